@@ -1,0 +1,179 @@
+"""What every command has in common: its input, output, messages and exit status."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TextIO
+
+import click
+
+from ps_tools import __version__
+from ps_tools.cli import options
+from ps_tools.cli.terminal import Table, plain_table, printable, progress_bar, show_table
+from ps_tools.errors import PsError
+from ps_tools.records.fields import NewError, NewWarning, Record, has_failed, listed
+from ps_tools.records.labels import Skipped
+from ps_tools.records.paths import relative_to
+from ps_tools.records.reading import Reader, is_paper
+from ps_tools.records.writing import format_of, open_output, write_records
+
+FAILED_RECORDS, COULD_NOT_RUN, CHECK_FOUND, INTERRUPTED = 1, 2, 3, 130
+_WARNINGS_SHOWN = 10
+
+
+@dataclass
+class Run:
+    """One run of a command, with the options that all commands share."""
+
+    name: str
+    stdout: TextIO
+    reader: Reader
+    inputs: Sequence[str]
+    output: Path | None
+    output_format: str | None
+    fields: Sequence[str]
+    max_errors: float
+    seed: int
+    quiet: bool
+    written: int = 0
+    failed: int = 0
+    warned: int = 0
+    check_found: bool = False
+
+    def records(self, *, strict: bool = False, expected: Sequence[str] = ()) -> Iterator[Record]:
+        """The input. Commands that fit or measure read it strictly: a damaged file stops them."""
+        return replace(self.reader, strict=strict, expected=expected).read(self.inputs)
+
+    def side_records(self, path: Path, expected: Sequence[str] = ()) -> Iterator[Record]:
+        """The records of a file named by an option."""
+        return replace(self.reader, strict=True, expected=expected).read([path])
+
+    def note(self, message: str) -> None:
+        if not self.quiet:
+            print(f"{self.name}: {printable(message, keep_lines=True)}", file=sys.stderr)
+
+    def note_skipped(self, skipped: Skipped) -> None:
+        if skipped.total:
+            self.note(str(skipped))
+
+    def progress(self, records: Iterable[Record], doing: str) -> Iterable[Record]:
+        if self.quiet or not sys.stderr.isatty():
+            return records
+        files = self.reader.expand(self.inputs)
+        return progress_bar(records, doing, len(files) if all(map(is_paper, files)) else None)
+
+    def write(self, records: Iterable[Record], table: Table) -> None:
+        """Write the command's output, reporting new failures and warnings on the way."""
+        kind = self.output_format
+        if self.output is None:
+            kind = kind or ("table" if self.stdout.isatty() else "jsonl")
+            self._write(records, self.stdout, kind, table)
+            return
+        folder = self.output.parent
+        with open_output(self.output) as file:
+            moved = (relative_to(record, folder) for record in records)
+            self._write(moved, file, kind or format_of(self.output) or "jsonl", table)
+
+    def _write(self, records: Iterable[Record], file: TextIO, kind: str, table: Table) -> None:
+        # A table shows each record's warnings itself.
+        records = self._reported(records, warn=kind != "table" or bool(self.fields))
+        if kind == "table":
+            show_table(records, plain_table(self.fields) if self.fields else table, file)
+        else:
+            write_records(records, file, kind, self.fields)
+        file.flush()
+
+    def _reported(self, records: Iterable[Record], warn: bool) -> Iterator[Record]:
+        for record in records:
+            self.written += 1
+            self.failed += has_failed(record)
+            name = f"{record['id']}: " if record.get("id") is not None else ""
+            if isinstance(error := record.get("error"), NewError):
+                self.note(f"{name}{error['message']}")
+            for warning in listed(record, "warnings"):
+                if warn and isinstance(warning, NewWarning):
+                    self.warned += 1
+                    if self.warned <= _WARNINGS_SHOWN:
+                        self.note(f"warning: {name}{warning}")
+            yield record
+        if self.warned > _WARNINGS_SHOWN:
+            self.note(f"{self.warned - _WARNINGS_SHOWN} more warnings are in the records' `warnings`")
+
+    def exit_status(self) -> int:
+        if self.failed and self.written > 1:
+            self.note(f"{self.failed} of {self.written} records have an `error`")
+        if self.check_found:
+            return CHECK_FOUND
+        return FAILED_RECORDS if self.failed and self.failed / self.written > self.max_errors else 0
+
+
+def command(name: str, *, examples: Sequence[str], papers: bool) -> Callable[[Callable[..., None]], click.Command]:
+    """Make a command of a function that takes a `Run` and its own options.
+
+    `papers` says whether the command also takes PDF, markdown and text files.
+    """
+
+    def decorate(function: Callable[..., None]) -> click.Command:
+        epilog = "\b\nExamples:\n" + "\n".join(f"  {example}" for example in examples)
+        settings = {"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 100}
+        made = click.command(name, epilog=epilog, context_settings=settings)(function)
+        made.params += options.shared()
+        click.version_option(__version__, prog_name="ps-tools")(made)
+        made.callback = lambda **given: sys.exit(_run(name, papers, function, given))
+        return made
+
+    return decorate
+
+
+def _run(name: str, papers: bool, function: Callable[..., None], given: dict[str, Any]) -> int:
+    inputs = given.pop("inputs")
+    if not inputs and sys.stdin.isatty():
+        click.echo(click.get_current_context().get_help(), err=True)
+        return COULD_NOT_RUN
+    # Leave through `finally` blocks, which stop workers and delete half-written files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    reader = Reader(papers=papers, root=given.pop("root"), columns=given.pop("columns"))
+    shared = {key: given.pop(key) for key in ("output", "output_format", "fields", "max_errors", "seed", "quiet")}
+    try:
+        with _private_stdout() as stdout:
+            run = Run(name, stdout, reader, inputs or ["-"], **shared)
+            if run.output:
+                _check_output(run.output, run.inputs)
+            function(run, **given)
+        return run.exit_status()
+    except BrokenPipeError:
+        return 0
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except PsError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
+    print(f"{name}: {printable(message, keep_lines=True)}", file=sys.stderr)
+    return COULD_NOT_RUN
+
+
+def _check_output(output: Path, inputs: Sequence[str]) -> None:
+    format_of(output)
+    if any(is_paper(name) and Path(name).resolve() == output.resolve() for name in inputs):
+        raise PsError(f"{output} is one of the papers. -o names the file of records, such as out.jsonl.")
+
+
+@contextmanager
+def _private_stdout() -> Iterator[TextIO]:
+    """Keep stdout for records. What libraries print to it, from Python or from C, goes to stderr."""
+    sys.stdout.flush()
+    descriptor = sys.stdout.fileno()
+    records = os.fdopen(os.dup(descriptor), "w", encoding="utf-8", errors="backslashreplace", newline="")
+    # Never undone, since C libraries flush their buffers only as the process ends.
+    os.dup2(sys.stderr.fileno(), descriptor)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield records
+    finally:
+        with suppress(OSError):
+            records.close()

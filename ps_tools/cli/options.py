@@ -1,0 +1,116 @@
+"""Options that mean the same in several commands."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ps_tools.workers import DEFAULT_TIMEOUT
+
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+class Number(click.FloatRange):
+    """A range of floats that also refuses nan and inf."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+class Share(Number):
+    """A share typed as 0.25 or as 25%."""
+
+    name = "share"
+
+    def __init__(self, *, ends: bool = False) -> None:
+        super().__init__(0, 1, min_open=not ends, max_open=not ends)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if isinstance(value, str) and value.endswith("%"):
+            value = click.FLOAT.convert(value[:-1], param, ctx) / 100
+        return super().convert(value, param, ctx)
+
+
+def _columns(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    columns = {}
+    for pair in pairs:
+        field, _, column = (part.strip() for part in pair.partition("="))
+        if not field or not column:
+            raise click.BadParameter(f"{pair!r} is not FIELD=COLUMN, as in 'id=Paper ID'.")
+        columns[field] = column
+    return columns
+
+
+def _names(_context: click.Context, _option: click.Parameter, names: str | None) -> list[str]:
+    return [name.strip() for name in (names or "").split(",") if name.strip()]
+
+
+def shared() -> list[click.Parameter]:
+    """The parameters of every command."""
+    return [
+        click.Argument(["inputs"], nargs=-1, metavar="[FILE]..."),
+        click.Option(
+            ["-o", "--output"],
+            type=click.Path(path_type=Path),
+            metavar="FILE",
+            help="Write the records to this .jsonl, .jsonl.gz, .json, .csv or .tsv file.",
+        ),
+        click.Option(
+            ["--format", "output_format"],
+            type=click.Choice(["jsonl", "table", "csv"], case_sensitive=False),
+            help="By default a terminal gets a table, -o follows its suffix, and a pipe gets JSONL.",
+        ),
+        click.Option(["--fields"], callback=_names, metavar="A,B.C", help="Write only these fields."),
+        click.Option(
+            ["--map", "columns"],
+            multiple=True,
+            callback=_columns,
+            metavar="FIELD=COLUMN",
+            help="Read a field from a column of another name. Repeatable.",
+        ),
+        click.Option(
+            ["--root"],
+            type=click.Path(exists=True, file_okay=False, path_type=Path),
+            default=".",
+            help="The folder that paths on stdin are relative to.",
+        ),
+        click.Option(
+            ["--max-errors"],
+            type=Share(ends=True),
+            default=0.0,
+            metavar="FRACTION",
+            help="Exit 0 if at most this share of the records has failed.",
+        ),
+        click.Option(["--seed"], type=click.IntRange(0), default=42, metavar="N", help="Decides all randomness."),
+        click.Option(["-q", "--quiet"], is_flag=True, help="No progress or messages on stderr."),
+    ]
+
+
+jobs = click.option(
+    "-j", "--jobs", type=click.IntRange(1, 1024), metavar="N", help="Papers at a time. By default, one a core."
+)
+timeout = click.option(
+    "--timeout",
+    type=Number(0, 86_400, min_open=True),
+    default=DEFAULT_TIMEOUT,
+    metavar="SECONDS",
+    help="Fail a paper that takes longer than this to read.",
+)
+base_rate = click.option(
+    "--base-rate",
+    type=Share(),
+    help="The venue's acceptance rate, as 0.25 or 25%. By default the calibration's own: 0.31 when built in.",
+)
+calibration = click.option(
+    "--calibration",
+    "calibration_file",
+    type=EXISTING_FILE,
+    help="Apply this calibration, made by ps-calibrate --fit.",
+)

@@ -1,0 +1,118 @@
+"""Acknowledgments, and the end of the main text."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from ps_tools.papers.layout import FLOATS, Block, Cut, Kind, Role
+from ps_tools.papers.phrases import ACKNOWLEDGING_LEAD, NUMBERED, YEAR, section_name, without_emphasis
+
+_FIRST_ENTRY = re.compile(r"[-*\s]*(?:\[1\]|1\.)\s+\S")
+_SECOND_ENTRY = re.compile(r"(?:\[2\]|^\W*2\.)\s+\S", re.MULTILINE)
+_RUN_IN_REFERENCES = re.compile(r"(?:- )?[*_]*(?:References|REFERENCES|Bibliography)[*_]*[.:]?[*_]*\s+(?=\[|1\.|[A-Z])")
+_CITED_WORK = re.compile(r"\b[A-Z]\.[ ,]|arXiv|\bpp\.|\bpages\b|Proc|Conference|Journal|Press\b|et al|\bIn [A-Z_*]|\d[-–]\d")
+_ROLES_OF_AUTHORS = re.compile(r"\b[A-Z]\.?[A-Z]\.? (?:and|led|wrote|conceived|designed|proposed)|\bwrote\b|\badvised\b")
+_CONCLUSION = re.compile(r"\d+\.?\s.*(?:conclu|discussion)", re.IGNORECASE)
+_FIRST_APPENDIX = re.compile(r"A\.?\s+[A-Z]")
+_LOOK_AHEAD = 1500
+
+
+def find_end(blocks: list[Block], *, or_appendix: bool = True) -> int | None:
+    """The index of the block where the references begin or, if there are none, the appendix."""
+    for index, block in enumerate(blocks):
+        named = block.role == Role.HEADING and section_name(block.text) == "references"
+        run_in = block.role == Role.PARAGRAPH and _RUN_IN_REFERENCES.match(block.text)
+        if (named or run_in) and _references_follow(blocks, index, sure=bool(named)):
+            return index
+    if not or_appendix:
+        return None
+    total = sum(len(block.text) for block in blocks)
+    length = 0
+    concluded = False
+    for index, block in enumerate(blocks):
+        if length > 0.15 * total and block.role == Role.HEADING:
+            if section_name(block.text) == "appendix" or (concluded and _FIRST_APPENDIX.match(block.text)):
+                return index
+            concluded = concluded or bool(_CONCLUSION.match(block.text))
+        if length > 0.5 * total and _FIRST_ENTRY.match(block.text):
+            ahead = _text_from(blocks, index)
+            if _SECOND_ENTRY.search(ahead) and _is_reference_list(ahead, 3):
+                return index
+        length += len(block.text)
+    return None
+
+
+def _text_from(blocks: list[Block], index: int) -> str:
+    text = ""
+    for block in (blocks[place] for place in range(index, min(len(blocks), index + 200))):
+        if block.role not in FLOATS or YEAR.search(block.text):
+            text += block.text[:_LOOK_AHEAD] + "\n"
+        if len(text) > _LOOK_AHEAD:
+            break
+    return text
+
+
+def _is_reference_list(text: str, least: int) -> bool:
+    return len(YEAR.findall(text)) >= least and len(_CITED_WORK.findall(text)) >= least
+
+
+def _references_follow(blocks: list[Block], index: int, sure: bool) -> bool:
+    """A table's column, a figure's label or a line of the contents may also read "References"."""
+    ahead = _text_from(blocks, index)
+    if not sure:
+        return _is_reference_list(ahead[:500], 2)
+    after = next(islice(blocks, index + 1, None), None)
+    if after is None:
+        return True
+    singular = without_emphasis(blocks[index].text).lower().rstrip(".:").endswith(("reference", "literature"))
+    if singular:
+        return after.role != Role.TABLE and _is_reference_list(ahead[:700], 3)
+    if after.role == Role.TABLE and not YEAR.search(after.text):
+        return _is_reference_list(ahead, 3)
+    before_introduction = any(section_name(block.text) == "introduction" for block in blocks[index + 1 : index + 12])
+    return not before_introduction or index > 40
+
+
+def acknowledgment_cuts(blocks: list[Block]) -> Iterator[Cut]:
+    """Sections of thanks, funding and authors' contributions, under a heading or run in."""
+    total = sum(len(block.text) for block in blocks)
+    length = 0
+    opener: Block | None = None
+    paragraphs_left = 0
+    for index, block in enumerate(blocks):
+        is_late = length > 0.6 * total
+        length += len(block.text)
+        if _opens_acknowledgments(blocks, index, is_late):
+            opener = block
+            # Near the end they may run for pages. Earlier, a missed heading must not cost the paper's body.
+            paragraphs_left = len(blocks) if is_late else int(block.role == Role.HEADING)
+            yield Cut.whole(Kind.ACKNOWLEDGMENTS, block)
+        elif opener and block.role != Role.FOOTNOTE and not _is_float(block):
+            if not paragraphs_left or _closes(opener, block):
+                opener = None
+            else:
+                paragraphs_left -= 1
+                yield Cut.whole(Kind.ACKNOWLEDGMENTS, block)
+
+
+def _is_float(block: Block) -> bool:
+    # A list of contributors in columns has the shape of a table, but no figures in it.
+    return block.role in FLOATS and (block.role != Role.TABLE or any(map(str.isdigit, block.text)))
+
+
+def _opens_acknowledgments(blocks: list[Block], index: int, is_late: bool) -> bool:
+    block = blocks[index]
+    if block.role == Role.HEADING:
+        if section_name(block.text) == "acknowledgments":
+            return is_late or not NUMBERED.match(block.text) or "knowledg" in block.text.lower()
+        named = without_emphasis(block.text).lower().endswith("contributions")
+        return named and is_late and bool(_ROLES_OF_AUTHORS.search(_text_from(blocks, index)))
+    return block.role in (Role.PARAGRAPH, Role.FOOTNOTE) and bool(ACKNOWLEDGING_LEAD.match(block.text))
+
+
+def _closes(opener: Block, block: Block) -> bool:
+    if block.role == Role.HEADING:
+        is_minor = opener.role == Role.HEADING and (block.size < 0.95 * opener.size or block.level > opener.level)
+        return not is_minor or bool(section_name(block.text))
+    lead = block.text[: block.lead + 3].rpartition(" ")[0] if block.page else block.text.partition(".")[0]
+    return opener.role == Role.FOOTNOTE or section_name(lead) == "other"

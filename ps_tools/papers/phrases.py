@@ -1,0 +1,138 @@
+"""The wording by which parts of a paper are known. None of it names a template."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+_NUMBERING = r"(?:(?:\d{1,2}|[IVX]{1,5}|[A-Z])(?:\.\d{1,2})*[.):]?\s+|\d{1,2}\.)?"
+_EMPHASIS = re.compile(r"[*_#]+|</?(?:b|i|u|strong|em)>")
+
+NUMBERED = re.compile(r"(\d{1,2}(?:\.\d{1,2}){0,3}\.?|[IVX]{1,5}\.|[A-H](?:\.\d{1,2})+\.?|[A-H]\.)\s+(?=[^\Wa-z]|[a-z]+\d)")
+CAPTION = re.compile(
+    r"[*_]*(Figure|FIGURE|Fig\.?|FIG\.?|Table|TABLE|Tab\.|Algorithm|Listing)\s*([A-Z]?\.?\d+(?:\.\d+)?|[IVX]+)"
+    r"(?:[*_]*\s*[:.|—–](?!\d)|[*_]*$|\n|[*_]*\s+(?=[A-Z]))"
+)
+BULLET = re.compile(r"[•◦▪●‣∙\uf0b7]\s*|[-–*+]\s+")
+ABSTRACT = re.compile(
+    r"[*_\s]*(?:A ?bstract|A ?B ?S ?T ?R ?A ?C ?T|a ?b ?s ?t ?r ?a ?c ?t(?=\s*[:\n]))"
+    r"(?:[*_]*\s*[.:—–-]+[*_]*\s*|[*_]*\s+(?=[^\sa-z])|[*_]*\s*$)"
+)
+
+_ACKNOWLEDGING = (
+    r"a ?c?knowle?dge?ments?(?:\s+(?:and|&|of)\s+[\w ]{4,40})?"
+    r"|(?:[\w ]{4,30}\s(?:and|&)\s+)acknowle?dge?ments?"
+    r"|(?:sources? of |disclosure of )?funding(?: information| sources?| statement| disclosure)?"
+    r"|financial (?:support|disclosures?)|grant support"
+    r"|(?:credit )?author(?:s|ship|s?['’]s?)? contributions?(?: statement| list)?"
+    r"|contributions? (?:of (?:the )?authors|statement)|statement of contributions?|(?:core )?contributors"
+    r"|(?:declaration of |disclosure of )?(?:competing|conflicts? of) interests?(?: statement)?"
+    r"|disclosure of interests?|about the authors?|author (?:information|biograph(?:y|ies)|details)"
+)
+ACKNOWLEDGING_LEAD = re.compile(
+    rf"[*_]*{_NUMBERING}(?i:{_ACKNOWLEDGING})(?:[*_]*\s*[.:—–]|[*_]*\s*\n|[*_]+\s|\s+(?=[A-Z]))"
+)
+
+_SECTIONS = {
+    "abstract": r"abstract",
+    "introduction": r"introduction",
+    "references": (
+        r"references?(?: and notes| cited| list)?|bibliography|literature(?: cited)?|works cited"
+        r"|bibliographical references|références|referencias|literatur(?:verzeichnis)?|参考文献"
+    ),
+    "appendix": (
+        r"(?:technical )?(?:appendix|appendices)(?:[ :.].{0,80})?|supplement(?:ary|al)(?: materials?| information)"
+        r"|(?:\w+ )?(?:paper |reproducibility )?checklist"
+    ),
+    "acknowledgments": _ACKNOWLEDGING,
+    "other": (
+        r"conclusions?(?: and future work)?|discussion|related works?|background|methods?|experiments|results"
+        r"|limitations|ethics statement|ethical considerations|reproducibility statement|impact statement"
+        r"|broader impacts?(?: statement)?"
+    ),
+}
+_SECTION = re.compile(
+    _NUMBERING + "(?:" + "|".join(f"(?P<{name}>{words})" for name, words in _SECTIONS.items()) + r")\s*[.:]?",
+    re.IGNORECASE,
+)
+_SPLIT_CAPITAL = re.compile(r"\b([A-Z]) (?=[A-Z])")
+
+AFFILIATION = re.compile(
+    r"Universit|Universid|UNIVERSIT|\bUniv\.|Institut|INSTITUT|\bDepartment\b|\bDept\b|Laborator|\bLabs?\b"
+    r"|\bCollege\b|\bSchool of|\bAcademy\b|\bFaculty\b|\bCent(?:er|re) (?:for|of)\b|\bResearch(?:er)?\b"
+    r"|\bInc\b|\bLtd\b|\bCorporation\b|\bGmbH\b|[ÉE]cole|Polytech|Politec|\bHospital\b"
+)
+AUTHOR_NOTE = re.compile(
+    r"equal(?:ly)?\s+(?:\w+\s+)?(?:contribut|advis|supervis)|contributed\s+equally|correspond(?:ing\s+author|ence\s*(?:to|:))"
+    r"|(?:work|research)\s+(?:\w+\s+){0,3}(?:done|performed|conducted|completed|carried\s+out)\s+(?:while|during|when|at|as)\b"
+    r"|(?:joint|co-?|shared)\s*(?:first|senior|last)[ -]author|authors?['’]?s?['’]?\s+(?:present\s+)?(?:address|contact)"
+    r"|\binternship\s+at\b|\bproject\s+lead|\be-?mails?(?:\s+address(?:es)?)?\s*:",
+    re.IGNORECASE,
+)
+THANKS = re.compile(
+    r"\b(?:[Ww]e|I|[Aa]uthors?)\s+(?:(?:would|also|like|to|wish|want|further|sincerely|gratefully|especially)\s+){0,5}"
+    r"(?:thanks?\b|express\s+(?:\w+\s+){1,2}(?:gratitude|thanks)|(?:are|am|is)\s+(?:\w+\s+)?(?:grateful|thankful|indebted))"
+    r"|\b(?:gratefully\s+acknowledge|acknowledges?\s+(?:\w+\s+){0,2}(?:support|funding)\s+(?:from|of|by))"
+    r"|\b(?:[Ww]ork|[Rr]esearch|[Pp]roject|[Ss]tudy|[Pp]aper|material)\s+(?:was|is|has\s+been)\s+"
+    r"(?:(?:partially|partly|in\s+part|also|financially|jointly|generously)\s+)*(?:supported|funded|sponsored)\b"
+    r"|\b(?:supported|funded|sponsored)\s+(?:in\s+part\s+)?by\b[^.]{0,120}?\b(?:[Gg]rants?|Fellowship|Foundation|Scholarship|Award)\b"
+    r"|\breceived\s+funding\s+from|\b[Gg]rant\s+(?:[Nn]os?\.|[Nn]umbers?\b|[Aa]greement)"
+)
+# Cheap to look for, and one of them is in every match of THANKS and AUTHOR_NOTE.
+THANKS_HINTS = ("thank", "grat", "indebted", "acknowledg", "support", "fund", "sponsor", "grant")
+ARXIV_STAMP = re.compile(r"arXiv:\s?(?:\d{4}\.\d{4,5}|[a-z.-]+/\d{7})v\d+\s+(?:\[|\d)")
+VENUE_LINE = re.compile(
+    r"(?:Under review|Published|Accepted|Submitted|To appear|Presented|Appearing)\s+(?:as|in|at|to|for|by)\s+"
+    r"(?:an?\s+(?:\w+\s+)?paper|publication|submission|the\s+[A-Z\d]|[A-Z\d])"
+    r"|Preprint\b(?:\.|$|\s+submitted)|Proceedings\s+of\s+(?:the\s+)?[A-Z\d]|\d+(?:st|nd|rd|th)\s+(?:\w+\s+){0,2}Conference\s+on\b"
+)
+NOTICE = re.compile(
+    r"©|c⃝|\bCopyright\s+(?:\(?[cC]\)?\s*)?(?:\d{4}|held|is\s+held)|All\s+rights\s+reserved|Permission\s+to\s+(?:make|copy)"
+    r"|Reference\s+[Ff]ormat\s*:|\bIS[BS]N\b|\bDOI\b|\b(?:Received|Revised|Accepted|Editor)\s*:|Manuscript\s+received"
+    r"|^\(?Received\s+(?:\d|[A-Z]\w+\s+\d)|Reviewed\s+on\s+OpenReview|Creative\s+Commons\s+Attribution|^Citation\s*:"
+)
+YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
+_NOT_ALPHANUMERIC = re.compile(r"[\W_ˆˇ]+")
+
+
+def without_emphasis(text: str) -> str:
+    return " ".join(_EMPHASIS.sub("", text).split())
+
+
+@lru_cache(maxsize=4096)
+def _section_name(text: str) -> str | None:
+    plain = without_emphasis(text)
+    # Small capitals often come out as "R EFERENCES".
+    found = _SECTION.fullmatch(plain) or (plain.isupper() and _SECTION.fullmatch(_SPLIT_CAPITAL.sub(r"\1", plain)))
+    return found.lastgroup if found else None
+
+
+def section_name(text: str) -> str | None:
+    """Which of the sections that matter here a heading names, if any."""
+    return _section_name(text) if len(text) <= 120 else None
+
+
+def fold(text: str) -> str:
+    """Letters and digits only, in lower case and without accents."""
+    return _NOT_ALPHANUMERIC.sub("", unicodedata.normalize("NFKD", text).casefold().replace("ı", "i"))
+
+
+def is_prose(text: str, least_words: int = 12) -> bool:
+    """Whether text runs on in sentences, unlike names, addresses, labels and tables. Any language."""
+    words = text[:2000].split()
+    if len(words) >= least_words and sum(word[0].islower() and "@" not in word for word in words) > 0.52 * len(words):
+        return True
+    return not text.isascii() and sum(char > "\u2e7f" and char.isalpha() for char in text[:400]) > 4 * least_words
+
+
+def ends_sentence(text: str) -> bool:
+    return text.rstrip("\"'”’)]*_ \n").endswith((".", "!", "?", ":", "。"))
+
+
+def looks_like_names(text: str) -> bool:
+    """Whether a line is a list of people, as opposed to more of a title."""
+    if "@" in text or re.search(r"\bAnonymous\b|Universit|\bDepartment of", text):
+        return True
+    parts = [part.split() for part in re.split(r",|\band\b|&|·|\t", re.sub(r"[\d*∗†‡§¶]", "", text))]
+    parts = [words for words in parts if words]
+    shaped = all(2 <= len(words) <= 3 and all(word[0].isupper() for word in words) for words in parts)
+    return shaped and (len(parts) > 2 or (len(parts) == 2 and "," in text) or bool(re.search(r" [A-Z]\. ", text)))

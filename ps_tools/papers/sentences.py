@@ -1,0 +1,91 @@
+"""Sentences that carry a link, an e-mail address or thanks."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+
+from ps_tools.papers.layout import Block, Cut, Kind, Role
+from ps_tools.papers.phrases import AUTHOR_NOTE, THANKS, THANKS_HINTS
+
+# A link may be broken by a line end at any of its marks. Each branch starts with one, which keeps the search fast.
+LINK = re.compile(
+    r":(?:(?<=http:)|(?<=https:)|(?<=ftp:)|(?<=HTTP:)|(?<=HTTPS:)|\s?/\s?/\s?\w|(?<=doi:)\s?10\.)"
+    r"|\.(?:(?<=www\.)\s?\w"
+    r"|(?<=\w\.)\n?(?:com|org|net|edu|gov|io|ai|co|dev|app|me|ly|cc|info|science|page|site|xyz|de|uk|cn|fr|ch|ca|jp)\n?/\s?[\w~∼˜]"
+    r"|(?:(?<=[gG]it[hH]ub\.)|(?<=gitlab\.)|(?<=huggingface\.))\s?(?:com|io|co)\b"
+    r"|(?<=10\.)\d{4,5}/\w)"
+)
+EMAIL = re.compile(
+    r"@\s?(?:[A-Za-z\d][\w-]{1,60}(?:\.\n?[\w-]{1,60}){0,5}\.\n?(?:com|edu|org|net|gov|info|mil|tech|dev|[a-z]{2}(?<!\n..))\b"
+    r"|[A-Za-z][\w-]{1,60}\.\n?(?:[\w-]{1,60}\.\n?){0,5}(?:example|[a-z]{3,8}(?=[\s,;)>]|\.?$)(?<=[a-z]{3}))(?<!\n...)"
+    r"|[A-Z][A-Z\d-]{1,60}(?:\.[A-Z\d-]{1,60}){0,5}\.[A-Z]{2,3}\b)"
+    r"|[\[({]at[\])}]\s?[\w-]{2,60}\s?(?:\.|[\[({]dot[\])}])\s?[a-z]{2}"
+)
+_SENTENCE_END = re.compile(r"[.!?][\"'”’)\]*_]{0,3}(?:(?<!\d\.)\d{1,2})?\s+(?=[^\sa-z])|。")
+_ABBREVIATION = re.compile(
+    r"(?:\b(?:al|e\.g|i\.e|cf|vs|[Ff]igs?|[Ee]qs?|Sec|Tab|App|Dr|Prof|Mrs?|Ms|[Nn]os?|St|Dept|Univ|Inc|resp)|(?<![^\s.(-])[A-Z])$"
+)
+_REST_OF_LINK = re.compile(r"\S{0,200}[/_@]\S|\d{3}")
+_MAX_NOTE_LENGTH = 400
+
+
+def sentence_cuts(block: Block, linked: Iterable[int] = ()) -> Iterator[Cut]:
+    """The sentences of a block that must go. `linked` gives places that are clickable in the PDF."""
+    text = block.text
+    hits = [(Kind.LINK, place) for place in linked]
+    if "@" in text or "at]" in text or "at)" in text or "at}" in text:
+        hits += [(Kind.EMAIL, found.start()) for found in EMAIL.finditer(text)]
+    hits += [(Kind.LINK, found.start()) for found in LINK.finditer(text)]
+    if block.role in (Role.PARAGRAPH, Role.FOOTNOTE):
+        lowered = text.lower()
+        if any(hint in lowered for hint in THANKS_HINTS):
+            hits += [(Kind.ACKNOWLEDGMENTS, found.start()) for found in THANKS.finditer(text)]
+        is_note = block.role == Role.FOOTNOTE or text.startswith(("*", "∗", "†", "‡", "<sup>", "$^", "\\*"))
+        if is_note and len(text) < _MAX_NOTE_LENGTH and not text.startswith("**") and AUTHOR_NOTE.search(text):
+            yield Cut.whole(Kind.FOOTNOTE, block)
+            return
+    yield from cuts_around(block, hits)
+
+
+def cuts_around(block: Block, hits: list[tuple[Kind, int]]) -> Iterator[Cut]:
+    """One cut for each sentence, or table row, in which something was found."""
+    if not hits:
+        return
+    starts = [0, *_unit_starts(block), len(block.text)]
+    kinds: dict[int, Kind] = {}
+    for kind, place in hits:
+        kinds.setdefault(bisect_right(starts, place, hi=len(starts) - 1) - 1, kind)
+    for index, kind in sorted(kinds.items()):
+        yield Cut(kind, block, starts[index], starts[index + 1])
+
+
+def _unit_starts(block: Block) -> Iterator[int]:
+    text = block.text
+    if block.role in (Role.TABLE, Role.VERBATIM):
+        for found in re.finditer(r"\n|(?=<tr>)|(?<=</tr>)", text):
+            last_word = text[max(0, found.start() - 200) : found.start()].rpartition(" ")[2]
+            if not (LINK.search(last_word) and _REST_OF_LINK.match(text, found.end()) and found.group()):
+                yield found.end()
+        return
+    for found in _SENTENCE_END.finditer(text):
+        before = text[max(0, found.start() - 200) : found.start()]
+        if _ABBREVIATION.search(before[-8:]):
+            continue
+        last_word = before.rpartition(" ")[2]
+        if found.group() == ".\n" and LINK.search(last_word + ".a") and _REST_OF_LINK.match(text, found.end()):
+            continue
+        yield found.end()
+
+
+def clean_field(text: str) -> str:
+    """A title, abstract or TL;DR without the sentences that must go, on one line."""
+    block = Block(text)
+    return " ".join(remaining_text(block, list(sentence_cuts(block))).split())
+
+
+def remaining_text(block: Block, cuts: Iterable[Cut]) -> str:
+    kept, position = [], 0
+    for cut in sorted(cuts, key=lambda cut: cut.start):
+        kept.append(block.text[position : max(position, cut.start)])
+        position = max(position, cut.end)
+    return "".join([*kept, block.text[position:]]).strip()

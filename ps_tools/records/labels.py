@@ -1,0 +1,81 @@
+"""Picking the records that can be fitted or measured, and counting the rest."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from ps_tools.errors import PsError
+from ps_tools.records.fields import Record, describe, has_failed, lookup, parse_decision, parse_number
+
+_TRUTH_FIELDS = ("decision", "rating", "year", "venue")
+
+
+@dataclass
+class Skipped:
+    """How many records were left out, by reason."""
+
+    reasons: Counter[str] = field(default_factory=Counter)
+
+    def add(self, reason: str) -> None:
+        self.reasons[reason] += 1
+
+    @property
+    def total(self) -> int:
+        return self.reasons.total()
+
+    def __str__(self) -> str:
+        common = self.reasons.most_common(8)
+        parts = [f"{count} {reason}" for reason, count in common]
+        if rest := self.total - sum(count for _, count in common):
+            parts.append(f"{rest} others")
+        return f"left out {self.total}: {', '.join(parts)}"
+
+
+def labelled(records: Iterable[Record], skipped: Skipped) -> Iterator[tuple[Record, bool]]:
+    """Yield each usable record with whether it was accepted."""
+    for record in records:
+        typed = record.get("decision")
+        if has_failed(record):
+            skipped.add("failed")
+        elif typed is None or not str(typed).strip():
+            skipped.add("without a decision")
+        elif (accepted := parse_decision(typed)) is None:
+            skipped.add(f"with the decision {str(typed).strip()[:40].lower()!r}")
+        else:
+            yield record, accepted
+
+
+def number_in(record: Record, name: str) -> float | None:
+    """A field that may be absent, but must be a number when it is there."""
+    value = lookup(record, name)
+    if value is None or value == "":
+        return None
+    number = parse_number(value)
+    if number is None:
+        raise PsError(f"{describe(record)}: `{name}` is {str(value)[:40]!r}, which is not a number.")
+    return number
+
+
+def require_both_classes(accepts: int, rejects: int, least: int, purpose: str, skipped: Skipped) -> None:
+    if min(accepts, rejects) < least:
+        cause = "one class only" if bool(accepts) != bool(rejects) else "too few papers"
+        raise PsError(
+            f"{cause}: {purpose} needs at least {least} accepted and {least} rejected, and the input has "
+            f"{accepts} and {rejects}" + (f" ({skipped})." if skipped.total else ".")
+        )
+
+
+def join_labels(records: Iterable[Record], labels: Iterable[Record], extra: Iterable[str] = ()) -> Iterator[Record]:
+    """Give records the truth, and any `extra` fields, that `labels` holds for their ids."""
+    names = (*_TRUTH_FIELDS, *extra)
+    truth: dict[str, Record] = {}
+    for label in labels:
+        if label.get("id") is None:
+            raise PsError(f"{describe(label)}: a label needs an `id`. Name its column with --map 'id=COLUMN'.")
+        values = {name: value for name in names if (value := lookup(label, name)) is not None}
+        known = truth.setdefault(str(label["id"]), values)
+        if parse_decision(known.get("decision")) != parse_decision(values.get("decision")):
+            raise PsError(f"{describe(label)}: this id has two different decisions. Keep one.")
+    for record in records:
+        record.update(truth.get(str(record.get("id")), {}))
+        yield record

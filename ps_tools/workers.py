@@ -1,0 +1,195 @@
+"""Per-paper work in separate processes, so that a paper which hangs or crashes costs only itself."""
+
+import faulthandler
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+
+from ps_tools.errors import PaperError, PsError
+from ps_tools.records.fields import Record, fail, has_failed
+
+DEFAULT_TIMEOUT = 120.0
+# Results waiting behind a slow paper, for each worker. This bounds memory.
+_WINDOW = 8
+_SERVE = "import sys; sys.path[:] = sys.argv[1:]; from ps_tools.workers import serve; serve()"
+
+Work = Callable[[Record], Record]
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_records(
+    work: Work,
+    records: Iterable[Record],
+    stage: str,
+    *,
+    jobs: int | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    isolate: Callable[[Record], bool] = lambda _: True,
+) -> Iterator[Record]:
+    """Apply a picklable function to each record, in order. Failed records pass through untouched.
+
+    Workers start only when there is work for them. Records for which `isolate` is false are too
+    cheap to be worth the trip, and are handled in this process.
+    """
+    jobs = jobs or usable_cores()
+    workers = [_Worker() for _ in range(jobs)]
+    idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
+    for worker in workers:
+        idle.put(worker)
+    pending: queue.Queue[Future[Record] | Record | BaseException | None] = queue.Queue(jobs * _WINDOW)
+    threads = ThreadPoolExecutor(jobs)
+    stopped = threading.Event()
+
+    def in_worker(record: Record) -> Record:
+        worker = idle.get()
+        try:
+            return worker.run(work, record, timeout)
+        finally:
+            idle.put(worker)
+
+    def attempt(function: Work, record: Record) -> Record:
+        try:
+            return function(record)
+        except PaperError as error:
+            return fail(record, stage, error)
+
+    def feed() -> None:
+        # In a thread, so that finished records go out while the input is still silent.
+        try:
+            for record in records:
+                if stopped.is_set():
+                    return
+                isolated = not has_failed(record) and isolate(record)
+                pending.put(threads.submit(attempt, in_worker, record) if isolated else record)
+            pending.put(None)
+        except BaseException as error:
+            pending.put(error)
+
+    threading.Thread(target=feed, daemon=True).start()
+    try:
+        while (item := pending.get()) is not None:
+            if isinstance(item, BaseException):
+                raise item
+            if isinstance(item, Future):
+                yield item.result()
+            else:
+                yield item if has_failed(item) else attempt(work, item)
+    finally:
+        stopped.set()
+        threads.shutdown(wait=False, cancel_futures=True)
+        for worker in workers:
+            worker.retire()
+        with suppress(queue.Empty):
+            while True:
+                pending.get_nowait()
+
+
+class _Worker:
+    """One child process, started on demand and replaced when it dies."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._retired = False
+        self._busy = threading.Lock()
+
+    def run(self, work: Work, record: Record, timeout: float) -> Record:
+        with self._busy:
+            if self._retired:
+                raise PsError("stopped")
+            # A plain child, unlike multiprocessing's, neither forks our threads nor re-runs the user's script.
+            process = self._process = self._process or subprocess.Popen(
+                [sys.executable, "-c", _SERVE, *sys.path],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
+            )
+            assert process.stdin and process.stdout
+            expired = threading.Event()
+
+            def expire() -> None:
+                expired.set()
+                process.kill()
+
+            alarm = threading.Timer(timeout, expire)
+            alarm.daemon = True
+            alarm.start()
+            try:
+                pickle.dump((work, record, timeout), process.stdin)
+                process.stdin.flush()
+                result: Record | Exception = pickle.load(process.stdout)
+            except (EOFError, OSError, pickle.UnpicklingError):
+                result = _death(expired.is_set(), timeout)
+                expired.set()
+            alarm.cancel()
+            if expired.is_set():
+                self._reap()
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    def retire(self) -> None:
+        self._retired = True
+        while not self._busy.acquire(timeout=0.01):
+            if process := self._process:
+                process.kill()
+        self._reap()
+        self._busy.release()
+
+    def _reap(self) -> None:
+        if process := self._process:
+            self._process = None
+            process.kill()
+            with suppress(OSError), process:
+                pass
+
+
+def _death(timed_out: bool, timeout: float) -> PaperError:
+    if timed_out:
+        return PaperError(
+            "timeout", f"not finished after {timeout:g} s; raise --timeout, or print the paper to a new PDF"
+        )
+    return PaperError(
+        "crashed", "the worker died on this paper, from a damaged file or lack of memory; print it to a new PDF"
+    )
+
+
+def serve() -> None:
+    """The child's loop: read a task from stdin, write its result."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    results = os.fdopen(os.dup(1), "wb")
+    silence = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(silence, 1)
+    while True:
+        try:
+            work, record, timeout = pickle.load(sys.stdin.buffer)
+        except (EOFError, pickle.UnpicklingError):
+            return
+        # If the parent is killed, nobody else would end a hang.
+        faulthandler.dump_traceback_later(timeout + 5, exit=True, file=silence)
+        result: Record | Exception
+        try:
+            result = work(record)
+        except (PsError, OSError) as error:
+            result = error
+        except Exception as error:
+            # A bug that one odd paper triggers must not cost the rest of a long run.
+            where = traceback.extract_tb(error.__traceback__)[-1]
+            cause = f"{type(error).__name__} in {where.name}, line {where.lineno}: {error}"
+            result = PaperError("internal", f"{cause}; please report this with the paper")
+        faulthandler.cancel_dump_traceback_later()
+        try:
+            pickle.dump(result, results)
+            results.flush()
+        except BrokenPipeError:
+            os._exit(0)
