@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TextIO
@@ -13,10 +13,10 @@ import click
 
 from ps_tools import __version__
 from ps_tools.cli import options
-from ps_tools.cli.terminal import Table, plain_table, printable, progress_bar, show_table
+from ps_tools.cli.terminal import Table, plain_table, printable, progress_bar, show_table, step_bar
 from ps_tools.errors import PsError
 from ps_tools.records.fields import NewError, NewWarning, Record, has_failed, listed
-from ps_tools.records.labels import Skipped
+from ps_tools.records.labels import Skipped, join_labels
 from ps_tools.records.paths import relative_to
 from ps_tools.records.reading import Reader, is_paper
 from ps_tools.records.writing import format_of, open_output, write_records
@@ -44,13 +44,24 @@ class Run:
     warned: int = 0
     check_found: bool = False
 
-    def records(self, *, strict: bool = False, expected: Sequence[str] = ()) -> Iterator[Record]:
-        """The input. Commands that fit or measure read it strictly: a damaged file stops them."""
-        return replace(self.reader, strict=strict, expected=expected).read(self.inputs)
+    def records(self, expected: Sequence[str] = ()) -> Iterator[Record]:
+        """The input of a per-paper command. A line that cannot be read becomes a failed record."""
+        return replace(self.reader, expected=expected).read(self.inputs)
 
     def side_records(self, path: Path, expected: Sequence[str] = ()) -> Iterator[Record]:
         """The records of a file named by an option."""
-        return replace(self.reader, strict=True, expected=expected).read([path])
+        return replace(self.reader, strict=True, expected=expected, lenient_columns=True).read([path])
+
+    def labelled_records(
+        self, labels: Path | None, expected: Sequence[str] = (), carried: Sequence[str] = ()
+    ) -> Iterator[Record]:
+        """The input of a command that fits or measures, with the truth and `carried` fields from --labels.
+
+        A line that cannot be read stops it.
+        """
+        reader = replace(self.reader, strict=True, expected=expected, lenient_columns=bool(labels))
+        records = reader.read(self.inputs)
+        return join_labels(records, self.side_records(labels, carried), carried) if labels else records
 
     def note(self, message: str) -> None:
         if not self.quiet:
@@ -66,8 +77,15 @@ class Run:
         files = self.reader.expand(self.inputs)
         return progress_bar(records, doing, len(files) if all(map(is_paper, files)) else None)
 
-    def write(self, records: Iterable[Record], table: Table) -> None:
-        """Write the command's output, reporting new failures and warnings on the way."""
+    def steps(self, doing: str) -> AbstractContextManager[Callable[[int, int], None]]:
+        """A progress bar for work that is not a stream: call what it yields with the steps done and their total."""
+        return step_bar(doing) if sys.stderr.isatty() and not self.quiet else nullcontext(lambda done, total: None)
+
+    def write(self, records: Iterable[Record], table: Table, *, single: bool = False) -> None:
+        """Write the command's output, reporting new failures and warnings on the way.
+
+        A command whose result is a `single` record writes a .json file as that object, not as an array of one.
+        """
         kind = self.output_format
         if self.output is None:
             kind = kind or ("table" if self.stdout.isatty() else "jsonl")
@@ -76,7 +94,8 @@ class Run:
         folder = self.output.parent
         with open_output(self.output) as file:
             moved = (relative_to(record, folder) for record in records)
-            self._write(moved, file, kind or format_of(self.output) or "jsonl", table)
+            kind = kind or format_of(self.output) or "jsonl"
+            self._write(moved, file, "jsonl" if single and kind == "json" else kind, table)
 
     def _write(self, records: Iterable[Record], file: TextIO, kind: str, table: Table) -> None:
         # A table shows each record's warnings itself.

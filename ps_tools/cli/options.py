@@ -108,6 +108,9 @@ base_rate = click.option(
     type=Share(),
     help="The venue's acceptance rate, as 0.25 or 25%. By default the calibration's own: 0.31 when built in.",
 )
+labels = click.option(
+    "--labels", type=EXISTING_FILE, help="Take decision, rating, year and venue from these records, by id."
+)
 calibration = click.option(
     "--calibration",
     "calibration_file",

@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from typing import TextIO
@@ -90,24 +91,31 @@ def show_table(records: Iterable[Record], table: Table, file: TextIO) -> None:
         file.write(captured.get())
 
 
+@contextmanager
+def step_bar(doing: str) -> Iterator[Callable[[int, int | None], None]]:
+    """Yield a function that takes the steps done and their total. The bar appears once the work proves slow."""
+    started: list[float] = []
+    shown: list[Callable[[int], None]] = []
+    with ExitStack() as bars:
+
+        def step_done(done: int, total: int | None) -> None:
+            started[:] = started or [time.monotonic()]
+            if not shown and done != total and time.monotonic() - started[0] > _SECONDS_BEFORE_PROGRESS:
+                from rich.console import Console
+                from rich.progress import MofNCompleteColumn, Progress
+
+                columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+                bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+                task = bars.enter_context(bar).add_task(doing, total=total, completed=done)
+                shown.append(lambda done: bar.update(task, completed=done))
+            for update in shown:
+                update(done)
+
+        yield step_done
+
+
 def progress_bar(records: Iterable[Record], doing: str, total: int | None) -> Iterator[Record]:
-    """Pass records through, showing a bar on stderr once the work has proved slow."""
-    remaining = iter(records)
-    started, done = time.monotonic(), 0
-    for record in remaining:
-        yield record
-        done += 1
-        if time.monotonic() - started > _SECONDS_BEFORE_PROGRESS and done != total:
-            break
-    else:
-        return
-
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(doing, total=total, completed=done)
-        for record in remaining:
+    with step_bar(doing) as step_done:
+        for done, record in enumerate(records, 1):
             yield record
-            bar.advance(task)
+            step_done(done, total)

@@ -60,7 +60,7 @@ def _references_follow(blocks: list[Block], index: int, sure: bool) -> bool:
     """A table's column, a figure's label or a line of the contents may also read "References"."""
     ahead = _text_from(blocks, index)
     if not sure:
-        return _is_reference_list(ahead[:500], 2)
+        return _is_reference_list(ahead, 1) if "REFERENCES" in ahead[:16] else _is_reference_list(ahead[:500], 2)
     after = next(islice(blocks, index + 1, None), None)
     if after is None:
         return True

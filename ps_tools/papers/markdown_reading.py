@@ -226,7 +226,7 @@ def _mark_title(blocks: list[Block]) -> None:
     index = blocks.index(title)
     before = any(is_prose(block.text, 20) or section_name(block.text) for block in blocks[:index])
     is_section = section_name(title.text) or (ABSTRACT.match(title.text) and title.role != Role.HEADING)
-    if before or is_section or title.role not in (Role.HEADING, Role.PARAGRAPH):
+    if before or is_section or title.text.strip("*").startswith("Anonymous ") or title.role not in (Role.HEADING, Role.PARAGRAPH):
         return
     if title.role == Role.PARAGRAPH and (len(title.text) > 250 or title.text.endswith(".") or len(blocks) == 1):
         return

@@ -1,13 +1,15 @@
 """What ps-render does: give each record the views that a model may see."""
 
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from ps_tools.errors import PaperError
-from ps_tools.papers.markdown_writing import title_and_abstract
-from ps_tools.papers.removal import Removal, remove_from_text
-from ps_tools.papers.sentences import clean_field
 from ps_tools.records.fields import SCORED_FIELDS, Record, listed, text_field, without
 from ps_tools.workers import DEFAULT_TIMEOUT, map_records
+
+# The rules are imported where they run, so that a command which only hands papers to workers starts at once.
+if TYPE_CHECKING:
+    from ps_tools.papers.removal import Removal
 
 SUMMARY_FIELDS = ("title", "abstract", "tldr")
 
@@ -29,6 +31,8 @@ def is_clean(record: Record, name: str) -> bool:
 
 def render_record(record: Record) -> Record:
     """Render one record in this process. Raises `PaperError`."""
+    from ps_tools.papers.removal import remove_from_text
+
     if path := text_field(record, "pdf"):
         return _with_text(record, _remove_from_file(path))
     if text := text_field(record, "text"):
@@ -36,8 +40,21 @@ def render_record(record: Record) -> Record:
     return with_clean_summary(record)
 
 
+def needs_rendering(record: Record) -> bool:
+    return has_body(record) and not is_clean(record, "text")
+
+
+def with_view(record: Record) -> Record:
+    """The record with what a model needs: its own text anonymized, or one made from its PDF, or its summary."""
+    if not needs_rendering(record):
+        return record if has_body(record) else with_clean_summary(record)
+    return record | render_record(without(record, ["pdf"]) if record.get("text") else record)
+
+
 def with_clean_summary(record: Record) -> Record:
     """The record with its title, abstract and TL;DR anonymized."""
+    from ps_tools.papers.sentences import clean_field
+
     if not text_field(record, "abstract"):
         raise PaperError("no_content", "the record has no `pdf`, `text` or `abstract`; name its column with --map")
     raw = [name for name in SUMMARY_FIELDS if text_field(record, name) and not is_clean(record, name)]
@@ -53,7 +70,7 @@ def _marked_clean(record: Record, names: Iterable[str]) -> Record:
     return {"anonymized": known + [name for name in names if name not in known]}
 
 
-def _remove_from_file(path: str) -> Removal:
+def _remove_from_file(path: str) -> "Removal":
     if "://" in path:
         raise PaperError("remote_file", f"`pdf` is a URL ({path[:80]}); download it and give the file's path")
     from ps_tools.papers.pdf_file import open_pdf
@@ -63,7 +80,9 @@ def _remove_from_file(path: str) -> Removal:
         return remove_from_pdf(document)
 
 
-def _with_text(record: Record, removal: Removal) -> Record:
+def _with_text(record: Record, removal: "Removal") -> Record:
+    from ps_tools.papers.markdown_writing import title_and_abstract
+
     if not removal.text:
         raise PaperError("no_content", "nothing is left of the text once it is anonymized; give the whole paper")
     rendered = without(record, SCORED_FIELDS)

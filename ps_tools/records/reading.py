@@ -38,6 +38,8 @@ class Reader:
     """What paths on stdin are relative to."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """Field names mapped to the names that the input uses for them."""
+    lenient_columns: bool = False
+    """Whether a spreadsheet may lack a mapped column, because the mapping is shared with other files."""
     expected: Sequence[str] = ()
     """Fields beyond the standard ones, which a spreadsheet may spell in another letter case."""
 
@@ -84,7 +86,7 @@ class Reader:
     def _parse(self, file: IO[bytes], label: str, suffix: str) -> Iterator[tuple[int, Record | str]]:
         if suffix in (".csv", ".tsv"):
             lines = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
-            return spreadsheet.read_rows(lines, label, self.columns, self.expected)
+            return spreadsheet.read_rows(lines, label, self.columns, self.expected, self.lenient_columns)
         parsed = _json_document(file, label) if suffix == ".json" else _json_lines(file, label)
         return ((number, self._as_record(value)) for number, value in parsed)
 

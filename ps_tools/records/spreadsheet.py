@@ -31,16 +31,19 @@ def field_name(column: str) -> str:
 
 
 def read_rows(
-    lines: Iterable[str], name: str, columns: Mapping[str, str], expected: Iterable[str] = ()
+    lines: Iterable[str], name: str, columns: Mapping[str, str], expected: Iterable[str] = (), lenient: bool = False
 ) -> Iterator[tuple[int, Record | str]]:
     """Yield each row's line number with its record, or with the reason why it is not one.
 
     `columns` maps fields to column names. `expected` names more fields that the caller will look for.
+    With `lenient`, a column that is not there is taken to belong to another of the command's files.
     """
     lines = iter(lines)
     head = list(islice(lines, HEADER_SEARCH_LINES))
     if not any(line.strip() for line in head):
         return
+    text = field_name("".join(head))
+    columns = {field: column for field, column in columns.items() if field_name(column) in text or not lenient}
     wanted = {field_name(field): field for field in (*expected, *KNOWN_FIELDS) if field not in columns}
     wanted |= {field_name(column): field for field, column in columns.items()}
     start, separator = _find_header(head, wanted, name)

@@ -1,0 +1,220 @@
+"""What ps-eval does: from scored records to one record of figures a group."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ps_tools.errors import PsError
+from ps_tools.models.calibration import DEFAULT_BASE_RATE
+from ps_tools.records.fields import Record, describe, edition_of, lookup, parse_decision, with_warnings
+from ps_tools.records.labels import Skipped, labelled, number_in, require_both_classes
+from ps_tools.stats.bootstrap import holm
+from ps_tools.stats.evaluation import COMPARED, Sample, compare, evaluate
+from ps_tools.stats.metrics import percentiles_within
+
+MODEL_SCORES = ("log_odds", "p_calibrated", "p_accept", "predicted_rating")
+"""The scores that a record's `prediction` belongs to, in the order they are tried."""
+DEFAULT_SCORES = (*MODEL_SCORES, "theta", "score")
+# An honest model of the abstracts has about 0.52, and a judge that remembers outcomes 0.83.
+SUSPICIOUS_AUC, _SUSPICIOUS_LOWER_BOUND, _LEAST_PAIRS = 0.65, 0.55, 30
+
+
+@dataclass(frozen=True)
+class Settings:
+    score: str | None = None
+    """The field to rank by. By default, the first of `DEFAULT_SCORES` that the records have."""
+    probability: str | None = None
+    threshold: float | None = None
+    by: Sequence[str] = ()
+    base_rate: float | None = None
+    resamples: int = 2000
+    seed: int = 42
+
+
+class _Entry(NamedTuple):
+    id: str | None
+    group: tuple[object, ...]
+    score: float
+    accepted: bool
+    rating: float | None
+    edition: str
+    called_accept: bool | None
+    probability: float | None
+    base_rate: float | None
+
+
+def evaluate_records(
+    records: Iterable[Record],
+    settings: Settings = Settings(),  # noqa: B008
+    against: Mapping[str, Iterable[Record]] | None = None,
+    skipped: Skipped | None = None,
+) -> list[Record]:
+    """Measure scored records against their decisions. `against` holds other systems' records, by name."""
+    skipped = Skipped() if skipped is None else skipped
+    score, entries = _entries(records, settings, skipped)
+    if not entries and not skipped.total:
+        return []
+    accepts = sum(entry.accepted for entry in entries)
+    if not entries and skipped.reasons["without a decision"]:
+        raise PsError(f"nothing to measure ({skipped}). Give the decisions with --labels FILE.")
+    if not entries and skipped.reasons["without a score"]:
+        raise PsError(f"no record has the score `{score}`. Run ps-score first, or name the field with --score.")
+    require_both_classes(accepts, len(entries) - accepts, 1, "measuring", skipped)
+    sample = _sample(entries)
+    groups: dict[tuple[object, ...], list[int]] = defaultdict(list)
+    for index, entry in enumerate(entries):
+        groups[entry.group].append(index)
+    rivals = {name: _rival(name, theirs, entries, settings) for name, theirs in (against or {}).items()}
+    stated_rates = {entry.base_rate for entry in entries}
+    base_rate = settings.base_rate or (stated_rates.pop() if len(stated_rates) == 1 else None) or DEFAULT_BASE_RATE
+    results = []
+    for group in sorted(groups, key=lambda group: [_sort_key(value) for value in group]):
+        members = groups[group]
+        result = dict(zip(settings.by, group, strict=True)) | {"score_field": score}
+        chosen = sample.select(np.array(members))
+        result |= evaluate(chosen, base_rate=base_rate, resamples=settings.resamples, seed=settings.seed)
+        result["skipped"] = skipped.total
+        if rivals:
+            ours = [entries[index] for index in members]
+            result["against"] = [{"file": name} | _compared(ours, theirs, settings) for name, theirs in rivals.items()]
+        results.append(with_warnings(result, _warnings(result)))
+    _correct_p_values([comparison for result in results for comparison in result.get("against", ())])
+    return results
+
+
+def _sort_key(value: object) -> tuple[int, float, str]:
+    return (0, value, "") if isinstance(value, int | float) else (1, 0, str(value))
+
+
+def _entries(records: Iterable[Record], settings: Settings, skipped: Skipped) -> tuple[str, list[_Entry]]:
+    score = settings.score
+    entries = []
+    seen: set[tuple[object, ...]] = set()
+    for record, accepted in labelled(records, skipped):
+        score = score or next((name for name in DEFAULT_SCORES if record.get(name) is not None), None)
+        value = number_in(record, score) if score else None
+        if score is None or value is None:
+            skipped.add("without a score")
+            continue
+        entry = _Entry(
+            None if record.get("id") is None else str(record["id"]),
+            tuple(_group_value(record, name) for name in settings.by),
+            value,
+            accepted,
+            number_in(record, "rating"),
+            edition_of(record),
+            _call(record, score, value, settings.threshold),
+            _probability(record, score, settings),
+            number_in(record, "base_rate"),
+        )
+        if entry.id is not None and (entry.id, entry.group) in seen:
+            raise PsError(f"{describe(record)}: this id comes twice. Keep one, or part them with --by FIELD.")
+        seen.add((entry.id, entry.group))
+        entries.append(entry)
+    if entries and settings.probability and all(entry.probability is None for entry in entries):
+        raise PsError(f"--probability: no record has the field `{settings.probability}`.")
+    for position, name in enumerate(settings.by):
+        if entries and all(entry.group[position] is None for entry in entries):
+            raise PsError(f"--by: no record has the field `{name}`.")
+    # Sorted, so that the intervals do not depend on the order of the input.
+    return score or DEFAULT_SCORES[0], sorted(entries, key=lambda entry: (entry.id or "", entry.score, entry.accepted))
+
+
+def _group_value(record: Record, name: str) -> object:
+    value = lookup(record, name)
+    if name == "year" and (year := number_in(record, name)) is not None:
+        return int(year)
+    if name == "venue" and isinstance(value, str):
+        return value.strip().upper()
+    return str(value) if isinstance(value, list | dict) else value
+
+
+def _call(record: Record, score: str, value: float, threshold: float | None) -> bool | None:
+    if threshold is not None:
+        return value >= threshold
+    if score not in MODEL_SCORES:
+        return None
+    if (stated := parse_decision(record.get("prediction"))) is not None:
+        return stated
+    cut = {"log_odds": 0.0, "p_accept": 0.5, "p_calibrated": number_in(record, "base_rate") or 0.5}.get(score)
+    return None if cut is None else value >= cut
+
+
+def _probability(record: Record, score: str, settings: Settings) -> float | None:
+    name = settings.probability or (settings.score if settings.score in ("p_calibrated", "p_accept") else None)
+    if name is None and score in MODEL_SCORES:
+        name = "p_calibrated" if record.get("p_calibrated") is not None else "p_accept"
+    value = number_in(record, name) if name else None
+    if value is not None and not 0 <= value <= 1:
+        raise PsError(f"{describe(record)}: `{name}` is {value:g}, but a probability lies between 0 and 1.")
+    return value
+
+
+def _sample(entries: Sequence[_Entry]) -> Sample:
+    ratings = np.array([np.nan if entry.rating is None else entry.rating for entry in entries])
+    editions = np.unique([entry.edition for entry in entries], return_inverse=True)[1]
+    calls, probabilities = [entry.called_accept for entry in entries], [entry.probability for entry in entries]
+    return Sample(
+        np.array([entry.score for entry in entries]),
+        np.array([entry.accepted for entry in entries]),
+        ratings,
+        percentiles_within(ratings, editions),
+        editions,
+        None if None in calls else np.array(calls),
+        None if None in probabilities else np.array(probabilities),
+    )
+
+
+def _rival(name: str, records: Iterable[Record], ours: Sequence[_Entry], settings: Settings) -> dict[str | None, _Entry]:
+    """Another system's entries by id. The decisions are ours, so its file needs none."""
+    truth = {entry.id: entry.accepted for entry in ours if entry.id is not None}
+    shared = []
+    for record in records:
+        if (accepted := truth.get(str(record.get("id")))) is not None:
+            if parse_decision(record.get("decision")) == (not accepted):
+                raise PsError(f"{describe(record)}: its decision differs from the one in the input.")
+            names = ("id", "error", "prediction", "base_rate", *DEFAULT_SCORES, settings.score or "id")
+            shared.append({field: lookup(record, field) for field in names} | {"decision": accepted})
+    has_our_score = settings.score and any(record[settings.score] is not None for record in shared)
+    theirs = Settings(settings.score, threshold=settings.threshold) if has_our_score else Settings()
+    _, entries = _entries(shared, theirs, Skipped())
+    if not entries:
+        raise PsError(f"--against {name}: it has no scored paper whose id is also in the input.")
+    return {entry.id: entry for entry in entries}
+
+
+def _compared(ours: Sequence[_Entry], theirs: Mapping[str | None, _Entry], settings: Settings) -> Record:
+    paired = [entry for entry in ours if entry.id in theirs]
+    if not paired:
+        return {"n": 0}
+    other = _sample([theirs[entry.id] for entry in paired])
+    return compare(_sample(paired), other, resamples=settings.resamples, seed=settings.seed)
+
+
+def _correct_p_values(comparisons: list[Record]) -> None:
+    """Holm's correction over every test of the run: each group, rival and metric."""
+    tests = [(comparison, f"{name}_p") for comparison in comparisons for name in COMPARED if f"{name}_p" in comparison]
+    adjusted = holm(np.array([comparison[name] for comparison, name in tests]))
+    for (comparison, name), p in zip(tests, adjusted.tolist(), strict=True):
+        comparison[f"{name}_holm"] = p
+
+
+def _warnings(result: Record) -> Iterable[str]:
+    value = result["auc_given_rating"]
+    if result["auc"] is None:
+        yield "this group has one class only, so it has no AUC"
+    elif (
+        result["auc_given_rating_pairs"] >= _LEAST_PAIRS
+        and value >= SUSPICIOUS_AUC
+        and result["auc_given_rating_ci"][0] > _SUSPICIOUS_LOWER_BOUND
+    ):
+        yield (
+            f"auc_given_rating is {value:.2f}: the score tells accepts from rejects even where reviewers rated "
+            "them alike. That points to a leak, or to a judge that remembers the outcomes, and not to skill"
+        )
+    for comparison in result.get("against", ()):
+        if comparison["n"] < result["n"]:
+            yield f"{comparison['file']} has {comparison['n']} of the {result['n']} papers; only those are compared"

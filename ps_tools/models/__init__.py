@@ -1,0 +1,1 @@
+"""Scorers, their cards, and applying them to records."""

@@ -1,0 +1,168 @@
+"""Calibrations: fitting one to scored records, and applying one at a venue's base rate."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from ps_tools.errors import PaperError, PsError
+from ps_tools.records.fields import (
+    CALIBRATED_FIELDS,
+    Record,
+    describe,
+    fail,
+    has_failed,
+    lookup,
+    parse_decision,
+    parse_number,
+    with_warnings,
+)
+from ps_tools.records.labels import Skipped, labelled, number_in, require_both_classes
+
+DEFAULT_BASE_RATE = 0.31
+"""ICLR's acceptance rate."""
+LEAST_PER_CLASS = 10
+DOUBT = "the score means little: "
+"""Starts the warning on a paper that is unlike those a model was trained and calibrated on."""
+
+
+def sigmoid(x: float) -> float:
+    return 1 / (1 + math.exp(-x)) if x >= 0 else math.exp(x) / (1 + math.exp(x))
+
+
+def logit(p: float) -> float:
+    return math.log(p / (1 - p))
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """p = σ(slope·score + intercept + logit(base rate)). A temperature is a slope of 1/τ with no intercept."""
+
+    model: str | None
+    base_rate: float
+    n: int
+    method: str = "temperature"
+    score_field: str = "log_odds"
+    temperature: float = 1.0
+    slope: float = 1.0
+    intercept: float = 0.0
+
+    def evidence(self, score: float) -> float:
+        """How far a score moves the log-odds away from the base rate."""
+        return score / self.temperature if self.method == "temperature" else self.slope * score + self.intercept
+
+    def apply(self, record: Record, base_rate: float | None = None) -> Record:
+        """Add `p_calibrated`, `base_rate` and `confidence` to a scored record."""
+        score = _score_of(record, self.score_field)
+        if score is None:
+            raise PaperError("no_score", f"the record has no number in `{self.score_field}`; run ps-score first")
+        rate = self.base_rate if base_rate is None else base_rate
+        p = sigmoid(self.evidence(score) + logit(rate))
+        called = parse_decision(record.get("prediction"))
+        if called is None:
+            called = (score if self.score_field == "log_odds" else self.evidence(score)) >= 0
+            record = record | {"prediction": "accept" if called else "reject"}
+        return record | {"p_calibrated": p, "base_rate": rate, "confidence": p if called else 1 - p}
+
+    def to_record(self) -> Record:
+        fitted = ("temperature",) if self.method == "temperature" else ("slope", "intercept")
+        return {name: getattr(self, name) for name in ("model", "score_field", "method", *fitted, "base_rate", "n")}
+
+    @classmethod
+    def from_record(cls, record: Record) -> "Calibration":
+        method = record.get("method") or ("temperature" if "temperature" in record else None)
+        if method not in ("temperature", "platt"):
+            raise PsError(f"{describe(record)} is not a calibration. Make one with ps-calibrate --fit.")
+        names = ("temperature",) if method == "temperature" else ("slope", "intercept")
+        fitted = {}
+        for name in names:
+            value = number_in(record, name)
+            if value is None or (name == "temperature" and value <= 0):
+                raise PsError(f"{describe(record)}: the calibration has no usable `{name}`. Fit it again.")
+            fitted[name] = value
+        rate = number_in(record, "base_rate")
+        if rate is not None and not 0 < rate < 1:
+            raise PsError(f"{describe(record)}: `base_rate` must lie between 0 and 1.")
+        model = None if record.get("model") is None else str(record["model"])
+        field = str(record.get("score_field") or "log_odds")
+        return cls(model, rate or DEFAULT_BASE_RATE, int(number_in(record, "n") or 0), method, field, **fitted)
+
+
+def _score_of(record: Record, field: str) -> float | None:
+    value = parse_number(lookup(record, field))
+    if value is None and field == "log_odds" and (p := parse_number(record.get("p_accept"))) and 0 < p < 1:
+        return logit(p)
+    return value
+
+
+def read_calibrations(records: Iterable[Record], name: str) -> list[Calibration]:
+    """A file's calibrations: one, or one for each of several models."""
+    calibrations = [Calibration.from_record(record) for record in records]
+    models = [calibration.model for calibration in calibrations]
+    if not models or len(set(models)) < len(models):
+        raise PsError(f"{name} must hold one calibration a model, and holds {len(models)}.")
+    return calibrations
+
+
+def calibration_for(model: object, calibrations: Sequence[Calibration]) -> Calibration:
+    """Refuses to carry one model's calibration over to another's scores."""
+    for calibration in calibrations:
+        if calibration.model == model:
+            return calibration
+    fitted = " and ".join(calibration.model or "an unnamed model" for calibration in calibrations)
+    raise PsError(
+        f"the calibration was fitted for {fitted}, but the scores are from {model or 'an unnamed model'}. "
+        "Fit one for this model with ps-calibrate --fit, and give it with --calibration."
+    )
+
+
+def calibrate_records(
+    records: Iterable[Record], calibrations: Sequence[Calibration], base_rate: float | None = None
+) -> Iterator[Record]:
+    """Apply to each record the calibration of the model that scored it."""
+    for record in records:
+        if has_failed(record):
+            yield record
+            continue
+        is_scored = any(_score_of(record, calibration.score_field) is not None for calibration in calibrations)
+        calibration = calibration_for(record.get("model"), calibrations) if is_scored else calibrations[0]
+        try:
+            yield calibration.apply(record, base_rate)
+        except PaperError as error:
+            yield fail(record, "calibrate", error, stale=CALIBRATED_FIELDS)
+
+
+def fit_calibration(
+    records: Iterable[Record], method: str = "temperature", score_field: str = "log_odds", skipped: Skipped | None = None
+) -> Record:
+    """Fit a calibration at the records' own accept rate. They should be papers the model was not trained on."""
+    import numpy as np
+
+    from ps_tools.stats.calibration import TEMPERATURE_RANGE, fit_platt, fit_temperature
+
+    if method == "temperature" and score_field != "log_odds":
+        raise PsError(f"a temperature scales log-odds, and `{score_field}` may be on any scale. Use --method platt.")
+    skipped = Skipped() if skipped is None else skipped
+    values, outcomes, models = [], [], set()
+    for record, outcome in labelled(records, skipped):
+        number_in(record, score_field)
+        if (value := _score_of(record, score_field)) is None:
+            skipped.add(f"without `{score_field}`")
+            continue
+        values.append(value)
+        outcomes.append(outcome)
+        models.add(None if record.get("model") is None else str(record["model"]))
+    require_both_classes(sum(outcomes), len(outcomes) - sum(outcomes), LEAST_PER_CLASS, "a calibration", skipped)
+    if len(models) > 1:
+        raise PsError(f"the scores come from several models ({', '.join(sorted(map(str, models)))}). Fit each apart.")
+    scores, accepted = np.array(values), np.array(outcomes)
+    common = (models.pop(), float(accepted.mean()), len(scores), method, score_field)
+    if method == "platt":
+        slope, intercept = fit_platt(scores, accepted)
+        calibration, uninformative = Calibration(*common, slope=slope, intercept=intercept), slope <= 0
+    else:
+        calibration = Calibration(*common, temperature=fit_temperature(scores, accepted))
+        uninformative = calibration.temperature > 0.99 * TEMPERATURE_RANGE[1]
+    warnings = ["on these papers a higher score does not mean a likelier accept"] * uninformative
+    if scores[accepted].min() > scores[~accepted].max():
+        warnings.append("the scores separate these papers perfectly; was the model trained on them?")
+    return with_warnings(calibration.to_record(), warnings)

@@ -1,0 +1,78 @@
+"""A paper reduced to what every extractor agrees on: the words of its running sentences.
+
+One extractor writes formulas as LaTeX and tables as HTML, another as loose symbols and rows. So markup,
+formulas, tables, headings and layout count for nothing here.
+"""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+
+MAX_CHARACTERS = 80_000
+
+FUNCTION_WORDS = frozenset(
+    """the of and to in is we for that with on as are this by be from an which our it can not or at these
+    has have each such their its also than when where but more between all both was were they if into only
+    while then over using there how may will do does been other most however thus since so no use used""".split()  # noqa: SIM905
+)
+_SHORT_WORDS = frozenset({"up", "us", "rl", "ai", "ml", "go"}) | {word for word in FUNCTION_WORDS if len(word) == 2}
+# What is left of a formula that has lost its markup, or never had any.
+_FORMULA_WORDS = frozenset(
+    """log exp max min arg argmax argmin sin cos tanh diag sup inf lim det sum prod frac sqrt cdot cdots ldots
+    dots times left right begin end array text textbf textit mathrm mathbf mathbb mathcal boldsymbol
+    operatorname hat tilde bar leq geq quad qquad tag mid top sim nabla infty ell alpha beta gamma delta epsilon
+    varepsilon eta theta lambda sigma tau phi psi omega rho rowspan colspan""".split()  # noqa: SIM905
+)
+_FORMULA = re.compile(r"\$\$[^$]{0,4000}\$\$|\$(?![\d,.]+[ kKMB][a-z ]{6})[^$\n]{1,600}\$|\\[a-zA-Z]+")
+_TABLE_TAG = re.compile(r"</?table[^<>]{0,80}>")
+_TAG = re.compile(r"</?[a-z]{1,8}(?: [^<>\n]{0,80})?/?>|&#?\w{2,6};")
+_SENTENCE_END = re.compile(r"[.!?][)\"”]?\s+(?=[A-Z#(\[-])|\n\s*\n")
+_NOT_AN_END = re.compile(r"\.(?:(?<=\bal\.)|(?<=Fig\.)|(?<=Eq\.)|(?<=e\.g\.)|(?<=i\.e\.)|(?<=Sec\.)|(?<=Tab\.)|(?<=vs\.))")
+_WORD = re.compile(r"[a-z]{2,}")
+_LEAST_SENTENCE_WORDS = 4
+_LEAST_FUNCTION_SHARE = 0.12
+
+
+@dataclass(frozen=True)
+class Prose:
+    text: str
+    """The sentences, in their own letter case."""
+    words: list[str]
+    sentence_lengths: list[int]
+    terms: Counter[str]
+    """How often each word, and each pair of neighbouring words, occurs."""
+
+
+def words_of(text: str) -> list[str]:
+    found = _WORD.findall(text.lower())
+    return [word for word in found if (word not in _FORMULA_WORDS if len(word) > 2 else word in _SHORT_WORDS)]
+
+
+def read_prose(text: str, *, keep_all: bool = False) -> Prose:
+    """With `keep_all`, every stretch counts as a sentence, as a title must."""
+    plain = _TAG.sub(" ", _TABLE_TAG.sub("\n\n", _FORMULA.sub(" ", text)))
+    plain = _NOT_AN_END.sub("", plain.replace("*", "").replace("_", " "))
+    sentences, words, lengths = [], [], []
+    terms: Counter[str] = Counter()
+    pairs: list[tuple[str, str]] = []
+    size = 0
+    for sentence in _SENTENCE_END.split(plain):
+        found = words_of(sentence)
+        functional = sum(map(FUNCTION_WORDS.__contains__, found))
+        runs_on = len(found) >= _LEAST_SENTENCE_WORDS and functional >= _LEAST_FUNCTION_SHARE * len(found)
+        if found and (keep_all or (runs_on and not _is_heading_or_row(sentence))):
+            sentences.append(sentence)
+            words += found
+            lengths.append(len(found))
+            pairs += pairwise(found)
+            size += sum(map(len, found)) + len(found)
+            if size > MAX_CHARACTERS:
+                break
+    terms.update(words)
+    terms.update(map(" ".join, pairs))
+    return Prose(". ".join(sentences), words, lengths, terms)
+
+
+def _is_heading_or_row(sentence: str) -> bool:
+    return sentence.isupper() or sentence.lstrip().startswith(("#", "|")) or sentence.count(".") > 8

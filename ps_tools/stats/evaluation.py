@@ -1,0 +1,173 @@
+"""Every figure that is reported for one set of scored papers."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from ps_tools.stats import Bools, Floats, Ints, metrics
+from ps_tools.stats.bootstrap import Statistics, interval, one_sided_p, resample, wilson_interval
+
+METRICS = (
+    "accuracy",
+    "balanced_accuracy",
+    "auc",
+    "recall_accept",
+    "recall_reject",
+    "accept_share",
+    "natural_accuracy",
+    "rating_rho",
+    "ece",
+    "ece_confidence",
+    "brier",
+)
+COMPARED = ("accuracy", "auc")
+_RATING_BINS = 5
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One entry a paper. A missing rating is nan."""
+
+    scores: Floats
+    accepted: Bools
+    ratings: Floats
+    rating_percentiles: Floats
+    editions: Ints
+    called_accept: Bools | None = None
+    probabilities: Floats | None = None
+
+    def select(self, chosen: Ints) -> "Sample":
+        values = (getattr(self, field.name) for field in fields(self))
+        return Sample(*(None if value is None else value[chosen] for value in values))  # type: ignore[arg-type]
+
+    @property
+    def confidences(self) -> Floats | None:
+        if self.probabilities is None or self.called_accept is None:
+            return None
+        return np.where(self.called_accept, self.probabilities, 1 - self.probabilities)
+
+
+def _statistics(sample: Sample, base_rate: float) -> Statistics:
+    accepted, called, probabilities = sample.accepted, sample.called_accept, sample.probabilities
+    confidences = sample.confidences
+    score_ranks = metrics.Ranks(sample.scores)
+    rated = ~np.isnan(sample.rating_percentiles)
+    rating_ranks = metrics.Ranks(np.nan_to_num(sample.rating_percentiles))
+
+    def compute(counts: Floats) -> dict[str, Floats]:
+        ranks = score_ranks.centred(counts)
+        found = {"auc": metrics.auc(ranks, accepted, counts)}
+        if rated.sum() > 2:
+            among = counts if rated.all() else counts * rated
+            own = ranks if rated.all() else score_ranks.centred(among)
+            found["rating_rho"] = metrics.spearman(own, rating_ranks.centred(among), among)
+        if called is not None:
+            yes, no = metrics.mean(called, counts, accepted), metrics.mean(~called, counts, ~accepted)
+            found |= {
+                "accuracy": metrics.mean(called == accepted, counts),
+                "balanced_accuracy": (yes + no) / 2,
+                "recall_accept": yes,
+                "recall_reject": no,
+                "accept_share": metrics.mean(called, counts),
+                "natural_accuracy": base_rate * yes + (1 - base_rate) * no,
+            }
+        if probabilities is not None:
+            found["ece"] = metrics.calibration_error(probabilities, accepted, counts)
+            found["brier"] = metrics.mean((probabilities - accepted) ** 2, counts)
+        if confidences is not None:
+            found["ece_confidence"] = metrics.calibration_error(confidences, called == accepted, counts)
+        return found
+
+    return compute
+
+
+def _number(value: float) -> float | None:
+    return None if np.isnan(value) else float(value)
+
+
+def evaluate(sample: Sample, *, base_rate: float, resamples: int, seed: int) -> dict[str, Any]:
+    """Each metric with its 95% interval. One that the sample cannot give is None."""
+    size = len(sample.scores)
+    statistics = _statistics(sample, base_rate)
+    values, spread = statistics(np.ones((1, size))), resample(statistics, size, resamples, seed)
+    result: dict[str, Any] = {"n": size, "accepts": int(sample.accepted.sum())}
+    for name in METRICS:
+        result[name] = _number(values[name][0]) if name in values else None
+        result[f"{name}_ci"] = interval(spread[name]) if name in spread else None
+    value, error, pairs = metrics.auc_given_rating(sample.scores, sample.accepted, sample.ratings, sample.editions)
+    return result | {
+        "base_rate": base_rate,
+        "auc_given_rating": _number(value),
+        "auc_given_rating_ci": [max(0.0, value - 1.96 * error), min(1.0, value + 1.96 * error)] if pairs else None,
+        "auc_given_rating_pairs": pairs,
+        "by_confidence": _by_confidence(sample),
+        "by_rating_percentile": _by_rating(sample),
+    }
+
+
+def _accuracy_of(right: Bools) -> dict[str, Any]:
+    return {
+        "n": len(right),
+        "accuracy": float(right.mean()),
+        "accuracy_ci": wilson_interval(int(right.sum()), len(right)),
+    }
+
+
+def _by_confidence(sample: Sample) -> list[dict[str, Any]]:
+    """Accuracy in each bin of confidence, and the coverage and accuracy from that bin up."""
+    if (confidences := sample.confidences) is None:
+        return []
+    right = sample.called_accept == sample.accepted
+    bins = metrics.bin_of(confidences, metrics.ECE_BINS)
+    return [
+        {
+            "from": index / metrics.ECE_BINS,
+            "to": (index + 1) / metrics.ECE_BINS,
+            "confidence": float(confidences[bins == index].mean()),
+            **_accuracy_of(right[bins == index]),
+            "coverage": float(np.mean(bins >= index)),
+            "covered_accuracy": float(right[bins >= index].mean()),
+        }
+        for index in np.unique(bins).tolist()
+    ]
+
+
+def _by_rating(sample: Sample) -> list[dict[str, Any]]:
+    if sample.called_accept is None:
+        return []
+    rated = ~np.isnan(sample.rating_percentiles)
+    right = (sample.called_accept == sample.accepted)[rated]
+    bins = metrics.bin_of(sample.rating_percentiles[rated], _RATING_BINS)
+    width = 100 // _RATING_BINS
+    return [
+        {"from": index * width, "to": (index + 1) * width, **_accuracy_of(right[bins == index])}
+        for index in np.unique(bins).tolist()
+    ]
+
+
+def compare(ours: Sample, theirs: Sample, *, resamples: int, seed: int) -> dict[str, Any]:
+    """A paired bootstrap of two systems on the same papers. Each p is one-sided, for "ours is better"."""
+    size = len(ours.scores)
+    ranks = [metrics.Ranks(sample.scores) for sample in (ours, theirs)]
+    has_calls = ours.called_accept is not None and theirs.called_accept is not None
+
+    def both(counts: Floats) -> dict[str, Floats]:
+        found = {"auc": np.column_stack([metrics.auc(own.centred(counts), ours.accepted, counts) for own in ranks])}
+        if has_calls:
+            right = [sample.called_accept == sample.accepted for sample in (ours, theirs)]
+            found["accuracy"] = np.column_stack([metrics.mean(each, counts) for each in right])
+        return found
+
+    values, spread = both(np.ones((1, size))), resample(both, size, resamples, seed)
+    result: dict[str, Any] = {"n": size}
+    for name in COMPARED:
+        if name in values and not np.isnan(values[name]).any():
+            differences = spread[name][:, 0] - spread[name][:, 1]
+            result |= {
+                name: float(values[name][0, 1]),
+                f"{name}_delta": float(values[name][0, 0] - values[name][0, 1]),
+                f"{name}_delta_ci": interval(differences),
+                f"{name}_p": one_sided_p(differences),
+            }
+    return result
