@@ -48,7 +48,7 @@ class _Entry(NamedTuple):
 
 def evaluate_records(
     records: Iterable[Record],
-    settings: Settings = Settings(),  # noqa: B008
+    settings: Settings = Settings(),
     against: Mapping[str, Iterable[Record]] | None = None,
     skipped: Skipped | None = None,
 ) -> list[Record]:
@@ -156,7 +156,7 @@ def _probability(record: Record, score: str, settings: Settings) -> float | None
 def _sample(entries: Sequence[_Entry]) -> Sample:
     ratings = np.array([np.nan if entry.rating is None else entry.rating for entry in entries])
     editions = np.unique([entry.edition for entry in entries], return_inverse=True)[1]
-    calls, probabilities = [entry.called_accept for entry in entries], [entry.probability for entry in entries]
+    calls, probabilities = ([entry.called_accept for entry in entries], [entry.probability for entry in entries])
     return Sample(
         np.array([entry.score for entry in entries]),
         np.array([entry.accepted for entry in entries]),
@@ -168,7 +168,9 @@ def _sample(entries: Sequence[_Entry]) -> Sample:
     )
 
 
-def _rival(name: str, records: Iterable[Record], ours: Sequence[_Entry], settings: Settings) -> dict[str | None, _Entry]:
+def _rival(
+    name: str, records: Iterable[Record], ours: Sequence[_Entry], settings: Settings
+) -> dict[str | None, _Entry]:
     """Another system's entries by id. The decisions are ours, so its file needs none."""
     truth = {entry.id: entry.accepted for entry in ours if entry.id is not None}
     shared = []

@@ -31,7 +31,7 @@ $(WORK)/text/card.json: $(TEXTS) $(NEWER_TEXTS)
 $(WORK)/abstract/card.json: $(ABSTRACTS)
 	rm -rf $(@D)
 	$(BIN)ps-train $(ABSTRACTS) --base linear --view abstract --name builtin-abstract --folds random \
-	    --hold-out 2026:0.2 --predictions $(WORK)/abstract-predictions.jsonl --out-dir $(@D) --format table
+	    --predictions $(WORK)/abstract-predictions.jsonl --out-dir $(@D) --format table
 
 install: all
 	mkdir -p $(ROOT)/ps_tools/models/builtin

@@ -47,7 +47,12 @@ def _rows(result: Record, by: Sequence[str]) -> Iterator[list[str]]:
         for name in ("accuracy", "auc"):
             if name in rival:
                 delta, interval = f"{rival[f'{name}_delta']:+.3f}", _range(rival[f"{name}_delta_ci"], "+")
-                yield [f"  {_LABELS[name]} over {rival['file']}", delta, interval, f"Holm p {rival[f'{name}_p_holm']:.2g}"]
+                yield [
+                    f"  {_LABELS[name]} over {rival['file']}",
+                    delta,
+                    interval,
+                    f"Holm p {rival[f'{name}_p_holm']:.2g}",
+                ]
 
 
 @command(
@@ -56,7 +61,9 @@ def _rows(result: Record, by: Sequence[str]) -> Iterator[list[str]]:
     papers=False,
 )
 @click.option("--score", metavar="FIELD", help="The field to rank by, higher meaning accept. By default, log_odds.")
-@click.option("--probability", metavar="FIELD", help="The field for ECE and Brier. By default, p_calibrated or p_accept.")
+@click.option(
+    "--probability", metavar="FIELD", help="The field for ECE and Brier. By default, p_calibrated or p_accept."
+)
 @click.option("--threshold", type=options.Number(), help="Call a score accept from this value up, for accuracy.")
 @options.labels
 @click.option("--by", multiple=True, metavar="FIELD", help="One result for each value of this field. Repeatable.")

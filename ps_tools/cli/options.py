@@ -34,7 +34,7 @@ class Share(Number):
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if isinstance(value, str) and value.endswith("%"):
-            value = click.FLOAT.convert(value[:-1], param, ctx) / 100
+            value = Number().convert(value[:-1], param, ctx) / 100
         return super().convert(value, param, ctx)
 
 
@@ -112,8 +112,5 @@ labels = click.option(
     "--labels", type=EXISTING_FILE, help="Take decision, rating, year and venue from these records, by id."
 )
 calibration = click.option(
-    "--calibration",
-    "calibration_file",
-    type=EXISTING_FILE,
-    help="Apply this calibration, made by ps-calibrate --fit.",
+    "--calibration", "calibration_file", type=EXISTING_FILE, help="Apply this calibration, made by ps-calibrate --fit."
 )

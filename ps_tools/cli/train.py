@@ -18,7 +18,9 @@ def _hold_out(context: click.Context, option: click.Parameter, typed: str | None
     if typed is None:
         return None
     year, _, share = typed.partition(":")
-    return click.INT.convert(year, option, context), options.Share(ends=True).convert(share or 1, option, context)
+    if not year.isdecimal():
+        raise click.BadParameter(f"{typed!r} is not YEAR:SHARE, as in 2026:0.2.")
+    return int(year), options.Share(ends=True).convert(share or 1, option, context)
 
 
 def _rows(card: Record) -> Iterator[list[str]]:

@@ -132,7 +132,10 @@ def calibrate_records(
 
 
 def fit_calibration(
-    records: Iterable[Record], method: str = "temperature", score_field: str = "log_odds", skipped: Skipped | None = None
+    records: Iterable[Record],
+    method: str = "temperature",
+    score_field: str = "log_odds",
+    skipped: Skipped | None = None,
 ) -> Record:
     """Fit a calibration at the records' own accept rate. They should be papers the model was not trained on."""
     import numpy as np

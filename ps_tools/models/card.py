@@ -43,7 +43,8 @@ class Card:
             if stored["format_version"] > FORMAT_VERSION:
                 raise PsError(f"{folder} is in format {stored['format_version']}, from a newer ps-tools. Upgrade.")
             known = {name: value for name, value in stored.items() if name in cls.__dataclass_fields__}
-            return cls(**known | {"calibration": Calibration.from_record(stored["calibration"])})
+            known["calibration"] = Calibration.from_record(stored["calibration"])
+            return cls(**known)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise PsError(f"{path} is damaged ({error!r}). Copy or train the model again.") from None
 

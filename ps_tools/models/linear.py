@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import repeat
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -92,9 +93,10 @@ class Weights:
     def load(cls, folder: Path) -> "Weights":
         try:
             with (folder / WEIGHTS_FILE).open("rb") as file, np.load(file, allow_pickle=False) as stored:
-                names = {name: stored[name].tobytes().decode().splitlines() for name in ("terms", "probe_names")}
-                numbers = {name: stored[name].astype(float) for name in stored.files if name not in names}
-                return cls(**names | numbers | {"bias": float(stored["bias"])})
+                values: dict[str, Any] = {name: stored[name].astype(float) for name in stored.files}
+                values |= {name: stored[name].tobytes().decode().splitlines() for name in ("terms", "probe_names")}
+                values["bias"] = float(stored["bias"])
+                return cls(**values)
         except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
             raise PsError(f"{folder / WEIGHTS_FILE} cannot be read ({error}). Copy or train the model again.") from None
 
@@ -129,7 +131,9 @@ class LinearScorer:
         sample = (paper.text if is_text else paper.abstract)[:6000].lower()
         words = _ANY_WORD.findall(sample)
         is_latin = sum(map(str.isascii, words)) > 0.5 * len(words)
-        if words and (not is_latin or (len(words) > 15 and sum(map(FUNCTION_WORDS.__contains__, words)) < 0.1 * len(words))):
+        if words and (
+            not is_latin or (len(words) > 15 and sum(map(FUNCTION_WORDS.__contains__, words)) < 0.1 * len(words))
+        ):
             yield "it does not read as English"
         elif len(prose.words) < known["fewest_words"] / 2:
             yield f"it is very short ({len(prose.words):,} words of prose; {known['median_words']:,} is typical)"

@@ -28,7 +28,9 @@ _FORMULA = re.compile(r"\$\$[^$]{0,4000}\$\$|\$(?![\d,.]+[ kKMB][a-z ]{6})[^$\n]
 _TABLE_TAG = re.compile(r"</?table[^<>]{0,80}>")
 _TAG = re.compile(r"</?[a-z]{1,8}(?: [^<>\n]{0,80})?/?>|&#?\w{2,6};")
 _SENTENCE_END = re.compile(r"[.!?][)\"”]?\s+(?=[A-Z#(\[-])|\n\s*\n")
-_NOT_AN_END = re.compile(r"\.(?:(?<=\bal\.)|(?<=Fig\.)|(?<=Eq\.)|(?<=e\.g\.)|(?<=i\.e\.)|(?<=Sec\.)|(?<=Tab\.)|(?<=vs\.))")
+_NOT_AN_END = re.compile(
+    r"\.(?:(?<=\bal\.)|(?<=Fig\.)|(?<=Eq\.)|(?<=e\.g\.)|(?<=i\.e\.)|(?<=Sec\.)|(?<=Tab\.)|(?<=vs\.))"
+)
 _WORD = re.compile(r"[a-z]{2,}")
 _LEAST_SENTENCE_WORDS = 4
 _LEAST_FUNCTION_SHARE = 0.12

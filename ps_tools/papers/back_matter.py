@@ -10,8 +10,12 @@ from ps_tools.papers.phrases import ACKNOWLEDGING_LEAD, NUMBERED, YEAR, section_
 _FIRST_ENTRY = re.compile(r"[-*\s]*(?:\[1\]|1\.)\s+\S")
 _SECOND_ENTRY = re.compile(r"(?:\[2\]|^\W*2\.)\s+\S", re.MULTILINE)
 _RUN_IN_REFERENCES = re.compile(r"(?:- )?[*_]*(?:References|REFERENCES|Bibliography)[*_]*[.:]?[*_]*\s+(?=\[|1\.|[A-Z])")
-_CITED_WORK = re.compile(r"\b[A-Z]\.[ ,]|arXiv|\bpp\.|\bpages\b|Proc|Conference|Journal|Press\b|et al|\bIn [A-Z_*]|\d[-–]\d")
-_ROLES_OF_AUTHORS = re.compile(r"\b[A-Z]\.?[A-Z]\.? (?:and|led|wrote|conceived|designed|proposed)|\bwrote\b|\badvised\b")
+_CITED_WORK = re.compile(
+    r"\b[A-Z]\.[ ,]|arXiv|\bpp\.|\bpages\b|Proc|Conference|Journal|Press\b|et al|\bIn [A-Z_*]|\d[-–]\d"
+)
+_ROLES_OF_AUTHORS = re.compile(
+    r"\b[A-Z]\.?[A-Z]\.? (?:and|led|wrote|conceived|designed|proposed)|\bwrote\b|\badvised\b"
+)
 _CONCLUSION = re.compile(r"\d+\.?\s.*(?:conclu|discussion)", re.IGNORECASE)
 _FIRST_APPENDIX = re.compile(r"A\.?\s+[A-Z]")
 _LOOK_AHEAD = 1500

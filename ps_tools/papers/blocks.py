@@ -5,15 +5,7 @@ from dataclasses import dataclass
 
 from ps_tools.papers.layout import Block, Box, Line, Page, Role, union
 from ps_tools.papers.measures import Body
-from ps_tools.papers.phrases import (
-    ABSTRACT,
-    ACKNOWLEDGING_LEAD,
-    BULLET,
-    CAPTION,
-    NUMBERED,
-    ends_sentence,
-    section_name,
-)
+from ps_tools.papers.phrases import ABSTRACT, ACKNOWLEDGING_LEAD, BULLET, CAPTION, NUMBERED, ends_sentence, section_name
 
 _FOOTNOTE_MARK = re.compile(r"[*∗†‡§¶⋆]")
 # Wider than this many times the type size, a gap parts two cells and not two words.
@@ -130,7 +122,13 @@ def _starts_anew(stack: list[_Row], row: _Row, size: float) -> bool:
         return not CAPTION.match(stack[0].text)
     if len(stack) == 1 and section_name(last.text):
         return not row.bold
-    if last.bold and (row.bold or row.lines[0][1].lead) and len(stack) == 1 and NUMBERED.match(last.text) and stops_short:
+    if (
+        last.bold
+        and (row.bold or row.lines[0][1].lead)
+        and len(stack) == 1
+        and NUMBERED.match(last.text)
+        and stops_short
+    ):
         return True
     if row.bold and last.bold and NUMBERED.match(row.text):
         return True

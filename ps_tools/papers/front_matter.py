@@ -24,7 +24,9 @@ from ps_tools.papers.sentences import EMAIL
 
 # How far into markdown, which has no pages, the title page is taken to reach.
 TITLE_PAGE_CHARACTERS = 6000
-_KEYWORDS = re.compile(r"[*_]*(?:Key ?words|Index Terms|CCS Concepts|Categories and|General Terms|Additional Key)", re.I)
+_KEYWORDS = re.compile(
+    r"[*_]*(?:Key ?words|Index Terms|CCS Concepts|Categories and|General Terms|Additional Key)", re.I
+)
 _IS_WITH = re.compile(r"\b(?:is|are|was|were)\s+(?:\w+\s+)?(?:with|at)\s+(?:the\s+)?[A-Z]|\b[Nn]ow\s+at\b")
 _NUMBERED_NOTE = re.compile(r"\d{1,2}\s?\D")
 

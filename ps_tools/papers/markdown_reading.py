@@ -27,7 +27,9 @@ _NUMBERS_ALONE = re.compile(r"(?:\*\*)?\d{1,4}(?:\*\*)?(?: (?:\*\*)?\d{3,4}(?:\*
 _LEADING_NUMBER = re.compile(r"(?:\*\*)?(\d{1,4})(?:\*\*)?(?:\s+|$)")
 _BOLD_LINE_NUMBER = re.compile(r"\*\*\d{3,4}(?: \d{3,4})*\*\* ?")
 _QUOTATION_MARK = re.compile(r"^> ", re.MULTILINE)
-_BURIED_HEADING = re.compile(r"(?<=[\w*]) (ABSTRACT(?= [A-Z][a-z ])|[*\d ]{0,20}Anonymous authors[*\d ]{0,20}(?= Paper under))")
+_BURIED_HEADING = re.compile(
+    r"(?<=[\w*]) (ABSTRACT(?= [A-Z][a-z ])|[*\d ]{0,20}Anonymous authors[*\d ]{0,20}(?= Paper under))"
+)
 _IMAGE = re.compile(r"!\[[^\]\n]{0,500}\]\([^)\n]*\)")
 _LIST_ITEM = re.compile(r"\d{1,2}[.)]\s|\[\^?\w{1,20}\]:?\s")
 _METADATA = re.compile(r"\s*---\n((?:[\w-]+:.*\n)(?:.*\n){0,200}?)(?:---|\.\.\.)\n")
@@ -226,7 +228,12 @@ def _mark_title(blocks: list[Block]) -> None:
     index = blocks.index(title)
     before = any(is_prose(block.text, 20) or section_name(block.text) for block in blocks[:index])
     is_section = section_name(title.text) or (ABSTRACT.match(title.text) and title.role != Role.HEADING)
-    if before or is_section or title.text.strip("*").startswith("Anonymous ") or title.role not in (Role.HEADING, Role.PARAGRAPH):
+    if (
+        before
+        or is_section
+        or title.text.strip("*").startswith("Anonymous ")
+        or title.role not in (Role.HEADING, Role.PARAGRAPH)
+    ):
         return
     if title.role == Role.PARAGRAPH and (len(title.text) > 250 or title.text.endswith(".") or len(blocks) == 1):
         return

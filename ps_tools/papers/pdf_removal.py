@@ -59,7 +59,9 @@ def _is_scan(document: pymupdf.Document) -> bool:
 
 
 def _may_start_references(page: Page) -> bool:
-    return any(3 < len(line.text) < 30 and line.size > 6 and section_name(line.text) == "references" for line in page.lines)
+    return any(
+        3 < len(line.text) < 30 and line.size > 6 and section_name(line.text) == "references" for line in page.lines
+    )
 
 
 def _lay_out(read: list[Page]) -> _Layout:

@@ -7,7 +7,9 @@ from functools import lru_cache
 _NUMBERING = r"(?:(?:\d{1,2}|[IVX]{1,5}|[A-Z])(?:\.\d{1,2})*[.):]?\s+|\d{1,2}\.)?"
 _EMPHASIS = re.compile(r"[*_#]+|</?(?:b|i|u|strong|em)>")
 
-NUMBERED = re.compile(r"(\d{1,2}(?:\.\d{1,2}){0,3}\.?|[IVX]{1,5}\.|[A-H](?:\.\d{1,2})+\.?|[A-H]\.)\s+(?=[^\Wa-z]|[a-z]+\d)")
+NUMBERED = re.compile(
+    r"(\d{1,2}(?:\.\d{1,2}){0,3}\.?|[IVX]{1,5}\.|[A-H](?:\.\d{1,2})+\.?|[A-H]\.)\s+(?=[^\Wa-z]|[a-z]+\d)"
+)
 CAPTION = re.compile(
     r"[*_]*(Figure|FIGURE|Fig\.?|FIG\.?|Table|TABLE|Tab\.|Algorithm|Listing)\s*([A-Z]?\.?\d+(?:\.\d+)?|[IVX]+)"
     r"(?:[*_]*\s*[:.|—–](?!\d)|[*_]*$|\n|[*_]*\s+(?=[A-Z]))"

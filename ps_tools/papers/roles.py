@@ -172,7 +172,9 @@ def _with_title(blocks: list[Block], page: Page, body: Body) -> list[Block]:
         return blocks
     title.role, title.level = Role.TITLE, 1
     for block in sorted(candidates, key=lambda block: block.box.y0):
-        same_type = abs(block.size - title.size) < 0.04 * title.size and block.lines[0][1].bold == title.lines[0][1].bold
+        same_type = (
+            abs(block.size - title.size) < 0.04 * title.size and block.lines[0][1].bold == title.lines[0][1].bold
+        )
         close = -0.3 * title.size < block.box.y0 - title.box.y1 < 0.9 * title.size
         if block is not title and same_type and close and title.size > 1.25 * body.size:
             title.absorb(block)

@@ -8,14 +8,7 @@ from itertools import chain, islice
 from typing import Any
 
 from ps_tools.errors import PsError
-from ps_tools.records.fields import (
-    JSON_FIELDS,
-    KNOWN_FIELDS,
-    NAME_LIST_FIELDS,
-    NUMBER_FIELDS,
-    Record,
-    parse_number,
-)
+from ps_tools.records.fields import JSON_FIELDS, KNOWN_FIELDS, NAME_LIST_FIELDS, NUMBER_FIELDS, Record, parse_number
 
 HEADER_SEARCH_LINES = 30
 _SEPARATORS = ",;\t|"
@@ -86,9 +79,7 @@ def _find_header(head: list[str], wanted: Mapping[str, str], name: str) -> tuple
     return found
 
 
-def _name_fields(
-    header: list[str], wanted: Mapping[str, str], columns: Mapping[str, str], name: str
-) -> list[str]:
+def _name_fields(header: list[str], wanted: Mapping[str, str], columns: Mapping[str, str], name: str) -> list[str]:
     fields = []
     for position, cell in enumerate(header, 1):
         column = _unguard(cell).strip() or f"column_{position}"

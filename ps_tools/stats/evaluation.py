@@ -42,6 +42,11 @@ class Sample:
         return Sample(*(None if value is None else value[chosen] for value in values))  # type: ignore[arg-type]
 
     @property
+    def right(self) -> Bools:
+        """Whether each paper was called as it was decided. Only for a sample that has calls."""
+        return np.asarray(self.called_accept == self.accepted)
+
+    @property
     def confidences(self) -> Floats | None:
         if self.probabilities is None or self.called_accept is None:
             return None
@@ -65,7 +70,7 @@ def _statistics(sample: Sample, base_rate: float) -> Statistics:
         if called is not None:
             yes, no = metrics.mean(called, counts, accepted), metrics.mean(~called, counts, ~accepted)
             found |= {
-                "accuracy": metrics.mean(called == accepted, counts),
+                "accuracy": metrics.mean(sample.right, counts),
                 "balanced_accuracy": (yes + no) / 2,
                 "recall_accept": yes,
                 "recall_reject": no,
@@ -76,7 +81,7 @@ def _statistics(sample: Sample, base_rate: float) -> Statistics:
             found["ece"] = metrics.calibration_error(probabilities, accepted, counts)
             found["brier"] = metrics.mean((probabilities - accepted) ** 2, counts)
         if confidences is not None:
-            found["ece_confidence"] = metrics.calibration_error(confidences, called == accepted, counts)
+            found["ece_confidence"] = metrics.calibration_error(confidences, sample.right, counts)
         return found
 
     return compute
@@ -118,7 +123,7 @@ def _by_confidence(sample: Sample) -> list[dict[str, Any]]:
     """Accuracy in each bin of confidence, and the coverage and accuracy from that bin up."""
     if (confidences := sample.confidences) is None:
         return []
-    right = sample.called_accept == sample.accepted
+    right = sample.right
     bins = metrics.bin_of(confidences, metrics.ECE_BINS)
     return [
         {
@@ -137,7 +142,7 @@ def _by_rating(sample: Sample) -> list[dict[str, Any]]:
     if sample.called_accept is None:
         return []
     rated = ~np.isnan(sample.rating_percentiles)
-    right = (sample.called_accept == sample.accepted)[rated]
+    right = sample.right[rated]
     bins = metrics.bin_of(sample.rating_percentiles[rated], _RATING_BINS)
     width = 100 // _RATING_BINS
     return [
@@ -155,7 +160,7 @@ def compare(ours: Sample, theirs: Sample, *, resamples: int, seed: int) -> dict[
     def both(counts: Floats) -> dict[str, Floats]:
         found = {"auc": np.column_stack([metrics.auc(own.centred(counts), ours.accepted, counts) for own in ranks])}
         if has_calls:
-            right = [sample.called_accept == sample.accepted for sample in (ours, theirs)]
+            right = [sample.right for sample in (ours, theirs)]
             found["accuracy"] = np.column_stack([metrics.mean(each, counts) for each in right])
         return found
 

@@ -95,7 +95,9 @@ def auc_given_rating(
             lasts = np.searchsorted(ratings[others], values + within + 1e-9)
             for members, first, last in zip(np.split(own, starts[1:]), firsts, lasts, strict=False):
                 rivals = np.sort(scores[others[first:last]])
-                below = (np.searchsorted(rivals, scores[members]) + np.searchsorted(rivals, scores[members], "right")) / 2
+                below = (
+                    np.searchsorted(rivals, scores[members]) + np.searchsorted(rivals, scores[members], "right")
+                ) / 2
                 wins[members] = below if side else len(rivals) - below
                 pairs[members] = len(rivals)
     total = pairs[accepted].sum()

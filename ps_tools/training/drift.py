@@ -18,7 +18,9 @@ LEAST_REJECTS = 20
 def measure_drift(
     scorer: Scorer, newer: Iterable[Record], training_rejects: Floats, last_year: int, jobs: int | None
 ) -> dict[str, Any]:
-    """Align the mean log-odds of the first newer year's rejects with the training rejects'. Later years check it.
+    """Find the offset that calls as many of the first newer year's rejects accept as of the training rejects.
+
+    Later years only check it.
 
     Only rejects are used: the accepted papers that can be had for recent years are camera-ready.
     """
@@ -37,12 +39,13 @@ def measure_drift(
             f"--drift needs at least {LEAST_REJECTS} rejects of one `year` after {last_year}, "
             f"and the first such year has {len(by_year[first])}."
         )
-    offset = float(training_rejects.mean() - np.mean(by_year[first]))
+    called_accept = float(np.mean(training_rejects >= 0))
+    offset = -float(np.quantile(by_year[first], 1 - called_accept))
     return {
         "offset": offset,
         "applies_after": last_year,
         "fitted_on": first,
-        "training_rejects_called_accept": float(np.mean(training_rejects >= 0)),
+        "training_rejects_called_accept": called_accept,
         "rejects_called_accept": [
             {
                 "year": year,

@@ -50,7 +50,7 @@ class Trained:
 def train_linear(
     records: Iterable[Record],
     out_dir: Path,
-    training: LinearTraining = LinearTraining(),  # noqa: B008
+    training: LinearTraining = LinearTraining(),
     *,
     newer: Iterable[Record] | None = None,
     skipped: Skipped | None = None,
@@ -108,7 +108,9 @@ def _folds(corpus: Corpus, trained_on: Bools, scheme: str) -> tuple[str, Ints]:
     folds = np.full(len(trained_on), -1)
     years = np.array([label.get("year", -1) for label in corpus.labels])
     distinct, numbered = np.unique(years[trained_on], return_inverse=True)
-    by_year = len(distinct) >= 3 and all(_has_both_classes(corpus.accepted[trained_on & (years == y)]) for y in distinct)
+    by_year = len(distinct) >= 3 and all(
+        _has_both_classes(corpus.accepted[trained_on & (years == y)]) for y in distinct
+    )
     if scheme == "year" and not by_year:
         raise PsError(f"--folds year needs three years or more, each with {LEAST_PER_CLASS} accepts and rejects.")
     if by_year and scheme != "random":
@@ -137,11 +139,14 @@ def _predictions(corpus: Corpus, log_odds: Floats, folds: Ints, calibration: Cal
     for fold in range(folds.max() + 1):
         others = (folds >= 0) & (folds != fold)
         temperatures[fold] = fit_temperature(log_odds[others], corpus.accepted[others])
-    rates = {part: float(np.clip(corpus.accepted[corpus.parts == part].mean(), 0.01, 0.99)) for part in set(corpus.parts)}
+    rates = {
+        part: float(np.clip(corpus.accepted[corpus.parts == part].mean(), 0.01, 0.99)) for part in set(corpus.parts)
+    }
     return [
         replace(calibration, temperature=temperatures[fold]).apply(
             label
             | {"part": "out_of_fold" if part == "train" else part, "model": calibration.model}
+            | ({"fold": fold + 1} if fold >= 0 else {})
             | {"log_odds": score, "p_accept": sigmoid(score)},
             rates[part],
         )

@@ -73,7 +73,7 @@ class _Design:
 
 def _target(corpus: Corpus, training: Bools) -> Floats:
     """Decision and rating, each relative to its own venue and year, so that no weight goes to telling years apart."""
-    accepted, ratings, editions = corpus.accepted[training], corpus.ratings[training], corpus.editions[training]
+    accepted, ratings, editions = (corpus.accepted[training], corpus.ratings[training], corpus.editions[training])
     target = np.empty(len(accepted))
     for edition in np.unique(editions):
         members = editions == edition
@@ -120,7 +120,14 @@ def fit_linear(corpus: Corpus, folds: Ints, step_done: Callable[[int, int], None
         rows = folds == number
         log_odds[rows] = own_slope * predictions[frozenset({number})][rows, own_best] + own_intercept
     weights = Weights(
-        corpus.terms, design.idf, term_weights, corpus.probe_names, design.probe_means, design.probe_scales, probe_weights, 0
+        corpus.terms,
+        design.idf,
+        term_weights,
+        corpus.probe_names,
+        design.probe_means,
+        design.probe_scales,
+        probe_weights,
+        0,
     )
     spreads = np.sqrt(np.maximum(0, design.own_terms.power(2).mean(axis=0) - design.own_terms.mean(axis=0) ** 2))
     settings = {"penalty": PENALTIES[column], "probe_share": share, "rating_share": RATING_SHARE}

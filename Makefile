@@ -1,0 +1,38 @@
+PYTHON ?= python3
+VENV := .venv
+SCRIPTS := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+
+.PHONY: setup demo test docs benchmarks
+
+setup: $(VENV)/base.stamp
+
+$(SCRIPTS)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ps-tools needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/base.stamp: pyproject.toml | $(SCRIPTS)/python
+	$(SCRIPTS)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/dev.stamp: pyproject.toml | $(SCRIPTS)/python
+	$(SCRIPTS)/python -m pip install --quiet --editable '.[dev]'
+	touch $@ $(VENV)/base.stamp
+
+demo: setup
+	$(SCRIPTS)/ps-render examples/paper.pdf | $(SCRIPTS)/ps-score --calibrate --format table
+
+test: $(VENV)/dev.stamp
+	$(SCRIPTS)/ruff check .
+	$(SCRIPTS)/ruff format --check .
+	$(SCRIPTS)/mypy
+	$(SCRIPTS)/pytest --numprocesses auto
+
+docs: setup
+	$(SCRIPTS)/python -m ps_tools.cli.reference > docs/commands.md
+
+# DATA is the folder of real papers that docs/results.md describes.
+benchmarks: $(VENV)/dev.stamp
+	$(if $(DATA),,$(error Name the data folder: make benchmarks DATA=path/to/data))
+	$(SCRIPTS)/python benchmarks/anonymization.py $(DATA)
+	$(SCRIPTS)/python benchmarks/model_checks.py $(DATA)
+	$(SCRIPTS)/python benchmarks/speed.py $(DATA)
