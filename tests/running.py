@@ -1,0 +1,52 @@
+"""Running the installed commands as a user does."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+EXAMPLE = ROOT / "examples" / "paper.pdf"
+SCRIPTS = Path(sys.executable).parent
+
+
+def environment(**extra):
+    return os.environ | {"PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}", "COLUMNS": "200"} | extra
+
+
+@dataclass
+class Result:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def records(self):
+        return [json.loads(line) for line in self.stdout.splitlines()]
+
+
+def jsonl(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def save(path, records):
+    path.write_text(jsonl(records))
+    return path
+
+
+def run(name, *arguments, given="", status=0, cwd=None, env=None):
+    """`given` is stdin, as text or records. Checks the exit status, and that there is no traceback."""
+    done = subprocess.run(
+        [SCRIPTS / name, *map(str, arguments)],
+        input=given if isinstance(given, str) else jsonl(given),
+        capture_output=True,
+        encoding="utf-8",
+        cwd=cwd,
+        env=environment(**env or {}),
+        timeout=120,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert status is None or done.returncode == status, done.stderr
+    return Result(done.returncode, done.stdout, done.stderr)

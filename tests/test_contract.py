@@ -1,0 +1,221 @@
+"""What holds for every command. A new command fails here until it has an entry in USES."""
+
+import csv
+import gzip
+import io
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pytest
+import simulated
+from running import ROOT, SCRIPTS, environment, jsonl, run, save
+
+from ps_tools.cli.reference import all_commands
+
+
+@dataclass
+class Use:
+    records: Callable[[], list]
+    arguments: Callable = lambda folder: []
+    per_paper: bool = True
+    fits: bool = False
+
+
+def papers():
+    return [{name: record[name] for name in ("id", "text", "decision")} for record in simulated.corpus(6)]
+
+
+def fresh_folder(folder):
+    return ["--out-dir", folder / f"out-{len(list(folder.glob('out-*')))}"]
+
+
+USES = {
+    "ps-render": Use(papers),
+    "ps-score": Use(papers, lambda folder: ["--calibrate"]),
+    "ps-calibrate": Use(lambda: simulated.scored(6, model="builtin-text")),
+    "ps-eval": Use(lambda: simulated.scored(60), per_paper=False),
+    "ps-train": Use(lambda: simulated.corpus(30), fresh_folder, per_paper=False, fits=True),
+}
+NAMES = [command.name for command in all_commands()]
+PER_PAPER = [name for name in NAMES if name in USES and USES[name].per_paper]
+every_command = pytest.mark.parametrize("name", NAMES)
+per_paper_commands = pytest.mark.parametrize("name", PER_PAPER)
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs a POSIX terminal, pipes and signals")
+FAILED = {"id": "bad", "error": {"stage": "earlier", "code": "gone", "message": "already reported"}}
+
+
+@pytest.fixture
+def use(name, tmp_path):
+    def call(*arguments, **options):
+        return run(name, *USES[name].arguments(tmp_path), *arguments, **options)
+
+    call.records = USES[name].records()
+    call.start = lambda *arguments, **options: subprocess.Popen(
+        [SCRIPTS / name, *USES[name].arguments(tmp_path), *arguments], env=environment(), **options
+    )
+    return call
+
+
+def comparable(records):
+    return [{key: value for key, value in record.items() if key != "out_dir"} for record in records]
+
+
+def test_every_command_is_installed_launched_and_tested():
+    scripts = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]
+    assert set(NAMES) == set(scripts) == set(USES) == {path.name for path in (ROOT / "bin").glob("ps-*")}
+
+
+@every_command
+def test_help_has_an_example_and_loads_nothing_heavy(name):
+    result = run(name, "--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert name in result.stdout.partition("Examples:")[2]
+    loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in result.stderr.splitlines()}
+    assert "click" in loaded
+    assert not loaded & {"numpy", "scipy", "pymupdf", "rich", "PIL", "torch", "transformers", "mineru"}
+
+
+@every_command
+def test_empty_input(name, use):
+    result = use(status=2 if USES[name].fits else 0)
+    assert result.stdout == ""
+
+
+@every_command
+def test_every_input_form_gives_the_same_output(name, use, tmp_path):
+    expected = comparable(use(given=use.records).records)
+    (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(jsonl(use.records).encode()))
+    (tmp_path / "a.json").write_text(json.dumps(use.records, indent=1))
+    with (tmp_path / "a.csv").open("w", newline="") as file:
+        writer = csv.writer(file, delimiter=";")
+        writer.writerows([["Exported list"], [], ["Paper ID", *(key.upper() for key in list(use.records[0])[1:])]])
+        writer.writerows(record.values() for record in use.records)
+    assert expected
+    for arguments in (["a.jsonl.gz"], ["a.json"], ["a.csv", "--map", "id=Paper ID"]):
+        assert comparable(use(*arguments, cwd=tmp_path).records) == expected
+
+
+@every_command
+def test_output_forms(name, use, tmp_path):
+    expected = use(given=use.records).records
+    field = next(iter(expected[0]))
+    assert use("--fields", field, given=use.records).records == [{field: record[field]} for record in expected]
+    sheet = use("--format", "csv", "--fields", field, given=use.records).stdout
+    assert list(csv.reader(io.StringIO(sheet))) == [[field], *([str(record[field])] for record in expected)]
+    assert "─" in use("--format", "table", given=use.records).stdout
+    quiet = use("-o", tmp_path / "new" / "a.jsonl.gz", "--quiet", given=use.records)
+    assert (quiet.stdout, quiet.stderr) == ("", "")
+    written = gzip.decompress((tmp_path / "new" / "a.jsonl.gz").read_bytes()).splitlines()
+    assert [json.loads(line)[field] for line in written] == [record[field] for record in expected]
+
+
+@every_command
+def test_refusals_leave_files_alone(name, use, tmp_path):
+    paper, old = tmp_path / "paper.pdf", tmp_path / "old.jsonl"
+    paper.write_text("precious")
+    old.write_text("precious")
+    assert "records" in use("-o", paper, given=use.records, status=2).stderr
+    assert "absent.jsonl" in use("absent.jsonl", "-o", old, status=2).stderr
+    cut = tmp_path / "cut.jsonl.gz"
+    cut.write_bytes(gzip.compress(jsonl(use.records).encode())[:-20])
+    assert "cut.jsonl.gz" in use(cut, "-o", old, status=2).stderr
+    assert paper.read_text() == old.read_text() == "precious"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["cut.jsonl.gz", "old.jsonl", "paper.pdf"]
+
+
+@every_command
+def test_an_unreadable_line_is_named(name, use, tmp_path):
+    path = tmp_path / "in.jsonl"
+    path.write_text(jsonl(use.records[:2]) + "{oops\n" + jsonl(use.records[2:]))
+    result = use(path, status=1 if USES[name].per_paper else 2)
+    assert "in.jsonl:3" in result.stderr
+    assert len(result.records) == (len(use.records) + 1 if USES[name].per_paper else 0)
+
+
+@every_command
+def test_failed_records_pass_through_or_are_counted(name, use):
+    given = [use.records[0], FAILED, *use.records[1:]]
+    if USES[name].per_paper:
+        result = use(given=given, status=1)
+        assert result.records[1] == FAILED
+        use("--max-errors", "0.5", given=given, status=0)
+    else:
+        result = use(given=given)
+        assert "1 failed" in result.stderr
+    assert "already reported" not in result.stderr
+
+
+@per_paper_commands
+def test_order_unknown_fields_and_the_truth_are_kept(name, use):
+    given = [record | {"mine": {"é": [1]}, "decision": "Accept (Poster)", "rating": 7} for record in use.records]
+    result = use(given=given)
+    assert result.stdout.isascii()
+    kept = ("id", "mine", "decision", "rating")
+    assert [[record[key] for key in kept] for record in result.records] == [[r[key] for key in kept] for r in given]
+
+
+@per_paper_commands
+def test_paths_survive_moving_the_corpus(name, use, tmp_path):
+    (tmp_path / "corpus").mkdir()
+    source = save(tmp_path / "corpus" / "in.jsonl", [use.records[0] | {"source": "tex/a.tex"}])
+    assert use(source).records[0]["source"] == str(tmp_path / "corpus" / "tex" / "a.tex")
+    assert use("--root", tmp_path, given=source.read_text()).records[0]["source"] == str(tmp_path / "tex" / "a.tex")
+    use(source, "-o", tmp_path / "corpus" / "results" / "out.jsonl")
+    assert json.loads((tmp_path / "corpus" / "results" / "out.jsonl").read_text())["source"] == "../tex/a.tex"
+
+
+@posix_only
+@every_command
+def test_a_terminal_on_stdin_gets_the_usage(name, use):
+    controller, terminal = os.openpty()
+    process = use.start(stdin=terminal, stderr=subprocess.PIPE)
+    assert b"Usage:" in process.communicate(timeout=60)[1]
+    os.close(controller)
+    os.close(terminal)
+
+
+@posix_only
+@every_command
+def test_a_closed_pipe_is_quiet(name, use):
+    process = use.start("-q", stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    process.stdout.close()
+    assert process.communicate(jsonl(use.records).encode(), timeout=60)[1] == b""
+    assert process.returncode == 0
+
+
+@posix_only
+@per_paper_commands
+def test_a_record_comes_out_before_the_input_ends_and_ctrl_c_is_quiet(name, use):
+    with use.start("-q", stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdin.write(jsonl(use.records[:1]).encode())
+        process.stdin.flush()
+        assert select.select([process.stdout], [], [], 60)[0]
+        assert json.loads(process.stdout.readline())["id"] == use.records[0]["id"]
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+        assert process.stderr.read() == b""
+
+
+def test_what_a_library_prints_stays_off_stdout():
+    script = """
+import os
+from ps_tools.cli.contract import command
+from ps_tools.cli.terminal import plain_table
+
+@command("ps-noisy", examples=[], papers=False)
+def main(run):
+    print("from Python")
+    os.write(1, b"from C")
+    run.write([{"id": "a"}], plain_table(["id"]))
+
+main([])
+"""
+    done = subprocess.run([sys.executable, "-c", script], input="", capture_output=True, text=True)
+    assert done.stdout == '{"id": "a"}\n'
+    assert "from Python" in done.stderr and "from C" in done.stderr

@@ -1,0 +1,121 @@
+import random
+import textwrap
+
+import pytest
+from simulated import ABSTRACT, TITLE, paragraph
+
+from ps_tools.errors import PaperError
+from ps_tools.papers.markdown_writing import title_and_abstract
+from ps_tools.papers.removal import remove_from_text
+from ps_tools.papers.render import render_record
+from ps_tools.papers.sentences import clean_field
+
+BODY = paragraph(random.Random(0), 12)
+CLEAN = f"# {TITLE}\n\n## Abstract\n\n{ABSTRACT}\n\n## 1 Introduction\n\n{BODY}\n"
+PEOPLE = "Quillon Placeholder and Marisol Samplename\nNowhere University\nquillon@example.org"
+CITED = "[1] A. Writer. A title. In Proc. Examples, 2019.\n[2] B. Writer. Another. Journal of Examples, 2020."
+THANKS = "Money came from the Benefactor Trust."
+
+
+def wrapped(text):
+    return textwrap.fill(text, 72)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        f"# {TITLE}\n\n{PEOPLE}\n\n# Abstract\n\n{ABSTRACT}\n\n# 1 Introduction\n\n{BODY}\n\n# ACKNOWLEDGEMENTS\n\n"
+        f"{THANKS}\n\n# REFERENCES\n\n{CITED}\n\n# A Proofs\n\n{BODY}",
+        f"{TITLE}\n{PEOPLE}\nAbstract\n{wrapped(ABSTRACT)}\n1 Introduction\n{wrapped(BODY)}\nAcknowledgments\n{THANKS}\n"
+        f"References\n{CITED}".replace("\n", "\r\n"),
+        f"{TITLE}\n=====\n\n{PEOPLE}\n\n**Abstract.** {ABSTRACT}\n\n1 Introduction\n-----\n\n{BODY}\n\n"
+        f"**Funding.** {THANKS}\n\n**References**\n\n{CITED}",
+        f"---\ntitle: {TITLE}\nauthor:\n  - Quillon Placeholder\nabstract: |\n  {ABSTRACT}\n---\n\n# 1 Introduction\n\n{BODY}",
+        f"Under review as a conference paper at ICLR 2025\n\n# {TITLE}\n\n{PEOPLE}\n\n{ABSTRACT}\n\n## 1 Introduction\n\n"
+        f"{BODY[:300]}\n\n* Equal contribution.\n\n1\n\nUnder review as a conference paper at ICLR 2025\n\n{BODY[300:]}",
+        f"# {TITLE}\n\n## Abstract\n\n{ABSTRACT}\n\n## 1 Introduction\n\n{BODY}\n\n## Appendix\n\n{THANKS}",
+    ],
+    ids=["clean", "extracted", "plain", "run-in", "metadata", "page break", "appendix"],
+)
+def test_every_style_comes_out_the_same(text):
+    assert remove_from_text(text).text.replace(" ", "") == CLEAN.replace(" ", "")
+
+
+def test_line_numbers_go_and_other_numbers_stay():
+    lines = textwrap.wrap(BODY + " We ran 100 trials.", 40)
+    numbered = "\n".join(f"{number:03} {line}" for number, line in enumerate(lines, 1))
+    assert remove_from_text(CLEAN.replace(BODY, numbered)).text == CLEAN.replace(BODY, BODY + " We ran 100 trials.")
+
+
+@pytest.mark.parametrize(
+    "kept",
+    [
+        "$$\nx = y\n+ 2\n$$",
+        "| Model | References |\n|---|---|\n| Oak | Doe 2020 |",
+        "We report Recall@20. The pass@k score and mAP@0.5 are in Table 2.",
+        "Thanks to the bound, the estimate converges. We acknowledge that this is slow.",
+        "**Contributions.** We propose a kernel and we prove a bound for it.",
+        "Reference\n\nThe reference model is frozen during all of the training runs.",
+    ],
+)
+def test_lookalikes_stay(kept):
+    text = remove_from_text(f"{CLEAN}\n{kept}\n\n## 2 Method\n\n{BODY}\n").text
+    assert text.replace("## Reference", "Reference") == f"{CLEAN}\n{kept}\n\n## 2 Method\n\n{BODY}\n"
+
+
+def test_a_section_after_the_acknowledgments_stays():
+    text = remove_from_text(f"{CLEAN}\n## Acknowledgments\n\n{THANKS}\n\n## Limitations\n\nIt is slow.\n").text
+    assert text == f"{CLEAN}\n## Limitations\n\nIt is slow.\n"
+
+
+def test_ligatures_and_accents_are_mended():
+    assert remove_from_text("The eﬃcient Fr´echet distance is ﬁne.").text == "The efficient Fréchet distance is fine.\n"
+
+
+def test_title_and_abstract_are_read_back():
+    assert title_and_abstract(CLEAN) == (TITLE, ABSTRACT)
+    assert title_and_abstract("Just some words.") == ("", "")
+
+
+def test_a_link_anywhere_takes_its_own_sentence_only():
+    rng = random.Random(1)
+    links = ["https://a.org/b.c", "[here](http://a.io)", "www.a.org", "me.github.io", "{a,b}@cs.a.edu", "a.ai/b"]
+    for _ in range(200):
+        sentences = [paragraph(rng, 1) for _ in range(4)]
+        words = sentences.pop(index := rng.randrange(4)).split()
+        words.insert(rng.randrange(1, len(words)), rng.choice(links))
+        assert clean_field(" ".join([*sentences[:index], *words, *sentences[index:]])) == " ".join(sentences)
+
+
+def test_any_text_gives_a_result_or_a_named_error():
+    rng = random.Random(2)
+    pieces = [
+        "# ",
+        "\n",
+        "\n\n",
+        "Abstract",
+        "References",
+        "$$",
+        "---",
+        "|",
+        "1 ",
+        "**",
+        "Funding.",
+        "@",
+        "-",
+        "a b ",
+        "\t",
+    ]
+    for _ in range(500):
+        try:
+            assert render_record({"text": "".join(rng.choices(pieces, k=rng.randint(1, 25)))})["text"].strip()
+        except PaperError as error:
+            assert error.code == "no_content"
+
+
+def test_rendering_clears_old_scores_and_trusts_clean_text():
+    rendered = render_record({"text": CLEAN, "title": "Mine", "log_odds": 1, "p_calibrated": 0.5})
+    assert rendered.keys() == {"text", "title", "abstract", "anonymized", "removed"}
+    assert rendered["title"] == "Mine"
+    assert render_record(rendered) == rendered

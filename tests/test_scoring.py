@@ -1,0 +1,124 @@
+import json
+import math
+import random
+import shutil
+
+import pytest
+import simulated
+from running import EXAMPLE, run
+
+from ps_tools.errors import PsError
+from ps_tools.models.card import BUILTIN_FOLDER
+from ps_tools.models.scorer import Score
+from ps_tools.models.scoring import load_scorer, score_records
+from ps_tools.papers.render import render_record
+
+
+@pytest.fixture(scope="module")
+def example():
+    return render_record({"id": "example", "pdf": str(EXAMPLE)})
+
+
+def score(*records, model="builtin"):
+    return list(score_records(records, load_scorer(model)))
+
+
+def test_the_pipe_equals_scoring_the_pdf_and_follows_the_formula():
+    (piped,) = run("ps-score", "--calibrate", given=run("ps-render", EXAMPLE).stdout).records
+    assert run("ps-score", EXAMPLE, "--calibrate").records == [piped]
+    temperature = json.loads((BUILTIN_FOLDER / "text" / "card.json").read_text())["calibration"]["temperature"]
+    odds = math.exp(piped["log_odds"] / temperature) * 0.31 / 0.69
+    assert piped["p_calibrated"] == pytest.approx(odds / (1 + odds))
+    assert (piped["model"], piped["base_rate"], piped["prediction"]) == ("builtin-text", 0.31, "reject")
+    assert piped["confidence"] == pytest.approx(1 - piped["p_calibrated"])
+    assert "warnings" not in piped
+
+
+def test_no_identity_reaches_a_model(tmp_path):
+    class Spy:
+        cards = ()
+
+        def score(self, paper):
+            shown.append(repr(paper))
+            return Score("spy", 0.0)
+
+    shown = []
+    simulated.write_paper(tmp_path / "a.pdf")
+    camera_ready = {"title": "Camera Ready", "abstract": "Camera Ready.", "authors": simulated.AUTHORS}
+    records = [
+        camera_ready | {"pdf": str(tmp_path / "a.pdf")},
+        camera_ready | {"text": simulated.markdown_paper(random.Random(0)), "anonymized": ["title"]},
+        {"title": simulated.TITLE, "abstract": "It works. Write to quillon@example.org for the code."},
+    ]
+    assert all(record["model"] == "spy" for record in score_records(records, Spy()))
+    assert all(simulated.TITLE in paper for paper in shown)
+    assert not any(secret in paper for paper in shown for secret in [*simulated.SECRETS, "Camera Ready"])
+
+
+def test_the_abstract_model_answers_when_there_is_no_body(example):
+    summary = {"title": example["title"], "abstract": example["abstract"]}
+    fields, text, nothing = score(summary, {"text": "# {title}\n\n## Abstract\n\n{abstract}".format_map(summary)}, {})
+    assert (fields["model"], fields["log_odds"]) == ("builtin-abstract", text["log_odds"])
+    assert nothing["error"]["code"] == "no_content"
+    assert score(summary, model="builtin-text")[0]["error"]["code"] == "no_text"
+
+
+def test_markup_does_not_move_the_score(example):
+    table = "<table><tr><td>Method</td><td>Error</td></tr><tr><td>Ours</td><td>1.5</td></tr></table>"
+    marked = example["text"].replace(" the loss ", r" the **loss** $\mathcal{L}_{\text{all}}$ ")
+    plain, with_markup = score(example, example | {"text": f"{marked}\n\n{table}\n\n$$\n\\sum_i x_i\n$$\n"})
+    assert with_markup["log_odds"] == pytest.approx(plain["log_odds"], abs=0.01)
+
+
+def test_the_drift_offset_is_for_newer_papers(example):
+    drift = json.loads((BUILTIN_FOLDER / "text" / "card.json").read_text())["drift"]
+    old, new, undated = (r["log_odds"] for r in score(example | {"year": 2023}, example | {"year": "2026"}, example))
+    assert new == undated == pytest.approx(old + drift["offset"])
+
+
+@pytest.mark.parametrize(
+    ("text", "doubt"),
+    [
+        ("We propose a method and we show that it works.", "very short"),
+        ("Wir untersuchen ein neues Verfahren und zeigen, dass es besser ist. " * 300, "English"),
+        ("我们提出了一种新的方法，并且证明它是有效的。" * 300, "English"),
+        ("Put the flour in a bowl and stir it with the milk until it is smooth. " * 200, "research paper"),
+    ],
+    ids=["short", "German", "Chinese", "recipe"],
+)
+def test_unfamiliar_text_is_doubted_once(text, doubt):
+    (record,) = score(*score({"text": text, "warnings": ["mine"]}))
+    assert record["warnings"][0] == "mine"
+    assert [doubt in warning for warning in record["warnings"][1:]] == [True]
+
+
+def test_rescoring_clears_the_old_calibration(example):
+    assert not {"p_calibrated", "confidence"} & score(example | {"p_calibrated": 0.9, "confidence": 0.9})[0].keys()
+
+
+def test_the_table_speaks_of_the_base_rate_and_keeps_text_as_text():
+    records = [
+        {"title": title, "model": "builtin-text", "log_odds": log_odds}
+        for title, log_odds in [("[bold]High\x1b[2J", 1.0), ("Middling", 0.1), ("Low", -1.0)]
+    ]
+    shown = run("ps-calibrate", "--format", "table", given=records).stdout
+    high, middling, low = shown.splitlines()[2:5]
+    assert "[bold]High" in high and "above the 31% base rate" in high
+    assert "cannot tell" in middling and "below the 31% base rate" in low
+    assert "\x1b" not in shown and "accept" not in shown
+    assert shown.count("of the time") == 1
+
+
+def test_the_builtin_models_are_small():
+    assert sum(path.stat().st_size for path in BUILTIN_FOLDER.rglob("*")) < 5e6
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [("card.json", "{", "damaged"), ("card.json", '{"format_version": 99}', "newer"), ("weights.npz", "PK", "again")],
+)
+def test_a_broken_model_is_refused(tmp_path, name, content, cause):
+    shutil.copytree(BUILTIN_FOLDER / "text", tmp_path / "model")
+    (tmp_path / "model" / name).write_text(content)
+    with pytest.raises(PsError, match=cause):
+        load_scorer(tmp_path / "model")
