@@ -9,7 +9,7 @@ import numpy as np
 
 from ps_tools.errors import PsError
 from ps_tools.models.calibration import DEFAULT_BASE_RATE
-from ps_tools.records.fields import Record, describe, edition_of, lookup, parse_decision, with_warnings
+from ps_tools.records.fields import Record, describe, edition_of, lookup, parse_decision, with_warnings, year_of
 from ps_tools.records.labels import Skipped, labelled, number_in, require_both_classes
 from ps_tools.stats.bootstrap import holm
 from ps_tools.stats.evaluation import COMPARED, Sample, compare, evaluate
@@ -125,8 +125,8 @@ def _entries(records: Iterable[Record], settings: Settings, skipped: Skipped) ->
 
 def _group_value(record: Record, name: str) -> object:
     value = lookup(record, name)
-    if name == "year" and (year := number_in(record, name)) is not None:
-        return int(year)
+    if name == "year":
+        return year_of(record)
     if name == "venue" and isinstance(value, str):
         return value.strip().upper()
     return str(value) if isinstance(value, list | dict) else value

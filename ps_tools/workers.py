@@ -113,6 +113,7 @@ class _Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
+                start_new_session=True,  # Ctrl-C is for the parent, which then stops us
             )
             assert process.stdin and process.stdout
             expired = threading.Event()

@@ -14,6 +14,7 @@ BODY = paragraph(random.Random(0), 12)
 CLEAN = f"# {TITLE}\n\n## Abstract\n\n{ABSTRACT}\n\n## 1 Introduction\n\n{BODY}\n"
 PEOPLE = "Quillon Placeholder and Marisol Samplename\nNowhere University\nquillon@example.org"
 CITED = "[1] A. Writer. A title. In Proc. Examples, 2019.\n[2] B. Writer. Another. Journal of Examples, 2020."
+CUT = BODY.index(" of each", 300)
 THANKS = "Money came from the Benefactor Trust."
 
 
@@ -33,7 +34,7 @@ def wrapped(text):
         f"**Funding.** {THANKS}\n\n**References**\n\n{CITED}",
         f"---\ntitle: {TITLE}\nauthor:\n  - Quillon Placeholder\nabstract: |\n  {ABSTRACT}\n---\n\n# 1 Introduction\n\n{BODY}",
         f"Under review as a conference paper at ICLR 2025\n\n# {TITLE}\n\n{PEOPLE}\n\n{ABSTRACT}\n\n## 1 Introduction\n\n"
-        f"{BODY[:300]}\n\n* Equal contribution.\n\n1\n\nUnder review as a conference paper at ICLR 2025\n\n{BODY[300:]}",
+        f"{BODY[:CUT]}\n\n* Equal contribution.\n\n1\n\nUnder review as a conference paper at ICLR 2025\n\n{BODY[CUT:]}",
         f"# {TITLE}\n\n## Abstract\n\n{ABSTRACT}\n\n## 1 Introduction\n\n{BODY}\n\n## Appendix\n\n{THANKS}",
     ],
     ids=["clean", "extracted", "plain", "run-in", "metadata", "page break", "appendix"],
@@ -56,6 +57,9 @@ def test_line_numbers_go_and_other_numbers_stay():
         "We report Recall@20. The pass@k score and mAP@0.5 are in Table 2.",
         "Thanks to the bound, the estimate converges. We acknowledge that this is slow.",
         "**Contributions.** We propose a kernel and we prove a bound for it.",
+        "This study is supported by three experiments. All layers make an equal contribution to the loss.",
+        "- Research Question 1",
+        "## 2 Literature\n\nDoe et al. (2019), Roe et al. (2020) and Poe et al. (2021) all study kernels.",
         "Reference\n\nThe reference model is frozen during all of the training runs.",
     ],
 )
@@ -119,3 +123,28 @@ def test_rendering_clears_old_scores_and_trusts_clean_text():
     assert rendered.keys() == {"text", "title", "abstract", "anonymized", "removed"}
     assert rendered["title"] == "Mine"
     assert render_record(rendered) == rendered
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# What Kernels Are Good For\n\nQuillon Placeholder\n\n" + CLEAN.partition("\n\n")[2],
+        f"Quillon Placeholder\nNowhere University\n{TITLE}\n" + CLEAN.partition("\n\n")[2],
+        f"{CLEAN}\n[^1]: Quillon is with Nowhere University.",
+        f"{CLEAN}\n**Authors:** Quillon Placeholder",
+        f"{CLEAN}\n## Thanks\n\nQuillon helped.",
+        f"{CLEAN}\n## Acknowledgments {{-}}\n\nQuillon helped.",
+        f"{CLEAN}\n<h2>References</h2>\nQuillon, 2020.",
+        f"{CLEAN}\n<!-- ask\nQuillon -->",
+        f"{CLEAN}\nMany thanks to Quillon. QP is supported by the Quillon Council. Mail quillon at example dot org.",
+    ],
+    ids=range(9),
+)
+def test_other_places_where_a_name_hides(text):
+    cleaned = remove_from_text(text).text
+    assert "quillon" not in cleaned.lower() and BODY in cleaned
+
+
+def test_a_contents_list_does_not_end_the_paper():
+    contents = "## Contents\n\nMotivation\n\nReferences\n\n## 1 Motivation"
+    assert BODY in remove_from_text(CLEAN.replace("## 1 Introduction", contents)).text

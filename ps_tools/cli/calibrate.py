@@ -64,6 +64,8 @@ def main(
     calibrations = [card.calibration for card in cards]
     if calibration_file:
         calibrations = read_calibrations(run.side_records(calibration_file), str(calibration_file))
+    if any(calibration.score_field != "log_odds" for calibration in calibrations):
+        cards = []  # their track records are of another score
     records = run.records(expected=[calibration.score_field for calibration in calibrations])
     run.write(calibrate_records(records, calibrations, base_rate), probability_table(cards, calibrated=True))
 

@@ -15,7 +15,7 @@ from ps_tools import __version__
 from ps_tools.cli import options
 from ps_tools.cli.terminal import Table, plain_table, printable, progress_bar, show_table, step_bar
 from ps_tools.errors import PsError
-from ps_tools.records.fields import NewError, NewWarning, Record, has_failed, listed
+from ps_tools.records.fields import NewError, NewWarning, Record, has_failed, listed, lookup
 from ps_tools.records.labels import Skipped, join_labels
 from ps_tools.records.paths import relative_to
 from ps_tools.records.reading import Reader, is_paper
@@ -107,7 +107,9 @@ class Run:
         file.flush()
 
     def _reported(self, records: Iterable[Record], warn: bool) -> Iterator[Record]:
+        absent = list(self.fields)
         for record in records:
+            absent = [name for name in absent if lookup(record, name) is None]
             self.written += 1
             self.failed += has_failed(record)
             name = f"{record['id']}: " if record.get("id") is not None else ""
@@ -119,6 +121,9 @@ class Run:
                     if self.warned <= _WARNINGS_SHOWN:
                         self.note(f"warning: {name}{warning}")
             yield record
+        absent = [name for name in absent if name.partition(".")[0] not in ("error", "warnings")]
+        if absent and self.written > self.failed:
+            self.note(f"--fields: no record has {', '.join(absent)}")
         if self.warned > _WARNINGS_SHOWN:
             self.note(f"{self.warned - _WARNINGS_SHOWN} more warnings are in the records' `warnings`")
 
@@ -161,7 +166,7 @@ def _run(name: str, papers: bool, function: Callable[..., None], given: dict[str
         with _private_stdout() as stdout:
             run = Run(name, stdout, reader, inputs or ["-"], **shared)
             if run.output:
-                _check_output(run.output, run.inputs)
+                _check_output(run.output, reader.expand(run.inputs))
             function(run, **given)
         return run.exit_status()
     except BrokenPipeError:

@@ -111,7 +111,7 @@ def calibration_for(model: object, calibrations: Sequence[Calibration]) -> Calib
     fitted = " and ".join(calibration.model or "an unnamed model" for calibration in calibrations)
     raise PsError(
         f"the calibration was fitted for {fitted}, but the scores are from {model or 'an unnamed model'}. "
-        "Fit one for this model with ps-calibrate --fit, and give it with --calibration."
+        "Use the model's own with ps-score --calibrate, or fit one for it with ps-calibrate --fit."
     )
 
 

@@ -23,14 +23,16 @@ _LOOK_AHEAD = 1500
 
 def find_end(blocks: list[Block], *, or_appendix: bool = True) -> int | None:
     """The index of the block where the references begin or, if there are none, the appendix."""
+    total = sum(len(block.text) for block in blocks)
+    length = 0
     for index, block in enumerate(blocks):
+        length += len(block.text)
         named = block.role == Role.HEADING and section_name(block.text) == "references"
         run_in = block.role == Role.PARAGRAPH and _RUN_IN_REFERENCES.match(block.text)
-        if (named or run_in) and _references_follow(blocks, index, sure=bool(named)):
+        if (named or run_in) and _references_follow(blocks, index, sure=named and length > 0.25 * total):
             return index
     if not or_appendix:
         return None
-    total = sum(len(block.text) for block in blocks)
     length = 0
     concluded = False
     for index, block in enumerate(blocks):
@@ -63,7 +65,16 @@ def _is_reference_list(text: str, least: int) -> bool:
 def _references_follow(blocks: list[Block], index: int, sure: bool) -> bool:
     """A table's column, a figure's label or a line of the contents may also read "References"."""
     ahead = _text_from(blocks, index)
+    heading = blocks[index]
+    if NUMBERED.match(heading.text) and heading.text.lower().endswith("literature"):
+        return False
     if not sure:
+        if heading.role == Role.HEADING:
+            return (
+                _is_reference_list(ahead, 3)
+                and blocks[index + 1].role != Role.HEADING
+                and not _has_sections(blocks, index)
+            )
         return _is_reference_list(ahead, 1) if "REFERENCES" in ahead[:16] else _is_reference_list(ahead[:500], 2)
     after = next(islice(blocks, index + 1, None), None)
     if after is None:
@@ -73,8 +84,13 @@ def _references_follow(blocks: list[Block], index: int, sure: bool) -> bool:
         return after.role != Role.TABLE and _is_reference_list(ahead[:700], 3)
     if after.role == Role.TABLE and not YEAR.search(after.text):
         return _is_reference_list(ahead, 3)
-    before_introduction = any(section_name(block.text) == "introduction" for block in blocks[index + 1 : index + 12])
-    return not before_introduction or index > 40
+    return index > 40 or not _has_sections(blocks, index)
+
+
+def _has_sections(blocks: list[Block], index: int) -> bool:
+    """Whether the paper's first section is still to come."""
+    headings = (block.text for block in blocks[index + 1 : index + 12] if block.role == Role.HEADING)
+    return any(section_name(text) == "introduction" or re.match(r"(1|I)\.?\s", text) for text in headings)
 
 
 def acknowledgment_cuts(blocks: list[Block]) -> Iterator[Cut]:
@@ -89,7 +105,7 @@ def acknowledgment_cuts(blocks: list[Block]) -> Iterator[Cut]:
         if _opens_acknowledgments(blocks, index, is_late):
             opener = block
             # Near the end they may run for pages. Earlier, a missed heading must not cost the paper's body.
-            paragraphs_left = len(blocks) if is_late else int(block.role == Role.HEADING)
+            paragraphs_left = len(blocks) if is_late else 3 * (block.role == Role.HEADING)
             yield Cut.whole(Kind.ACKNOWLEDGMENTS, block)
         elif opener and block.role != Role.FOOTNOTE and not _is_float(block):
             if not paragraphs_left or _closes(opener, block):
@@ -108,6 +124,8 @@ def _opens_acknowledgments(blocks: list[Block], index: int, is_late: bool) -> bo
     block = blocks[index]
     if block.role == Role.HEADING:
         if section_name(block.text) == "acknowledgments":
+            if block.page and not is_late and block.text.lower() in ("authors", "affiliations", "funding"):
+                return False  # more likely a table's column
             return is_late or not NUMBERED.match(block.text) or "knowledg" in block.text.lower()
         named = without_emphasis(block.text).lower().endswith("contributions")
         return named and is_late and bool(_ROLES_OF_AUTHORS.search(_text_from(blocks, index)))

@@ -134,7 +134,7 @@ def _starts_anew(stack: list[_Row], row: _Row, size: float) -> bool:
         return True
     if ABSTRACT.match(row.text) or (row.text[0].isupper() and ACKNOWLEDGING_LEAD.match(row.text + "\n")):
         return finished or stops_short or first_line.lead > 0
-    if first_line.marked or _FOOTNOTE_MARK.match(row.text):
+    if first_line.marked or _FOOTNOTE_MARK.match(row.text) or row.text.startswith("[1] "):
         return finished or stops_short
     if BULLET.match(row.text) and (finished or stops_short or row.text[0] == "•"):
         return True
@@ -169,9 +169,22 @@ def reading_order(blocks: list[Block], body: Body) -> list[Block]:
     """Down each column in turn. A block that spans columns ends the ones above it."""
     keyed = []
     band = 0
-    for block in sorted(blocks, key=lambda block: (round(block.box.y0), block.box.x0)):
+    for block in sorted(
+        blocks, key=lambda block: (round(block.box.y0) - 12 * block.text.startswith("[1]"), block.box.x0)
+    ):
         first, last = body.columns_of(block.box, block.page)
         spans = first != last
+        if not spans and block.text.startswith("[1]") and _nothing_beside(block, blocks):
+            band += 2  # references with no heading, under columns that end level
         keyed.append((band + spans, first, block))
         band += 2 * spans
     return [block for _, _, block in sorted(keyed, key=lambda entry: entry[:2])]
+
+
+def _nothing_beside(block: Block, blocks: list[Block]) -> bool:
+    """Whether the page is clear from side to side just above a block, and goes on in the next column."""
+    top = block.box.y0
+    goes_on_beside = any(other.box.y1 > top and other.box.x0 > block.box.x1 for other in blocks)
+    return goes_on_beside and not any(
+        other.box.y0 < top - 1.5 * block.size and other.box.y1 > top - 2 * block.size for other in blocks
+    )

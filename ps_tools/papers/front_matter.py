@@ -9,11 +9,14 @@ from ps_tools.papers.phrases import (
     ABSTRACT,
     AFFILIATION,
     AUTHOR_NOTE,
+    BULLET,
+    IS_WITH,
     NOTICE,
     NUMBERED,
     THANKS,
     VENUE_LINE,
     YEAR,
+    ends_sentence,
     fold,
     is_prose,
     looks_like_names,
@@ -27,7 +30,6 @@ TITLE_PAGE_CHARACTERS = 6000
 _KEYWORDS = re.compile(
     r"[*_]*(?:Key ?words|Index Terms|CCS Concepts|Categories and|General Terms|Additional Key)", re.I
 )
-_IS_WITH = re.compile(r"\b(?:is|are|was|were)\s+(?:\w+\s+)?(?:with|at)\s+(?:the\s+)?[A-Z]|\b[Nn]ow\s+at\b")
 _NUMBERED_NOTE = re.compile(r"\d{1,2}\s?\D")
 
 
@@ -50,9 +52,17 @@ def find_body_start(blocks: list[Block]) -> Block | None:
         is_section = block.role == Role.HEADING and (section_name(block.text) or NUMBERED.match(block.text))
         if is_section and not AFFILIATION.search(block.text) and not looks_like_names(block.text):
             return block
-        if block.role == Role.PARAGRAPH and is_prose(block.text, 18) and not _is_note(block.text[:300]):
+        if block.role == Role.PARAGRAPH and _is_opening_text(block):
             return block
     return None
+
+
+def _is_opening_text(block: Block) -> bool:
+    text = block.text
+    is_byline = len(text) < 300 and AFFILIATION.search(text) and (IS_WITH.search(text) or not ends_sentence(text))
+    # On a page, a short sentence this early is a warning or a dedication. Markdown has no such habit.
+    least_words = 8 if not block.page and ends_sentence(text) else 18
+    return is_prose(text, least_words) and not is_byline and not _is_note(text[:120] if len(text) > 400 else text)
 
 
 def _is_note(text: str) -> bool:
@@ -64,17 +74,18 @@ def _about_authors(block: Block) -> Kind | None:
     text = without_emphasis(block.text)
     if block.role in (Role.TITLE, Role.CAPTION) or len(text) > 1200 or _KEYWORDS.match(text):
         return None
-    is_short = len(text) < 400
-    notice = NOTICE.search(text)
-    if (VENUE_LINE.match(text) and is_short) or (notice and (notice.start() < 30 or not is_prose(text, 40))):
-        return Kind.NOTICE
-    if (note := AUTHOR_NOTE.search(text)) and (note.start() < 30 or is_short):
-        return Kind.FOOTNOTE
     if block.role in (Role.HEADING, Role.FIGURE, Role.TABLE):
+        if NOTICE.search(text):
+            return Kind.NOTICE
         return Kind.AUTHORS if EMAIL.search(text) else None
-    if is_short and not is_prose(text, 6) and (EMAIL.search(text) or AFFILIATION.search(text)):
-        return Kind.AUTHORS
-    return None
+    is_short, runs_on = len(text) < 400, is_prose(text, 6)
+    notice = NOTICE.search(text)
+    if (VENUE_LINE.match(text) and is_short) or (notice and (notice.start() < 12 or not is_prose(text, 40))):
+        return Kind.NOTICE
+    if (note := AUTHOR_NOTE.search(text)) and (note.start() < 12 or (is_short and not runs_on)):
+        return Kind.FOOTNOTE
+    is_address = AFFILIATION.search(text) and not BULLET.match(text) and not text.endswith(":")
+    return Kind.AUTHORS if is_short and not runs_on and (EMAIL.search(text) or is_address) else None
 
 
 def markdown_front_cuts(blocks: list[Block]) -> Iterator[Cut]:
@@ -208,4 +219,4 @@ def _is_content_note(block: Block) -> bool:
     text = block.text
     if block.role != Role.FOOTNOTE or not _NUMBERED_NOTE.match(text) or not is_prose(text, 8):
         return False
-    return not (_is_note(text) or AFFILIATION.search(text) or _IS_WITH.search(text) or VENUE_LINE.search(text))
+    return not (_is_note(text) or AFFILIATION.search(text) or IS_WITH.search(text) or VENUE_LINE.search(text))

@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from ps_tools.papers.layout import Block, Kind, Region, Role
 from ps_tools.papers.mending import spell_out
 from ps_tools.papers.phrases import (
     ABSTRACT,
     ACKNOWLEDGING_LEAD,
+    AFFILIATION,
     ARXIV_STAMP,
     BULLET,
     CAPTION,
@@ -17,6 +18,7 @@ from ps_tools.papers.phrases import (
     ends_sentence,
     is_prose,
     looks_like_names,
+    may_be_a_name,
     section_name,
     without_emphasis,
 )
@@ -30,6 +32,8 @@ _QUOTATION_MARK = re.compile(r"^> ", re.MULTILINE)
 _BURIED_HEADING = re.compile(
     r"(?<=[\w*]) (ABSTRACT(?= [A-Z][a-z ])|[*\d ]{0,20}Anonymous authors[*\d ]{0,20}(?= Paper under))"
 )
+_HTML_HEADING = re.compile(r"<h([1-6])(?: [^<>]{0,200})?>(.{1,300}?)</h\1>")
+_HEADING_ATTRIBUTES = re.compile(r" \{[-#.][^{}]{0,100}\}$")
 _IMAGE = re.compile(r"!\[[^\]\n]{0,500}\]\([^)\n]*\)")
 _LIST_ITEM = re.compile(r"\d{1,2}[.)]\s|\[\^?\w{1,20}\]:?\s")
 _METADATA = re.compile(r"\s*---\n((?:[\w-]+:.*\n)(?:.*\n){0,200}?)(?:---|\.\.\.)\n")
@@ -38,9 +42,10 @@ _FENCES = ("```", "~~~", "$$")
 
 def read_markdown(text: str) -> tuple[list[Block], list[Region]]:
     """The blocks of a text, and the furniture that was taken out of it."""
-    text, regions = _without_metadata(spell_out("\n".join(text.splitlines())) + "\n")
+    text, regions = _without_metadata(spell_out("\n".join(map(str.rstrip, text.splitlines()))) + "\n")
     if "![" in text:
         text = _IMAGE.sub("", text)
+    text = _HTML_HEADING.sub(lambda found: f"\n\n{'#' * int(found[1])} {found[2]}\n\n", _without_comments(text))
     # Extractors turn indented text into quotations, and run the front matter into one line.
     text = _QUOTATION_MARK.sub("", text)
     text = _BURIED_HEADING.sub(r"\n\n\1\n\n", text[:1500], count=2) + text[1500:]
@@ -50,16 +55,21 @@ def read_markdown(text: str) -> tuple[list[Block], list[Region]]:
     return blocks, regions
 
 
+def _without_comments(text: str) -> str:
+    first, *rest = text.split("<!--")
+    return first + "".join(part.partition("-->")[2] if "-->" in part else part for part in rest)
+
+
 def _without_metadata(text: str) -> tuple[str, list[Region]]:
     """Of a YAML block at the top, only the title and abstract are the paper's."""
     found = _METADATA.match(text)
     if not found:
         return text, []
-    values = dict(re.findall(r"^(title|abstract):[ |>-]*(.*(?:\n +.*)*)", found[1], re.MULTILINE))
+    values = dict(re.findall(r"^(title|abstract):[ |>-]*(.*(?:\n+ +.*)*)", found[1], re.MULTILINE))
     kept = {name: " ".join(value.split()).strip("\"'") for name, value in values.items()}
     head = f"# {kept['title']}\n\n" if kept.get("title") else ""
     head += f"## Abstract\n\n{kept['abstract']}\n\n" if kept.get("abstract") else ""
-    others = re.sub(r"^(title|abstract):.*(?:\n +.*)*", "", found[1], flags=re.MULTILINE)
+    others = re.sub(r"^(title|abstract):.*(?:\n+ +.*)*", "", found[1], flags=re.MULTILINE)
     return head + text[found.end() :], [Region(Kind.AUTHORS, text=others)]
 
 
@@ -195,7 +205,7 @@ def _fence_end(lines: list[str], start: int) -> int | None:
 def _heading(line: str, rows: list[str], following: list[str]) -> tuple[int, str] | None:
     """A line's level and text, if it is a heading: marked as one, or shaped like one in plain text."""
     if marked := _HEADING.match(line):
-        return len(marked[1]), marked[2].rstrip("# ") or marked[2]
+        return len(marked[1]), _HEADING_ATTRIBUTES.sub("", marked[2]).rstrip("# ") or marked[2]
     if len(line) > 100 or line[0].islower() or line[0] in "|<-" or _UNDERLINE.fullmatch("".join(following)):
         return None
     plain = without_emphasis(line)
@@ -225,6 +235,11 @@ def _mark_title(blocks: list[Block]) -> None:
         return
     marked = (block for block in blocks[:8] if block.role == Role.HEADING and block.level == 1)
     title = next(marked, blocks[0])
+    if may_be_a_name(title.text) and (title.role != Role.HEADING or blocks[0].role == Role.HEADING):
+        front = takewhile(lambda block: not _ends_front(block), blocks[:6])
+        longer = (block for block in front if len(block.text.split()) > 3 and not _is_about_people(block.text))
+        other = next(longer, title)
+        title = other if title.role != Role.HEADING or other is blocks[0] else title
     index = blocks.index(title)
     before = any(is_prose(block.text, 20) or section_name(block.text) for block in blocks[:index])
     is_section = section_name(title.text) or (ABSTRACT.match(title.text) and title.role != Role.HEADING)
@@ -240,10 +255,23 @@ def _mark_title(blocks: list[Block]) -> None:
     title.role, title.level = Role.TITLE, 1
     title.text = without_emphasis(title.text) if title.text.startswith("**") else title.text
     for block in blocks[index + 1 : index + 3]:
-        if not _continues_title(title.text, block):
+        # Two or three capitalized words are the author, unless an author follows them.
+        following = blocks[index + 2 : index + 3]
+        is_author = may_be_a_name(block.text) and not any(
+            looks_like_names(b.text) and not AFFILIATION.search(b.text) and "@" not in b.text for b in following
+        )
+        if is_author or not _continues_title(title.text, block):
             break
         title.absorb(block)
         blocks.remove(block)
+
+
+def _ends_front(block: Block) -> bool:
+    return bool(section_name(block.text) or ABSTRACT.match(block.text) or is_prose(block.text))
+
+
+def _is_about_people(text: str) -> bool:
+    return looks_like_names(text) or bool(AFFILIATION.search(text)) or "double-blind" in text
 
 
 def _continues_title(title: str, block: Block) -> bool:

@@ -28,6 +28,7 @@ _ACKNOWLEDGING = (
     r"|(?:credit )?author(?:s|ship|s?['’]s?)? contributions?(?: statement| list)?"
     r"|contributions? (?:of (?:the )?authors|statement)|statement of contributions?|(?:core )?contributors"
     r"|(?:declaration of |disclosure of )?(?:competing|conflicts? of) interests?(?: statement)?"
+    r"|thanks(?=\W*$)|authors(?: and affiliations)?(?=\W*$)|affiliations(?=\W*$)"
     r"|disclosure of interests?|about the authors?|author (?:information|biograph(?:y|ies)|details)"
 )
 ACKNOWLEDGING_LEAD = re.compile(
@@ -70,16 +71,29 @@ AUTHOR_NOTE = re.compile(
     r"|\binternship\s+at\b|\bproject\s+lead|\be-?mails?(?:\s+address(?:es)?)?\s*:",
     re.IGNORECASE,
 )
+_HELP = r"(?:comments|feedback|discussions?|advice|help|suggestions|proofreading|support)\b"
+_FUNDER = (
+    r"(?:[Gg]rants?|[Ff]ellowship|[Ff]oundation|[Ss]cholarship|Award|Council|Ministry|Agency|Fund|NSF|DARPA|ERC)\b"
+)
 THANKS = re.compile(
     r"\b(?:[Ww]e|I|[Aa]uthors?)\s+(?:(?:would|also|like|to|wish|want|further|sincerely|gratefully|especially)\s+){0,5}"
-    r"(?:thanks?\b|express\s+(?:\w+\s+){1,2}(?:gratitude|thanks)|(?:are|am|is)\s+(?:\w+\s+)?(?:grateful|thankful|indebted))"
+    r"(?:thanks?\b|express\s+(?:\w+\s+){1,2}(?:gratitude|thanks)"
+    rf"|(?:are|am|is)\s+(?:\w+\s+)?(?:grateful|thankful|indebted)|acknowledge\s+[A-Z][^.]{{0,80}}?\bfor\s[^.]{{0,30}}?{_HELP})"
+    rf"|\b(?:Special|Many|Our|Sincere)\s+thanks\b|\bThanks\s+(?:also\s+)?to\s+[A-Z][^.]{{0,80}}?\bfor\s[^.]{{0,30}}?{_HELP}"
     r"|\b(?:gratefully\s+acknowledge|acknowledges?\s+(?:\w+\s+){0,2}(?:support|funding)\s+(?:from|of|by))"
     r"|\b(?:[Ww]ork|[Rr]esearch|[Pp]roject|[Ss]tudy|[Pp]aper|material)\s+(?:was|is|has\s+been)\s+"
-    r"(?:(?:partially|partly|in\s+part|also|financially|jointly|generously)\s+)*(?:supported|funded|sponsored)\b"
-    r"|\b(?:supported|funded|sponsored)\s+(?:in\s+part\s+)?by\b[^.]{0,120}?\b(?:[Gg]rants?|Fellowship|Foundation|Scholarship|Award)\b"
-    r"|\breceived\s+funding\s+from|\b[Gg]rant\s+(?:[Nn]os?\.|[Nn]umbers?\b|[Aa]greement)"
+    r"(?:(?:partially|partly|in\s+part|also|financially|jointly|generously)\s+)*"
+    r"(?:funded|sponsored|supported(?!\s+by\s+(?:the\s+|an?\s+)?[a-z]+\s+[a-z]+\b(?<!\bthe))(?!\s+by\s+(?!the)[a-z]+\.))\b"
+    rf"|\b(?:supported|funded|sponsored)\s+(?:in\s+part\s+)?by\b[^.]{{0,120}}?\b{_FUNDER}"
+    r"|\breceived\s+funding\s+from|\bFunding\s+(?:for\s+this\s+\w+\s+)?(?:was|is)\s+provided"
+    r"|\b[Gg]rant\s+(?:[Nn]os?\.|[Nn]umbers?\b|[Aa]greement)"
 )
-# Cheap to look for, and one of them is in every match of THANKS and AUTHOR_NOTE.
+AUTHOR_LABEL = re.compile(
+    r"[*_]*(?:(?:Authors?|Affiliations?|Corresponding [Aa]uthors?|Correspondence|E-?mail)[*_]*\s*:"
+    r"|Contact[*_]*:[*_]*\s+[A-Z]\w+ [A-Z]|(?:Copyright\s+)?©\s*\d{4})"
+)
+IS_WITH = re.compile(r"\b(?:is|are|was|were)\s+(?:\w+\s+)?(?:with|at)\s+(?:the\s+)?[A-Z]|\b[Nn]ow\s+at\b")
+# Cheap to look for, and one of them is in every match of THANKS.
 THANKS_HINTS = ("thank", "grat", "indebted", "acknowledg", "support", "fund", "sponsor", "grant")
 ARXIV_STAMP = re.compile(r"arXiv:\s?(?:\d{4}\.\d{4,5}|[a-z.-]+/\d{7})v\d+\s+(?:\[|\d)")
 VENUE_LINE = re.compile(
@@ -89,7 +103,7 @@ VENUE_LINE = re.compile(
 )
 NOTICE = re.compile(
     r"©|c⃝|\bCopyright\s+(?:\(?[cC]\)?\s*)?(?:\d{4}|held|is\s+held)|All\s+rights\s+reserved|Permission\s+to\s+(?:make|copy)"
-    r"|Reference\s+[Ff]ormat\s*:|\bIS[BS]N\b|\bDOI\b|\b(?:Received|Revised|Accepted|Editor)\s*:|Manuscript\s+received"
+    r"|Reference\s+[Ff]ormat\s*:|\bIS[BS]N\b|\bDOI\b\W{0,3}(?:10\.|http)|\b(?:Received|Revised|Accepted|Editor)\s*:|Manuscript\s+received"
     r"|^\(?Received\s+(?:\d|[A-Z]\w+\s+\d)|Reviewed\s+on\s+OpenReview|Creative\s+Commons\s+Attribution|^Citation\s*:"
 )
 YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
@@ -128,6 +142,11 @@ def is_prose(text: str, least_words: int = 12) -> bool:
 
 def ends_sentence(text: str) -> bool:
     return text.rstrip("\"'”’)]*_ \n").endswith((".", "!", "?", ":", "。"))
+
+
+def may_be_a_name(text: str) -> bool:
+    words = without_emphasis(text).split()
+    return 2 <= len(words) <= 3 and all(word[0].isupper() for word in words)
 
 
 def looks_like_names(text: str) -> bool:

@@ -119,7 +119,9 @@ def _mark_figure_labels(caption: Block, blocks: list[Block], body: Body) -> None
         if block.role == Role.HEADING and body.is_body_size(block.size) and section_name(block.text):
             continue
         is_formula = body.is_body_size(block.size) and _FORMULA.search(block.text)
-        if block.size < 0.62 * body.size or not (_in_body_font(block, body) or is_formula):
+        is_scrap = block.role == Role.PARAGRAPH and not is_formula and not is_prose(block.text, 5)
+        is_label = is_scrap and len(block.text) < 60 and block.box.y0 > floor + 2 * body.size
+        if is_label or block.size < 0.62 * body.size or not (_in_body_font(block, body) or is_formula):
             block.role = Role.FIGURE
 
 
@@ -193,7 +195,8 @@ def _without_names(title: Block, blocks: list[Block], body: Body) -> list[Block]
     """Split off authors who are set in the title's own type."""
     offset = 0
     for row in title.text.split("\n"):
-        if offset and (looks_like_names(row) or title.size < 1.05 * body.size) and title.size < 1.45 * body.size:
+        in_body_type = title.size < 1.05 * body.size and not (title.text.isupper() and offset > 35)
+        if offset and (looks_like_names(row) or in_body_type) and title.size < 1.45 * body.size:
             lines = [(start - offset, line) for start, line in title.lines if start >= offset]
             rest = Block(title.text[offset:], size=title.size, page=title.page, lines=lines)
             title.text, title.lines = title.text[: offset - 1], title.lines[: -len(lines)]
@@ -210,7 +213,11 @@ def join_paragraphs(blocks: list[Block], apart: set[Block]) -> list[Block]:
     joined: list[Block] = []
     unfinished: Block | None = None
     for block in blocks:
-        if block in apart or block.role in (*FLOATS, Role.FOOTNOTE):
+        if (
+            block in apart
+            or block.role in (*FLOATS, Role.FOOTNOTE)
+            or (unfinished and _interrupts_link(unfinished, block))
+        ):
             joined.append(block)
             continue
         if unfinished and block.role == Role.PARAGRAPH and _carries_on(unfinished, block):
@@ -226,8 +233,24 @@ def join_paragraphs(blocks: list[Block], apart: set[Block]) -> list[Block]:
     return joined
 
 
+def _ends_in_link(paragraph: Block) -> bool:
+    return paragraph.text[-1] in "/-_" and "//" in paragraph.text[-200:].split()[-1]
+
+
+def _interrupts_link(paragraph: Block, block: Block) -> bool:
+    """Whether a scrap of a float lies between the two halves of a link."""
+    return (
+        _ends_in_link(paragraph)
+        and block.role == Role.PARAGRAPH
+        and "/" not in block.text
+        and not is_prose(block.text, 5)
+    )
+
+
 def _carries_on(paragraph: Block, block: Block) -> bool:
     text = block.text
+    if _ends_in_link(paragraph) and "/" in text.split()[0]:
+        return True
     if abs(block.size - paragraph.size) > 0.085 * paragraph.size or BULLET.match(text):
         return False
     if text[0].islower() or text.startswith("/") or paragraph.text.endswith(("-", "/")):

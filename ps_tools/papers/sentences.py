@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 
 from ps_tools.papers.layout import Block, Cut, Kind, Role
-from ps_tools.papers.phrases import AUTHOR_NOTE, THANKS, THANKS_HINTS
+from ps_tools.papers.phrases import AFFILIATION, AUTHOR_LABEL, AUTHOR_NOTE, IS_WITH, THANKS, THANKS_HINTS
 
 # A link may be broken by a line end at any of its marks. Each branch starts with one, which keeps the search fast.
 LINK = re.compile(
@@ -13,6 +13,7 @@ LINK = re.compile(
     r"|\.(?:(?<=www\.)\s?\w"
     r"|(?<=\w\.)\n?(?:com|org|net|edu|gov|io|ai|co|dev|app|me|ly|cc|info|science|page|site|xyz|de|uk|cn|fr|ch|ca|jp)\n?/\s?[\w~∼˜]"
     r"|(?:(?<=[gG]it[hH]ub\.)|(?<=gitlab\.)|(?<=huggingface\.))\s?(?:com|io|co)\b"
+    r"|(?<=\w\w\.)(?:html?\b|(?:com|org|edu)\b|ru/\w|COM/|(?<=[a-z]{4}\.)(?:ai|io)\b(?=\W))"
     r"|(?<=10\.)\d{4,5}/\w)"
 )
 EMAIL = re.compile(
@@ -20,12 +21,15 @@ EMAIL = re.compile(
     r"|[A-Za-z][\w-]{1,60}\.\n?(?:[\w-]{1,60}\.\n?){0,5}(?:example|[a-z]{3,8}(?=[\s,;)>]|\.?$)(?<=[a-z]{3}))(?<!\n...)"
     r"|[A-Z][A-Z\d-]{1,60}(?:\.[A-Z\d-]{1,60}){0,5}\.[A-Z]{2,3}\b)"
     r"|[\[({]at[\])}]\s?[\w-]{2,60}\s?(?:\.|[\[({]dot[\])}])\s?[a-z]{2}"
+    r"| at [\w-]{2,60} dot [a-z]{2}"
 )
 _SENTENCE_END = re.compile(r"[.!?][\"'”’)\]*_]{0,3}(?:(?<!\d\.)\d{1,2})?\s+(?=[^\sa-z])|。")
 _ABBREVIATION = re.compile(
     r"(?:\b(?:al|e\.g|i\.e|cf|vs|[Ff]igs?|[Ee]qs?|Sec|Tab|App|Dr|Prof|Mrs?|Ms|[Nn]os?|St|Dept|Univ|Inc|resp)|(?<![^\s.(-])[A-Z])$"
 )
 _REST_OF_LINK = re.compile(r"\S{0,200}[/_@]\S|\d{3}")
+_NAMED_LINK = re.compile(r"(?<![\w\]])\[[A-Za-z][A-Za-z ]{2,60}\]\[[A-Za-z][\w-]{2,40}\]")
+_NOTE_MARK = re.compile(r"\*(?!\*)|[∗†‡]|<sup>|\$\^|\\\*|\[\^|_[∗†‡]")
 _MAX_NOTE_LENGTH = 400
 
 
@@ -33,18 +37,26 @@ def sentence_cuts(block: Block, linked: Iterable[int] = ()) -> Iterator[Cut]:
     """The sentences of a block that must go. `linked` gives places that are clickable in the PDF."""
     text = block.text
     hits = [(Kind.LINK, place) for place in linked]
-    if "@" in text or "at]" in text or "at)" in text or "at}" in text:
+    if "@" in text or "at]" in text or "at)" in text or "at}" in text or " dot " in text:
         hits += [(Kind.EMAIL, found.start()) for found in EMAIL.finditer(text)]
     hits += [(Kind.LINK, found.start()) for found in LINK.finditer(text)]
+    if "][" in text:
+        hits += [(Kind.LINK, found.start()) for found in _NAMED_LINK.finditer(text)]
     if block.role in (Role.PARAGRAPH, Role.FOOTNOTE):
         lowered = text.lower()
         if any(hint in lowered for hint in THANKS_HINTS):
             hits += [(Kind.ACKNOWLEDGMENTS, found.start()) for found in THANKS.finditer(text)]
-        is_note = block.role == Role.FOOTNOTE or text.startswith(("*", "∗", "†", "‡", "<sup>", "$^", "\\*"))
-        if is_note and len(text) < _MAX_NOTE_LENGTH and not text.startswith("**") and AUTHOR_NOTE.search(text):
+        if len(text) < _MAX_NOTE_LENGTH and _is_authors_note(block):
             yield Cut.whole(Kind.FOOTNOTE, block)
             return
     yield from cuts_around(block, hits)
+
+
+def _is_authors_note(block: Block) -> bool:
+    text = block.text
+    if block.role == Role.FOOTNOTE or _NOTE_MARK.match(text):
+        return bool(AUTHOR_NOTE.search(text) or (IS_WITH.search(text) and AFFILIATION.search(text)))
+    return bool(AUTHOR_LABEL.match(text))
 
 
 def cuts_around(block: Block, hits: list[tuple[Kind, int]]) -> Iterator[Cut]:

@@ -21,9 +21,10 @@ NAME_LIST_FIELDS = frozenset({"authors", "author_ids"})
 JSON_FIELDS = frozenset({"anonymized", "found", "removed", "warnings", "pages", "error", "surplus"})
 KNOWN_FIELDS = TEXT_FIELDS | NUMBER_FIELDS | NAME_LIST_FIELDS | JSON_FIELDS
 
-_NOT_A_MAIN_DECISION = re.compile(r"withdr|desk|workshop|conditional")
-_ACCEPT = re.compile(r"accept(ed)?\b|(oral|poster|spotlight|talk|notable)\b|(1|1[.,]0+|true|yes|y)$")
+_NOT_A_MAIN_DECISION = re.compile(r"withdr|desk|conditional|pending|^(?!reject).*workshop|accept.*reject")
+_ACCEPT = re.compile(r"accept(ed)?\b|(\w+ \d{4} )?(oral|poster|spotlight|talk|notable)\b|(1|1[.,]0+|true|yes|y)$")
 _REJECT = re.compile(r"reject(ed)?\b|(not accepted|declined)\b|(0|0[.,]0+|false|no|n)$")
+_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
@@ -117,7 +118,7 @@ def parse_number(value: object) -> float | None:
 
 def parse_decision(value: object) -> bool | None:
     """True for an accept, False for a reject, None for anything else (withdrawn, workshop, undecided)."""
-    typed = " ".join(str(value).lower().replace("_", " ").split())
+    typed = " ".join(str(value).lower().replace("_", " ").split())[:200]
     if _NOT_A_MAIN_DECISION.search(typed):
         return None
     if _ACCEPT.match(typed):
@@ -126,8 +127,9 @@ def parse_decision(value: object) -> bool | None:
 
 
 def year_of(record: Record) -> int | None:
-    year = parse_number(record.get("year"))
-    return None if year is None else int(year)
+    """The year, also when it is typed as "ICLR 2024" or as a date."""
+    found = _YEAR.search(str(record.get("year")))
+    return int(found[0]) if found else None
 
 
 def edition_of(record: Record) -> str:

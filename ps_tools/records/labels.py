@@ -72,10 +72,15 @@ def join_labels(records: Iterable[Record], labels: Iterable[Record], extra: Iter
     for label in labels:
         if label.get("id") is None:
             raise PsError(f"{describe(label)}: a label needs an `id`. Name its column with --map 'id=COLUMN'.")
+        number_in(label, "rating")
         values = {name: value for name in names if (value := lookup(label, name)) is not None}
         known = truth.setdefault(str(label["id"]), values)
         if parse_decision(known.get("decision")) != parse_decision(values.get("decision")):
             raise PsError(f"{describe(label)}: this id has two different decisions. Keep one.")
+    example, matched = None, False
     for record in records:
+        example, matched = example or str(record.get("id")), matched or str(record.get("id")) in truth
         record.update(truth.get(str(record.get("id")), {}))
         yield record
+    if example and not matched:
+        raise PsError(f"--labels has none of the input's ids: {next(iter(truth), None)!r} there, {example!r} here.")

@@ -1,12 +1,14 @@
 """Paths in records: absolute in memory and on stdout, relative in files so that a corpus can be moved."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
 from ps_tools.records.fields import Record
 
 PATH_FIELDS = ("pdf", "source", "pages", "panel")
+_FILE_NAME = re.compile(r"\.[A-Za-z]{2,4}$")
 
 
 def absolute(path: str | Path, root: str | Path = "") -> str:
@@ -15,12 +17,17 @@ def absolute(path: str | Path, root: str | Path = "") -> str:
 
 
 def make_absolute(record: Record, root: Path) -> None:
-    record.update(_converted(record, lambda path: absolute(path, root)))
+    def convert(path: str) -> str:
+        # A spreadsheet's own Source, Panel or Pages column holds words and numbers, not paths.
+        is_path = "/" in path or _FILE_NAME.search(path) or os.path.lexists(absolute(path, root))
+        return absolute(path, root) if is_path else path
+
+    record.update(_converted(record, convert))
 
 
 def relative_to(record: Record, folder: Path) -> Record:
     def convert(path: str) -> str:
-        if Path(path).drive != Path(absolute(folder)).drive:
+        if not Path(path).is_absolute() or Path(path).drive != Path(absolute(folder)).drive:
             return path
         return Path(os.path.relpath(path, folder)).as_posix()
 

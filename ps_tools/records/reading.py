@@ -88,7 +88,20 @@ class Reader:
             lines = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
             return spreadsheet.read_rows(lines, label, self.columns, self.expected, self.lenient_columns)
         parsed = _json_document(file, label) if suffix == ".json" else _json_lines(file, label)
-        return ((number, self._as_record(value)) for number, value in parsed)
+        return self._from_json(parsed, label)
+
+    def _from_json(self, values: Iterable[tuple[int, object]], label: str) -> Iterator[tuple[int, Record | str]]:
+        unmapped = set(self.columns.values())
+        good = bad = 0
+        for number, value in values:
+            if isinstance(value, dict):
+                unmapped -= value.keys()
+            good, bad = good + isinstance(value, dict), bad + (not isinstance(value, dict))
+            if bad > 2 and not good:
+                raise PsError(f"{label} is not JSONL. Give a paper or a spreadsheet as a file, with its own suffix.")
+            yield number, self._as_record(value)
+        if good and unmapped and not self.lenient_columns:
+            raise PsError(f"{label}: --map names {min(unmapped)!r}, which no record has.")
 
     def _as_record(self, value: object) -> Record | str:
         if isinstance(value, PsError):
@@ -108,7 +121,7 @@ class Reader:
         record = ReadRecord(parsed)
         record.origin = origin
         if isinstance(record.get("id"), int | float):
-            record["id"] = str(record["id"])
+            record["id"] = str(record["id"]).removesuffix(".0")
         elif record.get("id") is None and isinstance(record.get("pdf"), str):
             record["id"] = _without_suffix(record["pdf"])
         make_absolute(record, root)
