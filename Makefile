@@ -15,7 +15,7 @@ $(VENV)/base.stamp: pyproject.toml | $(SCRIPTS)/python
 	touch $@
 
 $(VENV)/dev.stamp: pyproject.toml | $(SCRIPTS)/python
-	$(SCRIPTS)/python -m pip install --quiet --editable '.[dev]'
+	$(SCRIPTS)/python -m pip install --quiet --editable '.[dev,mineru]'
 	touch $@ $(VENV)/base.stamp
 
 demo: setup
@@ -36,3 +36,4 @@ benchmarks: $(VENV)/dev.stamp
 	$(SCRIPTS)/python benchmarks/anonymization.py $(DATA)
 	$(SCRIPTS)/python benchmarks/model_checks.py $(DATA)
 	$(SCRIPTS)/python benchmarks/speed.py $(DATA)
+	$(SCRIPTS)/python benchmarks/pages.py $(DATA)

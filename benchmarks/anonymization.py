@@ -1,7 +1,8 @@
 """How much identity is gone from real papers, and how much of their body is left. Prints each miss."""
 
 import re
-from collections import Counter
+import tempfile
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pymupdf
@@ -37,6 +38,31 @@ def body_words_kept(path: Path, paper: dict, text: str) -> float:
     return (wanted & Counter(words(text))).total() / wanted.total()
 
 
+def check_redacted(anonymized: list[dict], rendered: list[dict], truth: list[dict]) -> None:
+    done = [record for record in anonymized if "error" not in record]
+    print(f"redacted {len(done)} of {len(anonymized)} PDFs")
+    everything = {"flags": 0, "clip": pymupdf.INFINITE_RECT()}
+    texts = {
+        Path(record["id"]).name + ".pdf": "".join(page.get_text(**everything) for page in pymupdf.open(record["pdf"]))
+        for record in done
+    }
+    check("redacted PDF", defaultdict(str, texts), truth)
+    direct = {record["id"]: record.get("text") for record in rendered}
+    for how, given in (("piped", done), ("the file alone", [{"id": r["id"], "pdf": r["pdf"]} for r in done])):
+        differing = [r["id"] for r in pipe(["ps-render"], given) if r.get("text") != direct[r["id"]]]
+        report(
+            f"redacted PDF, {how}: same text as the original", 1 - len(differing) / len(done), note=" ".join(differing)
+        )
+
+
+def check_audit(data: Path) -> None:
+    for name in ("iclr-2025-2026-leaky-texts", "iclr-2018-2023-texts"):
+        raw = pipe(["ps-audit", data / f"{name}.jsonl.gz"])
+        after = pipe(["ps-audit"], pipe(["ps-anonymize", data / f"{name}.jsonl.gz"]))
+        leaks = ", ".join(signal["signal"] for signal in raw if signal["leak"]) or "none"
+        print(f"audit of {name}: leaks: {leaks}; {'the same' if raw == after else 'DIFFERENT'} after ps-anonymize")
+
+
 def main() -> None:
     data = data_folder()
     truth = [paper for paper in read_jsonl(data / "papers/truth.jsonl") if paper["must_stay"]]
@@ -48,6 +74,11 @@ def main() -> None:
             print(f"  {Path(record['id']).name}: {problem}")
     texts = {Path(record["pdf"]).name: record.get("text", "") for record in rendered}
     check("text view", texts, truth)
+    with tempfile.TemporaryDirectory() as folder:
+        check_redacted(
+            pipe(["ps-anonymize", data / "papers", data / "iclr2025-pdfs", "--out-dir", folder]), rendered, truth
+        )
+    check_audit(data)
     kept = {
         paper["file"]: body_words_kept(data / "papers" / paper["file"], paper, texts[paper["file"]])
         for paper in truth

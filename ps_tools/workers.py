@@ -34,7 +34,7 @@ def map_records(
     stage: str,
     *,
     jobs: int | None = None,
-    timeout: float = DEFAULT_TIMEOUT,
+    timeout: float | None = None,
     isolate: Callable[[Record], bool] = lambda _: True,
 ) -> Iterator[Record]:
     """Apply a picklable function to each record, in order. Failed records pass through untouched.
@@ -42,7 +42,7 @@ def map_records(
     Workers start only when there is work for them. Records for which `isolate` is false are too
     cheap to be worth the trip, and are handled in this process.
     """
-    jobs = jobs or usable_cores()
+    jobs, limit = jobs or usable_cores(), timeout or DEFAULT_TIMEOUT
     workers = [_Worker() for _ in range(jobs)]
     idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
     for worker in workers:
@@ -54,7 +54,7 @@ def map_records(
     def in_worker(record: Record) -> Record:
         worker = idle.get()
         try:
-            return worker.run(work, record, timeout)
+            return worker.run(work, record, limit)
         finally:
             idle.put(worker)
 
@@ -120,7 +120,7 @@ class _Worker:
 
             def expire() -> None:
                 expired.set()
-                process.kill()
+                _kill(process)
 
             alarm = threading.Timer(timeout, expire)
             alarm.daemon = True
@@ -143,16 +143,24 @@ class _Worker:
         self._retired = True
         while not self._busy.acquire(timeout=0.01):
             if process := self._process:
-                process.kill()
+                _kill(process)
         self._reap()
         self._busy.release()
 
     def _reap(self) -> None:
         if process := self._process:
             self._process = None
-            process.kill()
+            _kill(process)
             with suppress(OSError), process:
                 pass
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    """End a worker, and any processes that a library started under it."""
+    if process.returncode is None and hasattr(os, "killpg"):
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
 
 
 def _death(timed_out: bool, timeout: float) -> PaperError:

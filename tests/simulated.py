@@ -99,6 +99,7 @@ def write_paper(
     run_in_thanks=False,
     references=True,
     cover=False,
+    teaser=False,
     extra=lambda setter: None,
     seed=0,
 ):
@@ -116,6 +117,10 @@ def write_paper(
         setter.centred("Nowhere University")
         setter.centred("quillon@example.org")
         setter.put(setter.lefts[0], 715, "*Work done while at Nowhere University.", 8)
+    if teaser:
+        setter.page.draw_rect((150, setter.y + 5, 460, setter.y + 80), fill=(0.2, 0.4, 0.8))
+        setter.y += 100
+        setter.centred("Figure 1: An orchard, as the model sees it.")
     setter.y = setter.top = setter.y + 16
     if abstract_heading:
         setter.heading("Abstract")

@@ -37,6 +37,8 @@ def fresh_folder(folder):
 
 
 USES = {
+    "ps-anonymize": Use(papers),
+    "ps-audit": Use(papers, per_paper=False),
     "ps-render": Use(papers),
     "ps-score": Use(papers, lambda folder: ["--calibrate"]),
     "ps-calibrate": Use(lambda: simulated.scored(6, model="builtin-text")),

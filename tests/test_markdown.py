@@ -6,9 +6,8 @@ from simulated import ABSTRACT, TITLE, paragraph
 
 from ps_tools.errors import PaperError
 from ps_tools.papers.markdown_writing import title_and_abstract
-from ps_tools.papers.removal import remove_from_text
+from ps_tools.papers.removal import clean_field, remove_from_text
 from ps_tools.papers.render import render_record
-from ps_tools.papers.sentences import clean_field
 
 BODY = paragraph(random.Random(0), 12)
 CLEAN = f"# {TITLE}\n\n## Abstract\n\n{ABSTRACT}\n\n## 1 Introduction\n\n{BODY}\n"
@@ -120,7 +119,16 @@ def test_any_text_gives_a_result_or_a_named_error():
 
 def test_rendering_clears_old_scores_and_trusts_clean_text():
     rendered = render_record({"text": CLEAN, "title": "Mine", "log_odds": 1, "p_calibrated": 0.5})
-    assert rendered.keys() == {"text", "title", "abstract", "anonymized", "removed"}
+    assert rendered.keys() == {
+        "text",
+        "title",
+        "abstract",
+        "anonymized",
+        "removed",
+        "found",
+        "warnings",
+        "rules_version",
+    }
     assert rendered["title"] == "Mine"
     assert render_record(rendered) == rendered
 

@@ -123,8 +123,9 @@ def test_stopping_at_the_references_equals_reading_every_page(path):
                 document.fullcopy_page(document.page_count - 1)
             document.saveIncr()
         with open_pdf(path) as document:
-            fast, plain = remove_from_pdf(document), remove_from_pdf(document, stop_early=False)
-        assert (fast.text, fast.listed()) == (plain.text, plain.listed())
+            fast, plain = remove_from_pdf(document), remove_from_pdf(document, whole=True)
+        assert (fast.text, fast.found) == (plain.text, plain.found)
+        assert fast.regions == plain.regions[: len(fast.regions)]
 
 
 def test_the_example_paper():

@@ -89,7 +89,7 @@ def test_the_drift_offset_is_for_newer_papers(example):
 def test_unfamiliar_text_is_doubted_once(text, doubt):
     (record,) = score(*score({"text": text, "warnings": ["mine"]}))
     assert record["warnings"][0] == "mine"
-    assert [doubt in warning for warning in record["warnings"][1:]] == [True]
+    assert [doubt in warning for warning in record["warnings"] if "means little" in warning] == [True]
 
 
 def test_rescoring_clears_the_old_calibration(example):

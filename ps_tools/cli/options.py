@@ -99,10 +99,10 @@ jobs = click.option(
 timeout = click.option(
     "--timeout",
     type=Number(0, 86_400, min_open=True),
-    default=DEFAULT_TIMEOUT,
     metavar="SECONDS",
-    help="Fail a paper that takes longer than this to read.",
+    help=f"Fail a paper that takes longer than this to read. By default {DEFAULT_TIMEOUT:g}, or 1800 with MinerU.",
 )
+out_dir = click.option("--out-dir", type=FOLDER, help="The folder for the files made. By default, the user's cache.")
 base_rate = click.option(
     "--base-rate",
     type=Share(),

@@ -34,7 +34,7 @@ def main(
     calibration_file: Path | None,
     base_rate: float | None,
     jobs: int | None,
-    timeout: float,
+    timeout: float | None,
 ) -> None:
     """Predict each paper's accept or reject decision.
 

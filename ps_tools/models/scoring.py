@@ -10,7 +10,7 @@ from ps_tools.models.linear import BuiltinScorer, LinearScorer
 from ps_tools.models.scorer import Paper, Scorer
 from ps_tools.papers.render import needs_rendering, with_view
 from ps_tools.records.fields import SCORED_FIELDS, Record, fail, has_failed, listed, with_warnings, without
-from ps_tools.workers import DEFAULT_TIMEOUT, map_records
+from ps_tools.workers import map_records
 
 
 def load_scorer(model: str | Path = "builtin") -> Scorer:
@@ -27,7 +27,7 @@ def load_scorer(model: str | Path = "builtin") -> Scorer:
 
 
 def score_records(
-    records: Iterable[Record], scorer: Scorer, *, jobs: int | None = None, timeout: float = DEFAULT_TIMEOUT
+    records: Iterable[Record], scorer: Scorer, *, jobs: int | None = None, timeout: float | None = None
 ) -> Iterator[Record]:
     """Add `model`, `log_odds`, `p_accept` and `prediction` to each record, in order."""
     for record in map_records(with_view, records, "score", jobs=jobs, timeout=timeout, isolate=needs_rendering):

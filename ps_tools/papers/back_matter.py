@@ -1,6 +1,7 @@
 """Acknowledgments, and the end of the main text."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
@@ -113,6 +114,30 @@ def acknowledgment_cuts(blocks: list[Block]) -> Iterator[Cut]:
             else:
                 paragraphs_left -= 1
                 yield Cut.whole(Kind.ACKNOWLEDGMENTS, block)
+
+
+def emptied_sections(blocks: list[Block], cuts: list[Cut]) -> list[Cut]:
+    """Thanks under a heading of any other name: the rest of the paragraph, and a heading with nothing left under it."""
+    lost: Counter[Block] = Counter()
+    for cut in cuts:
+        lost[cut.block] += cut.end - cut.start
+    thanking = {cut.block for cut in cuts if cut.kind == Kind.ACKNOWLEDGMENTS and cut.start == 0}
+    total = sum(len(block.text) for block in blocks)
+    more: list[Cut] = []
+    length = 0
+    emptied = None
+    for block in reversed(blocks):
+        length += len(block.text)
+        if length > 0.2 * total:
+            break
+        is_gone = lost[block] >= len(block.text)
+        if not is_gone and (block in thanking or (block.role == Role.HEADING and emptied)):
+            more.append(Cut.whole(Kind.ACKNOWLEDGMENTS, block))
+        if block.role == Role.HEADING:
+            emptied = None
+        elif block.role == Role.PARAGRAPH:
+            emptied = emptied is not False and (is_gone or block in thanking)
+    return more
 
 
 def _is_float(block: Block) -> bool:

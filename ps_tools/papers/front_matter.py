@@ -132,19 +132,23 @@ def pdf_front_cuts(blocks: list[Block], page: Page, body: Body) -> tuple[list[Cu
             cuts.append(Cut.whole(_about_authors(block) or Kind.FOOTNOTE, block))
         elif kind := _about_authors(block):
             cuts.append(Cut.whole(kind, block))
+        elif block.text.isdecimal() and middle > 0.88 * page.box.y1:
+            cuts.append(Cut.whole(Kind.FOOTER, block))
         elif title and _cites(block, title):
             cuts.append(Cut.whole(Kind.NOTICE, block))
     if start and start.page > page.number:
         before = blocks[len(on_page) : blocks.index(start)]
         cuts += [Cut.whole(Kind.AUTHORS, block) for block in before if block.role not in FLOATS]
-    areas = []
+    areas = list(_foot_areas(on_page, {cut.block for cut in cuts}, page, body))
     if title:
         areas.append((Kind.HEADER, Box(0, 0, page.box.x1, max(0, title.box.y0 - 0.25 * title.size))))
-    if authors := [cut.block.box for cut in cuts if cut.kind == Kind.AUTHORS and cut.block.box.y1 < bottom + 2]:
+    authors = [cut.block.box.y1 for cut in cuts if cut.kind == Kind.AUTHORS and cut.block.box.y1 < bottom + 2]
+    if authors or (title and start):
         cut_blocks = {cut.block for cut in cuts}
         kept = [block.box.y0 for block in on_page if block not in cut_blocks and block is not title]
-        # A column beside the abstract may start with a figure, level with the abstract's heading.
-        lowest = min(max(box.y1 for box in authors) + body.size, bottom - 2, min(kept, default=bottom) - 2)
+        # A column beside the abstract may start with a figure, a little higher than the abstract's heading.
+        kept += [box.y0 for box in page.graphics if box.y0 > max(authors, default=top) and box.y1 > bottom + body.size]
+        lowest = min([bottom, *kept]) - 2
         if lowest > top + 1:
             areas.append((Kind.AUTHORS, Box(0, top + 1, page.box.x1, lowest)))
     return cuts, areas
@@ -165,9 +169,28 @@ def _author_block_bottom(blocks: list[Block], page: Page, start: Block | None, t
     captions = [block.box.y0 for block in blocks if block.role == Role.CAPTION and top < block.box.y0 < bottom]
     if not captions:
         return bottom
-    # A figure between the authors and the abstract stays.
-    drawn = [box.y0 for box in page.graphics if box.height > 24 and top < box.y0 < min(captions)]
-    return min(drawn + captions)
+    # A figure between the authors and the abstract stays. It reaches up from its caption as far as drawings go on.
+    above = [block for block in blocks if top < block.box.y1 < min(captions)]
+    people = [block.box.y1 for block in above if _about_authors(block) or looks_like_names(block.text)]
+    limit = max(people, default=top + 30)
+    edge = min(captions)
+    drawn = [box for box in page.graphics if box.height > 3 or box.width < 0.5 * page.box.x1]
+    labels = [block.box for block in above if block.size < 9]
+    for box in sorted(drawn + labels, key=lambda box: -box.y1):
+        if limit < box.y0 < edge < box.y1 + (14 if box in labels else 40):
+            edge = box.y0
+    return edge
+
+
+def _foot_areas(blocks: list[Block], cut: set[Block], page: Page, body: Body) -> Iterator[tuple[Kind, Box]]:
+    """Under the last text that stays in a column, once notes have gone from there: their rule and badges go too."""
+    for column in range(len(body.gutters[page.number % 2]) + 1):
+        left, right = body.column_span(column, page)
+        own = [block for block in blocks if min(block.box.x1, right) - max(block.box.x0, left) > 2]
+        floor = max((block.box.y1 for block in own if block not in cut), default=0)
+        notes = [block.box.y0 for block in own if block in cut and block.box.y0 > max(floor, 0.5 * page.box.y1)]
+        if notes:
+            yield Kind.FOOTNOTE, Box(left, max(floor + 2, min(notes) - body.size), right, page.box.y1)
 
 
 def _is_body_beside(block: Block, start: Block | None, body: Body) -> bool:

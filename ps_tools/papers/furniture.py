@@ -45,6 +45,8 @@ def take_furniture(pages: list[Page], body: Body) -> list[Region]:
         for kind, lines in [*numbers[page.number], *_stamps(page, body)]:
             regions.append(_region(kind, page, union(line.box for line in lines).grown(1, 1), lines))
             taken.update(lines)
+            if kind == Kind.WATERMARK:
+                page.overlaid = page.overlaid + lines
         page.lines = [line for line in page.lines if line not in taken]
     for kind in (Kind.HEADER, Kind.FOOTER):
         for page, lines in _running_rows(pages, body, kind).items():

@@ -76,9 +76,11 @@ class Page:
     box: Box
     lines: list[Line]
     graphics: list[Box] = field(default_factory=list)
-    """Images and drawings."""
-    links: list[Box] = field(default_factory=list)
-    """Clickable areas that lead to a code or project page."""
+    """Images and drawings, on a title page that has a figure."""
+    overlaid: list[Line] = field(default_factory=list)
+    """Hidden text and watermarks, which share their place with what stays."""
+    is_scan: bool = False
+    """Whether its text is the OCR layer of an image."""
 
 
 class Role(StrEnum):
@@ -134,6 +136,11 @@ class Kind(StrEnum):
     LINK = "link"
     ACKNOWLEDGMENTS = "acknowledgments"
     REFERENCES = "references"
+    NAME = "name"
+    HIDDEN = "hidden"
+
+
+OVERLAID = (Kind.HIDDEN, Kind.WATERMARK)
 
 
 class Cut(NamedTuple):

@@ -34,6 +34,11 @@ _BURIED_HEADING = re.compile(
 )
 _HTML_HEADING = re.compile(r"<h([1-6])(?: [^<>]{0,200})?>(.{1,300}?)</h\1>")
 _HEADING_ATTRIBUTES = re.compile(r" \{[-#.][^{}]{0,100}\}$")
+_UNSEEN = re.compile(
+    r"<(span|div|p|font)\s[^<>]{0,200}?(?:\bhidden\b|display:\s*none|opacity:\s*0[;\"']|font-size:\s*0(?!\.[3-9])"
+    r"|(?<!-)color[:=]\W{0,3}(?:white|transparent|fff))[^<>]{0,200}>(.{0,5000}?)</\1>",
+    re.IGNORECASE | re.DOTALL,
+)
 _IMAGE = re.compile(r"!\[[^\]\n]{0,500}\]\([^)\n]*\)")
 _LIST_ITEM = re.compile(r"\d{1,2}[.)]\s|\[\^?\w{1,20}\]:?\s")
 _METADATA = re.compile(r"\s*---\n((?:[\w-]+:.*\n)(?:.*\n){0,200}?)(?:---|\.\.\.)\n")
@@ -45,19 +50,26 @@ def read_markdown(text: str) -> tuple[list[Block], list[Region]]:
     text, regions = _without_metadata(spell_out("\n".join(map(str.rstrip, text.splitlines()))) + "\n")
     if "![" in text:
         text = _IMAGE.sub("", text)
-    text = _HTML_HEADING.sub(lambda found: f"\n\n{'#' * int(found[1])} {found[2]}\n\n", _without_comments(text))
+    text = _HTML_HEADING.sub(lambda found: f"\n\n{'#' * int(found[1])} {found[2]}\n\n", _without_hidden(text, regions))
     # Extractors turn indented text into quotations, and run the front matter into one line.
     text = _QUOTATION_MARK.sub("", text)
     text = _BURIED_HEADING.sub(r"\n\n\1\n\n", text[:1500], count=2) + text[1500:]
     lines = _without_furniture([line.strip() for line in text.split("\n")], regions)
     blocks = _blocks(lines)
-    _mark_title(blocks)
+    mark_title(blocks)
     return blocks, regions
 
 
-def _without_comments(text: str) -> str:
+def _without_hidden(text: str, regions: list[Region]) -> str:
+    """Comments, and elements styled so that a rendered page does not show them."""
+    if "<" not in text:
+        return text
     first, *rest = text.split("<!--")
-    return first + "".join(part.partition("-->")[2] if "-->" in part else part for part in rest)
+    parts = [part.partition("-->") if "-->" in part else ("", "", part) for part in rest]
+    text = first + "".join(after for _, _, after in parts)
+    hidden = [comment for comment, _, _ in parts if comment] + [found[2] for found in _UNSEEN.finditer(text)]
+    regions += [Region(Kind.HIDDEN, text=part) for part in hidden]
+    return _UNSEEN.sub("", text)
 
 
 def _without_metadata(text: str) -> tuple[str, list[Region]]:
@@ -230,7 +242,7 @@ def _starts_block(line: str, previous: str) -> bool:
     return line[0] in "AF*_D" and ends_sentence(previous) and bool(ACKNOWLEDGING_LEAD.match(line))
 
 
-def _mark_title(blocks: list[Block]) -> None:
+def mark_title(blocks: list[Block]) -> None:
     if not blocks:
         return
     marked = (block for block in blocks[:8] if block.role == Role.HEADING and block.level == 1)

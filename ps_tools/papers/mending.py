@@ -4,7 +4,9 @@ import re
 import unicodedata
 
 _SPELLED_OUT = {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "ﬅ": "st", "ﬆ": "st", "\u00a0": " "}
-_TO_SPELL_OUT = re.compile(r"[ﬀ-ﬆ\u00a0\u00ad\u200b\ufeff\ufffd\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
+_TO_SPELL_OUT = re.compile(
+    r"[ﬀ-ﬆ\u00a0\u00ad\u200b-\u200f\u2060-\u2064\U000e0000-\U000e007f\ufeff\ufffd\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]"
+)
 _COMBINING = {"´": "\u0301", "`": "\u0300", "¨": "\u0308", "ˇ": "\u030c", "˜": "\u0303", "ˆ": "\u0302", "¸": "\u0327"}
 _LOOSE_ACCENT = re.compile(r"([´¨ˇ¸]|(?<=[a-z])[`˜ˆ](?=[aeiounı][a-z ,]))([A-Za-zı])")
 _BROKEN_WORD = re.compile(r"[-‐]\n(\w*)")

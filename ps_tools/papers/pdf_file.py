@@ -17,7 +17,7 @@ _DOWNLOAD_AGAIN = "download or export it again"
 def open_pdf(path: str | Path) -> Iterator[pymupdf.Document]:
     """Open a PDF. What MuPDF raises while it is open becomes a `PaperError`."""
     path = Path(path)
-    has_end_mark = _check_bytes(path)
+    has_end_mark = check_bytes(path)
     pymupdf.TOOLS.mupdf_display_errors(False)
     cut_short = PaperError("truncated", f"{path.name} is cut short; {_DOWNLOAD_AGAIN}")
     try:
@@ -43,7 +43,7 @@ def open_pdf(path: str | Path) -> Iterator[pymupdf.Document]:
         pymupdf.TOOLS.store_shrink(100)
 
 
-def _check_bytes(path: Path) -> bool:
+def check_bytes(path: Path) -> bool:
     """Refuse what is plainly no PDF of a paper. Returns whether the file ends as a PDF should."""
     try:
         size = path.stat().st_size

@@ -3,22 +3,30 @@
 import re
 from collections import Counter
 from functools import lru_cache
+from itertools import groupby
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 import pymupdf
+from pymupdf import mupdf
 
 from ps_tools.papers.layout import Box, Line, Page, union
+from ps_tools.papers.visibility import Paint, Span, find_hidden, letters_in
 
-# Ligatures are spelled out, and text that a clipping path hides is left out.
-_TEXT_FLAGS = pymupdf.TEXT_PRESERVE_WHITESPACE | pymupdf.TEXT_MEDIABOX_CLIP
+# Ligatures are spelled out, and text that a clipping path hides is left out. So is "actual text", which
+# a PDF may give in place of what it shows.
+_TEXT_FLAGS = pymupdf.TEXT_PRESERVE_WHITESPACE | pymupdf.TEXT_MEDIABOX_CLIP | pymupdf.TEXT_IGNORE_ACTUALTEXT
 _BOLD_NAME = re.compile(r"bold|black|heavy|demi|-medi|cmbx|sfbx|cmb\d|[a-z]TB$|[a-z]TBI$", re.IGNORECASE)
 _FAMILY = re.compile(r"(?:[A-Z]{6}\+)?(CM|SF|LM|[A-Za-z]{1,7})")
 _PROJECT_LINK = re.compile(r"github|gitlab|huggingface|hf\.co|bitbucket|sites\.google|4open|mailto:", re.IGNORECASE)
 # Fonts declare heights that overlap the next line. These shares of the size hold the ink and do not.
 ASCENT, DESCENT = 0.78, 0.24
 
-Span = dict[str, Any]
+
+class Character(NamedTuple):
+    text: str
+    origin: tuple[float, float]
+    middle: tuple[float, float]
 
 
 class PdfLines:
@@ -26,8 +34,9 @@ class PdfLines:
 
     def __init__(self, document: pymupdf.Document) -> None:
         self._document = document
+        self._drawings: dict[int, pymupdf.DisplayList] = {}
         self._text_pages: dict[int, pymupdf.TextPage] = {}
-        self._characters: dict[int, list[dict[str, Any]]] = {}
+        self._raw: tuple[int, list[dict[str, Any]]] = (0, [])
 
     def page(self, number: int) -> Page:
         source = self._document[number - 1]
@@ -37,43 +46,121 @@ class PdfLines:
             page = self._read(source, number)
         return page
 
-    def add_front_matter(self, page: Page) -> None:
-        """Add the graphics and links, which only the rules for the title page need."""
-        source = self._document[page.number - 1]
+    def drawing(self, number: int) -> pymupdf.DisplayList:
+        """The page as it is shown, without readers' annotations. Reading and drawing share it."""
+        if number not in self._drawings:
+            self._drawings[number] = self._document[number - 1].get_displaylist(annots=False)
+        return self._drawings[number]
+
+    def graphics(self, number: int) -> list[Box]:
+        """Where a page has images, shapes and shadings."""
+        source = self._document[number - 1]
         turned = source.rotation_matrix
-        page.graphics = [
-            Box(*pymupdf.Rect(box) * turned) for kind, box, *_ in source.get_bboxlog() if "text" not in kind
-        ]
+        return [Box(*pymupdf.Rect(box) * turned) for kind, box, *_ in source.get_bboxlog() if "text" not in kind]
+
+    def project_links(self, number: int) -> list[Box]:
+        """Clickable areas that lead to a code or project page."""
+        boxes = []
+        source = self._document[number - 1]
         link = source.first_link
         while link:
             if link.is_external and _PROJECT_LINK.search(link.uri or ""):
-                page.links.append(Box(*link.rect))
+                boxes.append(Box(*link.rect))
             link = link.next
+        return boxes
 
     def part_box(self, line: Line, start: int, end: int) -> Box:
         """The box of `line.text[start:end]`."""
-        if line.page not in self._characters:
-            self._characters[line.page] = self._text_pages[line.page].extractRAWDICT()["blocks"]
-        block, index, first = line.address
-        spans = self._characters[line.page][block]["lines"][index]["spans"]
-        characters = [character for span in spans for character in span["chars"]][first + start : first + end]
-        inked = [Box(*character["bbox"]) for character in characters if not character["c"].isspace()]
+        inked = [Box(*found["bbox"]) for found in self._characters_of(line)[start:end] if not found["c"].isspace()]
         if not inked or not line.upright:
             return line.box
         across = union(inked)
         return Box(across.x0, line.box.y0, across.x1, line.box.y1)
 
+    def characters(self, number: int, without: list[Line]) -> list[Character]:
+        """Every character of a page but those of some lines."""
+        if number not in self._text_pages:
+            return []
+        left_out = {id(found) for line in without for found in self._characters_of(line)}
+        return [
+            Character(found["c"], found["origin"], _middle(found, span["size"], line["dir"]))
+            for block in self._raw_blocks(number)
+            for line in block.get("lines", ())
+            for span in line["spans"]
+            for found in span["chars"]
+            if id(found) not in left_out
+        ]
+
+    def _raw_blocks(self, number: int) -> list[dict[str, Any]]:
+        if self._raw[0] != number:
+            self._raw = (number, self._text_pages[number].extractRAWDICT()["blocks"])
+        return self._raw[1]
+
+    def _characters_of(self, line: Line) -> list[dict[str, Any]]:
+        block, index, first = line.address
+        spans = self._raw_blocks(line.page)[block]["lines"][index]["spans"]
+        return [found for span in spans for found in span["chars"]][first : first + len(line.text)]
+
     def _read(self, source: pymupdf.Page, number: int) -> Page:
-        # A display list gives places as the page is shown, and leaves out readers' annotations.
-        drawing = source.get_displaylist(annots=False)
-        text_page = self._text_pages[number] = pymupdf.TextPage(drawing.get_textpage(_TEXT_FLAGS))
-        lines = []
-        for block_index, block in enumerate(text_page.extractDICT()["blocks"]):
+        self._drawings.pop(number, None)
+        drawing = self.drawing(number)
+        text_page = self._text_pages[number] = _text_page(drawing, pymupdf.TEXT_COLLECT_VECTORS)
+        blocks = text_page.extractDICT()["blocks"]
+        images = _images(drawing) if source.get_images() else []
+        visibility = find_hidden(source, drawing, text_page, blocks, images)
+        page = Page(number, Box(*source.rect), [], is_scan=visibility.is_scan)
+        for block_index, block in enumerate(blocks):
             for line_index, raw in enumerate(block.get("lines", ())):
-                for first, spans in _without_numbers_attached(raw["spans"]):
+                runs = _by_visibility(raw["spans"], visibility.hidden) if visibility.hidden else []
+                for first, spans in runs or _without_numbers_attached(raw["spans"]):
                     if line := _line(spans, raw["dir"], number, (block_index, line_index, first)):
-                        lines.append(line)
-        return Page(number, Box(*source.rect), lines)
+                        is_hidden = runs and any(id(span) in visibility.hidden for span in spans)
+                        (page.overlaid if is_hidden else page.lines).append(line)
+        page.overlaid = [line for line in page.overlaid if not _repeats_what_is_shown(line, page.lines)]
+        return page
+
+
+def _repeats_what_is_shown(hidden: Line, shown: list[Line]) -> bool:
+    """Some drawing programs set each label twice, once unseen. That hides nothing."""
+    level = [line.text for line in shown if abs(line.baseline - hidden.baseline) < 1 and line.box.overlaps(hidden.box)]
+    return "".join(hidden.text.split()) in "".join("".join(level).split())
+
+
+def _text_page(drawing: pymupdf.DisplayList, flags: int) -> pymupdf.TextPage:
+    """Unlike PyMuPDF's own, this one reaches past the page's edges."""
+    found = mupdf.FzStextPage(mupdf.FzRect(-1e6, -1e6, 1e6, 1e6))
+    device = mupdf.fz_new_stext_device(found, mupdf.FzStextOptions(_TEXT_FLAGS | flags))
+    everywhere = mupdf.FzRect(mupdf.FzRect.Fixed_INFINITE)
+    mupdf.fz_run_display_list(drawing.this, device, mupdf.FzMatrix(), everywhere, mupdf.FzCookie())
+    mupdf.fz_close_device(device)
+    return pymupdf.TextPage(found)
+
+
+def _images(drawing: pymupdf.DisplayList) -> list[Paint]:
+    """A pass of its own, since a dictionary of the page would decode each image."""
+    images, letters = [], 0
+    for *box, text, _, kind in _text_page(drawing, pymupdf.TEXT_PRESERVE_IMAGES).extractBLOCKS():
+        if kind == 1:
+            images.append(Paint(Box(*box), letters, None))
+        else:
+            letters += letters_in(text)
+    return images
+
+
+def _middle(character: dict[str, Any], size: float, direction: tuple[float, float]) -> tuple[float, float]:
+    x0, y0, x1, y1 = character["bbox"]
+    return (x0 + x1) / 2, character["origin"][1] - 0.25 * size if direction[0] > 0.995 else (y0 + y1) / 2
+
+
+def _by_visibility(spans: list[Span], hidden: set[int]) -> list[tuple[int, list[Span]]]:
+    """A line's hidden and visible runs, each with the place of its first character. Empty if none is hidden."""
+    if not any(id(span) in hidden for span in spans):
+        return []
+    runs, first = [], 0
+    for _, group in groupby(spans, lambda span: id(span) in hidden):
+        runs.append((first, list(group)))
+        first += sum(len(span["text"]) for span in runs[-1][1])
+    return runs
 
 
 def _turn_needed(lines: list[Line]) -> int:

@@ -1,22 +1,27 @@
 """The removal rules applied to a PDF, with each cut turned into an area of a page."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import pymupdf
 
 from ps_tools.errors import PaperError
+from ps_tools.papers import RULES_VERSION
 from ps_tools.papers.back_matter import find_end
 from ps_tools.papers.blocks import page_blocks
-from ps_tools.papers.front_matter import find_body_start, pdf_front_cuts
+from ps_tools.papers.findings import introduction_height
+from ps_tools.papers.front_matter import pdf_front_cuts
 from ps_tools.papers.furniture import count_cover_pages, take_furniture
 from ps_tools.papers.layout import Block, Box, Cut, Kind, Page, Region, Role, union
-from ps_tools.papers.markdown_writing import write_markdown
+from ps_tools.papers.marker import is_made_of, read_marker
 from ps_tools.papers.measures import Body, measure_body
 from ps_tools.papers.pdf_lines import PdfLines
+from ps_tools.papers.people import names_in
 from ps_tools.papers.phrases import section_name
-from ps_tools.papers.removal import Removal, body_cuts
-from ps_tools.papers.roles import assign_roles, join_paragraphs
+from ps_tools.papers.removal import NO_AUTHOR_BLOCK, NO_END, Removal, apply_rules
+from ps_tools.papers.roles import assign_roles
 
 # Running headers are known by coming back, so this many pages are read even if the references come sooner.
 _LEAST_PAGES = 5
@@ -31,26 +36,67 @@ class _Layout:
     furniture: list[Region]
 
 
-def remove_from_pdf(document: pymupdf.Document, *, stop_early: bool = True) -> Removal:
-    """Anonymize a PDF. With `stop_early`, the pages after the references are never read."""
-    source = PdfLines(document)
+def remove_from_pdf(
+    document: pymupdf.Document, authors: Sequence[str] = (), *, source: PdfLines | None = None, whole: bool = False
+) -> Removal:
+    """Anonymize a PDF. `authors` are names to look for, beyond those in its author block and metadata.
+
+    The pages after the references are read only with `whole`. `source` keeps what was read, for drawing.
+    """
+    source = source or PdfLines(document)
+    marker = read_marker(document)
+    if marker and marker["rules_version"] == RULES_VERSION:
+        return _read_redacted(source, document.page_count, marker, authors)
     read: list[Page] = []
     end = None
     for attempt in range(3):
         seen_heading = False
         while len(read) < document.page_count and not (seen_heading and len(read) >= _LEAST_PAGES):
             read.append(source.page(len(read) + 1))
-            seen_heading |= stop_early and attempt < 2 and _may_start_references(read[-1])
+            seen_heading |= not whole and attempt < 2 and _may_start_references(read[-1])
         layout = _lay_out(read)
         is_whole = len(read) == document.page_count
         end = find_end(layout.blocks, or_appendix=is_whole)
         if end is not None or is_whole:
             break
-    removal = _remove(source, layout, end, document.page_count)
+    authors = [*authors, *names_in((document.metadata or {}).get("author") or "")]
+    removal = _remove(source, layout, end, document.page_count, authors)
     is_scan = len(removal.text.split()) < _LEAST_WORDS_ON_A_SCAN * len(removal.pages) and _is_scan(document)
     if not removal.text or is_scan:
-        raise PaperError("no_text", "the PDF has no text layer: it is blank or image-only; run OCR on it first")
-    return removal
+        remedy = "read it with ps-render --engine mineru --tier basic, or run OCR on it first"
+        raise PaperError("no_text", f"the PDF has no text layer: it is blank or image-only; {remedy}")
+    if whole:
+        removal.regions += [region for region in layout.furniture if region.page and region not in removal.regions]
+    return _with_earlier(removal, marker) if marker else removal
+
+
+def _read_redacted(source: PdfLines, page_count: int, marker: dict[str, Any], authors: Sequence[str]) -> Removal:
+    """A redacted PDF has no furniture, author block or references left to look for, but could still hide text."""
+    pages = [source.page(number + 1) for number in range(page_count)]
+    body = measure_body(pages)
+    blocks = _blocks(pages, body)
+    blocks.sort(key=lambda block: block.role != Role.TITLE)
+    removal = apply_rules(blocks, None, [], _hidden(pages), authors, partial(_regions_of, source=source))
+    removal.pages = pages
+    # The gaps that redaction leaves change where paragraphs seem to part, so the original's own text is better.
+    if not removal.regions and is_made_of(marker["text"], [line.text for page in pages for line in page.lines]):
+        removal.text = marker["text"]
+    return _with_earlier(removal, marker)
+
+
+def _with_earlier(removal: Removal, marker: dict[str, Any]) -> Removal:
+    new = [
+        warning for warning in removal.warnings if warning not in (NO_AUTHOR_BLOCK, NO_END) and "is left" not in warning
+    ]
+    return replace(removal, found=marker["found"], warnings=marker["warnings"] + new, earlier=marker["removed"])
+
+
+def _hidden(pages: list[Page]) -> list[Region]:
+    return [Region(Kind.HIDDEN, page.number, line.box, line.text) for page in pages for line in page.overlaid]
+
+
+def _blocks(pages: list[Page], body: Body) -> list[Block]:
+    return [block for page in pages for block in assign_roles(page_blocks(page, body), page, body, page is pages[0])]
 
 
 def _is_scan(document: pymupdf.Document) -> bool:
@@ -73,30 +119,30 @@ def _lay_out(read: list[Page]) -> _Layout:
     furniture = [
         Region(Kind.COVER, page.number, page.box, "\n".join(line.text for line in page.lines)) for page in read[:covers]
     ]
+    furniture += _hidden(pages)
     furniture += take_furniture(pages, body)
-    blocks = [block for page in pages for block in assign_roles(page_blocks(page, body), page, body, page is pages[0])]
-    return _Layout(body, pages, blocks, furniture)
+    return _Layout(body, pages, _blocks(pages, body), furniture)
 
 
-def _remove(source: PdfLines, layout: _Layout, end: int | None, page_count: int) -> Removal:
+def _remove(source: PdfLines, layout: _Layout, end: int | None, page_count: int, authors: Sequence[str]) -> Removal:
     blocks, title_page = layout.blocks[:end], layout.pages[0]
     if not blocks:
         return Removal("", [])
-    source.add_front_matter(title_page)
+    if any(block.role == Role.CAPTION and block.page == title_page.number for block in blocks):
+        title_page.graphics = source.graphics(title_page.number)
     front, areas = pdf_front_cuts(blocks, title_page, layout.body)
-    start = find_body_start(blocks)
     last_page = max(block.page for block in blocks) if end is not None else layout.pages[-1].number
-    pages = [page for page in layout.pages if page.number <= last_page]
-    regions = [region for region in layout.furniture if region.page and region.page <= last_page]
+    furniture = [region for region in layout.furniture if region.page and region.page <= last_page]
+    ordered = sorted(blocks, key=lambda block: block.role != Role.TITLE) + layout.blocks[len(blocks) :]
+    links = [(title_page.number, box) for box in source.project_links(title_page.number)]
+    removal = apply_rules(ordered, end, front, furniture, authors, partial(_regions_of, source=source), links)
+    removal.pages = [page for page in layout.pages if page.number <= max(removal.last_page, title_page.number)]
+    removal.found["introduction_height"] = introduction_height(blocks, removal.pages)
+    removal.regions += [Region(kind, title_page.number, box) for kind, box in areas]
     if end is not None:
-        regions += _from_references_on(layout, end, last_page, page_count)
-    blocks.sort(key=lambda block: block.role != Role.TITLE)
-    blocks = join_paragraphs(blocks, {cut.block for cut in front})
-    cuts = body_cuts(blocks, front, [(title_page.number, box) for box in title_page.links])
-    regions += [Region(kind, title_page.number, box) for kind, box in areas]
-    regions += [region for cut in cuts for region in _regions_of(cut, source)]
-    regions.sort(key=lambda region: (region.page, region.box and region.box.y0))
-    return Removal(write_markdown(blocks, cuts, start), regions, pages)
+        removal.regions += _from_references_on(layout, end, last_page, page_count)
+    removal.regions.sort(key=lambda region: (region.page, region.box and region.box.y0))
+    return removal
 
 
 def _from_references_on(layout: _Layout, end: int, last_page: int, page_count: int) -> Iterator[Region]:

@@ -28,7 +28,7 @@ _ACKNOWLEDGING = (
     r"|(?:credit )?author(?:s|ship|s?['’]s?)? contributions?(?: statement| list)?"
     r"|contributions? (?:of (?:the )?authors|statement)|statement of contributions?|(?:core )?contributors"
     r"|(?:declaration of |disclosure of )?(?:competing|conflicts? of) interests?(?: statement)?"
-    r"|thanks(?=\W*$)|authors(?: and affiliations)?(?=\W*$)|affiliations(?=\W*$)"
+    r"|thanks(?=\W*$|\.\s)|authors(?: and affiliations)?(?=\W*$)|affiliations(?=\W*$)"
     r"|disclosure of interests?|about the authors?|author (?:information|biograph(?:y|ies)|details)"
 )
 ACKNOWLEDGING_LEAD = re.compile(

@@ -1,18 +1,29 @@
 """The one list of what to remove from a paper. Every view is drawn from it."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from ps_tools.errors import PaperError
-from ps_tools.papers.back_matter import acknowledgment_cuts, find_end
+from ps_tools.papers.back_matter import acknowledgment_cuts, emptied_sections, find_end
+from ps_tools.papers.findings import paper_findings
 from ps_tools.papers.front_matter import find_body_start, markdown_front_cuts
 from ps_tools.papers.layout import Block, Box, Cut, Kind, Page, Region
 from ps_tools.papers.markdown_reading import read_markdown
 from ps_tools.papers.markdown_writing import write_markdown
+from ps_tools.papers.people import find_survivors, given_names, names_in, organizations_in
 from ps_tools.papers.roles import join_paragraphs
-from ps_tools.papers.sentences import sentence_cuts
+from ps_tools.papers.sentences import remaining_text, sentence_cuts
 
 MAX_TEXT_CHARACTERS = 5 * 2**20
+# A quarter of ordinary PDFs hold a stray hidden word or two.
+WORDS_IN_A_SENTENCE = 6
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_JOINING = re.compile(r"\b(?:the|this|all|you|is|not)\b", re.IGNORECASE)
+
+NO_AUTHOR_BLOCK = "no author block was found; check that no name is left"
+NO_END = "no references or other end of the main text were found, so all of it was kept"
 
 
 @dataclass
@@ -21,48 +32,133 @@ class Removal:
 
     text: str
     regions: list[Region]
+    found: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    """The authors, for the checks. Never written to a record."""
+    later: list[Block] = field(default_factory=list)
+    """What was read from the references on."""
     pages: list[Page] = field(default_factory=list)
     """The pages that hold the main text."""
+    last_page: int = 0
+    """The last page on which something stays."""
+    earlier: list[dict[str, Any]] | None = None
+    """For a PDF that was redacted before, what was removed then."""
 
-    def listed(self) -> list[dict[str, object]]:
+    def fields(self) -> dict[str, Any]:
+        """What a record gains."""
+        return {"text": self.text, "removed": self.listed(), "found": self.found, "warnings": self.warnings}
+
+    def listed(self) -> list[dict[str, Any]]:
         """The regions as a record's `removed`: never their text."""
-        return [
+        return (self.earlier or []) + [
             {"kind": str(region.kind), "page": region.page, "box": region.box and [round(x, 1) for x in region.box]}
             for region in self.regions
         ]
 
 
-def body_cuts(blocks: list[Block], front: list[Cut], links: Iterable[tuple[int, Box]] = ()) -> list[Cut]:
-    """The front matter's cuts, and those that hold for any main text: acknowledgments, links and addresses."""
+def hidden_sentences(regions: Iterable[Region]) -> dict[int | None, str]:
+    """By page, the hidden text that is more than stray labels."""
+    pages: dict[int | None, list[str]] = {}
+    for region in regions:
+        if region.kind == Kind.HIDDEN:
+            pages.setdefault(region.page, []).append(region.text)
+    return {page: " ".join(parts) for page, parts in pages.items() if _hold_a_sentence(parts)}
+
+
+def _hold_a_sentence(lines: list[str]) -> bool:
+    """Labels in a figure add up to many words too, but they do not run on."""
+    words = [_WORD.findall(line) for line in lines]
+    flowing = [word for line in words for word in line]
+    if len(set(flowing)) >= WORDS_IN_A_SENTENCE and (max(map(len, words)) >= 5 or _JOINING.search(" ".join(flowing))):
+        return True
+    return sum(char > "\u2e7f" and char < "\ud800" and char.isalpha() for line in lines for char in line) > 12
+
+
+def _on_pages(pages: Iterable[int | None]) -> str:
+    numbers = sorted({page for page in pages if page})
+    return f" on page {', '.join(map(str, numbers))}" if numbers else ""
+
+
+def apply_rules(
+    blocks: list[Block],
+    end: int | None,
+    front: list[Cut],
+    furniture: list[Region],
+    authors: Sequence[str],
+    regions_of: Callable[[Cut], Iterable[Region]],
+    links: Sequence[tuple[int, Box]] = (),
+) -> Removal:
+    """The rules that hold for any extractor's blocks, once its front matter and its end are known."""
+    blocks, later = blocks[:end], blocks[end:] if end is not None else []
+    start = find_body_start(blocks)
     gone = {cut.block for cut in front}
+    blocks = join_paragraphs(blocks, gone)
     cuts = front + list(acknowledgment_cuts([block for block in blocks if block not in gone]))
     gone = {cut.block for cut in cuts}
-    links = list(links)
-    for block in blocks:
-        if block not in gone:
-            linked = [
-                start + int(len(line.text) * min(0.99, max(0, box.middle[0] - line.box.x0) / max(1, line.box.width)))
-                for page, box in links
-                if block.page == page and block.level > 1
-                for start, line in block.lines
-                if line.page == page and line.box.holds(box.middle)
-            ]
-            cuts += sentence_cuts(block, linked)
-    return cuts
+    left = [block for block in blocks if block not in gone]
+    cuts += [cut for block in left for cut in sentence_cuts(block, _linked_places(block, links))]
+
+    sections = emptied_sections(blocks, cuts)
+    gone |= {cut.block for cut in sections}
+    cuts = [cut for cut in cuts if cut.block not in {section.block for section in sections}] + sections
+    left = [block for block in left if block not in gone]
+
+    author_block = [cut.text for cut in front if cut.kind == Kind.AUTHORS]
+    author_block += [region.text for region in furniture if region.kind == Kind.AUTHORS]
+    known, guessed = given_names(authors), [name for text in author_block for name in names_in(text)]
+    survivors = find_survivors(left, known, guessed, organizations_in("\n".join(author_block)))
+    taken = {(cut.block, cut.start) for cut in cuts}
+    cuts += [cut for cut in survivors.cuts if (cut.block, cut.start) not in taken]
+
+    regions = furniture + [region for cut in cuts for region in regions_of(cut)]
+    warnings = [NO_AUTHOR_BLOCK] * (not author_block) + [NO_END] * (end is None)
+    if survivors.left:
+        where = _on_pages(block.page for block in survivors.left)
+        warnings.append(f"an author's name or institution is left{where}: it is in the title, or is the subject")
+    if hidden := hidden_sentences(regions):
+        warnings.append(f"hidden text was removed{_on_pages(hidden)}; ps-anonymize --check shows it")
+    text = write_markdown(blocks, cuts, start)
+    found = paper_findings(blocks, later, start, cuts, furniture, bool(guessed)) | {"words": len(text.split())}
+    whole = {cut.block for cut in cuts if cut.end - cut.start == len(cut.block.text)}
+    last_page = max(
+        (block.lines[-1][1].page if block.lines else block.page for block in blocks if block not in whole), default=0
+    )
+    return Removal(text, regions, found, warnings, known + guessed, later, last_page=last_page)
 
 
-def remove_from_text(text: str) -> Removal:
-    """Anonymize markdown or plain text."""
+def _linked_places(block: Block, links: Sequence[tuple[int, Box]]) -> list[int]:
+    return [
+        start + int(len(line.text) * min(0.99, max(0, box.middle[0] - line.box.x0) / max(1, line.box.width)))
+        for page, box in links
+        if block.page == page and block.level > 1
+        for start, line in block.lines
+        if line.page == page and line.box.holds(box.middle)
+    ]
+
+
+def remove_from_blocks(blocks: list[Block], furniture: list[Region], authors: Sequence[str] = ()) -> Removal:
+    """Anonymize blocks that have no lines: markdown's, or another extractor's. A cut takes its block's whole box."""
+
+    def regions_of(cut: Cut) -> list[Region]:
+        return [Region(cut.kind, cut.block.page or None, cut.block.box if cut.block.page else None, cut.text)]
+
+    end = find_end(blocks)
+    removal = apply_rules(blocks, end, list(markdown_front_cuts(blocks[:end])), furniture, authors, regions_of)
+    if end is not None and not blocks[end].page:
+        removal.regions.append(Region(Kind.REFERENCES))
+    return removal
+
+
+def remove_from_text(text: str, authors: Sequence[str] = ()) -> Removal:
+    """Anonymize markdown or plain text. `authors` are names to look for beyond those in its author block."""
     if len(text) > MAX_TEXT_CHARACTERS:
         raise PaperError("too_large", f"the text is over {MAX_TEXT_CHARACTERS:,} characters; give the paper alone")
-    blocks, regions = read_markdown(text)
-    end = find_end(blocks)
-    blocks = blocks[:end]
-    front = list(markdown_front_cuts(blocks))
-    start = find_body_start(blocks)
-    blocks = join_paragraphs(blocks, {cut.block for cut in front})
-    cuts = body_cuts(blocks, front)
-    regions += [Region(cut.kind, text=cut.text) for cut in cuts]
-    if end is not None:
-        regions.append(Region(Kind.REFERENCES))
-    return Removal(write_markdown(blocks, cuts, start), regions)
+    return remove_from_blocks(*read_markdown(text), authors)
+
+
+def clean_field(text: str, authors: Sequence[str] = ()) -> str:
+    """A title, abstract or TL;DR on one line, without sentences that carry a link, thanks or an author's name."""
+    block = Block(text)
+    cuts = [*sentence_cuts(block), *find_survivors([block], given_names(authors), [], []).cuts]
+    return " ".join(remaining_text(block, cuts).split())

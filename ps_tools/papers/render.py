@@ -1,24 +1,53 @@
-"""What ps-render does: give each record the views that a model may see."""
+"""What ps-render does: give each record the views that a model may see.
 
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+The rules are imported where they run, so that a command which only hands papers to workers starts at once.
+"""
 
-from ps_tools.errors import PaperError
-from ps_tools.records.fields import SCORED_FIELDS, Record, listed, text_field, without
-from ps_tools.workers import DEFAULT_TIMEOUT, map_records
+import importlib.util
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
-# The rules are imported where they run, so that a command which only hands papers to workers starts at once.
-if TYPE_CHECKING:
-    from ps_tools.papers.removal import Removal
+from ps_tools.errors import PaperError, PsError
+from ps_tools.papers import RULES_VERSION
+from ps_tools.records.fields import SCORED_FIELDS, Record, listed, text_field, with_warnings, without
+from ps_tools.workers import map_records
 
+VIEWS = ("text", "pages", "panel")
+ENGINES = ("pymupdf", "mineru")
+MINERU_TIERS = ("flash", "basic", "standard", "advanced")
+MINERU_TIMEOUT = 1800.0
 SUMMARY_FIELDS = ("title", "abstract", "tldr")
 
 
+@dataclass(frozen=True)
+class Rendering:
+    views: Sequence[str] = ("text",)
+    """The text is always made, since an image model's prompt takes its title and abstract from it."""
+    preview: bool = False
+    out_dir: Path | None = None
+    """By default, the user's cache."""
+    engine: str = "pymupdf"
+    tier: str = "flash"
+
+
+TEXT_ONLY = Rendering()
+
+
 def render_records(
-    records: Iterable[Record], *, jobs: int | None = None, timeout: float = DEFAULT_TIMEOUT
+    records: Iterable[Record],
+    rendering: Rendering = TEXT_ONLY,
+    *,
+    jobs: int | None = None,
+    timeout: float | None = None,
 ) -> Iterator[Record]:
-    """Add the anonymized `text` to each record, in order. A paper that fails gets an `error`."""
-    return map_records(render_record, records, "render", jobs=jobs, timeout=timeout, isolate=has_body)
+    """Add the anonymized views to each record, in order. A paper that fails gets an `error`."""
+    if rendering.engine == "mineru" and not importlib.util.find_spec("mineru"):
+        raise PsError("--engine mineru needs the mineru extra. In the ps-tools checkout: pip install '.[mineru]'")
+    timeout = timeout or (MINERU_TIMEOUT if rendering.engine == "mineru" else None)
+    work = partial(render_record, rendering=rendering)
+    return map_records(work, records, "render", jobs=jobs, timeout=timeout, isolate=has_body)
 
 
 def has_body(record: Record) -> bool:
@@ -29,64 +58,92 @@ def is_clean(record: Record, name: str) -> bool:
     return name in listed(record, "anonymized") and bool(record.get(name))
 
 
-def render_record(record: Record) -> Record:
-    """Render one record in this process. Raises `PaperError`."""
-    from ps_tools.papers.removal import remove_from_text
-
-    if path := text_field(record, "pdf"):
-        return _with_text(record, _remove_from_file(path))
-    if text := text_field(record, "text"):
-        return record if is_clean(record, "text") else _with_text(record, remove_from_text(text))
-    return with_clean_summary(record)
-
-
 def needs_rendering(record: Record) -> bool:
     return has_body(record) and not is_clean(record, "text")
 
 
+def authors_of(record: Record) -> list[str]:
+    names = (author.get("name") if isinstance(author, dict) else author for author in listed(record, "authors"))
+    return [name for name in names if isinstance(name, str)]
+
+
+def pdf_of(record: Record) -> str:
+    path = text_field(record, "pdf")
+    if "://" in path:
+        raise PaperError("remote_file", f"`pdf` is a URL ({path[:80]}); download it and give the file's path")
+    return path
+
+
+def render_record(record: Record, rendering: Rendering = TEXT_ONLY) -> Record:
+    """Render one record in this process. Raises `PaperError`."""
+    files = [view for view in VIEWS[1:] if view in rendering.views] + ["preview"] * rendering.preview
+    tier = rendering.tier if rendering.engine == "mineru" else None
+    path = pdf_of(record)
+    # ps-anonymize leaves the original's own text beside the redacted PDF.
+    keeps_text = is_clean(record, "text") and (not path or (is_clean(record, "pdf") and not tier))
+    if path and (files or not keeps_text):
+        from ps_tools.papers.pdf_views import make_views
+
+        made = make_views(path, files, authors_of(record), rendering.out_dir, tier)
+        record = with_result(record, made | ({"text": record["text"]} if keeps_text else {}))
+    elif files:
+        raise PaperError("no_pdf", f"{files[0]} can only be drawn from a PDF; give the record a `pdf`")
+    elif not text_field(record, "text"):
+        return with_clean_summary(record)
+    elif not keeps_text:
+        record = with_clean_text(record)
+    return _with_title(record)
+
+
 def with_view(record: Record) -> Record:
-    """The record with what a model needs: its own text anonymized, or one made from its PDF, or its summary."""
+    """The record with what a text model needs: its own text anonymized, or one made from its PDF, or its summary."""
     if not needs_rendering(record):
         return record if has_body(record) else with_clean_summary(record)
-    return record | render_record(without(record, ["pdf"]) if record.get("text") else record)
+    return _with_title(with_clean_text(record)) if text_field(record, "text") else render_record(record)
+
+
+def with_clean_text(record: Record) -> Record:
+    from ps_tools.papers.removal import remove_from_text
+
+    return with_result(record, remove_from_text(record["text"], authors_of(record)).fields())
+
+
+def with_result(record: Record, result: Record) -> Record:
+    """Add what the rules made. Findings that the record already has are the original's, and stay."""
+    if not result["text"]:
+        raise PaperError("no_content", "nothing is left of the text once it is anonymized; give the whole paper")
+    clean = [name for name in ("pdf", *VIEWS) if name in result]
+    updated = without(record, SCORED_FIELDS) | without(result, ["warnings"]) | _marked_clean(record, clean)
+    if isinstance(record.get("found"), dict):
+        updated["found"] = result["found"] | record["found"]
+    return with_warnings(updated, result["warnings"])
 
 
 def with_clean_summary(record: Record) -> Record:
     """The record with its title, abstract and TL;DR anonymized."""
-    from ps_tools.papers.sentences import clean_field
+    from ps_tools.papers.findings import summary_findings
+    from ps_tools.papers.removal import clean_field
 
-    if not text_field(record, "abstract"):
+    if not text_field(record, "abstract") and not has_body(record):
         raise PaperError("no_content", "the record has no `pdf`, `text` or `abstract`; name its column with --map")
     raw = [name for name in SUMMARY_FIELDS if text_field(record, name) and not is_clean(record, name)]
-    cleaned = {name: clean_field(record[name]) for name in raw}
-    if cleaned.get("abstract") == "":
+    if not raw:
+        return record
+    cleaned = {name: clean_field(record[name], authors_of(record)) for name in raw}
+    if cleaned.get("abstract") == "" and not has_body(record):
         raise PaperError("no_content", "nothing is left of the abstract without its links; give the whole abstract")
     changed = any(record[name] != value for name, value in cleaned.items())
-    return (without(record, SCORED_FIELDS) if changed else record) | cleaned | _marked_clean(record, raw)
+    found = {"found": summary_findings(record["abstract"])} if "abstract" in raw and "found" not in record else {}
+    return (without(record, SCORED_FIELDS) if changed else record) | cleaned | found | _marked_clean(record, raw)
 
 
 def _marked_clean(record: Record, names: Iterable[str]) -> Record:
     known = listed(record, "anonymized")
-    return {"anonymized": known + [name for name in names if name not in known]}
+    return {"anonymized": known + [name for name in names if name not in known], "rules_version": RULES_VERSION}
 
 
-def _remove_from_file(path: str) -> "Removal":
-    if "://" in path:
-        raise PaperError("remote_file", f"`pdf` is a URL ({path[:80]}); download it and give the file's path")
-    from ps_tools.papers.pdf_file import open_pdf
-    from ps_tools.papers.pdf_removal import remove_from_pdf
-
-    with open_pdf(path) as document:
-        return remove_from_pdf(document)
-
-
-def _with_text(record: Record, removal: "Removal") -> Record:
+def _with_title(record: Record) -> Record:
     from ps_tools.papers.markdown_writing import title_and_abstract
 
-    if not removal.text:
-        raise PaperError("no_content", "nothing is left of the text once it is anonymized; give the whole paper")
-    rendered = without(record, SCORED_FIELDS)
-    for name, value in zip(("title", "abstract"), title_and_abstract(removal.text), strict=True):
-        if value and not record.get(name):
-            rendered[name] = value
-    return rendered | {"text": removal.text, **_marked_clean(record, ["text"]), "removed": removal.listed()}
+    read = zip(("title", "abstract"), title_and_abstract(record["text"]), strict=True)
+    return record | {name: value for name, value in read if value and not record.get(name)}

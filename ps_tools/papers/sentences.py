@@ -89,12 +89,6 @@ def _unit_starts(block: Block) -> Iterator[int]:
         yield found.end()
 
 
-def clean_field(text: str) -> str:
-    """A title, abstract or TL;DR without the sentences that must go, on one line."""
-    block = Block(text)
-    return " ".join(remaining_text(block, list(sentence_cuts(block))).split())
-
-
 def remaining_text(block: Block, cuts: Iterable[Cut]) -> str:
     kept, position = [], 0
     for cut in sorted(cuts, key=lambda cut: cut.start):

@@ -18,7 +18,20 @@ TEXT_FIELDS = frozenset(
 )
 NUMBER_FIELDS = frozenset({"year", "rating", "log_odds", "p_accept", "predicted_rating", *CALIBRATED_FIELDS})
 NAME_LIST_FIELDS = frozenset({"authors", "author_ids"})
-JSON_FIELDS = frozenset({"anonymized", "found", "removed", "warnings", "pages", "error", "surplus"})
+JSON_FIELDS = frozenset(
+    {
+        "anonymized",
+        "found",
+        "removed",
+        "warnings",
+        "pages",
+        "error",
+        "surplus",
+        "preview",
+        "violations",
+        "rules_version",
+    }
+)
 KNOWN_FIELDS = TEXT_FIELDS | NUMBER_FIELDS | NAME_LIST_FIELDS | JSON_FIELDS
 
 _NOT_A_MAIN_DECISION = re.compile(r"withdr|desk|conditional|pending|^(?!reject).*workshop|accept.*reject")

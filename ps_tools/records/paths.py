@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ps_tools.records.fields import Record
 
-PATH_FIELDS = ("pdf", "source", "pages", "panel")
+PATH_FIELDS = ("pdf", "source", "pages", "panel", "preview")
 _FILE_NAME = re.compile(r"\.[A-Za-z]{2,4}$")
 
 

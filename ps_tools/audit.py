@@ -1,0 +1,109 @@
+"""What ps-audit does: look for signals that tell accepts from rejects without reading the paper."""
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ps_tools.errors import PaperError, PsError
+from ps_tools.papers.render import has_body, is_clean, render_record
+from ps_tools.records.fields import NewError, Record, has_failed, listed, parse_decision, parse_number
+from ps_tools.records.labels import Skipped, labelled, require_both_classes
+from ps_tools.stats.audit import SIGNIFICANCE, difference
+from ps_tools.stats.bootstrap import holm
+from ps_tools.workers import map_records
+
+
+class Signal(NamedTuple):
+    is_share: bool = True
+    can_leak: bool = True
+
+
+SIGNALS = {
+    "latex_source": Signal(),
+    "author_names": Signal(),
+    "affiliation_before_abstract": Signal(),
+    "acknowledgments": Signal(),
+    "affiliation_in_acknowledgments": Signal(),
+    "github_in_abstract": Signal(),
+    "camera_ready_header": Signal(),
+    "introduction_height": Signal(is_share=False),
+    "failed": Signal(),
+    # Accepted papers really are longer, and a model may know it.
+    "words": Signal(is_share=False, can_leak=False),
+}
+
+
+def audit_records(
+    records: Iterable[Record],
+    allow: Collection[str] = (),
+    *,
+    skipped: Skipped | None = None,
+    jobs: int | None = None,
+    timeout: float | None = None,
+) -> list[Record]:
+    """One record for each signal. A raw paper is read as it is, and an anonymized one is judged by its `found`."""
+    if unknown := set(allow) - SIGNALS.keys():
+        raise PsError(f"--allow: no signal is called {min(unknown)!r}. They are: {', '.join(SIGNALS)}.")
+    skipped = Skipped() if skipped is None else skipped
+    rows, outcomes = [], []
+    decided = _decided(records, skipped)
+    for record in map_records(_findings, decided, "audit", jobs=jobs, timeout=timeout, isolate=_is_raw):
+        error = record.get("error")
+        if isinstance(error, NewError) and error["code"] == "no_findings":
+            raise PsError(f"{record.get('id')}: {error['message']}.")
+        found = {"failed": True} if has_failed(record) else record["found"] | {"failed": False}
+        rows.append([_number(found.get(name)) for name in SIGNALS])
+        outcomes.append(bool(parse_decision(record["decision"])))
+    if not rows and not skipped.total:
+        return []
+    require_both_classes(sum(outcomes), len(outcomes) - sum(outcomes), 1, "an audit", skipped)
+    values, accepted = np.array(rows), np.array(outcomes)
+    results = [_compare(name, values[:, column], accepted) for column, name in enumerate(SIGNALS)]
+    tested = [result for result in results if result["p"] is not None and SIGNALS[result["signal"]].can_leak]
+    for result, p in zip(tested, holm(np.array([result["p"] for result in tested])).tolist(), strict=True):
+        result |= {"p_holm": p, "leak": result["large"] and p < SIGNIFICANCE}
+    return [result | {"allowed": result["signal"] in allow} for result in results]
+
+
+def _decided(records: Iterable[Record], skipped: Skipped) -> Iterator[Record]:
+    """Failed records count here: if more rejects fail than accepts, what is left is biased."""
+    for record in records:
+        if has_failed(record) and parse_decision(record.get("decision")) is not None:
+            yield record
+        else:
+            yield from (usable for usable, _ in labelled([record], skipped))
+
+
+def _is_raw(record: Record) -> bool:
+    return has_body(record) and not isinstance(record.get("found"), dict)
+
+
+def _findings(record: Record) -> Record:
+    if not isinstance(record.get("found"), dict):
+        if any(is_clean(record, name) for name in listed(record, "anonymized") if name != "title"):
+            raise PaperError("no_findings", "it is anonymized but has lost its `found`. Audit the original records")
+        record = render_record(record)
+    return {"decision": record["decision"], "found": record["found"]}
+
+
+def _number(value: object) -> float:
+    number = float(value) if isinstance(value, bool) else parse_number(value)
+    return np.nan if number is None else number
+
+
+def _compare(name: str, values: np.ndarray, accepted: np.ndarray) -> Record:
+    measured = ~np.isnan(values)
+    counts = {"n_accept": int((measured & accepted).sum()), "n_reject": int((measured & ~accepted).sum())}
+    result: Record = {"signal": name, "accept": None, "reject": None, "leak": False, **counts}
+    result |= {"auc": None, "large": False, "p": None, "p_holm": None}
+    if all(counts.values()):
+        found = difference(values[measured], accepted[measured], SIGNALS[name].is_share)
+        result |= {
+            "accept": found.accept,
+            "reject": found.reject,
+            "auc": found.auc,
+            "large": found.is_large,
+            "p": found.p,
+        }
+    return result

@@ -1,0 +1,54 @@
+"""Where the files made from a PDF are kept: in a folder named for its content, the settings and the rules."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ps_tools.papers import RULES_VERSION
+from ps_tools.records.atomic import atomic_file
+from ps_tools.records.paths import absolute
+
+
+def default_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    return user_cache_path("ps-tools", appauthor=False) / "papers"
+
+
+class Entry:
+    """One paper's files. Each appears whole, and the list of what was made is written last."""
+
+    def __init__(self, out_dir: Path | None, pdf: str, settings: Sequence[object]) -> None:
+        with Path(pdf).open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256")
+        digest.update(json.dumps([RULES_VERSION, *settings]).encode())
+        key = digest.hexdigest()[:24]
+        self.folder = Path(absolute(out_dir or default_folder()), key[:2], key)
+
+    def path(self, name: str) -> str:
+        return str(self.folder / name)
+
+    def write(self, name: str, content: bytes) -> str:
+        with atomic_file(self.folder / name) as file:
+            file.write(content)
+        return name
+
+    def remember(self, result: dict[str, Any], files: dict[str, list[str]]) -> None:
+        """`files` lists, for each view, the files that were written."""
+        sizes = {view: {name: (self.folder / name).stat().st_size for name in names} for view, names in files.items()}
+        self.write("entry.json", json.dumps({"result": result, "files": sizes}).encode())
+
+    def recall(self) -> tuple[dict[str, Any] | None, dict[str, list[str]]]:
+        """What an earlier run worked out, and the views whose files are all still there."""
+        try:
+            stored = json.loads((self.folder / "entry.json").read_bytes())
+            whole = {view: list(sizes) for view, sizes in stored["files"].items() if self._has(sizes)}
+            return stored["result"], whole
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return None, {}
+
+    def _has(self, sizes: dict[str, int]) -> bool:
+        paths = {self.folder / name: size for name, size in sizes.items()}
+        return all(path.is_file() and path.stat().st_size == size for path, size in paths.items())
