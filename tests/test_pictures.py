@@ -143,7 +143,7 @@ def test_a_full_disk_leaves_nothing_that_a_later_run_trusts(path, monkeypatch):
     with monkeypatch.context() as patched, pytest.raises(OSError, match="No space"):
         patched.setattr(store.Entry, "write", fill_up)
         draw(path)
-    assert [Image.open(page).size for page in draw(path)["pages"]] == [(868, 1120)] * 3
+    assert [Image.open(page).size for page in draw(path)["pages"]] == [(868, 1120)] * 4
 
 
 def test_the_cache_is_the_default_and_images_need_a_pdf(private_home):

@@ -67,7 +67,7 @@ def test_everything_is_deleted_and_not_just_covered(path, columns):
         page.add_text_annot((300, 400), AUTHORS[0])
         page.insert_link({"kind": pymupdf.LINK_URI, "from": pymupdf.Rect(0, 0, 9, 9), "uri": "https://Quillon.example"})
         page.insert_image((450, 110, 480, 140), stream=picture((255, 0, 0)))
-        photo = page.insert_image((20, 300, 50, 330), stream=picture((0, 0, 255), format="JPEG", comment=AUTHORS[0]))
+        photo = page.insert_image((2, 300, 20, 318), stream=picture((0, 0, 255), format="JPEG", comment=AUTHORS[0]))
         document.xref_set_key(photo, "PTEX.FileName", "(/home/Quillon/figure.pdf)")
 
     edit(path, decorate)

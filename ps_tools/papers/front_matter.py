@@ -84,7 +84,9 @@ def _about_authors(block: Block) -> Kind | None:
         return Kind.NOTICE
     if (note := AUTHOR_NOTE.search(text)) and (note.start() < 12 or (is_short and not runs_on)):
         return Kind.FOOTNOTE
-    is_address = AFFILIATION.search(text) and not BULLET.match(text) and not text.endswith(":")
+    is_address = (
+        AFFILIATION.search(text) and not BULLET.match(text) and not text.endswith(":") and not THANKS.search(text)
+    )
     return Kind.AUTHORS if is_short and not runs_on and (EMAIL.search(text) or is_address) else None
 
 

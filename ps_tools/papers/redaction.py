@@ -67,7 +67,7 @@ def redacted_pdf(document: pymupdf.Document, source: PdfLines, removal: Removal)
         for index, page in enumerate(removal.pages):
             cleared = cleared_boxes(removal, page)
             kept = staying(source, page, cleared)
-            expected.append(_letters(character.text for character in kept))
+            expected.append((_letters(character.text for character in kept), _shared_origins(source, page, kept)))
             keep_only(copy[index], page, kept, cleared)
             _clear_pictures(copy[index], cleared)
         _scrub_objects(copy)
@@ -76,6 +76,14 @@ def redacted_pdf(document: pymupdf.Document, source: PdfLines, removal: Removal)
         written: bytes = copy.tobytes(garbage=3, deflate=True, no_new_id=True)
     _verify(written, removal.pages, expected)
     return written
+
+
+def _shared_origins(source: PdfLines, page: Page, kept: list[Character]) -> int:
+    """How many hidden glyphs are drawn exactly on one that stays, and so cannot be told from it."""
+    if not page.overlaid:
+        return 0
+    origins = Origins(character.origin for character in kept)
+    return sum(origins.holds(*character.origin) for character in source.characters(page.number, [])) - len(kept)
 
 
 def _letters(texts: Iterable[str]) -> Counter[str]:
@@ -138,14 +146,13 @@ def _without_camera_notes(jpeg: bytes) -> bytes:
     return b"".join([*kept, jpeg[position:]])
 
 
-def _verify(written: bytes, pages: list[Page], expected: list[Counter[str]]) -> None:
+def _verify(written: bytes, pages: list[Page], expected: list[tuple[Counter[str], int]]) -> None:
     everything = pymupdf.TEXT_IGNORE_ACTUALTEXT
     with pymupdf.open(stream=written, filetype="pdf") as result:
-        for target, page, wanted in zip(result.pages(), pages, expected, strict=True):
+        for target, page, (wanted, shared) in zip(result.pages(), pages, expected, strict=True):
             left = _letters([target.get_text(flags=everything, clip=pymupdf.INFINITE_RECT())])
-            # A glyph drawn exactly on one that stays cannot be told from it.
             extra, lost = (left - wanted).total(), (wanted - left).total()
-            if extra > 3 + len(page.overlaid) or lost > 3 + _MAY_LOSE * wanted.total():
+            if extra > 3 + shared or lost > 3 + _MAY_LOSE * wanted.total():
                 what = (
                     f"{extra} letters could not be deleted" if extra > lost else f"{lost} letters of the body were lost"
                 )

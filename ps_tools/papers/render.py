@@ -51,7 +51,9 @@ def render_records(
 
 
 def has_body(record: Record) -> bool:
-    return bool(record.get("pdf") or record.get("text"))
+    return any(
+        value and not (isinstance(value, str) and value.isspace()) for value in (record.get("pdf"), record.get("text"))
+    )
 
 
 def is_clean(record: Record, name: str) -> bool:
