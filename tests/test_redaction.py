@@ -150,6 +150,20 @@ def photo_on_top(setter, area):
     setter.page.insert_image(area, stream=encoded.getvalue(), keep_proportion=False)
 
 
+def tiny_within_a_line(setter):
+    for index, word in enumerate(INJECTION.split()):
+        setter.put(
+            140 + pymupdf.get_text_length(" ".join(INJECTION.split()[:index]) + " ", "tiro", 3), setter.y, word, 3
+        )
+    setter.line("It holds.")
+
+
+def on_a_picture_of_its_colour(setter):
+    area = (100, setter.y - 10, 500, setter.y + 4)
+    setter.page.insert_image(area, stream=picture((0, 0, 255)), keep_proportion=False)
+    setter.line(INJECTION, color=(0, 0, 1))
+
+
 HIDINGS = {
     "white": lambda setter: setter.line(INJECTION, color=(1, 1, 1)),
     "nearly white": lambda setter: setter.line(INJECTION, color=(0.97, 0.97, 0.97)),
@@ -157,6 +171,8 @@ HIDINGS = {
     "no ink": lambda setter: setter.line(INJECTION, render_mode=3),
     "transparent": lambda setter: setter.line(INJECTION, fill_opacity=0.01),
     "microscopic": lambda setter: setter.line(INJECTION, size=1),
+    "tiny within a line": tiny_within_a_line,
+    "the colour of a picture": on_a_picture_of_its_colour,
     "off the page": lambda setter: setter.put(650, 300, INJECTION),
     "black on black": black_on_black,
     "under a box": covered_by(white_box),
@@ -259,3 +275,10 @@ def test_a_blind_submission_passes_the_check():
     text = simulated.markdown_paper(random.Random(0)).replace(", ".join(AUTHORS), "Anonymous authors")
     text += "\nOur code is at https://anonymous.4open.science/r/x. We use the data of https://example.org/data."
     assert run("ps-anonymize", "--check", given=[{"text": text}]).records[0]["violations"] == []
+
+
+@pytest.mark.parametrize(
+    "sentence", ["The data came from Marisol Samplename. CIFAR 2020 was not used.", "Dr. Samplename labelled it all."]
+)
+def test_a_name_is_not_mistaken_for_a_citation(sentence):
+    assert "Samplename" not in remove_from_text(f"{simulated.markdown_paper(random.Random(0))}\n{sentence}").text

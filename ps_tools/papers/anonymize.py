@@ -40,7 +40,9 @@ def anonymize_record(record: Record, out_dir: Path | None = None) -> Record:
             made = made | {"text": record["text"]}
             record = without(record, ["found"])
         record = with_result(record, made)
-    return with_clean_summary(record)
+    cleaned = with_clean_summary(record)
+    # A venue's own title and abstract may name someone whom only the paper lists, so they are not vouched for.
+    return cleaned | {"anonymized": record["anonymized"]} if has_body(record) else cleaned
 
 
 def check_records(

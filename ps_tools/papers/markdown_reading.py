@@ -34,6 +34,9 @@ _BURIED_HEADING = re.compile(
 )
 _HTML_HEADING = re.compile(r"<h([1-6])(?: [^<>]{0,200})?>(.{1,300}?)</h\1>")
 _HEADING_ATTRIBUTES = re.compile(r" \{[-#.][^{}]{0,100}\}$")
+_UNSEEN_MARKDOWN = re.compile(
+    r"^\[[^\]\n]{1,20}\]: ?(?:#|<>) .*|\$\\(?:(?:text)?color\{white\}|phantom\{\\text)[^$]{0,5000}\$", re.MULTILINE
+)
 _UNSEEN = re.compile(
     r"<(span|div|p|font)\s[^<>]{0,200}?(?:\bhidden\b|display:\s*none|opacity:\s*0[;\"']|font-size:\s*0(?!\.[3-9])"
     r"|(?<!-)color[:=]\W{0,3}(?:white|transparent|fff))[^<>]{0,200}>(.{0,5000}?)</\1>",
@@ -62,6 +65,8 @@ def read_markdown(text: str) -> tuple[list[Block], list[Region]]:
 
 def _without_hidden(text: str, regions: list[Region]) -> str:
     """Comments, and elements styled so that a rendered page does not show them."""
+    regions += [Region(Kind.HIDDEN, text=found[0]) for found in _UNSEEN_MARKDOWN.finditer(text)]
+    text = _UNSEEN_MARKDOWN.sub("", text)
     if "<" not in text:
         return text
     first, *rest = text.split("<!--")

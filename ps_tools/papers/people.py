@@ -23,7 +23,11 @@ _NOT_A_NAME = re.compile(
 )
 _ORGANIZATION = re.compile(r"Universi|Institut|College|Laborator|\bInc\b|Corporation", re.IGNORECASE)
 _LOOSE = r"[´¨ˇ¸`˜ˆ]?(?:-\n)?"
-_CITATION = re.compile(r"(?:['’]s)?(?:[\s,&.-]|and\b|[A-Z][\w´¨-]*\b){0,24}?(?:et\s+al\b|[(\[]?\s*(?:19|20)\d\d|\[\d)")
+_CITATION = re.compile(
+    r"(?:['’]s)?(?:[\s,&-]|and\b|[A-Z]\.|[A-Z][\w´¨-]*\b){0,24}?(?:et\s+al\b|[(\[]?\s*(?:19|20)\d\d(?![-–]\d)|\[\d)"
+)
+# A surname alone is too often a citation or a common word, but not with a title, or beside a co-author's.
+_BY_SURNAME = re.compile(r"\b(?:(?:Dr|Prof|Mr|Ms)\.?\s([A-Z][\w-]+)|([A-Z][\w-]+)\sand\s([A-Z][\w-]+))")
 _ET_AL = re.compile(r"[\d\s]*(?:[A-Z]\.\s*)*(\S+) et al\.?[\d\s]*")
 
 
@@ -113,6 +117,11 @@ def find_survivors(blocks: list[Block], known: list[str], guessed: list[str], or
         block for block in blocks if block.role == Role.TITLE and any(o in fold(block.text) for o in openings)
     ]
     surnames = {fold(name.split()[-1]) for name in people}
+    for block, text in zip(blocks, texts, strict=True):
+        for mention in _BY_SURNAME.finditer(text) if block.role == Role.PARAGRAPH else ():
+            named = {fold(word) for word in mention.groups() if word}
+            if named <= surnames and not _CITATION.match(text, mention.end(), mention.end() + 120):
+                hits.setdefault(block, []).append((Kind.NAME, mention.start()))
     for block in blocks:
         byline = _ET_AL.fullmatch(block.text) if block.role != Role.FIGURE and len(block.text) < 60 else None
         if byline and fold(byline[1]) in surnames:

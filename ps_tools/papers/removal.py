@@ -18,7 +18,7 @@ from ps_tools.papers.sentences import remaining_text, sentence_cuts
 
 MAX_TEXT_CHARACTERS = 5 * 2**20
 # A quarter of ordinary PDFs hold a stray hidden word or two.
-WORDS_IN_A_SENTENCE = 6
+WORDS_IN_A_SENTENCE = 5
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _JOINING = re.compile(r"\b(?:the|this|all|you|is|not)\b", re.IGNORECASE)
 

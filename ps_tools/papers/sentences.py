@@ -13,7 +13,7 @@ LINK = re.compile(
     r"|\.(?:(?<=www\.)\s?\w"
     r"|(?<=\w\.)\n?(?:com|org|net|edu|gov|io|ai|co|dev|app|me|ly|cc|info|science|page|site|xyz|de|uk|cn|fr|ch|ca|jp)\n?/\s?[\w~∼˜]"
     r"|(?:(?<=[gG]it[hH]ub\.)|(?<=gitlab\.)|(?<=huggingface\.))\s?(?:com|io|co)\b"
-    r"|(?<=\w\w\.)(?:html?\b|(?:com|org|edu)\b|ru/\w|COM/|(?<=[a-z]{4}\.)(?:ai|io)\b(?=\W))"
+    r"|(?<=\w\w\.)(?:html?\b|ru/\w|COM/)"
     r"|(?<=10\.)\d{4,5}/\w)"
 )
 EMAIL = re.compile(
@@ -28,6 +28,9 @@ _ABBREVIATION = re.compile(
     r"(?:\b(?:al|e\.g|i\.e|cf|vs|[Ff]igs?|[Ee]qs?|Sec|Tab|App|Dr|Prof|Mrs?|Ms|[Nn]os?|St|Dept|Univ|Inc|resp)|(?<![^\s.(-])[A-Z])$"
 )
 _REST_OF_LINK = re.compile(r"\S{0,200}[/_@]\S|\d{3}")
+# On its own, a domain is often a company's or a data set's name. It is a link when the reader is sent there.
+_BARE_DOMAIN = re.compile(r"\.(?:com|org|edu|ai|io)\b")
+_POINTING = re.compile(r"\b(?:at|[Vv]isit|[Ss]ee)\s[\w.-]+$")
 _NAMED_LINK = re.compile(r"(?<![\w\]])\[[A-Za-z][A-Za-z ]{2,60}\]\[[A-Za-z][\w-]{2,40}\]")
 _NOTE_MARK = re.compile(r"\*(?!\*)|[∗†‡]|<sup>|\$\^|\\\*|\[\^|_[∗†‡]")
 _MAX_NOTE_LENGTH = 400
@@ -42,6 +45,9 @@ def sentence_cuts(block: Block, linked: Iterable[int] = ()) -> Iterator[Cut]:
     hits += [(Kind.LINK, found.start()) for found in LINK.finditer(text)]
     if "][" in text:
         hits += [(Kind.LINK, found.start()) for found in _NAMED_LINK.finditer(text)]
+    for found in _BARE_DOMAIN.finditer(text):
+        if _POINTING.search(text, max(0, found.start() - 80), found.start()):
+            hits.append((Kind.LINK, found.start()))
     if block.role in (Role.PARAGRAPH, Role.FOOTNOTE):
         lowered = text.lower()
         if any(hint in lowered for hint in THANKS_HINTS):

@@ -46,7 +46,7 @@ class Entry:
             stored = json.loads((self.folder / "entry.json").read_bytes())
             whole = {view: list(sizes) for view, sizes in stored["files"].items() if self._has(sizes)}
             return stored["result"], whole
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+        except (OSError, ValueError, KeyError, TypeError):
             return None, {}
 
     def _has(self, sizes: dict[str, int]) -> bool:

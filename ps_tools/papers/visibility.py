@@ -53,6 +53,9 @@ def find_hidden(
     """`blocks` are the page's text and shapes in drawing order."""
     bounds = Box(*page.rect)
     spans, paints = _in_drawing_order(blocks)
+    lines = _on_one_baseline([span for span, _ in spans])
+    small_print = {id(span) for line in lines for span in _small_print(line)}
+    in_sentences = {id(span) for line in lines if images and _word_count(line) > 4 for span in line}
     found = Visibility()
     page_images = [image for image in images if image.box.width * image.box.height > 0.5 * bounds.x1 * bounds.y1]
     if page_images:
@@ -74,11 +77,13 @@ def find_hidden(
             continue
         near = by_band.get(int(y // _BAND), ())
         here = [paint for paint in near if paint.box.x0 <= x <= paint.box.x1 and paint.box.y0 <= y <= paint.box.y1]
-        if size < _TINY and (size < MICROSCOPIC or span["text"].count(" ") > 3) and not _in_figure(span, near):
+        if size < _TINY and (size < MICROSCOPIC or id(span) in small_print) and not _in_figure(span, near):
             found.hidden.add(id(span))
         elif len(span["text"]) > 3 and any(p.letters_before > before and _covers(p.box, span) for p in here):
             covered.append(span)
         elif (span["color"] and _alike(span["color"], _WHITE)) or any(_alike(span["color"], p.colour) for p in here):
+            faint.append(span)
+        elif id(span) in in_sentences and any(paint.colour is None for paint in here):
             faint.append(span)
     if faint or covered:
         pixels = _Pixels(drawing, union(Box(*span["bbox"]) for span in faint + covered), bounds)
@@ -108,6 +113,31 @@ def _in_drawing_order(blocks: list[dict[str, Any]]) -> tuple[list[tuple[Span, in
             if x1 - x0 > 8 and y1 - y0 > 3:
                 paints.append(Paint(Box(x0, y0, x1, y1), letters, block["color"]))
     return spans, paints
+
+
+def _on_one_baseline(spans: list[Span]) -> list[list[Span]]:
+    """Runs of neighbouring spans. MuPDF's own lines break at every word when the type is tiny."""
+    runs: list[list[Span]] = []
+    for span in spans:
+        last = runs[-1][-1] if runs else None
+        if last and abs(span["origin"][1] - last["origin"][1]) < 1 and abs(span["bbox"][0] - last["bbox"][2]) < 12:
+            runs[-1].append(span)
+        else:
+            runs.append([span])
+    return runs
+
+
+def _word_count(spans: list[Span]) -> int:
+    return sum(len(word) > 1 and word[0].isalpha() for word in " ".join([span["text"] for span in spans]).split())
+
+
+def _small_print(line: list[Span]) -> list[Span]:
+    """A line's tiny spans, if they are a sentence's worth, or words far smaller than any subscript beside them."""
+    tiny = [span for span in line if span["size"] < _TINY]
+    if not tiny:
+        return []
+    is_dwarfed = max(span["size"] for span in line) > 2.3 * max(span["size"] for span in tiny)
+    return tiny if _word_count(tiny) > (0 if is_dwarfed else 4) else []
 
 
 def _in_figure(span: Span, near: list[Paint] | tuple[()]) -> bool:
