@@ -37,3 +37,5 @@ benchmarks: $(VENV)/dev.stamp
 	$(SCRIPTS)/python benchmarks/model_checks.py $(DATA)
 	$(SCRIPTS)/python benchmarks/speed.py $(DATA)
 	$(SCRIPTS)/python benchmarks/pages.py $(DATA)
+	$(SCRIPTS)/python benchmarks/ranking_quality.py $(DATA)
+	$(SCRIPTS)/python benchmarks/ranking_speed.py

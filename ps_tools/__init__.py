@@ -1,3 +1,3 @@
-"""Anonymize papers, predict their decisions, and measure how much the predictions are worth."""
+"""Anonymize papers, predict their decisions, rank them, and measure how much the answers are worth."""
 
 __version__ = "0.1.0"

@@ -4,6 +4,7 @@ import math
 import random
 import textwrap
 
+import numpy as np
 import pymupdf
 
 TITLE = "Gentle Kernels for Sparse Orchard Models"
@@ -197,3 +198,35 @@ def scored(size=400, seed=0, temperature=1.0, rate=0.3, model="m"):
             }
         )
     return records
+
+
+def entrants(size, prefix="p"):
+    """Papers whose titles tell the loopback judge their quality, which rises with their number."""
+    return [
+        {"id": f"{prefix}{index}", "title": f"Study {prefix} of quality {index}", "abstract": "We study kernels."}
+        for index in range(size)
+    ]
+
+
+def sample_ranking(strengths, shown, rng):
+    """A Plackett-Luce draw: sort by strength plus Gumbel noise."""
+    return [shown[place] for place in np.argsort(-(np.asarray(strengths) + rng.gumbel(size=len(shown))))]
+
+
+def orderings(size, rounds, sd=1.0, seed=0, judge="j", truth=None, first_place_bias=0.0):
+    """True strengths by id, and a random tournament among them. `size` is a multiple of six."""
+    rng = np.random.default_rng(seed)
+    truth = truth or {f"p{index}": value for index, value in enumerate(rng.normal(0, sd, size))}
+    records = []
+    for _ in range(rounds):
+        for shown in rng.permutation(list(truth)).reshape(-1, 6).tolist():
+            strengths = [truth[name] + first_place_bias * (name == shown[0]) for name in shown]
+            records.append({"ranking": sample_ranking(strengths, shown, rng), "shown": shown, "judge": judge})
+    return truth, records
+
+
+def ratings(size, judge="j"):
+    return [
+        {"id": f"p{index}", "judge": judge, "theta": index - (size - 1) / 2, "sigma": 0.5, "prior_sd": 3.0}
+        for index in range(size)
+    ]

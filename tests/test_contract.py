@@ -18,31 +18,56 @@ import simulated
 from running import ROOT, SCRIPTS, environment, jsonl, run, save
 
 from ps_tools.cli.reference import all_commands
+from ps_tools.ranking.prompt import PROMPT
 
 
 @dataclass
 class Use:
     records: Callable[[], list]
-    arguments: Callable = lambda folder: []
+    arguments: Callable = lambda folder, server: []
     per_paper: bool = True
     fits: bool = False
+    gathers: bool = False
+    """Needs all its input before it can start, but passes failed records on."""
 
 
 def papers():
     return [{name: record[name] for name in ("id", "text", "decision")} for record in simulated.corpus(6)]
 
 
-def fresh_folder(folder):
+def fresh_folder(folder, server):
     return ["--out-dir", folder / f"out-{len(list(folder.glob('out-*')))}"]
+
+
+def judging(folder, server):
+    return ["--judge", "j", "--base-url", server.url]
+
+
+def against_frozen(folder, server):
+    side = folder.with_name(folder.name + "-frozen")
+    side.mkdir(exist_ok=True)
+    ratings = save(side / "ratings.jsonl", [rating | {"prompt": PROMPT} for rating in simulated.ratings(8)])
+    return [
+        "--ratings",
+        ratings,
+        "--papers",
+        save(side / "papers.jsonl", simulated.entrants(8)),
+        "--base-url",
+        server.url,
+    ]
 
 
 USES = {
     "ps-anonymize": Use(papers),
     "ps-audit": Use(papers, per_paper=False),
     "ps-render": Use(papers),
-    "ps-score": Use(papers, lambda folder: ["--calibrate"]),
+    "ps-score": Use(papers, lambda folder, server: ["--calibrate"]),
     "ps-calibrate": Use(lambda: simulated.scored(6, model="builtin-text")),
     "ps-eval": Use(lambda: simulated.scored(60), per_paper=False),
+    "ps-judge": Use(lambda: simulated.entrants(8), judging, per_paper=False, gathers=True),
+    "ps-pl-fit": Use(lambda: simulated.orderings(12, 3)[1], per_paper=False, fits=True),
+    "ps-fuse": Use(lambda: simulated.ratings(8), per_paper=False),
+    "ps-newcomer": Use(lambda: simulated.entrants(4, prefix="new"), against_frozen, per_paper=False, gathers=True),
     "ps-train": Use(lambda: simulated.corpus(30), fresh_folder, per_paper=False, fits=True),
 }
 NAMES = [command.name for command in all_commands()]
@@ -54,13 +79,13 @@ FAILED = {"id": "bad", "error": {"stage": "earlier", "code": "gone", "message": 
 
 
 @pytest.fixture
-def use(name, tmp_path):
+def use(name, tmp_path, server):
     def call(*arguments, **options):
-        return run(name, *USES[name].arguments(tmp_path), *arguments, **options)
+        return run(name, *USES[name].arguments(tmp_path, server), *arguments, **options)
 
     call.records = USES[name].records()
     call.start = lambda *arguments, **options: subprocess.Popen(
-        [SCRIPTS / name, *USES[name].arguments(tmp_path), *arguments], env=environment(), **options
+        [SCRIPTS / name, *USES[name].arguments(tmp_path, server), *arguments], env=environment(), **options
     )
     return call
 
@@ -80,7 +105,7 @@ def test_help_has_an_example_and_loads_nothing_heavy(name):
     assert name in result.stdout.partition("Examples:")[2]
     loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in result.stderr.splitlines()}
     assert "click" in loaded
-    assert not loaded & {"numpy", "scipy", "pymupdf", "rich", "PIL", "torch", "transformers", "mineru"}
+    assert not loaded & {"numpy", "scipy", "pymupdf", "rich", "PIL", "torch", "httpx", "transformers", "mineru"}
 
 
 @every_command
@@ -97,16 +122,19 @@ def test_every_input_form_gives_the_same_output(name, use, tmp_path):
     with (tmp_path / "a.csv").open("w", newline="") as file:
         writer = csv.writer(file, delimiter=";")
         writer.writerows([["Exported list"], [], ["Paper ID", *(key.upper() for key in list(use.records[0])[1:])]])
-        writer.writerows(record.values() for record in use.records)
+        writer.writerows(
+            ["; ".join(value) if isinstance(value, list) else value for value in record.values()]
+            for record in use.records
+        )
     assert expected
-    for arguments in (["a.jsonl.gz"], ["a.json"], ["a.csv", "--map", "id=Paper ID"]):
+    for arguments in (["a.jsonl.gz"], ["a.json"], ["a.csv", "--map", f"{next(iter(use.records[0]))}=Paper ID"]):
         assert comparable(use(*arguments, cwd=tmp_path).records) == expected
 
 
 @every_command
 def test_output_forms(name, use, tmp_path):
     expected = use(given=use.records).records
-    field = next(iter(expected[0]))
+    field = next(key for key, value in expected[0].items() if isinstance(value, str | int))
     assert use("--fields", field, given=use.records).records == [{field: record[field]} for record in expected]
     sheet = use("--format", "csv", "--fields", field, given=use.records).stdout
     assert list(csv.reader(io.StringIO(sheet))) == [[field], *([str(record[field])] for record in expected)]
@@ -135,17 +163,18 @@ def test_refusals_leave_files_alone(name, use, tmp_path):
 def test_an_unreadable_line_is_named(name, use, tmp_path):
     path = tmp_path / "in.jsonl"
     path.write_text(jsonl(use.records[:2]) + "{oops\n" + jsonl(use.records[2:]))
-    result = use(path, status=1 if USES[name].per_paper else 2)
+    goes_on = USES[name].per_paper or USES[name].gathers
+    result = use(path, status=1 if goes_on else 2)
     assert "in.jsonl:3" in result.stderr
-    assert len(result.records) == (len(use.records) + 1 if USES[name].per_paper else 0)
+    assert len(result.records) == (len(use(given=use.records).records) + 1 if goes_on else 0)
 
 
 @every_command
 def test_failed_records_pass_through_or_are_counted(name, use):
     given = [use.records[0], FAILED, *use.records[1:]]
-    if USES[name].per_paper:
+    if USES[name].per_paper or USES[name].gathers:
         result = use(given=given, status=1)
-        assert result.records[1] == FAILED
+        assert FAILED in result.records
         use("--max-errors", "0.5", given=given, status=0)
     else:
         result = use(given=given)

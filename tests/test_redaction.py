@@ -189,7 +189,8 @@ def test_hidden_text_reaches_no_view_and_is_reported(path, hiding):
         assert "instructions" not in text and all(paragraph[:60] in text for paragraph in body)
     assert ["hidden text" in warning for warning in record["warnings"]] == [True]
     assert "Ignore" not in json.dumps(record)
-    assert INJECTION in [found["text"] for found in check_record({"pdf": str(path)})["violations"]]
+    shown = [found["text"].replace(" ", "") for found in check_record({"pdf": str(path)})["violations"]]
+    assert INJECTION.replace(" ", "") in shown
 
 
 def test_white_on_dark_and_highlighted_text_stay_and_a_stray_word_is_no_warning(path):

@@ -77,7 +77,7 @@ class Run:
         files = self.reader.expand(self.inputs)
         return progress_bar(records, doing, len(files) if all(map(is_paper, files)) else None)
 
-    def steps(self, doing: str) -> AbstractContextManager[Callable[[int, int], None]]:
+    def steps(self, doing: str) -> AbstractContextManager[Callable[[int, int | None], None]]:
         """A progress bar for work that is not a stream: call what it yields with the steps done and their total."""
         return step_bar(doing) if sys.stderr.isatty() and not self.quiet else nullcontext(lambda done, total: None)
 
@@ -114,7 +114,7 @@ class Run:
             self.failed += has_failed(record)
             name = f"{record['id']}: " if record.get("id") is not None else ""
             if isinstance(error := record.get("error"), NewError):
-                self.note(f"{name}{error['message']}")
+                self.note(f"{error.origin + ': ' if error.origin else ''}{name}{error['message']}")
             for warning in listed(record, "warnings"):
                 if warn and isinstance(warning, NewWarning):
                     self.warned += 1
@@ -135,10 +135,13 @@ class Run:
         return FAILED_RECORDS if self.failed and self.failed / self.written > self.max_errors else 0
 
 
-def command(name: str, *, examples: Sequence[str], papers: bool) -> Callable[[Callable[..., None]], click.Command]:
+def command(
+    name: str, *, examples: Sequence[str], papers: bool, input_option: str = ""
+) -> Callable[[Callable[..., None]], click.Command]:
     """Make a command of a function that takes a `Run` and its own options.
 
-    `papers` says whether the command also takes PDF, markdown and text files.
+    `papers` says whether the command also takes PDF, markdown and text files. `input_option` names an option that,
+    when given, is input enough.
     """
 
     def decorate(function: Callable[..., None]) -> click.Command:
@@ -147,15 +150,17 @@ def command(name: str, *, examples: Sequence[str], papers: bool) -> Callable[[Ca
         made = click.command(name, epilog=epilog, context_settings=settings)(function)
         made.params += options.shared()
         click.version_option(__version__, prog_name="ps-tools")(made)
-        made.callback = lambda **given: sys.exit(_run(name, papers, function, given))
+        made.callback = lambda **given: sys.exit(_run(name, papers, input_option, function, given))
         return made
 
     return decorate
 
 
-def _run(name: str, papers: bool, function: Callable[..., None], given: dict[str, Any]) -> int:
+def _run(name: str, papers: bool, input_option: str, function: Callable[..., None], given: dict[str, Any]) -> int:
     inputs = given.pop("inputs")
-    if not inputs and sys.stdin.isatty():
+    if not inputs and not sys.stdin.isatty():
+        inputs = ["-"]
+    if not inputs and not given.get(input_option):
         click.echo(click.get_current_context().get_help(), err=True)
         return COULD_NOT_RUN
     # Leave through `finally` blocks, which stop workers and delete half-written files.
@@ -164,7 +169,7 @@ def _run(name: str, papers: bool, function: Callable[..., None], given: dict[str
     shared = {key: given.pop(key) for key in ("output", "output_format", "fields", "max_errors", "seed", "quiet")}
     try:
         with _private_stdout() as stdout:
-            run = Run(name, stdout, reader, inputs or ["-"], **shared)
+            run = Run(name, stdout, reader, inputs, **shared)
             if run.output:
                 _check_output(run.output, reader.expand(run.inputs))
             function(run, **given)

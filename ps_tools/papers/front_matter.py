@@ -173,8 +173,8 @@ def _author_block_bottom(blocks: list[Block], page: Page, start: Block | None, t
         return bottom
     # A figure between the authors and the abstract stays. It reaches up from its caption as far as drawings go on.
     above = [block for block in blocks if top < block.box.y1 < min(captions)]
-    people = [block.box.y1 for block in above if _about_authors(block) or looks_like_names(block.text)]
-    limit = max(people, default=top + 30)
+    names_end = [block.box.y1 for block in above if _about_authors(block) or looks_like_names(block.text)]
+    limit = max(names_end, default=top + 30)
     edge = min(captions)
     drawn = [box for box in page.graphics if box.height > 3 or box.width < 0.5 * page.box.x1]
     labels = [block.box for block in above if block.size < 9]

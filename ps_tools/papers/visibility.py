@@ -81,9 +81,7 @@ def find_hidden(
             found.hidden.add(id(span))
         elif len(span["text"]) > 3 and any(p.letters_before > before and _covers(p.box, span) for p in here):
             covered.append(span)
-        elif (span["color"] and _alike(span["color"], _WHITE)) or any(_alike(span["color"], p.colour) for p in here):
-            faint.append(span)
-        elif id(span) in in_sentences and any(paint.colour is None for paint in here):
+        elif _may_blend_in(span["color"], here, id(span) in in_sentences):
             faint.append(span)
     if faint or covered:
         pixels = _Pixels(drawing, union(Box(*span["bbox"]) for span in faint + covered), bounds)
@@ -113,6 +111,13 @@ def _in_drawing_order(blocks: list[dict[str, Any]]) -> tuple[list[tuple[Span, in
             if x1 - x0 > 8 and y1 - y0 > 3:
                 paints.append(Paint(Box(x0, y0, x1, y1), letters, block["color"]))
     return spans, paints
+
+
+def _may_blend_in(colour: int, behind: list[Paint], is_sentence: bool) -> bool:
+    """A picture's colour is unknown, and labels on pictures are many, so there only sentences are suspected."""
+    if colour and _alike(colour, _WHITE):
+        return True
+    return any(is_sentence if paint.colour is None else _alike(colour, paint.colour) for paint in behind)
 
 
 def _on_one_baseline(spans: list[Span]) -> list[list[Span]]:

@@ -14,23 +14,26 @@ SCORED_FIELDS = ("model", "log_odds", "p_accept", "prediction", "predicted_ratin
 
 TEXT_FIELDS = frozenset(
     {"id", "title", "abstract", "tldr", "venue", "pdf", "source", "decision", "text", "panel", "split"}
-    | {"model", "prediction"}
+    | {"model", "prediction", "judge", "prompt", "tournament", "batch", "schedule"}
 )
-NUMBER_FIELDS = frozenset({"year", "rating", "log_odds", "p_accept", "predicted_rating", *CALIBRATED_FIELDS})
-NAME_LIST_FIELDS = frozenset({"authors", "author_ids"})
-JSON_FIELDS = frozenset(
+WHOLE_NUMBER_FIELDS = frozenset({"year", "round", "batches"})
+NUMBER_FIELDS = WHOLE_NUMBER_FIELDS | frozenset(
     {
-        "anonymized",
-        "found",
-        "removed",
-        "warnings",
-        "pages",
-        "error",
-        "surplus",
-        "preview",
-        "violations",
-        "rules_version",
+        "rating",
+        "log_odds",
+        "p_accept",
+        "predicted_rating",
+        *CALIBRATED_FIELDS,
+        "theta",
+        "sigma",
+        "percentile",
+        "prior_sd",
     }
+)
+NAME_LIST_FIELDS = frozenset({"authors", "author_ids", "ranking", "shown"})
+JSON_FIELDS = frozenset(
+    {"anonymized", "found", "removed", "warnings", "pages", "error", "surplus", "preview", "violations"}
+    | {"rules_version", "titles", "judges", "percentile_ci", "position_effects", "by_precision"}
 )
 KNOWN_FIELDS = TEXT_FIELDS | NUMBER_FIELDS | NAME_LIST_FIELDS | JSON_FIELDS
 
@@ -49,6 +52,8 @@ class ReadRecord(dict[str, Any]):
 
 class NewError(dict[str, str]):
     """An `error` raised by this command, which it must report. Errors that only pass through are plain."""
+
+    origin: str = ""
 
 
 class NewWarning(str):
@@ -72,7 +77,9 @@ def has_failed(record: Record) -> bool:
 
 def fail(record: Record, stage: str, error: PaperError, stale: Iterable[str] = SCORED_FIELDS) -> Record:
     """Return the record with its `error`, and without results that could be mistaken for new ones."""
-    return without(record, stale) | {"error": NewError(stage=stage, code=error.code, message=error.message)}
+    reported = NewError(stage=stage, code=error.code, message=error.message)
+    reported.origin = getattr(record, "origin", "")
+    return without(record, stale) | {"error": reported}
 
 
 def without(record: Record, names: Iterable[str]) -> Record:

@@ -8,7 +8,15 @@ from itertools import chain, islice
 from typing import Any
 
 from ps_tools.errors import PsError
-from ps_tools.records.fields import JSON_FIELDS, KNOWN_FIELDS, NAME_LIST_FIELDS, NUMBER_FIELDS, Record, parse_number
+from ps_tools.records.fields import (
+    JSON_FIELDS,
+    KNOWN_FIELDS,
+    NAME_LIST_FIELDS,
+    NUMBER_FIELDS,
+    WHOLE_NUMBER_FIELDS,
+    Record,
+    parse_number,
+)
 
 HEADER_SEARCH_LINES = 30
 _SEPARATORS = ",;\t|"
@@ -106,10 +114,10 @@ def _from_cell(field: str, cell: str) -> Any:
         number = parse_number(value)
         if number is None:
             return None if value.lower() in _NO_VALUE else value
-        return int(number) if field == "year" and number.is_integer() else number
-    if field in NAME_LIST_FIELDS:
+        return int(number) if field in WHOLE_NUMBER_FIELDS and number.is_integer() else number
+    if field in NAME_LIST_FIELDS and not value.startswith('["'):
         return [item.strip() for item in value.split(";") if item.strip()]
-    if field in JSON_FIELDS:
+    if field in JSON_FIELDS or field in NAME_LIST_FIELDS:
         try:
             return json.loads(value.lower() if field == "surplus" else value)
         except (ValueError, RecursionError):
@@ -120,7 +128,7 @@ def _from_cell(field: str, cell: str) -> Any:
 def to_cell(field: str, value: object) -> str:
     if value is None:
         return ""
-    if field in NAME_LIST_FIELDS and isinstance(value, list):
+    if field in NAME_LIST_FIELDS and isinstance(value, list) and not any(";" in str(item) for item in value):
         value = "; ".join(map(str, value))
     if not isinstance(value, str):
         return json.dumps(value, ensure_ascii=False)

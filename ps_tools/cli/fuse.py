@@ -1,0 +1,69 @@
+"""ps-fuse."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from ps_tools.cli import options
+from ps_tools.cli.contract import Run, command
+from ps_tools.cli.judge_options import rating_table
+from ps_tools.records.fields import Record
+from ps_tools.records.labels import Skipped
+
+
+def _weights(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, float]:
+    if not all("=" in pair for pair in pairs):
+        raise click.BadParameter("give JUDGE=W, as in builtin-abstract=0.25.")
+    parts = (pair.rpartition("=") for pair in pairs)
+    return {judge.strip(): options.Number(0).convert(weight, option, context) for judge, _, weight in parts}
+
+
+@command(
+    "ps-fuse",
+    examples=[
+        "ps-pl-fit judge-a.jsonl judge-b.jsonl | ps-fuse -o fused.jsonl",
+        "ps-fuse ratings.jsonl scored.jsonl --weight builtin-abstract=0.25 --mass-submission papers.jsonl",
+    ],
+    papers=False,
+)
+@click.option(
+    "--weight", "weights", multiple=True, callback=_weights, metavar="JUDGE=W", help="1 by default. Repeatable."
+)
+@click.option("--by-precision", is_flag=True, help="Also weigh each rating by 1/σ², as a cascade needs.")
+@click.option(
+    "--mass-submission",
+    type=options.EXISTING_FILE,
+    metavar="PAPERS",
+    help="Add a percentile penalty for authors with many submissions among these papers.",
+)
+@click.option("--threshold", type=click.IntRange(1), default=5, metavar="N", help="Submissions that carry no penalty.")
+@click.option("--strength", type=options.Number(0, 100), default=10.0, metavar="POINTS", help="The largest penalty.")
+def main(
+    run: Run,
+    weights: dict[str, float],
+    by_precision: bool,
+    mass_submission: Path | None,
+    threshold: int,
+    strength: float,
+) -> None:
+    """Combine judges' ratings on one scale.
+
+    Standardizes each judge and takes the mean, with an uncertainty that includes their disagreement. Takes the output
+    of ps-pl-fit, of ps-score as one more judge, and of ps-fuse itself. A weak judge drags a strong one down, so give
+    it less --weight.
+    """
+    from ps_tools.ranking.fuse import adjust_for_mass_submission, fuse_ratings
+
+    skipped = Skipped()
+    fused: Iterable[Record] = fuse_ratings(
+        run.labelled_records(None), weights, by_precision=by_precision, skipped=skipped
+    )
+    if mass_submission:
+        fused = adjust_for_mass_submission(fused, run.side_records(mass_submission), threshold, strength, run.note)
+    run.note_skipped(skipped)
+    run.write(fused, rating_table(shows_problems=False))
+
+
+if __name__ == "__main__":
+    main(prog_name=main.name)

@@ -1,0 +1,49 @@
+"""ps-pl-fit."""
+
+import click
+
+from ps_tools.cli import options
+from ps_tools.cli.contract import Run, command
+from ps_tools.cli.judge_options import rating_table
+from ps_tools.records.labels import Skipped
+
+
+def _prior(context: click.Context, option: click.Parameter, typed: str) -> float | None:
+    return None if typed.lower() == "auto" else float(options.Number(0.001, 10_000).convert(typed, option, context))
+
+
+@command(
+    "ps-pl-fit",
+    examples=[
+        "ps-pl-fit orderings.jsonl -o ratings.jsonl",
+        "ps-pl-fit orderings.jsonl --prior-sd 1 --position-effects",
+    ],
+    papers=False,
+)
+@click.option(
+    "--prior-sd",
+    default="auto",
+    callback=_prior,
+    metavar="auto|X",
+    help="The spread of true strengths. auto estimates it for each judge from the random rounds.",
+)
+@click.option("--position-effects", is_flag=True, help="Fit, remove and report the judge's bias by position shown.")
+def main(run: Run, prior_sd: float | None, position_effects: bool) -> None:
+    """Turn orderings into ratings with uncertainty.
+
+    Fits a Bayesian Plackett-Luce model for each judge, and writes each paper's strength, its standard deviation and
+    its percentile, best first. An ordering needs only `ranking`: ids, best first.
+    """
+    from ps_tools.ranking.ratings import fit_ratings
+
+    skipped = Skipped()
+    records = run.labelled_records(None)
+    ratings = fit_ratings(
+        records, prior_sd, position_effects=position_effects, seed=run.seed, skipped=skipped, note=run.note
+    )
+    run.write(ratings, rating_table(shows_problems=False))
+    run.note_skipped(skipped)
+
+
+if __name__ == "__main__":
+    main(prog_name=main.name)

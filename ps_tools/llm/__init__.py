@@ -1,0 +1,1 @@
+"""The one chat client, with its log, its retries and its cost cap."""

@@ -1,0 +1,110 @@
+"""The log of paid work: appended to and synced before anything is sent or used, and never rewritten."""
+
+import json
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from ps_tools.errors import PsError
+from ps_tools.records.fields import Record
+
+FORMAT_VERSION = 1
+_HEADER_START = b'{"log": "ps-tools", "format_version": '
+
+
+def default_log(name: str) -> Path:
+    from platformdirs import user_state_path
+
+    return user_state_path("ps-tools", appauthor=False) / "logs" / f"{name}.jsonl"
+
+
+class Journal:
+    """Three kinds of entry: a `plan` of batches, a request about to be `sent`, and its `reply`."""
+
+    def __init__(self, path: Path, file: BinaryIO | None = None) -> None:
+        """Without a `file` to append to, new entries are kept in memory only, as a dry run needs."""
+        self.path, self._file = path, file
+        self.replies: dict[str, list[Record]] = defaultdict(list)
+        self.unanswered: dict[str, Record] = {}
+        """Requests that were sent and got no logged reply, by their own id."""
+        self._plans: dict[str, list[list[int]]] = {}
+        self._lock = threading.Lock()
+        self._broken: PsError | None = None
+        self._load()
+
+    def _load(self) -> None:
+        last = b"\n"
+        has_header = False
+        with self.path.open("rb") if self.path.is_file() else open(os.devnull, "rb") as file:  # noqa: PTH123
+            for last in file:
+                if not has_header and not last.startswith(_HEADER_START) and not _HEADER_START.startswith(last.strip()):
+                    raise PsError(f"{self.path} is not a ps-tools log. Give --log a new file.")
+                try:
+                    entry = json.loads(last)
+                    if entry.get("format_version", 0) > FORMAT_VERSION:
+                        raise PsError(f"{self.path} is from a newer ps-tools. Upgrade.")
+                    has_header |= "log" in entry
+                    self._remember(entry)
+                except (ValueError, KeyError, TypeError, AttributeError):
+                    continue  # a line torn by a kill or a full disk
+        if not last.endswith(b"\n"):
+            self._append(b"\n")
+        if not has_header:
+            self._append(_HEADER_START + b"%d}\n" % FORMAT_VERSION)
+
+    def _remember(self, entry: Record) -> None:
+        if entry.get("type") == "plan":
+            self._plans[entry["key"]] = entry["batches"]
+        elif entry.get("type") == "sent":
+            self.unanswered[entry["request"]] = entry
+        elif entry.get("type") == "reply":
+            self.unanswered.pop(entry["request"], None)
+            self.replies[entry["key"]].append(entry)
+
+    def _append(self, line: bytes) -> None:
+        if self._broken:
+            raise self._broken
+        if self._file is None:
+            return
+        try:
+            while line:
+                line = line[self._file.write(line) :]
+            os.fsync(self._file.fileno())
+        except OSError as error:
+            self._broken = PsError(f"cannot write the log {self.path} ({error.strerror}), so nothing more is sent.")
+            raise self._broken from None
+
+    def add(self, entry: Record) -> None:
+        with self._lock:
+            self._append(json.dumps(entry).encode() + b"\n")
+            self._remember(entry)
+
+    def plan(self, key: str) -> list[list[int]] | None:
+        return self._plans.get(key)
+
+    def add_plan(self, key: str, batches: list[list[int]]) -> None:
+        self.add({"type": "plan", "key": key, "batches": batches})
+
+
+@contextmanager
+def open_journal(path: Path) -> Iterator[Journal]:
+    """Lock a log and open it for appending. The lock ends with the process, however that ends."""
+    from filelock import FileLock, Timeout
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.exists() and not path.is_file():
+        raise PsError(f"cannot keep a log in {path}, which is not a regular file.")
+    lock = FileLock(f"{path.resolve()}.lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise PsError(f"the log {path} is locked by another run. Wait for it to end.") from None
+    try:
+        with path.open("ab", buffering=0) as file:
+            yield Journal(path, file)
+    finally:
+        lock.release()

@@ -1,0 +1,134 @@
+"""Frozen ratings, and where a newcomer stands among them."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ps_tools.errors import PaperError, PsError
+from ps_tools.ranking.fusion import combine, pooled_variance
+from ps_tools.ranking.panel import UNNAMED, read_panel
+from ps_tools.ranking.posterior import percentile_intervals, percentiles, rate_newcomer
+from ps_tools.records.fields import Record, parse_number, with_warnings, without
+from ps_tools.records.labels import Skipped
+from ps_tools.records.reading import Reader
+from ps_tools.stats import Floats
+
+NEWCOMER = -1
+RATING_FIELDS = (
+    *("theta", "sigma", "percentile", "percentile_ci", "batches", "judge", "prompt", "prior_sd", "judges"),
+    *("ratings_sha256", "percentile_delta", "adjusted_percentile"),
+)
+
+
+def _standing(theta: float, sigma: float, field: Floats) -> Record:
+    own = np.array([theta])
+    interval = percentile_intervals(own, np.array([sigma]), field)[0].tolist()
+    return {"theta": theta, "sigma": sigma, "percentile": float(percentiles(own, field)[0]), "percentile_ci": interval}
+
+
+class FrozenJudge:
+    def __init__(self, name: str, entries: Mapping[str, Record]) -> None:
+        self.name, self.ids = name, sorted(entries)
+        self.number_of = {paper: index for index, paper in enumerate(self.ids)}
+        self.theta, self.sigma, self.z = (
+            np.array([entries[paper].get(field) for paper in self.ids], dtype=float)
+            for field in ("theta", "sigma", "z")
+        )
+        first = entries[self.ids[0]]
+        self.is_score = "score_field" in first
+        self.prompt: str | None = first.get("prompt")
+        self.weight = float(first.get("weight", 1))
+        self.prior_sd = parse_number(first.get("prior_sd")) or 0.0
+        if not self.is_score and (self.prior_sd <= 0 or np.isnan(self.sigma).any()):
+            raise PsError(f"the frozen ratings of {name} lack `sigma` or `prior_sd`. Give ps-pl-fit's whole output.")
+
+    def estimate(self, rankings: Sequence[Sequence[int]]) -> tuple[float, float]:
+        return rate_newcomer(rankings, self.theta, self.sigma, self.prior_sd)
+
+    def rating(self, rankings: Sequence[Sequence[int]]) -> Record:
+        fields = {"prompt": self.prompt, "batches": len(rankings), "prior_sd": self.prior_sd}
+        return _standing(*self.estimate(rankings), self.theta) | fields
+
+    def to_common_scale(self, theta: float, sigma: float) -> tuple[float, float]:
+        """By the straight line that the frozen file's own θ and z lie on."""
+        slope = self.z.std() / self.theta.std()
+        return float(self.z.mean() + slope * (theta - self.theta.mean())), float(slope * sigma)
+
+
+@dataclass(frozen=True)
+class Frozen:
+    sha256: str
+    judges: dict[str, FrozenJudge]
+    fused: Floats | None
+    pooled: float
+    by_precision: bool
+
+    @classmethod
+    def load(cls, path: Path) -> "Frozen":
+        records = list(Reader(papers=False, strict=True).read([path]))
+        panel = read_panel(records, Skipped())
+        if not panel.ids:
+            raise PsError(f"{path} holds no ratings. Make them with ps-pl-fit.")
+        if panel.fused and len(panel.fused) < len(panel.ids):
+            raise PsError(f"{path} mixes fused ratings with others. Give one kind.")
+        return cls(
+            hashlib.sha256(path.read_bytes()).hexdigest(),
+            {name: FrozenJudge(name, entries) for name, entries in panel.entries.items()},
+            np.array(list(panel.fused.values())) if panel.fused else None,
+            pooled_variance(panel.matrix("z"), np.nan_to_num(panel.matrix("weight"))) if panel.fused else 0.0,
+            any(record.get("by_precision") for record in records),
+        )
+
+    def chosen(self, names: Iterable[str] = ()) -> list[FrozenJudge]:
+        """The judges to ask: those named, or all that give orderings."""
+        able = {name: judge for name, judge in self.judges.items() if not judge.is_score}
+        names = list(dict.fromkeys(names)) or list(able)
+        for name in names:
+            if name not in able:
+                raise PsError(
+                    f"the frozen ratings were not made with the judge {name}. Theirs: {', '.join(able) or 'none'}."
+                )
+        if not names:
+            raise PsError("the frozen ratings hold only scores. Score the newcomers with ps-score instead.")
+        if self.fused is None and len(names) > 1:
+            raise PsError(
+                f"the frozen file has several judges ({', '.join(able)}). Name one with --judge, or fuse them."
+            )
+        return [able[name] for name in names]
+
+    def rate(self, paper: Record, rankings: Mapping[str, Sequence[Sequence[int]]]) -> Record:
+        """The paper with its rating. `rankings` are by judge, with the newcomer as `NEWCOMER`."""
+        ratings = {name: self.judges[name].rating(own) for name, own in sorted(rankings.items()) if own}
+        if not ratings:
+            raise PaperError("no_orderings", "no ordering holds this paper, so it cannot be rated")
+        rated = without(paper, RATING_FIELDS)
+        if self.fused is None:
+            ((name, rating),) = ratings.items()
+            return rated | {"judge": None if name == UNNAMED else name} | rating | {"ratings_sha256": self.sha256}
+        scorer, log_odds = self.judges.get(str(paper.get("model"))), parse_number(paper.get("log_odds"))
+        if scorer and scorer.is_score and log_odds is not None:
+            ratings[scorer.name] = {"theta": log_odds, "sigma": None, "score_field": "log_odds"}
+        columns = []
+        for name, rating in ratings.items():
+            z, z_sigma = self.judges[name].to_common_scale(rating["theta"], rating["sigma"] or 0)
+            rating |= {"z": z, "weight": self._weight(self.judges[name], z_sigma)}
+            columns.append([z, z_sigma, rating["weight"]])
+        zs, z_sigmas, weights = np.array(columns).T[:, None]
+        if not weights.any():
+            raise PaperError("no_orderings", "only judges with a weight of 0 have ordered this paper")
+        theta, sigma = combine(zs, z_sigmas, weights, self.pooled)
+        rated |= _standing(float(theta[0]), float(sigma[0]), self.fused) | {
+            "judges": ratings,
+            "ratings_sha256": self.sha256,
+        }
+        absent = [name for name, judge in self.judges.items() if name not in ratings and judge.weight]
+        return with_warnings(rated, [f"rated without {', '.join(absent)}, unlike the incumbents"] * bool(absent))
+
+    def _weight(self, judge: FrozenJudge, z_sigma: float) -> float:
+        if not self.by_precision:
+            return judge.weight
+        # A stored weight is the user's own over that paper's variance.
+        return judge.weight * (judge.to_common_scale(0, judge.sigma[0])[1] / z_sigma) ** 2

@@ -1,0 +1,100 @@
+"""What ps-fuse does: one rating a paper from several judges', and the optional mass-submission adjustment."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from statistics import fmean
+
+import numpy as np
+
+from ps_tools.errors import PsError
+from ps_tools.ranking.fusion import combine, common_scale, pooled_variance
+from ps_tools.ranking.panel import read_panel
+from ps_tools.ranking.posterior import percentile_intervals, percentiles
+from ps_tools.records.fields import Record, listed
+from ps_tools.records.labels import Skipped
+
+THRESHOLD, STRENGTH = 5, 10.0
+
+
+def fuse_ratings(
+    records: Iterable[Record],
+    weights: Mapping[str, float] | None = None,
+    *,
+    by_precision: bool = False,
+    skipped: Skipped | None = None,
+) -> list[Record]:
+    """Fused ratings, best first. With `by_precision`, a judge also counts for more where its σ is small."""
+    skipped = Skipped() if skipped is None else skipped
+    panel = read_panel(records, skipped)
+    if not panel.ids:
+        if skipped.total:
+            raise PsError(f"there are no ratings to fuse ({skipped}).")
+        return []
+    names, weights = list(panel.entries), weights or {}
+    if unknown := weights.keys() - set(names):
+        raise PsError(f"--weight: there is no judge {min(unknown)!r}. The judges are: {', '.join(names)}.")
+    theta = panel.matrix("theta")
+    sigma = np.where(np.isnan(theta), np.nan, np.nan_to_num(panel.matrix("sigma")))
+    z, z_sigma = common_scale(theta, sigma, names, by_precision)
+    counts = np.where(np.isnan(z), 0, [weights.get(name, 1.0) for name in names])
+    if by_precision:
+        if (z_sigma == 0).any():
+            raise PsError("--by-precision needs a `sigma` from every judge, and a score has none. Use --weight.")
+        counts = counts / np.nan_to_num(z_sigma, nan=1) ** 2
+    if not counts.any(axis=1).all():
+        raise PsError(f"--weight: no judge of {panel.ids[int(np.argmin(counts.any(axis=1)))]} has a weight above 0.")
+    fused, spread = combine(z, z_sigma, counts, pooled_variance(z, counts))
+    percentile, intervals = percentiles(fused, fused).tolist(), percentile_intervals(fused, spread, fused).tolist()
+    return [
+        {
+            "id": panel.ids[row],
+            "title": panel.titles.get(panel.ids[row]),
+            "theta": float(fused[row]),
+            "sigma": float(spread[row]),
+            "percentile": percentile[row],
+            "percentile_ci": intervals[row],
+            "judges": {
+                name: own[panel.ids[row]] | {"z": float(z[row, column]), "weight": float(counts[row, column])}
+                for column, (name, own) in enumerate(panel.entries.items())
+                if panel.ids[row] in own
+            },
+            **({"by_precision": True} if by_precision else {}),
+        }
+        for row in np.argsort(-fused.round(9), kind="stable").tolist()
+    ]
+
+
+def adjust_for_mass_submission(
+    ratings: Iterable[Record],
+    papers: Iterable[Record],
+    threshold: int = THRESHOLD,
+    strength: float = STRENGTH,
+    note: Callable[[str], None] = lambda message: None,
+) -> Iterator[Record]:
+    """Add `percentile_delta` and `adjusted_percentile`, counting over all of `papers`. θ is never touched."""
+    authors: dict[str, set[str]] = {}
+    by_name = 0
+    for index, paper in enumerate(papers):
+        ids, names = _people(paper, "author_ids"), _people(paper, "authors")
+        by_name += bool(names and not ids)
+        authors[str(paper.get("id", f"#{index}"))] = ids or names
+    submissions = Counter(author for people in authors.values() for author in people)
+    if not submissions:
+        raise PsError("--mass-submission: no paper has `author_ids` or `authors`.")
+    if by_name:
+        note(f"warning: {by_name:,} papers have no `author_ids`; counting their authors by name merges namesakes")
+    unknown = 0
+    for rating in ratings:
+        if people := authors.get(rating["id"]):
+            delta = strength * (fmean(sorted(min(1, threshold / submissions[author]) for author in people)) - 1) + 0.0
+            yield rating | {"percentile_delta": delta, "adjusted_percentile": max(0.0, rating["percentile"] + delta)}
+        else:
+            unknown += 1
+            yield rating | {"percentile_delta": None, "adjusted_percentile": None}
+    if unknown:
+        note(f"warning: {unknown:,} rated papers have no authors in the --mass-submission file, and no adjustment")
+
+
+def _people(paper: Record, field: str) -> set[str]:
+    parts = (part for entry in listed(paper, field) if entry is not None for part in str(entry).split(";"))
+    return {name for part in parts if (name := " ".join(part.casefold().split())) and not name.startswith("anonymous")}

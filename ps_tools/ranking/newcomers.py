@@ -1,0 +1,201 @@
+"""What ps-newcomer does: rate new papers against frozen incumbents, with a judge or from given orderings."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ps_tools.errors import PaperError, PsError
+from ps_tools.llm.budget import OverBudgetError
+from ps_tools.llm.session import Session
+from ps_tools.ranking.frozen import NEWCOMER, RATING_FIELDS, Frozen, FrozenJudge
+from ps_tools.ranking.judging import Batch, judge_batches
+from ps_tools.ranking.orderings import read_orderings, titles_of
+from ps_tools.ranking.prompt import PROMPT, Entrant, entrant, fingerprint, needs_reading, with_summary
+from ps_tools.ranking.schedules import Batches, opponents
+from ps_tools.ranking.tournament import read_entrants, unique_ids
+from ps_tools.records.fields import Record, describe, fail, has_failed, with_warnings
+from ps_tools.records.labels import Skipped
+from ps_tools.workers import map_records
+
+DEFAULT_ROUNDS = 6
+
+
+def _rated(frozen: Frozen, paper: Record, rankings: Mapping[str, Batches]) -> Record:
+    if has_failed(paper):
+        return paper
+    try:
+        return frozen.rate(paper, rankings)
+    except PaperError as error:
+        return fail(paper, "newcomer", error, stale=RATING_FIELDS)
+
+
+def _refusing_incumbents(papers: Iterable[Record], frozen: Frozen) -> Iterator[Record]:
+    for paper in unique_ids(papers):
+        if not has_failed(paper) and any(str(paper.get("id")) in judge.number_of for judge in frozen.judges.values()):
+            error = PaperError("incumbent", "this id is in the frozen ratings already; give a new version a new id")
+            paper = fail(paper, "newcomer", error, stale=RATING_FIELDS)
+        yield paper
+
+
+def rate_from_orderings(
+    papers: Iterable[Record],
+    frozen: Frozen,
+    orderings: Iterable[Record],
+    judges: Sequence[str] = (),
+    skipped: Skipped | None = None,
+) -> Iterator[Record]:
+    """Rate `papers`, or if there are none, every newcomer in the orderings. Each ordering holds one newcomer."""
+    chosen = {judge.name: judge for judge in frozen.chosen(judges)}
+    skipped = Skipped() if skipped is None else skipped
+    rankings: dict[str, dict[str, Batches]] = defaultdict(lambda: defaultdict(list))
+    titles: dict[str, object] = {}
+    for ordering in read_orderings(orderings, skipped):
+        where = describe(ordering.record)
+        name = ordering.judge or (next(iter(chosen)) if len(chosen) == 1 else None)
+        if name not in frozen.judges or frozen.judges[name].is_score:
+            raise PsError(
+                f"{where}: the frozen ratings were not made with the judge {name}. Theirs: {', '.join(chosen)}."
+            )
+        if name not in chosen:
+            skipped.add("of other judges")
+            continue
+        judge = chosen[name]
+        if ordering.prompt and judge.prompt and ordering.prompt != judge.prompt:
+            raise PsError(f"{where}: the frozen ratings were made with another prompt ({judge.prompt}).")
+        unknown = [paper for paper in ordering.ranking if paper not in judge.number_of]
+        if len(unknown) != 1:
+            found = f"{', '.join(unknown[:4])} are all unknown incumbents or newcomers" if unknown else "this has none"
+            raise PsError(f"{where}: an ordering must hold one newcomer among frozen incumbents, and {found}.")
+        rankings[unknown[0]][name].append([judge.number_of.get(paper, NEWCOMER) for paper in ordering.ranking])
+        titles.update((paper, title) for paper, title in titles_of(ordering) if paper == unknown[0])
+    given = list(papers) or [{"id": name, "title": titles.get(name)} for name in sorted(rankings)]
+    for paper in _refusing_incumbents(given, frozen):
+        yield _rated(frozen, paper, rankings.get(str(paper.get("id")), {}))
+
+
+@dataclass(eq=False)
+class _Trial:
+    """One newcomer before one judge. Its batches follow from its own text and answers, and from no other newcomer."""
+
+    paper: Entrant
+    judge: FrozenJudge
+    tournament: str
+    rankings: Batches = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+    def next_batch(self, number: int, incumbents: Mapping[str, Entrant], session: Session) -> Batch:
+        key = f"{self.tournament} {number}"
+        planned = session.journal.plan(key)
+        if planned is None:
+            random = np.random.default_rng([int(self.tournament, 16), number])
+            estimate = self.judge.estimate(self.rankings) if self.rankings else None
+            met = {item for ranking in self.rankings for item in ranking if item != NEWCOMER}
+            planned = [random.permutation([NEWCOMER, *opponents(self.judge.theta, estimate, met, random)]).tolist()]
+            session.journal.add_plan(key, planned)
+        shown = [self.paper if item == NEWCOMER else incumbents[self.judge.ids[item]] for item in planned[0]]
+        return Batch(self.tournament, self.tournament, number, f"newcomer-{number}", "newcomer", shown)
+
+
+class Newcomers:
+    """Newcomers before the frozen file's own judges. `sessions` holds one for each judge to ask, by name."""
+
+    def __init__(
+        self,
+        papers: Iterable[Record],
+        frozen: Frozen,
+        incumbents: Iterable[Record],
+        sessions: Mapping[str, Session],
+        seed: int = 42,
+    ) -> None:
+        self._frozen, self._sessions = frozen, sessions
+        judges = frozen.chosen(sessions)
+        for judge in judges:
+            if judge.prompt != PROMPT:
+                raise PsError(
+                    f"the frozen ratings of {judge.name} were made with another prompt ({judge.prompt or 'unrecorded'}, "
+                    f"not {PROMPT}). Rate the incumbents again with ps-judge, or give --orderings."
+                )
+        wanted = {paper for judge in judges for paper in judge.ids}
+        entrants, _ = read_entrants((paper for paper in incumbents if str(paper.get("id")) in wanted), "newcomer")
+        self._incumbents = {paper.id: paper for paper in entrants}
+        if missing := wanted - self._incumbents.keys():
+            raise PsError(f"--papers has no abstract for {len(missing)} of the incumbents, such as {min(missing)}.")
+        self._papers = list(
+            map_records(with_summary, _refusing_incumbents(papers, frozen), "newcomer", isolate=needs_reading)
+        )
+        shown = [entrant(paper) for paper in self._papers if not has_failed(paper)]
+        self._trials = [
+            _Trial(paper, judge, fingerprint(frozen.sha256, judge.name, seed, paper.text))
+            for paper in shown
+            for judge in judges
+        ]
+        for session in sessions.values():
+            session.budget.charge_to([trial.tournament for trial in self._trials])
+
+    def estimate(self, rounds: int) -> Iterator[Record]:
+        """For each judge, the most that a run would send and cost."""
+        for name, session in self._sessions.items():
+            missing = []
+            for trial in (trial for trial in self._trials if trial.judge.name == name):
+                missing += session.unanswered(
+                    [trial.next_batch(n, self._incumbents, session).question() for n in range(rounds)]
+                )
+            cost = session.expected_cost(missing) if session.budget.knows_costs else None
+            yield {
+                "judge": name,
+                "rounds": rounds,
+                "calls": len(missing),
+                "cost": cost,
+                "log": str(session.journal.path),
+            }
+
+    def run(
+        self,
+        rounds: int = DEFAULT_ROUNDS,
+        target_sigma: float = 0.0,
+        note: Callable[[str], None] = lambda message: None,
+    ) -> Iterator[Record]:
+        """`target_sigma` is on each judge's own scale."""
+        active, warnings = self._trials, []
+        for number in range(rounds):
+            try:
+                self._run_round(active, number)
+            except OverBudgetError as error:
+                cut = f"--max-cost allows {number} of the {rounds} rounds: {error}. Raise it to go on from there."
+                if not number:
+                    raise PsError(cut) from None
+                note(cut)
+                warnings.append(f"the cost cap stopped the judging after {number} rounds")
+                break
+            active = [
+                trial
+                for trial in active
+                if not trial.rankings or trial.judge.estimate(trial.rankings)[1] > target_sigma
+            ]
+        trials: dict[str, list[_Trial]] = defaultdict(list)
+        for trial in self._trials:
+            trials[trial.paper.id].append(trial)
+        for paper in self._papers:
+            own = [] if has_failed(paper) else trials[str(paper["id"])]
+            failures = [message for trial in own for message in trial.failures]
+            if failures and not any(trial.rankings for trial in own):
+                yield fail(paper, "newcomer", PaperError("judge_failed", failures[-1]), stale=RATING_FIELDS)
+            else:
+                rated = _rated(self._frozen, paper, {trial.judge.name: trial.rankings for trial in own})
+                cut_short = warnings if any(trial in active for trial in own) else []
+                yield with_warnings(rated, cut_short + [f"{len(failures)} of its batches failed"] * bool(failures))
+
+    def _run_round(self, active: list[_Trial], number: int) -> None:
+        """Counts for everyone or for no one."""
+        done: list[tuple[_Trial, Record]] = []
+        for name, session in self._sessions.items():
+            own = [trial for trial in active if trial.judge.name == name]
+            batches = [trial.next_batch(number, self._incumbents, session) for trial in own]
+            done += zip(own, judge_batches(session, batches, "newcomer"), strict=True)
+        for trial, ordering in done:
+            if has_failed(ordering):
+                trial.failures.append(ordering["error"]["message"])
+            else:
+                trial.rankings.append([trial.judge.number_of.get(paper, NEWCOMER) for paper in ordering["ranking"]])

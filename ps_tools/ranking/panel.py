@@ -1,0 +1,72 @@
+"""Ratings, fused ratings and scores, read as a table of papers by judges."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ps_tools.errors import PsError
+from ps_tools.records.fields import Record, describe, has_failed, parse_number
+from ps_tools.records.labels import Skipped, number_in
+from ps_tools.stats import Floats
+
+UNNAMED = "unnamed"
+_CARRIED = ("percentile", "batches", "prompt", "prior_sd", "z", "weight", "score_field")
+
+
+@dataclass(frozen=True)
+class JudgePanel:
+    ids: list[str]
+    titles: dict[str, str]
+    entries: dict[str, dict[str, Record]]
+    """By judge and then by id: that judge's rating."""
+    fused: dict[str, float]
+    """By id, the fused θ, if the records were fused ratings."""
+
+    def matrix(self, name: str) -> Floats:
+        """One row a paper and one column a judge, with nan where there is no value."""
+        columns = [[own.get(paper, {}).get(name) for paper in self.ids] for own in self.entries.values()]
+        return np.array(columns, dtype=float).T
+
+
+def read_panel(records: Iterable[Record], skipped: Skipped) -> JudgePanel:
+    entries: dict[str, dict[str, Record]] = {}
+    titles, fused = {}, {}
+    for record in records:
+        if has_failed(record):
+            skipped.add("failed")
+            continue
+        if record.get("id") is None:
+            raise PsError(f"{describe(record)}: a rating needs an `id`. Orderings go through ps-pl-fit first.")
+        paper = str(record["id"])
+        for judge, entry in _entries_of(record):
+            if entries.setdefault(judge, {}).setdefault(paper, entry) != entry:
+                raise PsError(
+                    f"{describe(record)}: the judge {judge} rates this paper twice. Give each fit its own `judge`."
+                )
+        if record.get("title"):
+            titles[paper] = str(record["title"])
+        if isinstance(record.get("judges"), dict) and (theta := number_in(record, "theta")) is not None:
+            fused[paper] = theta
+    ids = sorted({paper for own in entries.values() for paper in own})
+    return JudgePanel(ids, titles, dict(sorted(entries.items())), fused)
+
+
+def _entries_of(record: Record) -> Iterator[tuple[str, Record]]:
+    if isinstance(judges := record.get("judges"), dict):
+        parts = list(judges.items())
+    elif record.get("theta") is not None:
+        parts = [(str(record.get("judge") or UNNAMED), record)]
+    elif (log_odds := number_in(record, "log_odds")) is not None:
+        parts = [(str(record.get("model") or UNNAMED), {"theta": log_odds, "score_field": "log_odds"})]
+    else:
+        raise PsError(
+            f"{describe(record)}: this has no `theta` or `log_odds`. Give the output of ps-pl-fit or ps-score."
+        )
+    for judge, part in parts:
+        theta = parse_number(part.get("theta")) if isinstance(part, dict) else None
+        sigma = None if theta is None else parse_number(part.get("sigma") or 0)
+        if theta is None or sigma is None or sigma < 0:
+            raise PsError(f"{describe(record)}: `theta` must be a number, and `sigma` one that is not negative.")
+        carried = {name: part[name] for name in _CARRIED if part.get(name) is not None}
+        yield judge, {"theta": theta, "sigma": None if part.get("sigma") is None else sigma} | carried

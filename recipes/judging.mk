@@ -1,0 +1,28 @@
+# What rank.mk and cascade.mk share. Logs are kept beside the results, so no reply is ever paid for twice.
+
+BIN ?= $(dir $(lastword $(MAKEFILE_LIST)))../bin/
+ROUNDS ?= 4
+# Such as: --max-cost 20 --base-url http://localhost:8000/v1
+JUDGE_FLAGS ?=
+# The share of failed papers and batches that does not stop the recipe.
+MAX_ERRORS ?= 0.02
+
+ifndef PAPERS
+$(error Name the papers, records with an id, a title and an abstract: PAPERS=papers.jsonl)
+endif
+
+.PHONY: all
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(WORK)/fused.jsonl
+
+# A model's name, made safe for a file's.
+slug = $(subst :,_,$(subst /,_,$(1)))
+
+# $(call judge,MODEL): the command that writes the rule's target.
+judge = $(BIN)ps-judge $(PAPERS) --judge '$(1)' --log $(WORK)/$(call slug,$(1)).log.jsonl \
+    --max-errors $(MAX_ERRORS) $(JUDGE_FLAGS) -o $@
+
+%.ratings.jsonl: %.orderings.jsonl
+	$(BIN)ps-pl-fit $< -o $@
