@@ -199,3 +199,23 @@ def test_the_example_tournament_recovers_its_simulated_truth(tmp_path):
     truth = by_id(map(json.loads, (folder / "newcomers.jsonl").read_text().splitlines()))
     assert len(rated) == 3
     assert all(abs(paper["theta"] - truth[paper["id"]]["simulated_quality"]) < 2 * paper["sigma"] for paper in rated)
+
+
+def test_fusing_again_keeps_the_weights():
+    for by_precision in (False, True):
+        fused = fuse_ratings(rated("a", A) + rated("b", B), {"b": 0.1}, by_precision=by_precision)
+        assert fuse_ratings(fused) == fuse_ratings(fused + rated("a", A)) == fused
+
+
+def test_a_cascades_band_judge_rates_only_newcomers_in_its_band(newcomer, frozen):
+    band = rated("dear", np.arange(12) / 2 - 2.75, start=6)
+    save(frozen, fuse_ratings(rated("cheap", np.arange(30) / 3 - 5) + band, by_precision=True))
+    top, inside = newcomer(given=[new(99), new(11.5)]).records
+    assert list(top["judges"]) == ["cheap"] and top["percentile"] > 90 and "warnings" not in top
+    assert list(inside["judges"]) == ["cheap", "dear"] and inside["percentile"] == pytest.approx(40, abs=8)
+
+
+def test_the_cap_never_withholds_what_is_logged(newcomer, server):
+    (paid,) = newcomer(given=[new(8.5)]).records
+    again, unpaid = newcomer("--max-cost", "0.121", "--price", "30,30", given=[new(8.5), new(20.5)], status=1).records
+    assert again == paid and unpaid["error"]["code"] == "over_budget" and len(server.requests) == 12

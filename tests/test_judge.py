@@ -296,3 +296,25 @@ def test_the_recipes_end_in_fused_ratings_and_do_nothing_twice(server, tmp_path,
     assert len(fused) == 30 and int(fused[0]["id"][1:]) > 25
     assert sum(len(rating["judges"]) == 2 for rating in fused) == (30 if recipe == "rank" else 12)
     assert subprocess.run([*command, "-q"], cwd=tmp_path, env=environment()).returncode == 0
+
+
+def test_the_cap_counts_runs_that_had_no_price_and_a_dearer_provider(judge, server):
+    server.cost = None
+    judge(rounds=2)
+    assert judge(rounds=4, price=Price(30, 30), dry_run=True)["spent"] == pytest.approx(4 * 320 * 30e-6)
+
+    def dearer(request):
+        tokens = 20 if not billed else min(6000, request["max_tokens"])
+        billed.append(2 * Price(1, 1).of(300, tokens))
+        usage = {"prompt_tokens": 300, "completion_tokens": tokens, "cost": billed[-1]}
+        return 200, server.answer(request)[1] | {"usage": usage}
+
+    billed, server.always, server.delay = [], dearer, 0.02
+    with pytest.raises(PsError, match="--max-cost"):
+        judge(entrants(60), max_cost=0.06, price=Price(1, 1))
+    assert 0.03 < sum(billed) <= 0.06
+
+
+def test_a_refused_first_batch_does_not_block_the_rest(judge, server):
+    server.script = {0: (403, error(403, "Your chosen model requires moderation"))}
+    assert ["error" in ordering for ordering in judge()] == [True, False, False, False]

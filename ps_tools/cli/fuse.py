@@ -57,7 +57,7 @@ def main(
 
     skipped = Skipped()
     fused: Iterable[Record] = fuse_ratings(
-        run.labelled_records(None), weights, by_precision=by_precision, skipped=skipped
+        run.labelled_records(None), weights, by_precision=by_precision, skipped=skipped, note=run.note
     )
     if mass_submission:
         fused = adjust_for_mass_submission(fused, run.side_records(mass_submission), threshold, strength, run.note)

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterable
 
 from ps_tools.errors import PsError
+from ps_tools.llm.costs import Costs
 from ps_tools.llm.journal import Journal
 
 # A round starts only if this much more than its expected cost is left, since a part of one is worth little.
@@ -18,7 +19,7 @@ class Budget:
     def __init__(self, journal: Journal, cap: float | None = None) -> None:
         self.cap = cap
         self.spent = 0.0
-        self.knows_costs = False
+        self.costs: dict[str, Costs] = {}
         self._journal = journal
         self._in_flight: list[float] = []
         self._changed = threading.Condition()
@@ -27,7 +28,7 @@ class Budget:
         """Start from what the log holds for these accounts. A request that a kill cut off counts at its worst."""
         accounts = set(accounts)
         entries = [*self._journal.unanswered.values(), *(e for own in self._journal.replies.values() for e in own)]
-        self.spent = sum(entry.get("charged") or 0 for entry in entries if entry.get("account") in accounts)
+        self.spent = sum(self.costs[entry["model"]].charge(entry) for entry in entries if entry["account"] in accounts)
 
     def has_room(self, dollars: float) -> bool:
         return self.cap is None or self.spent + _MARGIN * dollars <= self.cap + 1e-12

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import random
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -12,12 +13,12 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from ps_tools.errors import PaperError, PsError
 from ps_tools.llm.budget import Budget
 from ps_tools.llm.client import OPENROUTER_URL, ChatClient, Outcome, Price, Reply
+from ps_tools.llm.costs import Costs
 from ps_tools.llm.journal import Journal, open_journal
 from ps_tools.records.fields import Record
 
@@ -25,10 +26,10 @@ ATTEMPTS = 3
 """Paid replies that a question may get before it counts as failed."""
 FAULT_RETRIES = 6
 FIRST_WAIT, LONGEST_WAIT = 0.5, 900.0
-# Used until the log holds this model's own replies.
-_GUESSED_OUTPUT_TOKENS = {None: 40, "off": 40, "low": 500, "medium": 1500, "high": 3000}
-_LEAST_OUTPUT_TOKENS = 64
 _FAILURES_IN_A_ROW = 12
+_UNKNOWN_MODEL = re.compile(
+    r"(?:no such|unknown|invalid|not a valid) model|model.{0,80}(?:not found|does not exist)", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Question:
 
     @cached_property
     def tokens(self) -> int:
-        """About how many the prompt has. The cap allows for twice as many."""
+        """About how many the prompt has."""
         return sum(len(message["content"].encode(errors="replace")) for message in self.messages) // 4 + 20
 
 
@@ -74,17 +75,12 @@ class Session:
         self.sent = 0
         self.on_answer: Callable[[], None] = lambda: None
         wants_price = settings.max_cost is not None or settings.dry_run
-        self._price = settings.price or (client.listed_price() if wants_price else None)
-        if settings.max_cost is not None and self._price is None:
+        self.costs = Costs(settings.price or (client.listed_price() if wants_price else None), client.reasoning)
+        if settings.max_cost is not None and self.costs.price is None:
             raise PsError(f"--max-cost needs the price of {client.model}, which is not known. Give --price IN,OUT.")
-        self._seen = [
-            e
-            for own in journal.replies.values()
-            for e in own
-            if e["model"] == client.model and e["outcome"] == Outcome.ANSWERED
-        ]
-        self._dearest = max((entry["cost"] or 0 for entry in self._seen), default=0.0)
-        budget.knows_costs = self._price is not None or bool(self._dearest)
+        for entry in (entry for own in journal.replies.values() for entry in own if entry["model"] == client.model):
+            self.costs.observe(entry)
+        budget.costs[client.model] = self.costs
         self._stop = threading.Event()
         self._fatal: BaseException | None = None
         self._pace = threading.Lock()
@@ -118,17 +114,15 @@ class Session:
         attempts = float("inf") if self._settings.retry_failed else ATTEMPTS
         return [question for question in questions if self._logged(question, attempts) is None]
 
-    def _usual_output(self) -> float:
-        counts = [entry["output_tokens"] for entry in self._seen[-200:] if entry["output_tokens"] is not None]
-        return fmean(counts) if counts else _GUESSED_OUTPUT_TOKENS[self.client.reasoning]
-
     def expected_cost(self, questions: Sequence[Question]) -> float:
-        """From what this model's replies have cost or, before there are any, from its price."""
-        priced = [entry for entry in self._seen[-200:] if entry["cost"] is not None]
-        if priced:
-            return len(questions) * fmean(entry["cost"] for entry in priced)
-        tokens = sum(question.tokens for question in questions)
-        return self._price.of(tokens, len(questions) * self._usual_output()) if self._price else 0.0
+        return self.costs.expected([question.tokens for question in questions])
+
+    def room_needed(self, questions: Sequence[Question]) -> float:
+        """What must be left under the cap to start on these: the last of them counts at its worst."""
+        if not questions:
+            return 0.0
+        longest = max(question.tokens for question in questions)
+        return self.expected_cost(questions[1:]) + self.costs.least_useful(longest, self._settings.max_tokens)
 
     def ask_all(self, questions: Sequence[Question]) -> list[Answer]:
         """Answer every question, or raise `OverBudgetError` as soon as the cap cannot cover them all."""
@@ -139,7 +133,7 @@ class Session:
         # The first goes alone: it finds a bad key with one request, and shows what the rest will cost.
         for alone in (True, False):
             waiting = [key for key in missing if key not in fresh]
-            needed = self.expected_cost([missing[key] for key in waiting])
+            needed = self.room_needed([missing[key] for key in waiting])
             if waiting and not self.budget.has_room(needed):
                 raise self.budget.refusal(needed)
             waiting = waiting[: not self.sent] if alone else waiting
@@ -148,6 +142,8 @@ class Session:
         return [answer for answer in answers if answer is not None]
 
     def _ask_at_once(self, questions: list[Question]) -> list[Answer]:
+        if not questions:
+            return []
         with ThreadPoolExecutor(self._settings.concurrency) as threads:
             try:
                 answers = list(threads.map(self._ask_or_stop, questions))
@@ -187,9 +183,7 @@ class Session:
                 raise PsError(f"{reply.problem}. {remedy}, and run the same command again: nothing paid for is lost.")
             faults += reply.outcome == Outcome.RETRY
             if reply.outcome == Outcome.REFUSED or faults > FAULT_RETRIES:
-                if not self._seen and (
-                    reply.status in (None, 404) or "model" in reply.problem.lower().split(":", 1)[-1][:60]
-                ):
+                if not self.costs.has_replies and (reply.status in (None, 404) or _UNKNOWN_MODEL.search(reply.problem)):
                     raise PsError(f"{reply.problem}. Check --judge and --base-url.")
                 code = "refused" if reply.outcome == Outcome.REFUSED else "unavailable"
                 return Answer(None, None, PaperError(code, f"{reply.problem}; the same command will try it again"))
@@ -223,38 +217,23 @@ class Session:
             self._stop.wait(wait)
 
     def _send(self, question: Question) -> Reply | None:
-        price, max_tokens = self._price or Price(0, 0), self._settings.max_tokens
-        for_input = price.of(2 * question.tokens, 0)
-        fewest = min(max_tokens, max(_LEAST_OUTPUT_TOKENS, 2 * self._usual_output()))
-        least, worst = (max(self._dearest, for_input + price.of(0, tokens)) for tokens in (fewest, max_tokens))
-        reserved, charged = self.budget.reserve(worst, least), 0.0
+        limits = (question.tokens, self._settings.max_tokens)
+        reserved, charged = self.budget.reserve(self.costs.worst(*limits), self.costs.least_useful(*limits)), 0.0
         try:
-            if reserved < worst and price.output:
-                max_tokens = min(max_tokens, int((reserved - for_input) / price.of(0, 1)))
+            max_tokens = self.costs.affordable_tokens(question.tokens, reserved, self._settings.max_tokens)
             self._wait_for_turn()
             if self._stop.is_set():
                 return None
-            entry: Record = {"request": os.urandom(8).hex(), "key": self._key(question), "account": question.account}
-            entry |= {"model": self.client.model, "batch": question.label}
-            self.journal.add({"type": "sent", **entry, "charged": reserved})
+            request: Record = {"request": os.urandom(8).hex(), "key": self._key(question), "account": question.account}
+            request |= {"model": self.client.model, "batch": question.label, "limits": [question.tokens, max_tokens]}
+            self.journal.add({"type": "sent", **request, "charged": reserved})
             self.sent += 1
             reply = self.client.send(question.messages, question.schema, max_tokens)
-            cost = reply.cost
-            if cost is None and self._price and reply.input_tokens is not None:
-                cost = self._price.of(reply.input_tokens, reply.output_tokens or 0)
-            charged = reserved * reply.may_be_billed if cost is None else cost
-            entry = {
-                "type": "reply",
-                **entry,
-                **asdict(reply),
-                "cost": cost,
-                "charged": charged,
-                "time": round(time.time()),
-            }
+            entry = {"type": "reply", **request, **asdict(reply), "time": round(time.time())}
+            entry["cost"] = self.costs.of_tokens(entry) if reply.cost is None else reply.cost
+            entry["charged"] = charged = reserved * reply.may_be_billed if entry["cost"] is None else entry["cost"]
             self.journal.add(entry)
-            if reply.outcome == Outcome.ANSWERED:
-                self._seen.append(entry)
-                self._dearest = max(self._dearest, cost or 0)
+            self.costs.observe(entry)
             return reply
         finally:
             self.budget.settle(reserved, charged)

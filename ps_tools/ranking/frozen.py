@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from ps_tools.errors import PaperError, PsError
-from ps_tools.ranking.fusion import combine, pooled_variance
-from ps_tools.ranking.panel import UNNAMED, read_panel
+from ps_tools.ranking.fusion import NEARLY_ALL, combine, pooled_variance
+from ps_tools.ranking.panel import UNNAMED, JudgePanel, read_panel
 from ps_tools.ranking.posterior import percentile_intervals, percentiles, rate_newcomer
 from ps_tools.records.fields import Record, parse_number, with_warnings, without
 from ps_tools.records.labels import Skipped
@@ -30,7 +30,7 @@ def _standing(theta: float, sigma: float, field: Floats) -> Record:
 
 
 class FrozenJudge:
-    def __init__(self, name: str, entries: Mapping[str, Record]) -> None:
+    def __init__(self, name: str, entries: Mapping[str, Record], weight: float) -> None:
         self.name, self.ids = name, sorted(entries)
         self.number_of = {paper: index for index, paper in enumerate(self.ids)}
         self.theta, self.sigma, self.z = (
@@ -40,7 +40,7 @@ class FrozenJudge:
         first = entries[self.ids[0]]
         self.is_score = "score_field" in first
         self.prompt: str | None = first.get("prompt")
-        self.weight = float(first.get("weight", 1))
+        self.weight = weight
         self.prior_sd = parse_number(first.get("prior_sd")) or 0.0
         if not self.is_score and (self.prior_sd <= 0 or np.isnan(self.sigma).any()):
             raise PsError(f"the frozen ratings of {name} lack `sigma` or `prior_sd`. Give ps-pl-fit's whole output.")
@@ -65,22 +65,32 @@ class Frozen:
     fused: Floats | None
     pooled: float
     by_precision: bool
+    bands: dict[str, tuple[float, float]]
+    """For each judge that saw only a band: the z, by the judges of all papers, from and to which it reaches."""
 
     @classmethod
     def load(cls, path: Path) -> "Frozen":
-        records = list(Reader(papers=False, strict=True).read([path]))
-        panel = read_panel(records, Skipped())
+        panel = read_panel(Reader(papers=False, strict=True).read([path]), Skipped())
         if not panel.ids:
             raise PsError(f"{path} holds no ratings. Make them with ps-pl-fit.")
         if panel.fused and len(panel.fused) < len(panel.ids):
             raise PsError(f"{path} mixes fused ratings with others. Give one kind.")
         return cls(
             hashlib.sha256(path.read_bytes()).hexdigest(),
-            {name: FrozenJudge(name, entries) for name, entries in panel.entries.items()},
+            {name: FrozenJudge(name, entries, panel.weight_of(name)) for name, entries in panel.entries.items()},
             np.array(list(panel.fused.values())) if panel.fused else None,
             pooled_variance(panel.matrix("z"), np.nan_to_num(panel.matrix("weight"))) if panel.fused else 0.0,
-            any(record.get("by_precision") for record in records),
+            panel.by_precision,
+            _bands(panel) if panel.fused else {},
         )
+
+    def applies(self, name: str, rankings: Mapping[str, Sequence[Sequence[int]]]) -> bool:
+        """Whether a judge would have seen this newcomer had it been an incumbent. Outside its band it has no scale."""
+        broad = [self.judges[other] for other, own in rankings.items() if own and other not in self.bands]
+        if name not in self.bands or not broad:
+            return True
+        z = np.mean([judge.to_common_scale(*judge.estimate(rankings[judge.name]))[0] for judge in broad])
+        return bool(self.bands[name][0] <= z <= self.bands[name][1])
 
     def chosen(self, names: Iterable[str] = ()) -> list[FrozenJudge]:
         """The judges to ask: those named, or all that give orderings."""
@@ -101,7 +111,11 @@ class Frozen:
 
     def rate(self, paper: Record, rankings: Mapping[str, Sequence[Sequence[int]]]) -> Record:
         """The paper with its rating. `rankings` are by judge, with the newcomer as `NEWCOMER`."""
-        ratings = {name: self.judges[name].rating(own) for name, own in sorted(rankings.items()) if own}
+        ratings = {
+            name: self.judges[name].rating(own)
+            for name, own in sorted(rankings.items())
+            if own and self.applies(name, rankings)
+        }
         if not ratings:
             raise PaperError("no_orderings", "no ordering holds this paper, so it cannot be rated")
         rated = without(paper, RATING_FIELDS)
@@ -114,7 +128,7 @@ class Frozen:
         columns = []
         for name, rating in ratings.items():
             z, z_sigma = self.judges[name].to_common_scale(rating["theta"], rating["sigma"] or 0)
-            rating |= {"z": z, "weight": self._weight(self.judges[name], z_sigma)}
+            rating |= {"z": z, "weight": self.judges[name].weight / (z_sigma**2 if self.by_precision else 1)}
             columns.append([z, z_sigma, rating["weight"]])
         zs, z_sigmas, weights = np.array(columns).T[:, None]
         if not weights.any():
@@ -124,11 +138,25 @@ class Frozen:
             "judges": ratings,
             "ratings_sha256": self.sha256,
         }
-        absent = [name for name, judge in self.judges.items() if name not in ratings and judge.weight]
+        absent = [
+            name
+            for name, judge in self.judges.items()
+            if name not in ratings and judge.weight and self.applies(name, rankings)
+        ]
         return with_warnings(rated, [f"rated without {', '.join(absent)}, unlike the incumbents"] * bool(absent))
 
-    def _weight(self, judge: FrozenJudge, z_sigma: float) -> float:
-        if not self.by_precision:
-            return judge.weight
-        # A stored weight is the user's own over that paper's variance.
-        return judge.weight * (judge.to_common_scale(0, judge.sigma[0])[1] / z_sigma) ** 2
+
+def _bands(panel: JudgePanel) -> dict[str, tuple[float, float]]:
+    z = panel.matrix("z")
+    seen = ~np.isnan(z)
+    widest = seen.sum(axis=0) >= NEARLY_ALL * seen.sum(axis=0).max()
+    placed = seen[:, widest].any(axis=1)
+    overall = np.nanmean(z[placed][:, widest], axis=1)
+    bands = {}
+    for name, own, is_wide in zip(panel.entries, seen[placed].T, widest, strict=True):
+        if not is_wide and own.any():
+            low, high = overall[own].min(), overall[own].max()
+            # A judge of a random sample reaches nearly to both ends.
+            if np.mean((overall < low) | (overall > high)) > max(0.1, 4 / own.sum()):
+                bands[name] = (float(low), float(high))
+    return bands

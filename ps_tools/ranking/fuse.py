@@ -22,8 +22,12 @@ def fuse_ratings(
     *,
     by_precision: bool = False,
     skipped: Skipped | None = None,
+    note: Callable[[str], None] = lambda message: None,
 ) -> list[Record]:
-    """Fused ratings, best first. With `by_precision`, a judge also counts for more where its σ is small."""
+    """Fused ratings, best first. With `by_precision`, a judge also counts for more where its σ is small.
+
+    Ratings that were fused before keep their weights and their `by_precision`.
+    """
     skipped = Skipped() if skipped is None else skipped
     panel = read_panel(records, skipped)
     if not panel.ids:
@@ -33,10 +37,18 @@ def fuse_ratings(
     names, weights = list(panel.entries), weights or {}
     if unknown := weights.keys() - set(names):
         raise PsError(f"--weight: there is no judge {min(unknown)!r}. The judges are: {', '.join(names)}.")
+    by_precision |= panel.by_precision
+    firsts = {name: next(iter(own.values())) for name, own in panel.entries.items()}
+    weights = {name: first.get("given_weight", first.get("weight", 1.0)) for name, first in firsts.items()} | dict(
+        weights
+    )
+    for name, own in panel.entries.items():
+        if any(entry["sigma"] is None and "score_field" not in entry for entry in own.values()):
+            note(f"warning: ratings of {name} have no `sigma`, so the fused σ leaves out that judge's own uncertainty")
     theta = panel.matrix("theta")
     sigma = np.where(np.isnan(theta), np.nan, np.nan_to_num(panel.matrix("sigma")))
     z, z_sigma = common_scale(theta, sigma, names, by_precision)
-    counts = np.where(np.isnan(z), 0, [weights.get(name, 1.0) for name in names])
+    counts = np.where(np.isnan(z), 0, [weights[name] for name in names])
     if by_precision:
         if (z_sigma == 0).any():
             raise PsError("--by-precision needs a `sigma` from every judge, and a score has none. Use --weight.")
@@ -54,7 +66,9 @@ def fuse_ratings(
             "percentile": percentile[row],
             "percentile_ci": intervals[row],
             "judges": {
-                name: own[panel.ids[row]] | {"z": float(z[row, column]), "weight": float(counts[row, column])}
+                name: own[panel.ids[row]]
+                | {"z": float(z[row, column]), "weight": float(counts[row, column])}
+                | ({"given_weight": weights[name]} if by_precision else {})
                 for column, (name, own) in enumerate(panel.entries.items())
                 if panel.ids[row] in own
             },

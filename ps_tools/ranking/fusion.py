@@ -6,7 +6,7 @@ from ps_tools.errors import PsError
 from ps_tools.stats import Floats
 
 # A judge that missed only a few papers, as after a failed batch, is standardized by itself.
-_NEARLY_ALL = 0.98
+NEARLY_ALL = 0.98
 _LEAST_SHARED = 3
 # A paper's own disagreement rests on few judges, so the pooled one counts as this many more.
 _POOLED_WEIGHT = 4
@@ -23,7 +23,7 @@ def common_scale(theta: Floats, sigma: Floats, names: list[str], by_precision: b
         judge = max(waiting, key=lambda other: (seen[:, other] & placed).sum())
         waiting.remove(judge)
         own = seen[:, judge]
-        stands_alone = (own & widest).sum() >= _NEARLY_ALL * widest.sum()
+        stands_alone = (own & widest).sum() >= NEARLY_ALL * widest.sum()
         shared = own if stands_alone else own & placed
         if not stands_alone and shared.sum() < _LEAST_SHARED:
             raise PsError(

@@ -51,6 +51,7 @@ def rate_from_orderings(
     skipped = Skipped() if skipped is None else skipped
     rankings: dict[str, dict[str, Batches]] = defaultdict(lambda: defaultdict(list))
     titles: dict[str, object] = {}
+    first_seen: dict[str, str] = {}
     for ordering in read_orderings(orderings, skipped):
         where = describe(ordering.record)
         name = ordering.judge or (next(iter(chosen)) if len(chosen) == 1 else None)
@@ -69,8 +70,11 @@ def rate_from_orderings(
             found = f"{', '.join(unknown[:4])} are all unknown incumbents or newcomers" if unknown else "this has none"
             raise PsError(f"{where}: an ordering must hold one newcomer among frozen incumbents, and {found}.")
         rankings[unknown[0]][name].append([judge.number_of.get(paper, NEWCOMER) for paper in ordering.ranking])
+        first_seen.setdefault(unknown[0], where)
         titles.update((paper, title) for paper, title in titles_of(ordering) if paper == unknown[0])
     given = list(papers) or [{"id": name, "title": titles.get(name)} for name in sorted(rankings)]
+    for unlisted in sorted(rankings.keys() - {str(paper.get("id")) for paper in given}):
+        skipped.add(f"unknown id {unlisted!r}, which is no incumbent and not in the input ({first_seen[unlisted]})")
     for paper in _refusing_incumbents(given, frozen):
         yield _rated(frozen, paper, rankings.get(str(paper.get("id")), {}))
 
@@ -84,6 +88,7 @@ class _Trial:
     tournament: str
     rankings: Batches = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    is_cut_short: bool = False
 
     def next_batch(self, number: int, incumbents: Mapping[str, Entrant], session: Session) -> Batch:
         key = f"{self.tournament} {number}"
@@ -133,6 +138,7 @@ class Newcomers:
         ]
         for session in sessions.values():
             session.budget.charge_to([trial.tournament for trial in self._trials])
+        self._over_budget: OverBudgetError | None = None
 
     def estimate(self, rounds: int) -> Iterator[Record]:
         """For each judge, the most that a run would send and cost."""
@@ -142,7 +148,7 @@ class Newcomers:
                 missing += session.unanswered(
                     [trial.next_batch(n, self._incumbents, session).question() for n in range(rounds)]
                 )
-            cost = session.expected_cost(missing) if session.budget.knows_costs else None
+            cost = session.expected_cost(missing) if session.costs.are_known else None
             yield {
                 "judge": name,
                 "rounds": rounds,
@@ -158,43 +164,69 @@ class Newcomers:
         note: Callable[[str], None] = lambda message: None,
     ) -> Iterator[Record]:
         """`target_sigma` is on each judge's own scale."""
-        active, warnings = self._trials, []
-        for number in range(rounds):
-            try:
-                self._run_round(active, number)
-            except OverBudgetError as error:
-                cut = f"--max-cost allows {number} of the {rounds} rounds: {error}. Raise it to go on from there."
-                if not number:
-                    raise PsError(cut) from None
-                note(cut)
-                warnings.append(f"the cost cap stopped the judging after {number} rounds")
-                break
-            active = [
-                trial
-                for trial in active
-                if not trial.rankings or trial.judge.estimate(trial.rankings)[1] > target_sigma
-            ]
         trials: dict[str, list[_Trial]] = defaultdict(list)
         for trial in self._trials:
             trials[trial.paper.id].append(trial)
+
+        def rankings_of(paper: str) -> dict[str, Batches]:
+            return {trial.judge.name: trial.rankings for trial in trials[paper]}
+
+        # A judge of one band is asked only about newcomers that the others put in that band.
+        for is_banded in (False, True):
+            active = [
+                trial
+                for trial in self._trials
+                if (trial.judge.name in self._frozen.bands) == is_banded
+                and self._frozen.applies(trial.judge.name, rankings_of(trial.paper.id))
+            ]
+            for number in range(rounds):
+                self._run_round(active, number)
+                active = [
+                    trial
+                    for trial in active
+                    if not trial.is_cut_short
+                    and (not trial.rankings or trial.judge.estimate(trial.rankings)[1] > target_sigma)
+                ]
+        if self._over_budget:
+            note(f"--max-cost stopped the judging: {self._over_budget}. Raise it to go on from there.")
         for paper in self._papers:
-            own = [] if has_failed(paper) else trials[str(paper["id"])]
-            failures = [message for trial in own for message in trial.failures]
-            if failures and not any(trial.rankings for trial in own):
-                yield fail(paper, "newcomer", PaperError("judge_failed", failures[-1]), stale=RATING_FIELDS)
-            else:
-                rated = _rated(self._frozen, paper, {trial.judge.name: trial.rankings for trial in own})
-                cut_short = warnings if any(trial in active for trial in own) else []
-                yield with_warnings(rated, cut_short + [f"{len(failures)} of its batches failed"] * bool(failures))
+            yield paper if has_failed(paper) else self._result(paper, trials[str(paper["id"])])
+
+    def _result(self, paper: Record, trials: list[_Trial]) -> Record:
+        failures = [message for trial in trials for message in trial.failures]
+        is_cut_short = any(trial.is_cut_short for trial in trials)
+        if not any(trial.rankings for trial in trials):
+            unpaid = PaperError("over_budget", "--max-cost leaves nothing for this paper; raise it")
+            error = PaperError("judge_failed", failures[-1]) if failures else unpaid
+            return fail(paper, "newcomer", error, stale=RATING_FIELDS)
+        warnings = ["--max-cost cut its judging short"] * is_cut_short + [
+            f"{len(failures)} of its batches failed"
+        ] * bool(failures)
+        return with_warnings(
+            _rated(self._frozen, paper, {trial.judge.name: trial.rankings for trial in trials}), warnings
+        )
 
     def _run_round(self, active: list[_Trial], number: int) -> None:
-        """Counts for everyone or for no one."""
-        done: list[tuple[_Trial, Record]] = []
+        """Once the cap is reached, only batches that are in the log go on."""
         for name, session in self._sessions.items():
-            own = [trial for trial in active if trial.judge.name == name]
-            batches = [trial.next_batch(number, self._incumbents, session) for trial in own]
-            done += zip(own, judge_batches(session, batches, "newcomer"), strict=True)
-        for trial, ordering in done:
+            batches = {
+                trial: trial.next_batch(number, self._incumbents, session)
+                for trial in active
+                if trial.judge.name == name
+            }
+            if not self._over_budget:
+                try:
+                    self._judge(session, batches)
+                    continue
+                except OverBudgetError as error:
+                    self._over_budget = error
+            for trial, batch in batches.items():
+                trial.is_cut_short = bool(session.unanswered([batch.question()]))
+            self._judge(session, {trial: batch for trial, batch in batches.items() if not trial.is_cut_short})
+
+    @staticmethod
+    def _judge(session: Session, batches: dict[_Trial, Batch]) -> None:
+        for trial, ordering in zip(batches, judge_batches(session, list(batches.values()), "newcomer"), strict=True):
             if has_failed(ordering):
                 trial.failures.append(ordering["error"]["message"])
             else:

@@ -28,6 +28,8 @@ def _ids(record: Record, name: str) -> list[str]:
         if any(isinstance(item, bool) or not isinstance(item, str | int | float) for item in value):
             raise PsError(f"{describe(record)}: `{name}` holds something that is not an id.")
         value = [item if isinstance(item, str) else str(item).removesuffix(".0") for item in value]
+    if "" in value:
+        raise PsError(f"{describe(record)}: `{name}` holds an empty id.")
     if len(set(value)) < len(value):
         repeated = next(item for item in value if value.count(item) > 1)
         raise PsError(f"{describe(record)}: `{name}` has the duplicate id {repeated!r}.")
@@ -36,7 +38,7 @@ def _ids(record: Record, name: str) -> list[str]:
 
 def _name(record: Record, field: str) -> str | None:
     value = record.get(field)
-    return None if value is None else str(value)
+    return None if value is None else str(value).removesuffix(".0" * isinstance(value, float))
 
 
 def read_orderings(records: Iterable[Record], skipped: Skipped) -> Iterator[Ordering]:

@@ -11,7 +11,9 @@ from ps_tools.records.labels import Skipped, number_in
 from ps_tools.stats import Floats
 
 UNNAMED = "unnamed"
-_CARRIED = ("percentile", "batches", "prompt", "prior_sd", "z", "weight", "score_field")
+_CARRIED = ("percentile", "batches", "prompt", "prior_sd", "z", "weight", "given_weight", "score_field")
+_NUMBERS = ("theta", "sigma", "z", "weight", "given_weight")
+_LARGEST = 1e12
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,12 @@ class JudgePanel:
     """By judge and then by id: that judge's rating."""
     fused: dict[str, float]
     """By id, the fused θ, if the records were fused ratings."""
+    by_precision: bool
+
+    def weight_of(self, judge: str) -> float:
+        """The weight that a judge was given when it was fused, or 1."""
+        first = next(iter(self.entries[judge].values()))
+        return float(first["given_weight"] if "given_weight" in first else first.get("weight", 1))
 
     def matrix(self, name: str) -> Floats:
         """One row a paper and one column a judge, with nan where there is no value."""
@@ -31,7 +39,7 @@ class JudgePanel:
 
 def read_panel(records: Iterable[Record], skipped: Skipped) -> JudgePanel:
     entries: dict[str, dict[str, Record]] = {}
-    titles, fused = {}, {}
+    titles, fused, by_precision = {}, {}, False
     for record in records:
         if has_failed(record):
             skipped.add("failed")
@@ -40,16 +48,18 @@ def read_panel(records: Iterable[Record], skipped: Skipped) -> JudgePanel:
             raise PsError(f"{describe(record)}: a rating needs an `id`. Orderings go through ps-pl-fit first.")
         paper = str(record["id"])
         for judge, entry in _entries_of(record):
-            if entries.setdefault(judge, {}).setdefault(paper, entry) != entry:
+            known = entries.setdefault(judge, {}).setdefault(paper, entry)
+            if (known["theta"], known["sigma"]) != (entry["theta"], entry["sigma"]):
                 raise PsError(
                     f"{describe(record)}: the judge {judge} rates this paper twice. Give each fit its own `judge`."
                 )
+        by_precision |= record.get("by_precision") is True
         if record.get("title"):
             titles[paper] = str(record["title"])
         if isinstance(record.get("judges"), dict) and (theta := number_in(record, "theta")) is not None:
             fused[paper] = theta
     ids = sorted({paper for own in entries.values() for paper in own})
-    return JudgePanel(ids, titles, dict(sorted(entries.items())), fused)
+    return JudgePanel(ids, titles, dict(sorted(entries.items())), fused, by_precision)
 
 
 def _entries_of(record: Record) -> Iterator[tuple[str, Record]]:
@@ -64,9 +74,12 @@ def _entries_of(record: Record) -> Iterator[tuple[str, Record]]:
             f"{describe(record)}: this has no `theta` or `log_odds`. Give the output of ps-pl-fit or ps-score."
         )
     for judge, part in parts:
-        theta = parse_number(part.get("theta")) if isinstance(part, dict) else None
-        sigma = None if theta is None else parse_number(part.get("sigma") or 0)
-        if theta is None or sigma is None or sigma < 0:
-            raise PsError(f"{describe(record)}: `theta` must be a number, and `sigma` one that is not negative.")
-        carried = {name: part[name] for name in _CARRIED if part.get(name) is not None}
-        yield judge, {"theta": theta, "sigma": None if part.get("sigma") is None else sigma} | carried
+        given = {name: part.get(name) for name in (*_NUMBERS, *_CARRIED)} if isinstance(part, dict) else {}
+        entry: Record = {"theta": None, "sigma": None} | {
+            name: value for name, value in given.items() if value is not None
+        }
+        for name in (name for name in _NUMBERS if entry.get(name) is not None or name == "theta"):
+            entry[name] = value = parse_number(entry[name])
+            if value is None or abs(value) > _LARGEST or (value < 0 and name not in ("theta", "z")):
+                raise PsError(f"{describe(record)}: `{name}` is not a number that a rating can have.")
+        yield judge, entry

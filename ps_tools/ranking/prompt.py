@@ -102,7 +102,7 @@ def parse_ranking(reply: str, count: int) -> list[int]:
     if len(found) != 1:
         raise ValueError("it holds several orderings" if found else 'it holds no {"ranking": [...]}')
     listed = found.pop()
-    given = json.loads(listed) if listed.count("[") == 1 else [None]
+    given: list[Any] = json.loads(listed) if listed.count("[") == 1 else [None]
     if not all(isinstance(label, str) for label in given):
         raise ValueError("it holds a tie, or something that is not a label")
     labels, expected = [label.upper() for label in given], list(LABELS[:count])

@@ -118,8 +118,10 @@ class Tournament:
             batches = self._batches(session, number, self._known_round(session, number) or stand_in)
             missing = session.unanswered([batch.question() for batch in batches])
             calls, tokens = calls + len(missing), tokens + sum(question.tokens for question in missing)
+            fitting += fitting == number and (
+                not missing or session.budget.has_room(dollars + session.room_needed(missing))
+            )
             dollars += session.expected_cost(missing)
-            fitting += fitting == number and (not calls or session.budget.has_room(dollars))
         return {
             "judge": self.judge,
             "papers": len(self.papers),
@@ -128,7 +130,7 @@ class Tournament:
             "calls": calls,
             "logged_calls": self.calls() - calls,
             "input_tokens": tokens,
-            "cost": dollars if session.budget.knows_costs else None,
+            "cost": dollars if session.costs.are_known else None,
             "spent": session.budget.spent,
             "log": str(session.journal.path),
         }

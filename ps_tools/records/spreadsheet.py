@@ -116,7 +116,8 @@ def _from_cell(field: str, cell: str) -> Any:
             return None if value.lower() in _NO_VALUE else value
         return int(number) if field in WHOLE_NUMBER_FIELDS and number.is_integer() else number
     if field in NAME_LIST_FIELDS and not value.startswith('["'):
-        return [item.strip() for item in value.split(";") if item.strip()]
+        # A gap among authors is nothing, but one in an ordering is a lost paper, and must be reported.
+        return [item.strip() for item in value.rstrip("; ").split(";") if item.strip() or field == "ranking"]
     if field in JSON_FIELDS or field in NAME_LIST_FIELDS:
         try:
             return json.loads(value.lower() if field == "surplus" else value)
