@@ -70,6 +70,8 @@ class Frozen:
 
     @classmethod
     def load(cls, path: Path) -> "Frozen":
+        if not path.is_file():
+            raise PsError(f"{path} is not a regular file, so it has no checksum. Save the ratings with -o first.")
         panel = read_panel(Reader(papers=False, strict=True).read([path]), Skipped())
         if not panel.ids:
             raise PsError(f"{path} holds no ratings. Make them with ps-pl-fit.")

@@ -38,10 +38,7 @@ def fuse_ratings(
     if unknown := weights.keys() - set(names):
         raise PsError(f"--weight: there is no judge {min(unknown)!r}. The judges are: {', '.join(names)}.")
     by_precision |= panel.by_precision
-    firsts = {name: next(iter(own.values())) for name, own in panel.entries.items()}
-    weights = {name: first.get("given_weight", first.get("weight", 1.0)) for name, first in firsts.items()} | dict(
-        weights
-    )
+    weights = {name: panel.weight_of(name) for name in names} | dict(weights)
     for name, own in panel.entries.items():
         if any(entry["sigma"] is None and "score_field" not in entry for entry in own.values()):
             note(f"warning: ratings of {name} have no `sigma`, so the fused σ leaves out that judge's own uncertainty")
