@@ -184,6 +184,8 @@ def serve() -> None:
             work, record, timeout = pickle.load(sys.stdin.buffer)
         except (EOFError, pickle.UnpicklingError):
             return
+        # Only now, so that a broken installation can still say why. Libraries' chatter would defy --quiet.
+        os.dup2(silence, 2)
         # If the parent is killed, nobody else would end a hang.
         faulthandler.dump_traceback_later(timeout + 5, exit=True, file=silence)
         result: Record | Exception

@@ -23,6 +23,7 @@ def act(record):
         case "dawdle":
             time.sleep(0.3)
     print("noise")
+    os.write(2, b"more noise")
     return record | {"pid": os.getpid()}
 
 
@@ -36,8 +37,9 @@ def test_a_bad_paper_costs_only_itself():
     assert all(("log_odds" in result) != ("error" in result) for result in results)
 
 
-def test_one_paper_at_a_time_uses_one_worker_and_cheap_ones_none():
+def test_one_paper_at_a_time_uses_one_silent_worker_and_cheap_ones_none(capfd):
     assert len({result["pid"] for result in map_records(act, [{}, {}, {}], "test", jobs=1)}) == 1
+    assert capfd.readouterr() == ("", "")
     assert next(map_records(act, [{}], "test", isolate=lambda _: False))["pid"] == os.getpid()
 
 

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
 
 from ps_tools.papers.layout import FLOATS, Block, Cut, Kind, Role
 from ps_tools.papers.phrases import ACKNOWLEDGING_LEAD, NUMBERED, YEAR, section_name, without_emphasis
@@ -77,9 +76,9 @@ def _references_follow(blocks: list[Block], index: int, sure: bool) -> bool:
                 and not _has_sections(blocks, index)
             )
         return _is_reference_list(ahead, 1) if "REFERENCES" in ahead[:16] else _is_reference_list(ahead[:500], 2)
-    after = next(islice(blocks, index + 1, None), None)
-    if after is None:
+    if index + 1 == len(blocks):
         return True
+    after = blocks[index + 1]
     singular = without_emphasis(blocks[index].text).lower().rstrip(".:").endswith(("reference", "literature"))
     if singular:
         return after.role != Role.TABLE and _is_reference_list(ahead[:700], 3)

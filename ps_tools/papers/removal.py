@@ -100,9 +100,9 @@ def apply_rules(
     cuts += [cut for block in left for cut in sentence_cuts(block, _linked_places(block, links))]
 
     sections = emptied_sections(blocks, cuts)
-    gone |= {cut.block for cut in sections}
-    cuts = [cut for cut in cuts if cut.block not in {section.block for section in sections}] + sections
-    left = [block for block in left if block not in gone]
+    emptied = {cut.block for cut in sections}
+    cuts = [cut for cut in cuts if cut.block not in emptied] + sections
+    left = [block for block in left if block not in emptied]
 
     author_block = [cut.text for cut in front if cut.kind == Kind.AUTHORS]
     author_block += [region.text for region in furniture if region.kind == Kind.AUTHORS]
