@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ps_tools.cli.terminal import Table, paper_name
-from ps_tools.models.calibration import DOUBT, logit
+from ps_tools.models.calibration import is_doubt, logit
 from ps_tools.models.card import Card
 from ps_tools.records.fields import Record, listed, parse_number
 
@@ -12,7 +12,7 @@ CANNOT_TELL = 0.25
 
 
 def _standing(record: Record, p: float, rate: float, what: str) -> str:
-    if any(str(warning).startswith(DOUBT) for warning in listed(record, "warnings")):
+    if any(map(is_doubt, listed(record, "warnings"))):
         return "cannot tell: see the warning"
     if 0 < p < 1 and abs(logit(p) - logit(rate)) < CANNOT_TELL:
         return f"cannot tell: near {what}"

@@ -136,8 +136,10 @@ def _is_about_schema(problem: str) -> bool:
 
 
 def _seconds(retry_after: str | None) -> float | None:
-    if retry_after is None or (seconds := parse_number(retry_after)) is not None:
-        return None if retry_after is None else seconds
+    if retry_after is None:
+        return None
+    if (seconds := parse_number(retry_after)) is not None:
+        return seconds
     try:
         return parsedate_to_datetime(retry_after).timestamp() - time.time()
     except ValueError:

@@ -25,6 +25,10 @@ DOUBT = "the score means little: "
 """Starts the warning on a paper that is unlike those a model was trained and calibrated on."""
 
 
+def is_doubt(warning: object) -> bool:
+    return str(warning).startswith(DOUBT)
+
+
 def sigmoid(x: float) -> float:
     return 1 / (1 + math.exp(-x)) if x >= 0 else math.exp(x) / (1 + math.exp(x))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ps_tools.errors import PaperError, PsError
-from ps_tools.models.calibration import DOUBT, sigmoid
+from ps_tools.models.calibration import DOUBT, is_doubt, sigmoid
 from ps_tools.models.card import BUILTIN_FOLDER, BUILTIN_VIEWS, Card
 from ps_tools.models.linear import BuiltinScorer, LinearScorer
 from ps_tools.models.scorer import Paper, Scorer
@@ -52,7 +52,3 @@ def _scored(record: Record, scorer: Scorer) -> Record:
         "prediction": "accept" if score.log_odds >= 0 else "reject",
     }
     return with_warnings(scored, (DOUBT + doubt for doubt in score.doubts))
-
-
-def is_doubt(warning: object) -> bool:
-    return str(warning).startswith(DOUBT)

@@ -9,7 +9,7 @@ from ps_tools.papers.findings import CAMERA_READY, FURNITURE, names_an_organizat
 from ps_tools.papers.layout import Block, Kind, Region, Role
 from ps_tools.papers.people import find_survivors, names_in
 from ps_tools.papers.phrases import ACKNOWLEDGING_LEAD, AUTHOR_NOTE, THANKS, YEAR, fold, is_prose, section_name
-from ps_tools.papers.removal import NO_END, Removal, hidden_sentences, remove_from_text
+from ps_tools.papers.removal import NAME_LEFT, NO_AUTHOR_BLOCK, NO_END, Removal, hidden_sentences, remove_from_text
 from ps_tools.papers.render import authors_of, pdf_of
 from ps_tools.papers.sentences import EMAIL, sentence_cuts
 from ps_tools.records.fields import Record, text_field, with_warnings
@@ -61,10 +61,10 @@ def check_record(record: Record) -> Record:
         violations.append(
             _violation(page, Kind.HIDDEN, "hidden text, which a person cannot see and a model can", hidden)
         )
-    for warning in removal.warnings:
-        if "is left" in warning and removal.earlier is None:
-            violations.append(_violation(None, Kind.NAME, warning, ""))
-    doubts = [warning for warning in removal.warnings if warning.startswith("no author") and removal.earlier is None]
+    # A redacted PDF carries its original's warnings, which say nothing of the file being checked.
+    own = removal.warnings if removal.earlier is None else []
+    violations += [_violation(None, Kind.NAME, warning, "") for warning in own if warning.startswith(NAME_LEFT)]
+    doubts = [warning for warning in own if warning == NO_AUTHOR_BLOCK]
     return with_warnings(record, doubts) | {"violations": sorted(violations, key=lambda found: found["page"] or 0)}
 
 

@@ -20,7 +20,7 @@ from ps_tools.papers.measures import Body, measure_body
 from ps_tools.papers.pdf_lines import PdfLines
 from ps_tools.papers.people import names_in
 from ps_tools.papers.phrases import section_name
-from ps_tools.papers.removal import NO_AUTHOR_BLOCK, NO_END, Removal, apply_rules
+from ps_tools.papers.removal import NAME_LEFT, NO_AUTHOR_BLOCK, NO_END, Removal, apply_rules
 from ps_tools.papers.roles import assign_roles
 
 # Running headers are known by coming back, so this many pages are read even if the references come sooner.
@@ -85,9 +85,7 @@ def _read_redacted(source: PdfLines, page_count: int, marker: dict[str, Any], au
 
 
 def _with_earlier(removal: Removal, marker: dict[str, Any]) -> Removal:
-    new = [
-        warning for warning in removal.warnings if warning not in (NO_AUTHOR_BLOCK, NO_END) and "is left" not in warning
-    ]
+    new = [warning for warning in removal.warnings if not warning.startswith((NO_AUTHOR_BLOCK, NO_END, NAME_LEFT))]
     return replace(removal, found=marker["found"], warnings=marker["warnings"] + new, earlier=marker["removed"])
 
 

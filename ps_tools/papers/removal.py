@@ -23,6 +23,7 @@ _WORD = re.compile(r"[^\W\d_]{2,}")
 _JOINING = re.compile(r"\b(?:the|this|all|you|is|not)\b", re.IGNORECASE)
 
 NO_AUTHOR_BLOCK = "no author block was found; check that no name is left"
+NAME_LEFT = "an author's name or institution is left"
 NO_END = "no references or other end of the main text were found, so all of it was kept"
 
 
@@ -70,7 +71,9 @@ def _hold_a_sentence(lines: list[str]) -> bool:
     """Labels in a figure add up to many words too, but they do not run on."""
     words = [_WORD.findall(line) for line in lines]
     flowing = [word for line in words for word in line]
-    if len(set(flowing)) >= WORDS_IN_A_SENTENCE and (max(map(len, words)) >= 5 or _JOINING.search(" ".join(flowing))):
+    if len(set(flowing)) >= WORDS_IN_A_SENTENCE and (
+        max(map(len, words)) >= WORDS_IN_A_SENTENCE or _JOINING.search(" ".join(flowing))
+    ):
         return True
     return sum(char > "\u2e7f" and char < "\ud800" and char.isalpha() for line in lines for char in line) > 12
 
@@ -115,7 +118,7 @@ def apply_rules(
     warnings = [NO_AUTHOR_BLOCK] * (not author_block) + [NO_END] * (end is None)
     if survivors.left:
         where = _on_pages(block.page for block in survivors.left)
-        warnings.append(f"an author's name or institution is left{where}: it is in the title, or is the subject")
+        warnings.append(f"{NAME_LEFT}{where}: it is in the title, or is the subject")
     if hidden := hidden_sentences(regions):
         warnings.append(f"hidden text was removed{_on_pages(hidden)}; ps-anonymize --check shows it")
     text = write_markdown(blocks, cuts, start)

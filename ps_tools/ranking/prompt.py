@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ps_tools.errors import PaperError
-from ps_tools.papers.render import SUMMARY_FIELDS, has_body, with_clean_summary, with_view
+from ps_tools.papers.render import SUMMARY_FIELDS, has_body, render_record, with_clean_summary, with_view
 from ps_tools.records.fields import Record, text_field
 
 LABELS = "ABCDEF"
@@ -49,8 +49,6 @@ def with_summary(record: Record) -> Record:
     if record.get("id") is None:
         raise PaperError("no_id", "the paper has no `id`; name its column with --map 'id=COLUMN'")
     if has_body(record) and not text_field(record, "abstract"):
-        from ps_tools.papers.render import render_record
-
         record = render_record(with_view(record) if record.get("text") else record)
     if not text_field(record, "abstract"):
         raise PaperError("no_abstract", "the paper has no `abstract`; add one, or name its column with --map")

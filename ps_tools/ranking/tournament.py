@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -82,7 +83,7 @@ class Tournament:
         if len(self.papers) < 2:
             raise PsError(f"a tournament needs at least two papers with an abstract, and has {len(self.papers)}.")
 
-    @property
+    @cached_property
     def account(self) -> str:
         """Unlike the tournament's fingerprint, this outlives a corrected abstract, and so do the log and the cap."""
         return fingerprint(self.judge, self.seed, [paper.id for paper in self.papers])
@@ -98,11 +99,13 @@ class Tournament:
             for index, group in enumerate(groups)
         ]
 
+    def _plan_key(self, session: Session, number: int) -> str:
+        return f"{self._fingerprint(session)} {self.schedule.in_round(number)} {number}"
+
     def _known_round(self, session: Session, number: int) -> Batches | None:
-        kind = self.schedule.in_round(number)
-        if kind == "random":
+        if self.schedule.in_round(number) == "random":
             return random_round(len(self.papers), number, self.seed)
-        return session.journal.plan(f"{self._fingerprint(session)} {kind} {number}")
+        return session.journal.plan(self._plan_key(session, number))
 
     def calls(self) -> int:
         sizes = (self.schedule.papers_in_round(number, len(self.papers)) for number in range(self.rounds))
@@ -150,9 +153,7 @@ class Tournament:
                 prior_sd = prior_sd or automatic_prior(rankings, seed=self.seed) or MEDIAN_SD
                 if groups is None:
                     groups = self.schedule.adaptive_round(*rough_posterior(size, rankings, prior_sd), number, self.seed)
-                    session.journal.add_plan(
-                        f"{self._fingerprint(session)} {self.schedule.in_round(number)} {number}", groups
-                    )
+                    session.journal.add_plan(self._plan_key(session, number), groups)
             try:
                 orderings = list(judge_batches(session, self._batches(session, number, groups or []), "judge"))
             except OverBudgetError as error:
