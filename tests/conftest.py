@@ -1,6 +1,14 @@
+import os
+
+import hub_models
 import pytest
 from judge_server import JudgeServer
-from running import ROOT
+from running import EXAMPLE, ROOT
+
+from ps_tools.papers.render import Rendering, render_record
+
+# Models come from the cache that `make test` fills. One thread each, since the tests run side by side.
+os.environ |= {"HF_HUB_CACHE": hub_models.CACHE, "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
 
 
 @pytest.fixture(autouse=True)
@@ -27,3 +35,23 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the real papers are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def text_model(tmp_path_factory):
+    import tiny_models
+
+    return tiny_models.write_model(tmp_path_factory.mktemp("text-model"))
+
+
+@pytest.fixture(scope="session")
+def vision_model(tmp_path_factory):
+    import tiny_models
+
+    return tiny_models.write_model(tmp_path_factory.mktemp("vision-model"), vision=True)
+
+
+@pytest.fixture(scope="session")
+def rendered_example(tmp_path_factory):
+    rendering = Rendering(["pages", "panel"], out_dir=tmp_path_factory.mktemp("rendered"))
+    return render_record({"id": "example", "pdf": str(EXAMPLE)}, rendering)

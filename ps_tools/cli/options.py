@@ -9,6 +9,7 @@ import click
 from ps_tools.workers import DEFAULT_TIMEOUT
 
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+VIEW = click.Choice(["text", "abstract", "pages", "panel"], case_sensitive=False)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
@@ -113,4 +114,16 @@ labels = click.option(
 )
 calibration = click.option(
     "--calibration", "calibration_file", type=EXISTING_FILE, help="Apply this calibration, made by ps-calibrate --fit."
+)
+max_tokens = click.option(
+    "--max-tokens",
+    type=click.IntRange(1, 2**20),
+    metavar="N",
+    help="A language model's context; a longer paper loses its end. By default the model's own, at most 24,480.",
+)
+device = click.option(
+    "--device",
+    type=click.Choice(["auto", "cpu", "cuda", "mps"], case_sensitive=False),
+    default="auto",
+    help="Where a language model runs.",
 )

@@ -6,6 +6,27 @@ import click
 
 from ps_tools.cli import options
 from ps_tools.cli.contract import Run, command
+from ps_tools.cli.terminal import Table
+from ps_tools.records.fields import Record
+
+
+def _model_rows(model: Record) -> list[list[str]]:
+    figures = [
+        "-" if model[name] is None else format(model[name], form)
+        for name, form in (("balanced_accuracy", ".1%"), ("auc", ".3f"), ("temperature", ".2f"))
+    ]
+    download = f"{model['download_gb']:.0f} GB" if model["download_gb"] else "built in"
+    return [[model["model"], model["view"], download, model["papers"], *figures]]
+
+
+_MODELS_TABLE = Table(
+    ["Model", "View", "Download", "Tested on", "Accuracy", "AUC", "τ"],
+    _model_rows,
+    lambda _: [
+        "Accuracy is balanced, and the test sets differ. Figures for the downloads are those of the PaperScorer paper, "
+        "unverified with ps-tools; - is unpublished."
+    ],
+)
 
 
 @command(
@@ -13,15 +34,21 @@ from ps_tools.cli.contract import Run, command
     examples=[
         "ps-render paper.pdf | ps-score --calibrate",
         "ps-score abstracts.csv --map 'id=Paper ID' --base-rate 0.25 -o scored.csv",
+        "ps-score paper.pdf --model iclr-vision-7b --calibrate",
     ],
     papers=True,
+    input_option="list_models",
 )
 @click.option(
     "--model",
     default="builtin",
     metavar="NAME",
-    help="builtin, builtin-text, builtin-abstract, or a folder made by ps-train.",
+    help="A name from --list-models, a hub name, or a model's folder.",
 )
+@click.option("--list-models", is_flag=True, help="List the named models with their sizes and results, and stop.")
+@click.option("--view", type=options.VIEW, help="What a language model is shown. By default, what it was trained on.")
+@options.max_tokens
+@options.device
 @click.option("--calibrate", is_flag=True, help="Add a probability at the base rate, by the model's own calibration.")
 @options.calibration
 @options.base_rate
@@ -30,6 +57,10 @@ from ps_tools.cli.contract import Run, command
 def main(
     run: Run,
     model: str,
+    list_models: bool,
+    view: str | None,
+    max_tokens: int | None,
+    device: str,
     calibrate: bool,
     calibration_file: Path | None,
     base_rate: float | None,
@@ -43,21 +74,31 @@ def main(
     --base-rate each imply --calibrate.
     """
     from ps_tools.cli.probabilities import probability_table
+    from ps_tools.models import scoring
     from ps_tools.models.calibration import calibrate_records, calibration_for, read_calibrations
-    from ps_tools.models.scoring import load_scorer, score_records
 
-    scorer = load_scorer(model)
+    if list_models:
+        run.write(scoring.list_models(), _MODELS_TABLE)
+        return
+    records = run.records()
+    scorer = scoring.load_scorer(model, view=view, max_tokens=max_tokens, device=device)
     calibrations = [card.calibration for card in scorer.cards]
     if calibration_file:
         calibrations = read_calibrations(run.side_records(calibration_file), str(calibration_file))
         if not {card.name for card in scorer.cards} & {calibration.model for calibration in calibrations}:
             calibration_for(scorer.cards[0].name, calibrations)
     calibrated = bool(calibrate or calibration_file or base_rate)
-    scored = score_records(run.records(), scorer, jobs=jobs, timeout=timeout)
+    for calibration in calibrations if calibrated else ():
+        if not calibration.is_fitted:
+            run.note(
+                f"{calibration.model} has no fitted or published temperature, so --calibrate applies the base rate only. "
+                "Fit one with ps-calibrate --fit."
+            )
+    scored = scoring.score_records(records, scorer, jobs=jobs, timeout=timeout)
     if calibrated:
         scored = calibrate_records(scored, calibrations, base_rate)
-    # In a pipe, the command before this one is the slow one, and draws its own bar.
-    shown = scored if "-" in run.inputs else run.progress(scored, "Scoring")
+    # In a pipe, the command before a linear model is the slow one, and draws its own bar.
+    shown = scored if "-" in run.inputs and scorer.cards[0].kind == "linear" else run.progress(scored, "Scoring")
     run.write(shown, probability_table(scorer.cards, calibrated))
 
 

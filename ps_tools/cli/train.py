@@ -1,13 +1,18 @@
 """ps-train."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
 from ps_tools.cli import options
 from ps_tools.cli.contract import Run, command
 from ps_tools.cli.terminal import Table
+from ps_tools.cli.training_log import log_printer
+from ps_tools.extras import require_extra
+from ps_tools.papers.render import IMAGE_VIEWS
 from ps_tools.records.fields import Record
 from ps_tools.records.labels import Skipped
 from ps_tools.records.paths import absolute
@@ -32,8 +37,13 @@ def _rows(card: Record) -> Iterator[list[str]]:
             low, high = measured["auc_ci"]
             figures = f"balanced accuracy {measured['balanced_accuracy']:.3f}, ECE {measured['ece']:.3f}"
             yield [part.replace("_", " "), f"AUC {measured['auc']:.3f} ({low:.3f} to {high:.3f}), {figures}"]
-    mean = card["results"]["out_of_fold"]["mean_fold_auc"]
-    yield [f"mean over {card['settings']['folds']} folds", f"AUC {mean:.3f}"]
+    if folds := card["results"].get("out_of_fold"):
+        yield [f"mean over {card['settings']['folds']} folds", f"AUC {folds['mean_fold_auc']:.3f}"]
+    fitted = card["calibration"]
+    yield [
+        "calibration",
+        f"τ {fitted['temperature']:.3g} at a base rate of {fitted['base_rate']:.0%}" if fitted["n"] else "none",
+    ]
     if drift := card["drift"]:
         yield ["drift offset", f"{drift['offset']:+.3f} for papers after {drift['applies_after']}"]
 
@@ -45,22 +55,34 @@ def _weights(card: Record) -> str:
     return "\n".join(lines).rstrip()
 
 
+def _refuse(names: Iterable[str], owner: str) -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        if option.name in names and context.get_parameter_source(option.name) is click.core.ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"{option.opts[0]} belongs to {owner}.")
+
+
 @command(
     "ps-train",
     examples=[
         "ps-train corpus.jsonl.gz --base linear --out-dir model",
         "ps-train abstracts.csv --base linear --view abstract --out-dir abstract-model",
+        "ps-train corpus.jsonl.gz --base Qwen/Qwen2.5-VL-7B-Instruct --view pages --out-dir vision-model",
     ],
     papers=True,
 )
-@click.option("--base", type=click.Choice(["linear"]), default="linear", help="The kind of model to train.")
+@click.option(
+    "--base", default="linear", metavar="NAME", help="linear, or the hub name or folder of a model to fine-tune."
+)
 @click.option(
     "--view",
-    type=click.Choice(["text", "abstract"], case_sensitive=False),
+    type=options.VIEW,
     default="text",
-    help="What the model reads: the full text, or the title and abstract.",
+    help="What the model reads: the full text, the title and abstract, or those with page images or the panel.",
 )
-@click.option("--out-dir", type=options.FOLDER, help="The model's folder, which must be new or empty. Required.")
+@click.option(
+    "--out-dir", type=options.FOLDER, help="The model's folder, new or empty, or that of a run to resume. Required."
+)
 @click.option("--name", help="What scored records call the model. By default, its kind and a fingerprint.")
 @options.labels
 @click.option(
@@ -85,6 +107,45 @@ def _weights(card: Record) -> str:
     type=click.Path(dir_okay=False, path_type=Path),
     help="Also write each paper's held-out score here, for ps-eval.",
 )
+@click.option("--method", type=click.Choice(["sft"], case_sensitive=False), default="sft", help="How to fine-tune.")
+@click.option("--epochs", type=click.IntRange(1, 1000), metavar="N", help="By default 2, or 4 for a 3B model.")
+@click.option(
+    "--lr", type=options.Number(0, min_open=True), help="The peak learning rate. By default 1e-6, or 1e-4 with --lora."
+)
+@click.option(
+    "--batch-size",
+    type=click.IntRange(1, 4096),
+    metavar="N",
+    help="Papers a step, over all GPUs. By default 32, or 16 with images.",
+)
+@options.max_tokens
+@click.option("--lora", is_flag=True, help="Train a small adapter and not the weights, for a small GPU.")
+@click.option(
+    "--prompt",
+    type=click.Choice(["iclr", "general"], case_sensitive=False),
+    default="iclr",
+    help="The published prompt that names ICLR, or the one for any venue.",
+)
+@click.option(
+    "--precision",
+    type=click.Choice(["auto", "fp32", "mixed", "bf16"], case_sensitive=False),
+    default="auto",
+    help="mixed keeps fp32 master weights; bf16 rounds stochastically. auto is the most exact that fits.",
+)
+@options.device
+@click.option(
+    "--compile/--no-compile",
+    "compiled",
+    default=None,
+    help="Compile the layers and the optimizer. By default, on CUDA.",
+)
+@click.option(
+    "--checkpoint-every",
+    type=click.IntRange(1),
+    default=50,
+    metavar="STEPS",
+    help="Save after this many steps, or after 30 minutes if that is sooner.",
+)
 @options.jobs
 def main(
     run: Run,
@@ -99,31 +160,51 @@ def main(
     base_rate: float | None,
     predictions: Path | None,
     jobs: int | None,
+    method: str,
+    **tuning: Any,
 ) -> None:
     """Train a model on papers with decisions, and write its card as one record.
 
-    The linear model is ridge regression on word n-grams and counts of style and structure. Its settings,
-    calibration and reported figures all come from cross-validation. Papers are anonymized first, and those
-    whose `split` is `test` are never read.
+    The linear model is ridge regression on word n-grams and counts of style and structure, tuned and measured by
+    cross-validation. Any other --base is fine-tuned by the PaperScorer recipe, and the same command resumes it.
+    Papers are anonymized first, and those whose `split` is `test` are never read.
     """
     if out_dir is None:
         raise click.UsageError("Missing option '--out-dir'.")
-    from ps_tools.training.corpus import HoldOut
-    from ps_tools.training.linear import LinearTraining, train_linear
-
     if predictions:
         format_of(predictions)
-    training = LinearTraining(view, name, folds, HoldOut(*hold_out) if hold_out else None, base_rate, run.seed, jobs)
+    # Under torchrun, the first process speaks for all.
+    is_first = os.environ.get("RANK", "0") == "0" or base == "linear"
+    run.quiet |= not is_first
     skipped = Skipped()
-    records = run.progress(run.labelled_records(labels, carried=["split"]), "Reading")
-    newer = run.side_records(drift) if drift else None
-    with run.steps("Fitting") as step_done:
-        trained = train_linear(records, out_dir, training, newer=newer, skipped=skipped, step_done=step_done)
+    records = run.progress(run.labelled_records(labels, carried=["split", "surplus"]), "Reading")
+    if base.lower() == "linear":
+        _refuse(["method", *tuning], "a fine-tune, and --base is linear")
+        if view in IMAGE_VIEWS:
+            raise click.UsageError(f"a linear model reads no {view}. Give --base a vision model such as Qwen2.5-VL.")
+        from ps_tools.training.corpus import HoldOut
+        from ps_tools.training.linear import LinearTraining, train_linear
+
+        training = LinearTraining(
+            view, name, folds, HoldOut(*hold_out) if hold_out else None, base_rate, run.seed, jobs
+        )
+        newer = run.side_records(drift) if drift else None
+        with run.steps("Fitting") as step_done:
+            trained = train_linear(records, out_dir, training, newer=newer, skipped=skipped, step_done=step_done)
+        run.note_skipped(skipped)
+        run.note(_weights(trained.card.to_record()))
+    else:
+        _refuse(["folds", "hold_out", "drift"], "--base linear")
+        require_extra("train", "fine-tuning")
+        from ps_tools.training.sft import FineTuning, fine_tune
+
+        settings = FineTuning(base, view, name, base_rate=base_rate, seed=run.seed, jobs=jobs, **tuning)
+        trained = fine_tune(records, out_dir, settings, skipped=skipped, note=run.note, report=log_printer(run.note))
+    if not is_first:
+        return
     if predictions:
         save_records(trained.predictions, predictions)
     card = trained.card.to_record() | {"out_dir": absolute(out_dir), "skipped": skipped.total}
-    run.note_skipped(skipped)
-    run.note(_weights(card))
     run.write([card], Table(["Trained", ""], lambda card: list(_rows(card))), single=True)
 
 

@@ -50,6 +50,11 @@ class Calibration:
     slope: float = 1.0
     intercept: float = 0.0
 
+    @property
+    def is_fitted(self) -> bool:
+        """False for the stand-in of a model that has no calibration, which applies the base rate only."""
+        return self.n > 0 or self.method != "temperature" or self.temperature != 1
+
     def evidence(self, score: float) -> float:
         """How far a score moves the log-odds away from the base rate."""
         return score / self.temperature if self.method == "temperature" else self.slope * score + self.intercept

@@ -1,15 +1,18 @@
 """The card that says what a model is, what it was trained on and how well it did."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ps_tools.errors import PsError
-from ps_tools.models.calibration import Calibration
+from ps_tools.models.calibration import DEFAULT_BASE_RATE, Calibration
+from ps_tools.records.atomic import atomic_file
 
 FORMAT_VERSION = 1
 CARD_FILE = "card.json"
+UNFINISHED = "unfinished"
+"""The folder, inside a model's, that holds its checkpoints while it trains."""
 BUILTIN_FOLDER = Path(__file__).parent / "builtin"
 BUILTIN_VIEWS = ("text", "abstract")
 
@@ -31,26 +34,43 @@ class Card:
         return {"format_version": FORMAT_VERSION, **vars(self), "calibration": self.calibration.to_record()}
 
     def save(self, folder: Path) -> None:
-        (folder / CARD_FILE).write_text(json.dumps(self.to_record(), indent=2) + "\n", encoding="utf-8")
+        with atomic_file(folder / CARD_FILE) as file:
+            file.write(json.dumps(self.to_record(), indent=2).encode() + b"\n")
 
     @classmethod
     def load(cls, folder: Path) -> "Card":
         path = folder / CARD_FILE
         if not path.is_file():
             raise PsError(f"{folder} is not a model: it has no {CARD_FILE}. Make one with ps-train.")
+        return cls.parse(path.read_bytes(), path)
+
+    @classmethod
+    def parse(cls, text: str | bytes, path: Path) -> "Card":
         try:
-            stored = json.loads(path.read_bytes())
+            stored = json.loads(text)
             if stored["format_version"] > FORMAT_VERSION:
-                raise PsError(f"{folder} is in format {stored['format_version']}, from a newer ps-tools. Upgrade.")
+                raise PsError(f"{path} is in format {stored['format_version']}, from a newer ps-tools. Upgrade.")
             known = {name: value for name, value in stored.items() if name in cls.__dataclass_fields__}
             known["calibration"] = Calibration.from_record(stored["calibration"])
             return cls(**known)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise PsError(f"{path} is damaged ({error!r}). Copy or train the model again.") from None
 
+    def seeing(self, view: str | None) -> "Card":
+        """The card for another view than the model's own, for which neither its calibration nor its results hold."""
+        if view in (None, self.view):
+            return self
+        plain = plain_card(f"{self.name}:{view}", self.kind, str(view), self.prompt, self.calibration.base_rate)
+        return replace(plain, settings=self.settings)
+
     def track_record(self) -> str:
         """How often the model is right, in one plain line."""
-        measured = self.results.get("held_out") or self.results.get("out_of_fold")
+        measured = self.results.get("held_out") or self.results.get("out_of_fold") or self.results.get("validation")
+        if not measured and (published := self.results.get("published")):
+            return (
+                f"By its authors' report, {self.name} got above/below right {published['balanced_accuracy']:.0%} of the "
+                f"time on held-out {published['papers']} papers; a coin gets 50%. Unverified with ps-tools' rendering."
+            )
         if not measured:
             return f"How often {self.name} is right has not been measured."
         line = (
@@ -58,6 +78,13 @@ class Card:
             f"{measured['n']:,} held-out {measured['papers']} papers; a coin gets 50%."
         )
         return line + (" Unverified on newer papers." if self.drift else "")
+
+
+def plain_card(
+    name: str, kind: str, view: str, prompt: dict[str, str] | None, base_rate: float = DEFAULT_BASE_RATE
+) -> Card:
+    """For a model about which nothing is known."""
+    return Card(name, kind, view, Calibration(name, base_rate, 0), prompt)
 
 
 def builtin_cards() -> list[Card]:

@@ -7,7 +7,7 @@ from typing import Protocol
 from ps_tools.models.card import Card
 from ps_tools.papers.markdown_writing import title_and_abstract
 from ps_tools.papers.render import is_clean
-from ps_tools.records.fields import Record, text_field, year_of
+from ps_tools.records.fields import Record, listed, text_field, year_of
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,8 @@ class Paper:
     abstract: str
     text: str = ""
     year: int | None = None
+    pages: Sequence[str] = ()
+    panel: str = ""
 
     @classmethod
     def shown(cls, record: Record) -> "Paper":
@@ -31,7 +33,8 @@ class Paper:
 
         text = clean("text")
         title, abstract = title_and_abstract(text) if text else (clean("title"), clean("abstract"))
-        return cls(title, abstract, text, year_of(record))
+        pages = tuple(map(str, listed(record, "pages"))) if is_clean(record, "pages") else ()
+        return cls(title, abstract, text, year_of(record), pages, clean("panel"))
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Score:
     """Under a 50/50 prior."""
     doubts: Sequence[str] = ()
     """How the paper is unlike those the model was trained on."""
+    truncated: str = ""
+    """What the model read of a paper that is over its context."""
 
 
 class Scorer(Protocol):

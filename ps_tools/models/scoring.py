@@ -1,54 +1,114 @@
 """What ps-score does: choose a model, show it only what is anonymized, and add its score to each record."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from ps_tools.errors import PaperError, PsError
+from ps_tools.extras import require_extra
 from ps_tools.models.calibration import DOUBT, is_doubt, sigmoid
-from ps_tools.models.card import BUILTIN_FOLDER, BUILTIN_VIEWS, Card
+from ps_tools.models.card import BUILTIN_FOLDER, BUILTIN_VIEWS, CARD_FILE, Card, builtin_cards
+from ps_tools.models.language import LanguageScorer
 from ps_tools.models.linear import BuiltinScorer, LinearScorer
-from ps_tools.models.scorer import Paper, Scorer
+from ps_tools.models.scorer import Paper, Score, Scorer
 from ps_tools.papers.render import needs_rendering, with_view
 from ps_tools.records.fields import SCORED_FIELDS, Record, fail, has_failed, listed, with_warnings, without
+from ps_tools.threads import ahead
 from ps_tools.workers import map_records
 
+_OVER_CONTEXT = "the paper is over the context, so its end is left out: "
+_PREPARING_THREADS = 2
 
-def load_scorer(model: str | Path = "builtin") -> Scorer:
-    """`builtin`, one of its two models by name, or a folder made by ps-train."""
-    if model == "builtin":
-        return BuiltinScorer(BUILTIN_FOLDER)
-    builtin = {f"builtin-{view}": BUILTIN_FOLDER / view for view in BUILTIN_VIEWS}
-    folder = builtin.get(str(model), Path(model))
-    if not folder.is_dir():
-        raise PsError(f"no model {str(model)!r}. Give builtin, {', '.join(builtin)} or a folder made by ps-train.")
-    if (kind := Card.load(folder).kind) != "linear":
-        raise PsError(f"{folder} holds a model of the kind {kind!r}, which this version cannot run.")
-    return LinearScorer.load(folder)
+
+def linear_folder(model: str | Path) -> Path | None:
+    """Where the model is, if it is a linear one."""
+    builtin = {"builtin": BUILTIN_FOLDER} | {f"builtin-{view}": BUILTIN_FOLDER / view for view in BUILTIN_VIEWS}
+    if str(model) in builtin:
+        return builtin[str(model)]
+    if not Path(model, CARD_FILE).is_file():
+        return None
+    if (kind := Card.load(Path(model)).kind) not in ("linear", "transformers"):
+        raise PsError(f"{model} holds a model of the kind {kind!r}, which this version cannot run.")
+    return Path(model) if kind == "linear" else None
+
+
+def load_scorer(
+    model: str | Path = "builtin", *, view: str | None = None, max_tokens: int | None = None, device: str = "auto"
+) -> Scorer:
+    """A name from `list_models`, a hub name, or a model's folder. The options are for language models."""
+    if folder := linear_folder(model):
+        scorer = BuiltinScorer(folder) if folder == BUILTIN_FOLDER else LinearScorer.load(folder)
+        if view not in (None, scorer.cards[0].view) or max_tokens:
+            raise PsError(
+                f"{model} is a linear model, with one view and no context. Leave out --view and --max-tokens."
+            )
+        return scorer
+    from ps_tools.models.hub import hub_name
+
+    hub_name(str(model))
+    require_extra("train", f"the model {model}")
+    from ps_tools.models.transformer import TransformerScorer
+
+    return TransformerScorer(str(model), view=view, max_tokens=max_tokens, device=device)
+
+
+def list_models() -> Iterator[Record]:
+    """The models that have a name, with how good each is said to be."""
+    from ps_tools.models.published import PUBLISHED
+
+    for card in builtin_cards():
+        measured = card.results.get("held_out") or card.results["out_of_fold"]
+        yield (
+            {"model": card.name, "view": card.view, "hub_name": None, "download_gb": 0}
+            | {"temperature": card.calibration.temperature}
+            | {name: measured[name] for name in ("papers", "balanced_accuracy", "auc")}
+            | {"figures": "measured"}
+        )
+    yield from (model.listing() for model in PUBLISHED)
 
 
 def score_records(
     records: Iterable[Record], scorer: Scorer, *, jobs: int | None = None, timeout: float | None = None
 ) -> Iterator[Record]:
     """Add `model`, `log_odds`, `p_accept` and `prediction` to each record, in order."""
-    for record in map_records(with_view, records, "score", jobs=jobs, timeout=timeout, isolate=needs_rendering):
-        if has_failed(record):
-            yield record
-            continue
+    view = scorer.cards[0].view
+    work, is_slow = partial(with_view, view=view), partial(needs_rendering, view=view)
+    viewed = map_records(work, records, "score", jobs=jobs, timeout=timeout, isolate=is_slow)
+    start = partial(_start, scorer)
+    started = ahead(start, viewed, _PREPARING_THREADS) if isinstance(scorer, LanguageScorer) else map(start, viewed)
+    for record, finish in started:
         try:
-            yield _scored(record, scorer)
+            yield _scored(record, finish()) if finish else record
         except PaperError as error:
             yield fail(record, "score", error)
 
 
-def _scored(record: Record, scorer: Scorer) -> Record:
-    score = scorer.score(Paper.shown(record))
+def _start(scorer: Scorer, record: Record) -> tuple[Record, Callable[[], Score] | None]:
+    """Do what needs no weights, and return the rest."""
+    if has_failed(record):
+        return record, None
+    try:
+        paper = Paper.shown(record)
+        if isinstance(scorer, LanguageScorer):
+            return record, partial(scorer.finish, scorer.prepare(paper))
+        return record, partial(scorer.score, paper)
+    except PaperError as error:
+        return fail(record, "score", error), None
+
+
+def _scored(record: Record, score: Score) -> Record:
     scored = without(record, SCORED_FIELDS)
     if "warnings" in scored:
-        scored["warnings"] = [warning for warning in listed(record, "warnings") if not is_doubt(warning)]
+        earlier = listed(record, "warnings")
+        scored["warnings"] = [
+            text for text in earlier if not is_doubt(text) and not str(text).startswith(_OVER_CONTEXT)
+        ]
     scored |= {
         "model": score.model,
         "log_odds": score.log_odds,
         "p_accept": sigmoid(score.log_odds),
         "prediction": "accept" if score.log_odds >= 0 else "reject",
     }
+    if score.truncated:
+        scored = with_warnings(scored | {"truncated": True}, [_OVER_CONTEXT + score.truncated])
     return with_warnings(scored, (DOUBT + doubt for doubt in score.doubts))

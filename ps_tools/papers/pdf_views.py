@@ -6,6 +6,7 @@ from typing import Any
 
 import pymupdf
 
+from ps_tools.papers.image_sizes import PANEL_COLUMNS, PANEL_ROWS
 from ps_tools.papers.pdf_file import check_bytes, open_pdf
 from ps_tools.papers.pdf_lines import PdfLines
 from ps_tools.papers.pdf_removal import remove_from_pdf
@@ -58,7 +59,7 @@ def _write_files(
         return files
     from ps_tools.papers import pictures
 
-    in_panel = pictures.PANEL_COLUMNS * pictures.PANEL_ROWS if "panel" in views else 0
+    in_panel = PANEL_COLUMNS * PANEL_ROWS if "panel" in views else 0
     cells = []
     for index, page in enumerate(removal.pages if "pages" in views else removal.pages[:in_panel]):
         image = pictures.page_image(document, source, removal, page)

@@ -8,16 +8,12 @@ import pymupdf
 from PIL import Image, ImageChops, ImageDraw
 
 from ps_tools.errors import PaperError
+from ps_tools.papers.image_sizes import MAX_ASPECT, MAX_PIXELS, PANEL_COLUMNS, PANEL_ROWS, PANEL_SIZE, PATCH
 from ps_tools.papers.layout import Box, Kind, Page
 from ps_tools.papers.pdf_lines import PdfLines
 from ps_tools.papers.redaction import cleared_boxes, copy_pages, keep_only, staying
 from ps_tools.papers.removal import Removal
 
-MAX_PIXELS = 1_003_520
-# Qwen2.5-VL resizes any image whose sides are not multiples of this.
-PATCH = 28
-PANEL_SIZE, PANEL_COLUMNS, PANEL_ROWS = (2380, 1512), 5, 2
-MAX_ASPECT = 20
 _PANEL_MARGIN = 4
 
 _COLOURS = {

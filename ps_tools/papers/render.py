@@ -3,18 +3,19 @@
 The rules are imported where they run, so that a command which only hands papers to workers starts at once.
 """
 
-import importlib.util
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError
+from ps_tools.extras import require_extra
 from ps_tools.papers import RULES_VERSION
 from ps_tools.records.fields import SCORED_FIELDS, Record, listed, text_field, with_warnings, without
 from ps_tools.workers import map_records
 
 VIEWS = ("text", "pages", "panel")
+IMAGE_VIEWS = VIEWS[1:]
 ENGINES = ("pymupdf", "mineru")
 MINERU_TIERS = ("flash", "basic", "standard", "advanced")
 MINERU_TIMEOUT = 1800.0
@@ -43,8 +44,8 @@ def render_records(
     timeout: float | None = None,
 ) -> Iterator[Record]:
     """Add the anonymized views to each record, in order. A paper that fails gets an `error`."""
-    if rendering.engine == "mineru" and not importlib.util.find_spec("mineru"):
-        raise PsError("--engine mineru needs the mineru extra. In the ps-tools checkout: pip install '.[mineru]'")
+    if rendering.engine == "mineru":
+        require_extra("mineru", "--engine mineru")
     timeout = timeout or (MINERU_TIMEOUT if rendering.engine == "mineru" else None)
     work = partial(render_record, rendering=rendering)
     return map_records(work, records, "render", jobs=jobs, timeout=timeout, isolate=has_body)
@@ -60,8 +61,8 @@ def is_clean(record: Record, name: str) -> bool:
     return name in listed(record, "anonymized") and bool(record.get(name))
 
 
-def needs_rendering(record: Record) -> bool:
-    return has_body(record) and not is_clean(record, "text")
+def needs_rendering(record: Record, view: str = "text") -> bool:
+    return has_body(record) and not (is_clean(record, "text") and (view not in IMAGE_VIEWS or is_clean(record, view)))
 
 
 def authors_of(record: Record) -> list[str]:
@@ -78,7 +79,7 @@ def pdf_of(record: Record) -> str:
 
 def render_record(record: Record, rendering: Rendering = TEXT_ONLY) -> Record:
     """Render one record in this process. Raises `PaperError`."""
-    files = [view for view in VIEWS[1:] if view in rendering.views] + ["preview"] * rendering.preview
+    files = [view for view in IMAGE_VIEWS if view in rendering.views] + ["preview"] * rendering.preview
     tier = rendering.tier if rendering.engine == "mineru" else None
     path = pdf_of(record)
     # ps-anonymize leaves the original's own text beside the redacted PDF.
@@ -97,8 +98,13 @@ def render_record(record: Record, rendering: Rendering = TEXT_ONLY) -> Record:
     return _with_title(record)
 
 
-def with_view(record: Record) -> Record:
-    """The record with what a text model needs: its own text anonymized, or one made from its PDF, or its summary."""
+def with_view(record: Record, view: str = "text") -> Record:
+    """The record with what a model needs: its own text anonymized, or one made from its PDF, or its summary.
+
+    Images that are not listed as anonymized are drawn anew.
+    """
+    if view in IMAGE_VIEWS and not is_clean(record, view):
+        return render_record(record, Rendering([view]))
     if not needs_rendering(record):
         return record if has_body(record) else with_clean_summary(record)
     return _with_title(with_clean_text(record)) if text_field(record, "text") else render_record(record)
@@ -126,7 +132,7 @@ def with_clean_summary(record: Record) -> Record:
     from ps_tools.papers.findings import summary_findings
     from ps_tools.papers.removal import clean_field
 
-    if not text_field(record, "abstract") and not has_body(record):
+    if not (text_field(record, "abstract") or has_body(record) or any(is_clean(record, view) for view in IMAGE_VIEWS)):
         raise PaperError("no_content", "the record has no `pdf`, `text` or `abstract`; name its column with --map")
     raw = [name for name in SUMMARY_FIELDS if text_field(record, name) and not is_clean(record, name)]
     if not raw:

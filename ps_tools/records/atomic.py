@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from ps_tools.errors import PsError
+
 
 def _scratch_beside(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -45,3 +47,11 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         scratch.rename(path)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def require_disk(folder: Path, needed: float, purpose: str) -> None:
+    if (free := shutil.disk_usage(folder).free) < needed:
+        raise PsError(
+            f"too little disk space in {folder}: {purpose} would take {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB "
+            "is free. Make room, or write to another disk."
+        )

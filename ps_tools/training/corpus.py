@@ -16,9 +16,10 @@ from ps_tools.errors import PsError
 from ps_tools.models.linear import Features
 from ps_tools.models.scorer import Paper
 from ps_tools.papers.render import has_body, with_view
-from ps_tools.records.fields import Record, describe, edition_of, has_failed, parse_decision, year_of
+from ps_tools.records.fields import Record, edition_of, has_failed
 from ps_tools.records.labels import Skipped, labelled, number_in
 from ps_tools.stats import Bools, Floats, Ints
+from ps_tools.training.labels import draw, label_of, split_of
 from ps_tools.workers import map_records
 
 MAX_TERMS = 60_000
@@ -73,7 +74,7 @@ def read_corpus(
                 continue
             seen[paper["content"]] = paper["split"]
             name = paper["label"].get("id") or paper["content"]
-            paper["draw"] = int(hashlib.sha256(f"{seed} {name}".encode(errors="replace")).hexdigest()[:13], 16) / 16**13
+            paper["draw"] = draw(seed, name)
             is_held = hold_out and paper["label"].get("year") == hold_out.year and paper["draw"] < hold_out.share
             paper["part"] = "held_out" if is_held else paper["split"]
             terms = paper.pop("terms")
@@ -107,7 +108,7 @@ def read_corpus(
 def _usable(records: Iterable[Record], view: str, skipped: Skipped) -> Iterator[Record]:
     def without_test() -> Iterator[Record]:
         for record in records:
-            if _split_of(record) == "test":
+            if split_of(record) == "test":
                 skipped.add("in the test split")
             else:
                 yield record
@@ -120,25 +121,11 @@ def _usable(records: Iterable[Record], view: str, skipped: Skipped) -> Iterator[
             yield record
 
 
-def _split_of(record: Record) -> str:
-    split = str(record.get("split") or "train").strip().lower()
-    if split not in ("train", "validation", "test"):
-        raise PsError(f"{describe(record)}: `split` is {split!r}, not train, validation or test.")
-    return split
-
-
 def _with_features(view: str, record: Record) -> Record:
     features = Features.of(Paper.shown(with_view(record)), view)
-    label = {
-        "id": record.get("id"),
-        "venue": record.get("venue"),
-        "year": year_of(record),
-        "decision": "accept" if parse_decision(record["decision"]) else "reject",
-        "rating": number_in(record, "rating"),
-    }
     return {
-        "label": {name: value for name, value in label.items() if value is not None},
-        "split": _split_of(record),
+        "label": label_of(record),
+        "split": split_of(record),
         "content": hashlib.sha256(features.prose.text.encode(errors="replace")).hexdigest()[:20],
         "terms": dict(features.prose.terms),
         "probe": features.probe,

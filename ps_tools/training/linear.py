@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ps_tools.errors import PsError
-from ps_tools.evaluation import Settings, evaluate_records
 from ps_tools.models.calibration import DEFAULT_BASE_RATE, LEAST_PER_CLASS, Calibration, sigmoid
 from ps_tools.models.card import Card
 from ps_tools.models.linear import LinearScorer
@@ -20,12 +19,12 @@ from ps_tools.stats.calibration import fit_temperature
 from ps_tools.stats.metrics import plain_auc
 from ps_tools.training.corpus import Corpus, HoldOut, read_corpus
 from ps_tools.training.drift import measure_drift
+from ps_tools.training.labels import Trained, description, measured
 from ps_tools.training.linear_fit import Fit, fit_linear
 
 RANDOM_FOLDS = 5
 _MOST_YEAR_FOLDS = 10
 _STRONGEST = 12
-_REPORTED = ("n", "accepts", "auc", "auc_ci", "accuracy", "balanced_accuracy", "balanced_accuracy_ci", "ece", "brier")
 
 
 @dataclass(frozen=True)
@@ -38,13 +37,6 @@ class LinearTraining:
     base_rate: float | None = None
     seed: int = 42
     jobs: int | None = None
-
-
-@dataclass(frozen=True)
-class Trained:
-    card: Card
-    predictions: list[Record]
-    """Each paper's score from a model that did not see it."""
 
 
 def train_linear(
@@ -156,24 +148,12 @@ def _predictions(corpus: Corpus, log_odds: Floats, folds: Ints, calibration: Cal
     ]
 
 
-def _span(labels: list[Record]) -> str:
-    """Such as "ICLR 2018-2023"."""
-    venues = sorted({str(label["venue"]).upper() for label in labels if "venue" in label})
-    years = sorted({label["year"] for label in labels if "year" in label})
-    span = "-".join(map(str, dict.fromkeys(years[:1] + years[-1:])))
-    return " ".join(filter(None, ["/".join(venues) if len(venues) <= 3 else "", span])) or "labelled"
-
-
 def _description(corpus: Corpus, trained_on: Bools) -> dict[str, Any]:
     labels = [label for label, used in zip(corpus.labels, trained_on, strict=True) if used]
     words = corpus.word_counts[trained_on]
     is_word = np.array([" " not in term for term in corpus.terms], dtype=float)
     familiar = (corpus.counts @ is_word)[trained_on] / np.maximum(words, 1)
-    return {
-        "papers": _span(labels),
-        "n": len(labels),
-        "accepts": int(corpus.accepted[trained_on].sum()),
-        "years": sorted({label["year"] for label in labels if "year" in label}),
+    return description(labels) | {
         "median_words": int(np.median(words)),
         "fewest_words": int(np.quantile(words, 0.01)),
         "least_familiar_share": round(float(np.quantile(familiar, 0.01)), 3),
@@ -183,11 +163,8 @@ def _description(corpus: Corpus, trained_on: Bools) -> dict[str, Any]:
 def _results(corpus: Corpus, fit: Fit, folds: Ints, predictions: list[Record], seed: int) -> dict[str, Any]:
     results: dict[str, Any] = {}
     for part in ("out_of_fold", "validation", "held_out"):
-        # Without ids, since a corpus may use one id in several years.
-        own = [record | {"id": None} for record in predictions if record["part"] == part]
-        if len({record["decision"] for record in own}) == 2:
-            (measured,) = evaluate_records(own, Settings(resamples=1000, seed=seed))
-            results[part] = {"papers": _span(own)} | {name: measured[name] for name in (*_REPORTED, "auc_given_rating")}
+        if figures := measured([record for record in predictions if record["part"] == part], seed):
+            results[part] = figures
     aucs = [plain_auc(fit.log_odds[folds == fold], corpus.accepted[folds == fold]) for fold in range(folds.max() + 1)]
     results["out_of_fold"] |= {"mean_fold_auc": float(np.mean(aucs)), "fold_aucs": aucs}
     results["strongest_weights"] = {

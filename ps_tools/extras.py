@@ -1,0 +1,16 @@
+"""The optional installs, and the one line that a missing one gives."""
+
+from importlib.util import find_spec
+
+from ps_tools.errors import PsError
+
+_MODULES = {
+    "mineru": ("mineru",),
+    "train": ("torch", "transformers", "accelerate", "peft"),
+    "gguf": ("llama_cpp", "tokenizers", "psutil"),
+}
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    if not all(map(find_spec, _MODULES[extra])):
+        raise PsError(f"{purpose} needs the {extra} extra. In the ps-tools checkout: pip install '.[{extra}]'")

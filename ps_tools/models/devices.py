@@ -1,0 +1,50 @@
+"""Where a network runs, and how much memory is there."""
+
+import os
+
+import psutil
+import torch
+
+from ps_tools.errors import PsError
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    kind = next(kind for kind in present if present[kind]) if name == "auto" else name
+    if not present.get(kind):
+        raise PsError(f"this build of torch finds no {name} device. Use --device auto.")
+    if kind != "cuda":
+        return torch.device(kind)
+    index = int(os.environ.get("LOCAL_RANK", 0))
+    if index >= torch.cuda.device_count():
+        raise PsError(f"there are more processes than the {torch.cuda.device_count()} GPUs. Lower --nproc-per-node.")
+    torch.cuda.set_device(index)
+    return torch.device(kind, index)
+
+
+def has_fast_bf16(device: torch.device) -> bool:
+    return device.type == "mps" or (device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8)
+
+
+def free_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        return int(torch.cuda.mem_get_info(device)[0])
+    if device.type == "mps":
+        return int(torch.mps.recommended_max_memory())
+    return int(psutil.virtual_memory().available) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Only CUDA has an exception of its own for it."""
+    phrases = ("out of memory", "can't allocate memory", "not enough memory", "invalid buffer size")
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(p in str(error).lower() for p in phrases)
+
+
+def release_memory(device: torch.device) -> None:
+    if device.type != "cpu":
+        getattr(torch, device.type).empty_cache()
+
+
+def wait_for(device: torch.device) -> None:
+    if device.type != "cpu":
+        getattr(torch, device.type).synchronize()

@@ -1,0 +1,47 @@
+"""From what the user typed to a folder of model files."""
+
+import os
+import re
+from pathlib import Path
+
+from ps_tools.errors import PsError
+from ps_tools.models.published import published_as
+
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+_DESCRIPTIONS = ["*.json", "*.txt", "*.jinja", "tokenizer.model"]
+
+
+def hub_name(model: str) -> str | None:
+    """None for a folder. What may be a mistyped path is not sent to the hub."""
+    path = Path(model)
+    if path.is_dir():
+        return None
+    if known := published_as(model):
+        return known.hub_name
+    if _HUB_NAME.fullmatch(model) and not path.parent.exists():
+        return model
+    raise PsError(
+        f"no model {model!r}. Give a model's folder, a hub name such as Qwen/Qwen2.5-3B-Instruct, "
+        "or a name from ps-score --list-models."
+    )
+
+
+def fetch(model: str, *, weights: bool, revision: str | None = None) -> Path:
+    """The model's folder. From the hub come only safetensors and their descriptions: no pickle and no code."""
+    name = hub_name(model)
+    if name is None:
+        return Path(model)
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import snapshot_download
+
+    wanted = _DESCRIPTIONS + ["*.safetensors"] * weights
+    try:
+        return Path(snapshot_download(name, revision=revision, allow_patterns=wanted, ignore_patterns="*/*"))
+    except Exception as error:  # the hub's client raises those of whichever HTTP library it uses
+        raise PsError(
+            f"cannot get {name} from the hub ({first_line(error)}). Check the name and the network, or give a folder."
+        ) from None
+
+
+def first_line(error: BaseException) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0][:240].rstrip(".")

@@ -1,0 +1,75 @@
+"""Scoring with a model in transformers' format, on CUDA, Apple silicon or the CPU."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from PIL import Image
+
+from ps_tools.errors import PaperError, PsError
+from ps_tools.models.devices import choose_device, free_bytes, has_fast_bf16, is_out_of_memory, release_memory
+from ps_tools.models.language import LanguageScorer
+from ps_tools.models.network import Network, is_supported
+from ps_tools.models.pretrained import Pretrained
+from ps_tools.models.prompt import ICLR_PROMPT
+from ps_tools.models.vision import Feeder
+
+# Tokens at a time, as memory runs out. The score is the same for each.
+_PIECES = (None, 2048, 256)
+# Compiling takes about a minute and saves a fifth of the time, so it waits until the job proves long.
+_TOKENS_BEFORE_COMPILING = 1_000_000
+_WORKING_ROOM = 1.15
+
+
+class TransformerScorer(LanguageScorer):
+    def __init__(
+        self, name: str, *, view: str | None = None, max_tokens: int | None = None, device: str = "auto"
+    ) -> None:
+        source = Pretrained(name)
+        self.card = source.card.seeing(view)
+        max_tokens = max_tokens or self.card.settings.get("max_tokens")
+        self.encoder = source.encoder(self.card.prompt or ICLR_PROMPT, self.card.view, max_tokens)
+        self._device = choose_device(device)
+        self._model: Any = source.load(_fitting_dtype(source, self._device)).eval().to(self._device)
+        self._network = Network(self._model) if is_supported(source.config) else None
+        self._feeder = Feeder(self._model, source.image_settings, self._device) if self._network else None
+        if source.sees_images and not self._network:
+            raise PsError(f"{name} has a decoder that cannot be run with images. Use Qwen2.5-VL or SmolVLM.")
+        self._tokens_read = 0
+
+    def decision_logits(self, ids: Sequence[int], images: Sequence[Image.Image]) -> Sequence[float]:
+        before, self._tokens_read = self._tokens_read, self._tokens_read + len(ids)
+        if self._network and self._device.type == "cuda" and before < _TOKENS_BEFORE_COMPILING <= self._tokens_read:
+            self._network.compile_layers()
+        # Apple's attention holds every pair of tokens at once.
+        for piece in _PIECES[self._device.type == "mps" :]:
+            try:
+                return self._forward(ids, images, piece).tolist()
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
+                    raise
+            release_memory(self._device)
+        raise PaperError(
+            "out_of_memory", f"{len(ids):,} tokens do not fit in memory; lower --max-tokens, or use a GGUF"
+        )
+
+    @torch.no_grad()
+    def _forward(self, ids: Sequence[int], images: Sequence[Image.Image], piece: int | None) -> torch.Tensor:
+        tokens = list(self.encoder.decision_ids)
+        if self._network and self._feeder:
+            logits: torch.Tensor = self._network(*self._feeder.inputs(ids, images), tokens=tokens, piece=piece)
+        else:
+            given = torch.tensor([ids], device=self._device)
+            logits = self._model(given, logits_to_keep=1, use_cache=False).logits[0, -1, tokens].float()
+        return logits
+
+
+def _fitting_dtype(source: Pretrained, device: torch.device) -> torch.dtype:
+    free = free_bytes(device)
+    for dtype in [torch.bfloat16] if has_fast_bf16(device) else [torch.float32, torch.bfloat16]:
+        if (needed := source.parameters * dtype.itemsize * _WORKING_ROOM) <= free:
+            return dtype
+    raise PsError(
+        f"{source.name} needs {needed / 2**30:.1f} GiB, and {free / 2**30:.1f} GiB is free on the {device.type}. "
+        "Use a smaller model, or a quantized one from ps-export."
+    )

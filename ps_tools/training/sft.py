@@ -1,0 +1,204 @@
+"""What `ps-train --base MODEL` does: from labelled records to a fine-tuned, measured and calibrated model folder."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ps_tools.errors import PsError
+from ps_tools.models.calibration import DEFAULT_BASE_RATE, LEAST_PER_CLASS, Calibration, sigmoid
+from ps_tools.models.card import Card
+from ps_tools.models.devices import choose_device, free_bytes, has_fast_bf16
+from ps_tools.models.network import is_supported
+from ps_tools.models.pretrained import Pretrained
+from ps_tools.models.prompt import GENERAL_PROMPT, ICLR_PROMPT
+from ps_tools.papers.render import IMAGE_VIEWS
+from ps_tools.records.fields import Record
+from ps_tools.records.labels import Skipped
+from ps_tools.records.paths import absolute
+from ps_tools.stats.calibration import fit_temperature
+from ps_tools.training.examples import Example, Examples, write_examples
+from ps_tools.training.group import Group, join_group
+from ps_tools.training.labels import Trained, description, measured
+from ps_tools.training.learner import Learner, weight_dtype
+from ps_tools.training.loop import Course, run_loop
+from ps_tools.training.memory import GIB, Plan, Shape, fitting_plan
+from ps_tools.training.workspace import Workspace
+
+PROMPTS = {"iclr": ICLR_PROMPT, "general": GENERAL_PROMPT}
+_THREE_BILLION = range(2_500_000_000, 5_000_000_000)
+_IMAGE_FILES = (
+    "preprocessor_config.json",
+    "processor_config.json",
+    "video_preprocessor_config.json",
+    "chat_template.json",
+)
+
+
+@dataclass(frozen=True)
+class FineTuning:
+    """What is None follows the paper's recipe."""
+
+    base: str
+    view: str = "text"
+    name: str | None = None
+    epochs: int | None = None
+    lr: float | None = None
+    batch_size: int | None = None
+    max_tokens: int | None = None
+    lora: bool = False
+    prompt: str = "iclr"
+    precision: str = "auto"
+    device: str = "auto"
+    compiled: bool | None = None
+    """By default, on CUDA."""
+    checkpoint_every: int = 50
+    base_rate: float | None = None
+    seed: int = 42
+    jobs: int | None = None
+
+    def course(self, parameters: int) -> Course:
+        epochs = self.epochs or (4 if parameters in _THREE_BILLION else 2)
+        batch_size = self.batch_size or (16 if self.view in IMAGE_VIEWS else 32)
+        return Course(epochs, batch_size, self.lr or (1e-4 if self.lora else 1e-6), self.seed)
+
+
+def fine_tune(
+    records: Iterable[Record],
+    out_dir: Path,
+    tuning: FineTuning,
+    *,
+    skipped: Skipped | None = None,
+    note: Callable[[str], None] = lambda message: None,
+    report: Callable[[Record], None] = lambda entry: None,
+) -> Trained:
+    """Train into `out_dir`, or resume there. `report` gets each entry of the log.
+
+    Under torchrun, every process calls this, and only the first reads `records`.
+    """
+    # Papers of every length would otherwise leave a GPU's memory in unusable fragments.
+    os.environ.setdefault("PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True")
+    left_out = Skipped() if skipped is None else skipped
+    with join_group(choose_device(tuning.device)) as group, Workspace(out_dir, group) as workspace:
+        source = _base(tuning.base)
+        encoder = source.encoder(PROMPTS[tuning.prompt], tuning.view, tuning.max_tokens)
+        plans = _plans(source, tuning, group, workspace.earlier_settings().get("precision"))
+        fitting_plan(plans, 1, group.device.type)
+        tokens = workspace.folder / "tokens"
+        examples = group.once(
+            lambda: write_examples(records, encoder, tokens, left_out, seed=tuning.seed, jobs=tuning.jobs)
+        )
+        longest = max(each.length for each in chain(examples.train, examples.validation))
+        plan, course = fitting_plan(plans, longest, group.device.type), tuning.course(source.parameters)
+        settings = {"base": tuning.base if source.revision else absolute(tuning.base), "revision": source.revision}
+        run: dict[str, Any] = settings | asdict(course) | {"max_tokens": encoder.max_tokens, "lora": tuning.lora}
+        run |= {"precision": plan.precision, "processes": group.size, "corpus": examples.fingerprint()}
+        group.once(source.weights_folder)
+        done = group.once(lambda: workspace.begin(run | {"view": tuning.view}, plan.checkpoint_bytes, plan.model_bytes))
+        for message in _outlook(examples, plan, longest, group, done, left_out):
+            note(message)
+
+        torch.manual_seed(tuning.seed)
+        model = source.load(weight_dtype(plan.precision))
+        learner = Learner(model, source.image_settings, encoder.decision_ids, plan, group)
+        if done:
+            group.everywhere(lambda: workspace.restore(done, learner.optimizer.state()))
+        scores = run_loop(
+            learner, examples, course, workspace, done=done, checkpoint_every=tuning.checkpoint_every, report=report
+        )
+
+        trained = _with_card(tuning, run, examples, scores)
+        weights = group.whole_weights(learner.model, trained_only=tuning.lora)
+        group.once(lambda: workspace.finish(lambda folder: _save(learner, weights, source, run, folder), trained.card))
+    return trained
+
+
+def _base(name: str) -> Pretrained:
+    source = Pretrained(name)
+    if source.adapts:
+        raise PsError(f"{name} is a LoRA adapter. Train from its base, {source.adapts.name}.")
+    if not is_supported(source.config):
+        kind = source.config.model_type
+        raise PsError(f"{name} is a {kind} model. The trainer takes Qwen2.5, Qwen2.5-VL, Qwen3, Llama and SmolVLM.")
+    return source
+
+
+def _plans(source: Pretrained, tuning: FineTuning, group: Group, resumed_precision: str | None) -> list[Plan]:
+    """The most exact first."""
+    precisions = ["mixed", "bf16"] if has_fast_bf16(group.device) else ["fp32", "bf16"]
+    if tuning.precision != "auto" or resumed_precision:
+        precisions = [tuning.precision if tuning.precision != "auto" else str(resumed_precision)]
+    compiled = group.device.type == "cuda" if tuning.compiled is None else tuning.compiled
+    shape, free = Shape.of(source.config, source.parameters), min(group.gather(free_bytes(group.device)))
+    return [Plan(shape, precision, free, tuning.lora, compiled, group.size) for precision in precisions]
+
+
+def _can_calibrate(validation: list[Example]) -> bool:
+    accepts = sum(each.accepted for each in validation)
+    return min(accepts, len(validation) - accepts) >= LEAST_PER_CLASS
+
+
+def _outlook(examples: Examples, plan: Plan, longest: int, group: Group, done: int, skipped: Skipped) -> Iterable[str]:
+    if skipped.total:
+        yield str(skipped)
+    where = f"{group.size} × {group.device.type}" if group.size > 1 else group.device.type
+    memory = plan.needed(longest, plan.recomputed(longest)) / GIB
+    yield (
+        f"{len(examples.train):,} papers to train on and {len(examples.validation):,} to validate on, of up to "
+        f"{longest:,} tokens; {plan.precision} on {where}, in about {memory:.1f} GiB"
+    )
+    if cut := sum(each.truncated for each in chain(examples.train, examples.validation)):
+        yield f"{cut:,} papers are over the context and lose their end"
+    if not _can_calibrate(examples.validation):
+        yield f"warning: without {LEAST_PER_CLASS} accepts and rejects in `validation`, the model gets no calibration"
+    if done:
+        yield f"resuming after step {done}"
+
+
+def _with_card(tuning: FineTuning, run: dict[str, Any], examples: Examples, scores: list[float]) -> Trained:
+    mark = hashlib.sha256(repr((run | {"base": Path(tuning.base).name}, tuning.view)).encode()).hexdigest()[:8]
+    name = tuning.name or f"{Path(absolute(tuning.base)).name.lower()}-{tuning.view}-{mark}"
+    calibration = Calibration(name, DEFAULT_BASE_RATE, 0)
+    if _can_calibrate(examples.validation):
+        accepted = np.array([each.accepted for each in examples.validation])
+        temperature = fit_temperature(np.array(scores), accepted)
+        calibration = Calibration(name, float(accepted.mean()), len(scores), temperature=temperature)
+    predictions = [
+        calibration.apply(
+            each.label | {"part": "validation", "model": name, "log_odds": score, "p_accept": sigmoid(score)}
+        )
+        for each, score in zip(examples.validation, scores, strict=True)
+    ]
+    figures = measured(predictions, tuning.seed)
+    card = Card(
+        name,
+        "transformers",
+        tuning.view,
+        replace(calibration, base_rate=tuning.base_rate or calibration.base_rate),
+        PROMPTS[tuning.prompt],
+        trained_on=description([each.label for each in examples.train]),
+        settings={"method": "sft"} | run | {"base": tuning.base if run["revision"] else Path(run["base"]).name},
+        results={"validation": figures} if figures else {},
+    )
+    return Trained(card, predictions)
+
+
+def _save(
+    learner: Learner, weights: dict[str, torch.Tensor] | None, source: Pretrained, run: dict[str, Any], folder: Path
+) -> None:
+    if learner.plan.lora:
+        adapter = learner.model.peft_config["default"]
+        adapter.base_model_name_or_path, adapter.revision = run["base"], run["revision"]
+        learner.model.save_pretrained(folder, state_dict=weights, save_embedding_layers=False)
+        (folder / "README.md").unlink(missing_ok=True)
+    else:
+        learner.model.save_pretrained(folder, state_dict=weights)
+    source.tokenizer.save_pretrained(folder)
+    for path in filter(None, map(source.file, _IMAGE_FILES)):
+        (folder / path.name).write_bytes(path.read_bytes())

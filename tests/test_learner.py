@@ -1,0 +1,173 @@
+"""The tuned forward and backward pass, the optimizer and the memory plan, each against the plain way."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+import transformers
+from tiny_models import Plain, planted, write_model
+
+from ps_tools.errors import PsError
+from ps_tools.models import attention, network
+from ps_tools.models.images import load
+from ps_tools.models.language import Prepared
+from ps_tools.models.pretrained import Pretrained
+from ps_tools.models.prompt import ICLR_PROMPT
+from ps_tools.models.scorer import Paper
+from ps_tools.training.group import Group
+from ps_tools.training.learner import Learner, Lesson
+from ps_tools.training.loop import Course
+from ps_tools.training.memory import GIB, Plan, Shape, fitting_plan
+from ps_tools.training.optimizer import AdamW, round_stochastically
+from ps_tools.training.sft import FineTuning
+
+QWEN_3B = Shape(3_085_938_688, 36, 2048, 11008, 256, 151936)
+QWEN_7B = Shape(7_615_616_512, 28, 3584, 18944, 512, 152064)
+QWEN_VL_7B = replace(QWEN_7B, parameters=8_292_166_656)
+
+
+def learner_and_lessons(folder, records, view="text", free=GIB):
+    source = Pretrained(str(folder))
+    encoder, plan = source.encoder(ICLR_PROMPT, view), Plan(Shape.of(source.config, source.parameters), "fp32", free)
+    learner = Learner(
+        source.load(torch.float32), source.image_settings, encoder.decision_ids, plan, Group(torch.device("cpu"))
+    )
+    encoded = [encoder.encode(Paper.shown(record)) for record in records]
+    return learner, [
+        Lesson(Prepared(each, list(map(load, each.pictures))), record["decision"] == "accept", 1 / len(records))
+        for each, record in zip(encoded, records, strict=True)
+    ]
+
+
+def gradients(model):
+    return {name: parameter.grad for name, parameter in model.named_parameters() if "visual" not in name}
+
+
+@pytest.mark.parametrize(("view", "free"), [("text", GIB), ("text", 0), ("pages", GIB)])
+def test_gradients_equal_plain_transformers(text_model, vision_model, tmp_path, view, free):
+    folder, records = (text_model, planted(3)) if view == "text" else (vision_model, planted(3, tmp_path))
+    learner, lessons = learner_and_lessons(folder, records, view, free)
+    assert learner.plan.recomputed(100) == (0 if free else 2)
+    loss, norm = learner.gradients(lessons)
+    plain, losses = Plain(folder), []
+    for record in records:
+        body = record["text"] if view == "text" else record["text"].replace("Abstract\n\n", "Abstract\n") + "\n"
+        losses.append(
+            -plain.logits(body, record.get("pages", ())).log_softmax(0)[plain.answers[record["decision"] == "reject"]]
+        )
+    torch.stack(losses).mean().backward()
+    assert loss == pytest.approx(torch.stack(losses).mean().item(), abs=1e-5)
+    torch.testing.assert_close(gradients(learner.model), gradients(plain.model), atol=1e-5, rtol=1e-3)
+    assert norm == pytest.approx(torch.nn.utils.get_total_norm(gradients(plain.model).values()).item(), rel=1e-4)
+    assert all(p.grad is None for name, p in learner.model.named_parameters() if "visual" in name)
+
+
+def test_compiled_layers_give_the_same_and_compile_once_for_all_lengths(tmp_path):
+    records = [record | {"text": record["text"] + " dense" * 37 * n} for n, record in enumerate(planted(5))]
+    learner, lessons = learner_and_lessons(write_model(tmp_path, num_hidden_layers=4), records, free=0)
+    learner.gradients(lessons)
+    expected, graphs = gradients(learner.model), []
+    learner.optimizer.forget_gradients()
+
+    def counting(graph, inputs):
+        graphs.append(graph)
+        return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
+
+    learner.network.compile_layers(counting)
+    learner.gradients(lessons)
+    torch.testing.assert_close(gradients(learner.model), expected)
+    assert len(graphs) == 2
+    learner.optimizer.fuse(counting)
+    counts = []
+    for step in (1, 2, 3):
+        learner.update(step, 1e-3 / step, learner.gradients(lessons)[1])
+        counts.append(len(graphs))
+    assert 2 < counts[0] == counts[-1] <= 4
+
+
+def test_out_of_memory_recomputes_more_and_changes_nothing(text_model, monkeypatch):
+    learner, lessons = learner_and_lessons(text_model, planted(2))
+    expected, calls = learner.gradients(lessons), []
+    learner.optimizer.forget_gradients()
+
+    def failing(*heads):
+        calls.append(1)
+        if len(calls) == 3 or len(calls) > 20:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return attention.attend(*heads)
+
+    monkeypatch.setattr(network, "attend", failing)
+    assert learner.gradients(lessons) == expected and learner.plan.free < GIB
+    calls += [1] * 20
+    with pytest.raises(PsError, match="--lora"):
+        learner.gradients(lessons)
+
+
+def test_adamw_equals_torchs():
+    torch.manual_seed(0)
+    ours = torch.nn.Parameter(torch.randn(400, 500))
+    theirs = torch.nn.Parameter(ours.detach().clone())
+    optimizer, reference = AdamW([ours], "fp32"), torch.optim.AdamW([theirs], lr=0.01, weight_decay=0)
+    for step in range(1, 6):
+        ours.grad = torch.randn_like(ours)
+        theirs.grad = ours.grad * 0.5
+        optimizer.step(step, 0.01, 0.5)
+        reference.step()
+    torch.testing.assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize("precision", ["mixed", "bf16"])
+def test_updates_of_a_millionth_survive_bf16(precision):
+    torch.manual_seed(0)
+    start = (0.02 + 0.01 * torch.rand(20_000)).bfloat16()
+    ours, naive, exact = (
+        torch.nn.Parameter(start.to(dtype, copy=True)) for dtype in (torch.bfloat16, torch.bfloat16, torch.float32)
+    )
+    optimizer, others = AdamW([ours], precision), torch.optim.AdamW([naive, exact], lr=1e-6, weight_decay=0)
+    # Long enough for a second moment that was rounded to the nearest to go stale.
+    for step in range(1, 1001):
+        gradient = 1 + torch.randn(20_000)
+        ours.grad, naive.grad, exact.grad = gradient.bfloat16(), gradient.bfloat16(), gradient
+        optimizer.step(step, 1e-6)
+        others.step()
+    moved = [(weights.float() - start.float()).mean().item() for weights in (ours, naive, exact)]
+    assert moved[1] == 0 and moved[2] < -5e-4
+    if precision == "bf16":
+        assert moved[0] == pytest.approx(moved[2], rel=0.02)
+    else:
+        master = optimizer.state()[0]["master"]
+        torch.testing.assert_close(master, exact.data, rtol=0, atol=1e-6)
+        assert torch.equal(ours.data, master.bfloat16())
+
+
+def test_stochastic_rounding_is_unbiased_and_keeps_exact_values():
+    torch.manual_seed(0)
+    values = torch.tensor([1.0, -1.001, 0.0, 3e-20, -0.5, 1234.5])
+    rounded = round_stochastically(values.repeat(100_000, 1)).double()
+    torch.testing.assert_close(rounded.mean(0), values.double(), rtol=5e-5, atol=0)
+    assert [len(column.unique()) for column in rounded.T] == [1, 2, 1, 2, 1, 2]
+
+
+def test_the_defaults_are_the_papers():
+    assert FineTuning("x").course(QWEN_7B.parameters) == Course(2, 32, 1e-6, 42)
+    assert FineTuning("x", "pages").course(QWEN_3B.parameters) == Course(4, 16, 1e-6, 42)
+    optimizer = torch.optim.SGD([torch.zeros(1)], lr=1e-6)
+    (factor,) = transformers.get_cosine_schedule_with_warmup(optimizer, 5, 100).lr_lambdas
+    # One step earlier in the warm-up, so that the first batch is not spent at a rate of zero.
+    expected = [1e-6 * factor(step if step <= 5 else step - 1) for step in range(1, 101)]
+    assert [Course(2, 32, 1e-6, 42).rate_at(step, 100) for step in range(1, 101)] == pytest.approx(expected)
+
+
+def test_the_plan_for_one_80_gb_card():
+    def plan(shape, free=78, **options):
+        plans = [Plan(shape, precision, free * GIB, compiled=True, **options) for precision in ("mixed", "bf16")]
+        return fitting_plan(plans, 24_480, "cuda")
+
+    assert [plan(shape).precision for shape in (QWEN_3B, QWEN_7B, QWEN_VL_7B)] == ["mixed", "bf16", "bf16"]
+    assert plan(QWEN_7B, processes=4).precision == "mixed"
+    assert (
+        plan(QWEN_3B).recomputed(4000) == 0 < plan(QWEN_3B).recomputed(12_288) < 18 < plan(QWEN_3B).recomputed(24_480)
+    )
+    with pytest.raises(PsError, match=r"24\.0 GiB is free.*--lora"):
+        plan(QWEN_3B, 24)
+    assert plan(QWEN_3B, 24, lora=True).fits(24_480)
