@@ -16,7 +16,7 @@ $(VENV)/base.stamp: pyproject.toml | $(SCRIPTS)/python
 
 # The tests are held to one torch, which is a small CPU build where an index offers one.
 $(VENV)/dev.stamp: pyproject.toml | $(SCRIPTS)/python
-	$(SCRIPTS)/python -m pip install --quiet --editable '.[dev,mineru,train]' torch==2.13.0
+	$(SCRIPTS)/python -m pip install --quiet --editable '.[dev,gguf,mineru,train]' torch==2.13.0
 	touch $@ $(VENV)/base.stamp
 
 demo: setup
@@ -26,7 +26,7 @@ test: $(VENV)/dev.stamp
 	$(SCRIPTS)/ruff check .
 	$(SCRIPTS)/ruff format --check .
 	$(SCRIPTS)/mypy
-	$(SCRIPTS)/python tests/hub_models.py
+	$(SCRIPTS)/python tests/downloads.py
 	$(SCRIPTS)/pytest --numprocesses auto
 
 docs: setup

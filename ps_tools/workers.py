@@ -43,8 +43,8 @@ def map_records(
     cheap to be worth the trip, and are handled in this process.
     """
     jobs, limit = jobs or usable_cores(), timeout or DEFAULT_TIMEOUT
-    workers = [_Worker() for _ in range(jobs)]
-    idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
+    workers = [Worker() for _ in range(jobs)]
+    idle: queue.LifoQueue[Worker] = queue.LifoQueue()
     for worker in workers:
         idle.put(worker)
     pending: queue.Queue[Future[Record] | Record | BaseException | None] = queue.Queue(jobs * _WINDOW)
@@ -95,7 +95,7 @@ def map_records(
                 pending.get_nowait()
 
 
-class _Worker:
+class Worker:
     """One child process, started on demand and replaced when it dies."""
 
     def __init__(self) -> None:

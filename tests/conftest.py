@@ -1,6 +1,6 @@
 import os
 
-import hub_models
+import downloads
 import pytest
 from judge_server import JudgeServer
 from running import EXAMPLE, ROOT
@@ -8,7 +8,7 @@ from running import EXAMPLE, ROOT
 from ps_tools.papers.render import Rendering, render_record
 
 # Models come from the cache that `make test` fills. One thread each, since the tests run side by side.
-os.environ |= {"HF_HUB_CACHE": hub_models.CACHE, "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
+os.environ |= {"HF_HUB_CACHE": downloads.CACHE, "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
 
 
 @pytest.fixture(autouse=True)

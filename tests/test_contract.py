@@ -70,7 +70,9 @@ USES = {
     "ps-newcomer": Use(lambda: simulated.entrants(4, prefix="new"), against_frozen, per_paper=False, gathers=True),
     "ps-train": Use(lambda: simulated.corpus(30), fresh_folder, per_paper=False, fits=True),
 }
-NAMES = [command.name for command in all_commands()]
+ALL_NAMES = [command.name for command in all_commands()]
+WITHOUT_RECORDS = {"ps-export"}
+NAMES = [name for name in ALL_NAMES if name not in WITHOUT_RECORDS]
 PER_PAPER = [name for name in NAMES if name in USES and USES[name].per_paper]
 every_command = pytest.mark.parametrize("name", NAMES)
 per_paper_commands = pytest.mark.parametrize("name", PER_PAPER)
@@ -96,10 +98,15 @@ def comparable(records):
 
 def test_every_command_is_installed_launched_and_tested():
     scripts = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]
-    assert set(NAMES) == set(scripts) == set(USES) == {path.name for path in (ROOT / "bin").glob("ps-*")}
+    assert (
+        set(ALL_NAMES)
+        == set(scripts)
+        == set(USES) | WITHOUT_RECORDS
+        == {path.name for path in (ROOT / "bin").glob("ps-*")}
+    )
 
 
-@every_command
+@pytest.mark.parametrize("name", ALL_NAMES)
 def test_help_has_an_example_and_loads_nothing_heavy(name):
     result = run(name, "--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert name in result.stdout.partition("Examples:")[2]

@@ -49,6 +49,7 @@ def test_imports_point_one_way():
         "stats": {"cli", "papers", "models", "training", "records"},
         "papers": {"cli", "models", "training"},
         "models": {"cli", "training"},
+        "llama": {"cli", "training", "models", "ranking", "papers", "llm"},
         "llm": {"cli", "training", "models", "ranking", "papers"},
     }
     for path in (ROOT / "ps_tools").rglob("*.py"):

@@ -4,7 +4,7 @@ import json
 import shutil
 import sys
 
-import hub_models
+import downloads
 import pytest
 import tiny_models
 import torch
@@ -75,17 +75,17 @@ def test_images_keep_to_the_published_sizes(rendered_example, tmp_path):
 
 
 def test_smollm_scores_a_paper_as_transformers_does(rendered_example):
-    plain, text = Plain(hub_models.folder(hub_models.TEXT)), rendered_example["text"][:1200]
-    result = run("ps-score", "--model", hub_models.TEXT, "--calibrate", given=[rendered_example | {"text": text}])
+    plain, text = Plain(downloads.folder(downloads.TEXT)), rendered_example["text"][:1200]
+    result = run("ps-score", "--model", downloads.TEXT, "--calibrate", given=[rendered_example | {"text": text}])
     (scored,) = result.records
     assert scored["log_odds"] == pytest.approx(plain.log_odds(text), abs=1e-3)
-    assert scored["model"] == hub_models.TEXT
+    assert scored["model"] == downloads.TEXT
     assert "base rate only" in result.stderr
 
 
 def test_smolvlm_scores_a_paper_as_transformers_does(rendered_example):
-    folder, record = hub_models.folder(hub_models.VISION), rendered_example | {"pages": rendered_example["pages"][:2]}
-    (scored,) = score(hub_models.VISION, [record])
+    folder, record = downloads.folder(downloads.VISION), rendered_example | {"pages": rendered_example["pages"][:2]}
+    (scored,) = score(downloads.VISION, [record])
     processor = transformers.AutoProcessor.from_pretrained(folder, do_image_splitting=False)
     user = f"{tiny_models.USER}\n\n{summary(record)}<image> <image>"
     turns = [{"role": "system", "content": tiny_models.SYSTEM}, {"role": "user", "content": user}]

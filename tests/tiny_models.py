@@ -3,7 +3,7 @@
 import json
 import random
 
-import hub_models
+import downloads
 import torch
 import transformers
 from PIL import Image, ImageDraw
@@ -38,8 +38,8 @@ def small_tokenizer():
 
 
 def real_tokenizer():
-    """llama.cpp's converter takes only a tokenizer that it knows."""
-    tokenizer = transformers.AutoTokenizer.from_pretrained(hub_models.folder(hub_models.TEXT))
+    """One that llama.cpp's converter knows by its checksum."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(downloads.folder(downloads.TEXT))
     tokenizer.add_tokens(SPECIAL, special_tokens=True)
     return tokenizer
 

@@ -77,7 +77,7 @@ class Run:
         files = self.reader.expand(self.inputs)
         return progress_bar(records, doing, len(files) if all(map(is_paper, files)) else None)
 
-    def steps(self, doing: str) -> AbstractContextManager[Callable[[int, int | None], None]]:
+    def steps(self, doing: str | Callable[[], str]) -> AbstractContextManager[Callable[[int, int | None], None]]:
         """A progress bar for work that is not a stream: call what it yields with the steps done and their total."""
         return step_bar(doing) if sys.stderr.isatty() and not self.quiet else nullcontext(lambda done, total: None)
 
@@ -136,27 +136,29 @@ class Run:
 
 
 def command(
-    name: str, *, examples: Sequence[str], papers: bool, input_option: str = ""
+    name: str, *, examples: Sequence[str], papers: bool, input_option: str = "", operands: str = ""
 ) -> Callable[[Callable[..., None]], click.Command]:
     """Make a command of a function that takes a `Run` and its own options.
 
     `papers` says whether the command also takes PDF, markdown and text files. `input_option` names an option that,
-    when given, is input enough.
+    when given, is input enough. A command with `operands` takes those arguments, and no files of records.
     """
 
     def decorate(function: Callable[..., None]) -> click.Command:
         epilog = "\b\nExamples:\n" + "\n".join(f"  {example}" for example in examples)
         settings = {"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 100}
         made = click.command(name, epilog=epilog, context_settings=settings)(function)
-        made.params += options.shared()
+        made.params += options.shared(operands)
         click.version_option(__version__, prog_name="ps-tools")(made)
-        made.callback = lambda **given: sys.exit(_run(name, papers, input_option, function, given))
+        made.callback = lambda **given: sys.exit(_run(name, papers, input_option, bool(operands), function, given))
         return made
 
     return decorate
 
 
-def _run(name: str, papers: bool, input_option: str, function: Callable[..., None], given: dict[str, Any]) -> int:
+def _run(
+    name: str, papers: bool, input_option: str, has_operands: bool, function: Callable[..., None], given: dict[str, Any]
+) -> int:
     inputs = given.pop("inputs")
     if not inputs and not sys.stdin.isatty():
         inputs = ["-"]
@@ -171,7 +173,7 @@ def _run(name: str, papers: bool, input_option: str, function: Callable[..., Non
         with _private_stdout() as stdout:
             run = Run(name, stdout, reader, inputs, **shared)
             if run.output:
-                _check_output(run.output, reader.expand(run.inputs))
+                _check_output(run.output, [] if has_operands else reader.expand(run.inputs))
             function(run, **given)
         return run.exit_status()
     except BrokenPipeError:

@@ -32,10 +32,11 @@ def _rows(ordering: Record) -> list[list[str]]:
         "ps-judge papers.jsonl --judge deepseek/deepseek-v4-pro --dry-run",
         "ps-judge papers.jsonl --judge deepseek/deepseek-v4-pro --max-cost 5 | ps-pl-fit",
         "ps-judge papers.csv --judge qwen3 --base-url http://localhost:11434/v1 -o orderings.jsonl",
+        "ps-judge papers.jsonl --judge models/qwen.gguf | ps-pl-fit",
     ],
     papers=True,
 )
-@click.option("--judge", metavar="NAME", help="The model that orders the papers. Required.")
+@click.option("--judge", metavar="NAME", help="The model that orders the papers, or a .gguf file. Required.")
 @click.option(
     "--rounds", type=click.IntRange(1, 1000), default=4, metavar="N", help="A random round shows every paper once."
 )
@@ -70,12 +71,14 @@ def main(
 
     Sends each paper's anonymized title, abstract and TL;DR to the server, and writes one ordering a batch. Every
     reply is logged first, so the same command resumes, and more --rounds pay only for the new ones. The key is
-    OPENROUTER_API_KEY for OpenRouter, and OPENAI_API_KEY, if set, for any other server.
+    OPENROUTER_API_KEY for OpenRouter, and OPENAI_API_KEY, if set, for any other server. A .gguf file runs on this
+    machine, with no server and no key.
     """
     if not judge:
         raise click.UsageError("Missing option '--judge'.")
     if bool(band) != bool(ratings):
         raise click.UsageError("--band and --ratings go together.")
+    from ps_tools.llm.session import judge_name
     from ps_tools.ranking.schedules import Schedule
     from ps_tools.ranking.tournament import Tournament, in_band, read_entrants
 
@@ -87,12 +90,13 @@ def main(
     if len(papers) < 2 and (failed or not papers):
         run.write(failed, table)
         return
-    tournament = Tournament(papers, judge, rounds, plan, stop_at, run.seed)
+    name = judge_name(judge, given["base_url"])
+    tournament = Tournament(papers, name, rounds, plan, stop_at, run.seed)
     with sessions_for(run, [judge], f"judge-{tournament.account}", given, tournament.calls()) as sessions:
         if given["dry_run"]:
-            run.write([*failed, tournament.estimate(sessions[judge])], ESTIMATE_TABLE)
+            run.write([*failed, tournament.estimate(sessions[name])], ESTIMATE_TABLE)
         else:
-            run.write(chain(failed, tournament.run(sessions[judge], run.note)), table)
+            run.write(chain(failed, tournament.run(sessions[name], run.note)), table)
 
 
 if __name__ == "__main__":

@@ -59,16 +59,18 @@ def main(
         raise click.UsageError("Give --ratings, with either --papers or --orderings.")
     if any(path and path.resolve() == ratings.resolve() for path in (run.output, given["log"])):
         raise PsError(f"{ratings} is frozen, and is never written. Name another file.")
+    from ps_tools.llm.session import judge_name
     from ps_tools.ranking.frozen import Frozen
     from ps_tools.ranking.newcomers import Newcomers, rate_from_orderings
 
     frozen, table = Frozen.load(ratings), rating_table(shows_problems=True)
+    typed = {judge_name(judge, given["base_url"]): judge for judge in judges}
     if orderings:
         skipped = Skipped()
-        run.write(rate_from_orderings(run.records(), frozen, run.side_records(orderings), judges, skipped), table)
+        run.write(rate_from_orderings(run.records(), frozen, run.side_records(orderings), list(typed), skipped), table)
         run.note_skipped(skipped)
     elif papers:
-        names = [judge.name for judge in frozen.chosen(judges)]
+        names = [typed.get(judge.name, judge.name) for judge in frozen.chosen(typed)]
         with sessions_for(run, names, f"newcomers-{frozen.sha256[:16]}", given, None) as sessions:
             newcomers = Newcomers(run.records(), frozen, run.side_records(papers), sessions, run.seed)
             if given["dry_run"]:

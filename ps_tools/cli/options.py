@@ -53,10 +53,10 @@ def _names(_context: click.Context, _option: click.Parameter, names: str | None)
     return [name.strip() for name in (names or "").split(",") if name.strip()]
 
 
-def shared() -> list[click.Parameter]:
+def shared(operands: str = "") -> list[click.Parameter]:
     """The parameters of every command."""
     return [
-        click.Argument(["inputs"], nargs=-1, metavar="[FILE]..."),
+        click.Argument(["inputs"], nargs=len(operands.split()) or -1, metavar=operands or "[FILE]..."),
         click.Option(
             ["-o", "--output"],
             type=click.Path(path_type=Path),
@@ -121,6 +121,7 @@ max_tokens = click.option(
     metavar="N",
     help="A language model's context; a longer paper loses its end. By default the model's own, at most 24,480.",
 )
+view = click.option("--view", type=VIEW, help="What a language model is shown. By default, what it was trained on.")
 device = click.option(
     "--device",
     type=click.Choice(["auto", "cpu", "cuda", "mps"], case_sensitive=False),

@@ -43,12 +43,15 @@ _MODELS_TABLE = Table(
     "--model",
     default="builtin",
     metavar="NAME",
-    help="A name from --list-models, a hub name, or a model's folder.",
+    help="A name from --list-models, a hub name, a model's folder, or a .gguf file.",
 )
 @click.option("--list-models", is_flag=True, help="List the named models with their sizes and results, and stop.")
-@click.option("--view", type=options.VIEW, help="What a language model is shown. By default, what it was trained on.")
+@options.view
 @options.max_tokens
 @options.device
+@click.option(
+    "--threads", type=click.IntRange(1, 1024), metavar="N", help="For a GGUF. By default, one a physical core."
+)
 @click.option("--calibrate", is_flag=True, help="Add a probability at the base rate, by the model's own calibration.")
 @options.calibration
 @options.base_rate
@@ -61,6 +64,7 @@ def main(
     view: str | None,
     max_tokens: int | None,
     device: str,
+    threads: int | None,
     calibrate: bool,
     calibration_file: Path | None,
     base_rate: float | None,
@@ -76,12 +80,15 @@ def main(
     from ps_tools.cli.probabilities import probability_table
     from ps_tools.models import scoring
     from ps_tools.models.calibration import calibrate_records, calibration_for, read_calibrations
+    from ps_tools.models.language import LanguageScorer
 
     if list_models:
         run.write(scoring.list_models(), _MODELS_TABLE)
         return
     records = run.records()
-    scorer = scoring.load_scorer(model, view=view, max_tokens=max_tokens, device=device)
+    scorer = scoring.load_scorer(model, view=view, max_tokens=max_tokens, device=device, threads=threads)
+    for warning in scorer.warnings if isinstance(scorer, LanguageScorer) else ():
+        run.note(f"warning: {warning}")
     calibrations = [card.calibration for card in scorer.cards]
     if calibration_file:
         calibrations = read_calibrations(run.side_records(calibration_file), str(calibration_file))
@@ -97,9 +104,15 @@ def main(
     scored = scoring.score_records(records, scorer, jobs=jobs, timeout=timeout)
     if calibrated:
         scored = calibrate_records(scored, calibrations, base_rate)
+    table = probability_table(scorer.cards, calibrated)
+    if isinstance(scorer, LanguageScorer) and scorer.card.kind == "gguf":
+        # One paper may take minutes, so the bar counts its tokens.
+        with run.steps(lambda: f"Paper {run.written + 1}, tokens") as scorer.on_tokens:
+            run.write(scored, table)
+        return
     # In a pipe, the command before a linear model is the slow one, and draws its own bar.
     shown = scored if "-" in run.inputs and scorer.cards[0].kind == "linear" else run.progress(scored, "Scoring")
-    run.write(shown, probability_table(scorer.cards, calibrated))
+    run.write(shown, table)
 
 
 if __name__ == "__main__":

@@ -92,10 +92,14 @@ def show_table(records: Iterable[Record], table: Table, file: TextIO) -> None:
 
 
 @contextmanager
-def step_bar(doing: str) -> Iterator[Callable[[int, int | None], None]]:
-    """Yield a function that takes the steps done and their total. The bar appears once the work proves slow."""
+def step_bar(doing: str | Callable[[], str]) -> Iterator[Callable[[int, int | None], None]]:
+    """Yield a function that takes the steps done and their total. The bar appears once the work proves slow.
+
+    It starts again from a count of 0, and a `doing` that is a function then names the new piece of work.
+    """
+    name = doing if callable(doing) else lambda: doing
     started: list[float] = []
-    shown: list[Callable[[int], None]] = []
+    shown: list[Callable[[int, int | None], None]] = []
     with ExitStack() as bars:
 
         def step_done(done: int, total: int | None) -> None:
@@ -106,10 +110,14 @@ def step_bar(doing: str) -> Iterator[Callable[[int, int | None], None]]:
 
                 columns = (*Progress.get_default_columns(), MofNCompleteColumn())
                 bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-                task = bars.enter_context(bar).add_task(doing, total=total, completed=done)
-                shown.append(lambda done: bar.update(task, completed=done))
+                task = bars.enter_context(bar).add_task(name(), total=total, completed=done)
+                shown.append(
+                    lambda done, total: (
+                        bar.update(task, completed=done) if done else bar.reset(task, total=total, description=name())
+                    )
+                )
             for update in shown:
-                update(done)
+                update(done, total)
 
         yield step_done
 

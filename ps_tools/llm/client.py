@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import httpx
 
@@ -51,7 +51,27 @@ class Reply:
     """Whether the server may have charged for it without saying how much."""
 
 
+class Client(Protocol):
+    """What a session needs of a model, on a server or in a file."""
+
+    model: str
+    identity: str
+    """A logged reply is reused only for the same."""
+    reasoning: str | None
+    key_name: str
+    most_at_once: int
+
+    def get_ready(self) -> None: ...
+    def listed_price(self) -> Price | None: ...
+    def send(
+        self, messages: list[dict[str, str]], schema: dict[str, Any] | None, max_tokens: int, grammar: str = ""
+    ) -> Reply: ...
+    def close(self) -> None: ...
+
+
 class ChatClient:
+    most_at_once = 256
+
     def __init__(
         self, model: str, base_url: str = OPENROUTER_URL, reasoning: str | None = None, timeout: float = 600
     ) -> None:
@@ -62,6 +82,7 @@ class ChatClient:
         if self._url.scheme not in ("http", "https") or not self._url.host:
             raise PsError("--base-url must be an address such as http://localhost:8000/v1.")
         self.model, self.reasoning, self._timeout = model, reasoning, timeout
+        self.identity = model
         self.is_openrouter = self._url.host == "openrouter.ai"
         self.key_name = "OPENROUTER_API_KEY" if self.is_openrouter else "OPENAI_API_KEY"
         self._key = os.environ.get(self.key_name, "").strip()
@@ -73,7 +94,7 @@ class ChatClient:
     def close(self) -> None:
         self._http.close()
 
-    def require_key(self) -> None:
+    def get_ready(self) -> None:
         if self.is_openrouter and not self._key:
             raise PsError("set OPENROUTER_API_KEY, or name another server with --base-url.")
 
@@ -105,7 +126,9 @@ class ChatClient:
             body["reasoning_effort"] = self.reasoning
         return body
 
-    def send(self, messages: list[dict[str, str]], schema: dict[str, Any] | None, max_tokens: int) -> Reply:
+    def send(
+        self, messages: list[dict[str, str]], schema: dict[str, Any] | None, max_tokens: int, grammar: str = ""
+    ) -> Reply:
         """Never raises for what a server or the network does."""
         body = self.request_body(messages, schema, max_tokens)
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {self._key}"} if self._key else {})

@@ -16,10 +16,12 @@ from pathlib import Path
 from typing import Any
 
 from ps_tools.errors import PaperError, PsError
+from ps_tools.llama.files import is_gguf
 from ps_tools.llm.budget import Budget
-from ps_tools.llm.client import OPENROUTER_URL, ChatClient, Outcome, Price, Reply
+from ps_tools.llm.client import OPENROUTER_URL, ChatClient, Client, Outcome, Price, Reply
 from ps_tools.llm.costs import Costs
 from ps_tools.llm.journal import Journal, open_journal
+from ps_tools.llm.local import LocalClient
 from ps_tools.records.fields import Record
 
 ATTEMPTS = 3
@@ -55,6 +57,8 @@ class Question:
     schema: dict[str, Any] | None
     parse: Callable[[str], Any]
     """Raises `ValueError` for a reply that is no answer."""
+    grammar: str = ""
+    """In llama.cpp's GBNF, which can say more than a schema."""
 
     @cached_property
     def tokens(self) -> int:
@@ -70,7 +74,7 @@ class Answer:
 
 
 class Session:
-    def __init__(self, client: ChatClient, journal: Journal, budget: Budget, settings: Settings) -> None:
+    def __init__(self, client: Client, journal: Journal, budget: Budget, settings: Settings) -> None:
         self.client, self.journal, self.budget, self._settings = client, journal, budget, settings
         self.sent = 0
         self.on_answer: Callable[[], None] = lambda: None
@@ -88,7 +92,7 @@ class Session:
         self._failures_in_a_row = 0
 
     def _key(self, question: Question) -> str:
-        asked = [self.client.model, self.client.reasoning, question.label, question.messages]
+        asked = [self.client.identity, self.client.reasoning, question.label, question.messages]
         return hashlib.sha256(json.dumps(asked).encode()).hexdigest()[:32]
 
     def _logged(self, question: Question, attempts: float = ATTEMPTS) -> Answer | None:
@@ -129,7 +133,7 @@ class Session:
         missing = {self._key(question): question for question in self.unanswered(questions)}
         fresh: dict[str, Answer] = {}
         if missing:
-            self.client.require_key()
+            self.client.get_ready()
         # The first goes alone: it finds a bad key with one request, and shows what the rest will cost.
         for alone in (True, False):
             waiting = [key for key in missing if key not in fresh]
@@ -144,7 +148,7 @@ class Session:
     def _ask_at_once(self, questions: list[Question]) -> list[Answer]:
         if not questions:
             return []
-        with ThreadPoolExecutor(self._settings.concurrency) as threads:
+        with ThreadPoolExecutor(min(self._settings.concurrency, self.client.most_at_once)) as threads:
             try:
                 answers = list(threads.map(self._ask_or_stop, questions))
             except BaseException:
@@ -228,7 +232,7 @@ class Session:
             request |= {"model": self.client.model, "batch": question.label, "limits": [question.tokens, max_tokens]}
             self.journal.add({"type": "sent", **request, "charged": reserved})
             self.sent += 1
-            reply = self.client.send(question.messages, question.schema, max_tokens)
+            reply = self.client.send(question.messages, question.schema, max_tokens, question.grammar)
             entry = {"type": "reply", **request, **asdict(reply), "time": round(time.time())}
             entry["cost"] = self.costs.of_tokens(entry) if reply.cost is None else reply.cost
             entry["charged"] = charged = reserved * reply.may_be_billed if entry["cost"] is None else entry["cost"]
@@ -239,14 +243,27 @@ class Session:
             self.budget.settle(reserved, charged)
 
 
+def _is_file(model: str, base_url: str) -> bool:
+    """llama.cpp's server names its models after their files, so with --base-url a .gguf is only a name."""
+    return is_gguf(model) and base_url == OPENROUTER_URL
+
+
+def judge_name(model: str, base_url: str = OPENROUTER_URL) -> str:
+    """What records call a model. A file's folder is no part of that."""
+    return Path(model).name if _is_file(model, base_url) else model
+
+
+def _client(model: str, settings: Settings) -> Client:
+    if _is_file(model, settings.base_url):
+        return LocalClient(Path(model), settings.reasoning)
+    return ChatClient(model, settings.base_url, settings.reasoning, settings.timeout)
+
+
 @contextmanager
 def open_sessions(models: Sequence[str], log: Path, settings: Settings) -> Iterator[dict[str, Session]]:
     """A session for each model, sharing one log and one cap. A dry run reads the log and writes nothing."""
     with ExitStack() as stack:
-        clients = [
-            stack.enter_context(closing(ChatClient(m, settings.base_url, settings.reasoning, settings.timeout)))
-            for m in models
-        ]
+        clients = [stack.enter_context(closing(_client(model, settings))) for model in models]
         journal = Journal(log) if settings.dry_run else stack.enter_context(open_journal(log))
         budget = Budget(journal, settings.max_cost)
         yield {client.model: Session(client, journal, budget, settings) for client in clients}

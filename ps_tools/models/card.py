@@ -65,6 +65,14 @@ class Card:
 
     def track_record(self) -> str:
         """How often the model is right, in one plain line."""
+        line = self._accuracy()
+        if "quant" not in self.settings or not self.results:
+            return line
+        if check := self.results.get("export_check"):
+            return f"{line} Its export moved {check['n']:,} scores by at most {check['largest_change']:.2g} log-odds."
+        return f"{line} That was before its export to {self.settings['quant']}, which is unchecked."
+
+    def _accuracy(self) -> str:
         measured = self.results.get("held_out") or self.results.get("out_of_fold") or self.results.get("validation")
         if not measured and (published := self.results.get("published")):
             return (

@@ -21,7 +21,7 @@ def hub_name(model: str) -> str | None:
     if _HUB_NAME.fullmatch(model) and not path.parent.exists():
         return model
     raise PsError(
-        f"no model {model!r}. Give a model's folder, a hub name such as Qwen/Qwen2.5-3B-Instruct, "
+        f"no model {model!r}. Give a model's folder, a .gguf file, a hub name such as Qwen/Qwen2.5-3B-Instruct, "
         "or a name from ps-score --list-models."
     )
 

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ps_tools.errors import PaperError
@@ -25,6 +25,10 @@ class LanguageScorer(ABC):
 
     card: Card
     encoder: "Encoder"
+    warnings: Sequence[str] = ()
+    """About the model, for whoever loads it."""
+    on_tokens: Callable[[int, int], None] | None = None
+    """Told how many of a paper's tokens are read, by a runtime that reads them in steps."""
 
     @property
     def cards(self) -> Sequence[Card]:

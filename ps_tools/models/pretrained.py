@@ -19,6 +19,12 @@ from ps_tools.models.prompt import ICLR_PROMPT, MAX_TOKENS, Encoder, Vocabulary,
 from ps_tools.models.published import published_as
 
 VISION_TYPES = ("qwen2_5_vl", "idefics3")
+_IMAGE_FILES = (
+    "preprocessor_config.json",
+    "processor_config.json",
+    "video_preprocessor_config.json",
+    "chat_template.json",
+)
 _ADAPTER_FILE = "adapter_config.json"
 
 
@@ -95,6 +101,12 @@ class Pretrained:
                 return dict(json.loads(path.read_bytes()))
             path = self.file("processor_config.json")
             return dict(json.loads(path.read_bytes()).get("image_processor", {})) if path else {}
+
+    def save_inputs(self, folder: Path) -> None:
+        """The files of the tokenizer and the image processor."""
+        self.tokenizer.save_pretrained(folder)
+        for path in filter(None, map(self.file, _IMAGE_FILES)):
+            (folder / path.name).write_bytes(path.read_bytes())
 
     def check_view(self, view: str) -> None:
         if view in ("pages", "panel") and not self.sees_images:

@@ -75,12 +75,12 @@ class Vocabulary:
 
 def chat_frame(render: Callable[[Messages], str], system: str) -> tuple[str, str]:
     """What a chat template puts before the user's message, and between that and the answer."""
-    from jinja2 import TemplateError
-
     turns = (("system", system), ("user", _SLOT), ("assistant", _SLOT))
     try:
         before, after, _ = render([{"role": role, "content": content} for role, content in turns]).split(_SLOT)
-    except (TemplateError, ValueError, TypeError) as error:
+    except PsError:
+        raise
+    except Exception as error:  # a template is a program, and may raise anything
         cause = str(error).partition("!")[0][:120]
         raise PsError(f"the model has no usable chat template ({cause}). Use an Instruct model.") from None
     return before, after

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ps_tools.errors import PaperError, PsError
 from ps_tools.extras import require_extra
+from ps_tools.llama.files import is_gguf
 from ps_tools.models.calibration import DOUBT, is_doubt, sigmoid
 from ps_tools.models.card import BUILTIN_FOLDER, BUILTIN_VIEWS, CARD_FILE, Card, builtin_cards
 from ps_tools.models.language import LanguageScorer
@@ -33,9 +34,18 @@ def linear_folder(model: str | Path) -> Path | None:
 
 
 def load_scorer(
-    model: str | Path = "builtin", *, view: str | None = None, max_tokens: int | None = None, device: str = "auto"
+    model: str | Path = "builtin",
+    *,
+    view: str | None = None,
+    max_tokens: int | None = None,
+    device: str = "auto",
+    threads: int | None = None,
 ) -> Scorer:
-    """A name from `list_models`, a hub name, or a model's folder. The options are for language models."""
+    """A name from `list_models`, a hub name, a model's folder or a GGUF file. The options are for language models."""
+    if is_gguf(model) and not Path(model).is_dir():
+        from ps_tools.models.gguf import GgufScorer
+
+        return GgufScorer(Path(model), view=view, max_tokens=max_tokens, device=device, threads=threads)
     if folder := linear_folder(model):
         scorer = BuiltinScorer(folder) if folder == BUILTIN_FOLDER else LinearScorer.load(folder)
         if view not in (None, scorer.cards[0].view) or max_tokens:

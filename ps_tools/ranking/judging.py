@@ -24,7 +24,9 @@ class Batch:
     def question(self) -> Question:
         count = len(self.shown)
         parse = partial(prompt.parse_ranking, count=count)
-        return Question(self.account, self.label, prompt.messages(self.shown), prompt.schema(count), parse)
+        return Question(
+            self.account, self.label, prompt.messages(self.shown), prompt.schema(count), parse, prompt.grammar(count)
+        )
 
 
 def judge_batches(session: Session, batches: Sequence[Batch], stage: str) -> Iterator[Record]:

@@ -6,6 +6,8 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import combinations
 from typing import Any
 
 from ps_tools.errors import PaperError
@@ -91,6 +93,19 @@ def schema(count: int) -> dict[str, Any]:
         "required": ["ranking"],
         "additionalProperties": False,
     }
+
+
+@cache
+def grammar(count: int) -> str:
+    """Every full ordering and nothing else, in GBNF. There is one rule for each set of labels still to place."""
+
+    def choice(left: str, label: str) -> str:
+        rest = left.replace(label, "")
+        return f'"\\"{label}\\""' + (f' ", " left-{rest}' if rest else "")
+
+    subsets = ["".join(left) for size in range(1, count + 1) for left in combinations(LABELS[:count], size)]
+    rules = [f"left-{left} ::= {' | '.join(choice(left, label) for label in left)}" for left in subsets]
+    return "\n".join([f'root ::= "{{\\"ranking\\": [" left-{LABELS[:count]} "]}}"', *rules, ""])
 
 
 def parse_ranking(reply: str, count: int) -> list[int]:

@@ -22,7 +22,7 @@ _FORMAT_OF_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json", ".c
 
 def format_of(path: Path) -> str | None:
     """The format that a file's suffix asks for, if any. Refuses a name that could be a paper."""
-    if record_suffix(path) in (".pdf", ".md", ".markdown", ".tex", ".xlsx", ".xls"):
+    if record_suffix(path) in (".pdf", ".md", ".markdown", ".tex", ".xlsx", ".xls", ".gguf"):
         raise PsError(
             f"{path}: -o names the file of records, so it cannot be a {record_suffix(path)}. "
             "Use .jsonl, .jsonl.gz, .json, .csv or .tsv; other files go under --out-dir."

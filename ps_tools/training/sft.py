@@ -33,12 +33,6 @@ from ps_tools.training.workspace import Workspace
 
 PROMPTS = {"iclr": ICLR_PROMPT, "general": GENERAL_PROMPT}
 _THREE_BILLION = range(2_500_000_000, 5_000_000_000)
-_IMAGE_FILES = (
-    "preprocessor_config.json",
-    "processor_config.json",
-    "video_preprocessor_config.json",
-    "chat_template.json",
-)
 
 
 @dataclass(frozen=True)
@@ -199,6 +193,4 @@ def _save(
         (folder / "README.md").unlink(missing_ok=True)
     else:
         learner.model.save_pretrained(folder, state_dict=weights)
-    source.tokenizer.save_pretrained(folder)
-    for path in filter(None, map(source.file, _IMAGE_FILES)):
-        (folder / path.name).write_bytes(path.read_bytes())
+    source.save_inputs(folder)

@@ -1,13 +1,26 @@
-"""The two small public models that some tests use. `make test` runs this file to download them."""
+"""Two small public models and llama.cpp's converter, which some tests use. `make test` runs this file to download them."""
 
 import os
 from pathlib import Path
 
 import pytest
 
+from ps_tools.errors import PsError
+from ps_tools.llama.converter import cached_converter, find_converter
+from ps_tools.models.hub import fetch
+
 TEXT, VISION = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolVLM-256M-Instruct"
 _HOME = os.environ.get("HF_HOME") or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "huggingface")
 CACHE = os.environ.get("HF_HUB_CACHE") or str(Path(_HOME, "hub"))
+CONVERTER = cached_converter()
+
+
+def converter():
+    return (
+        CONVERTER
+        if CONVERTER.is_dir()
+        else pytest.skip("llama.cpp's converter is not cached; python tests/downloads.py gets it")
+    )
 
 
 def cached(name):
@@ -16,13 +29,14 @@ def cached(name):
 
 
 def folder(name):
-    return cached(name) or pytest.skip(f"{name} is not in the hub cache; python tests/hub_models.py downloads it")
+    return cached(name) or pytest.skip(f"{name} is not in the hub cache; python tests/downloads.py downloads it")
 
 
 if __name__ == "__main__":
-    from ps_tools.errors import PsError
-    from ps_tools.models.hub import fetch
-
+    try:
+        find_converter()
+    except PsError as error:
+        print(f"Tests of ps-export will be skipped: {error}")
     for model in (TEXT, VISION):
         try:
             cached(model) or fetch(model, weights=True)

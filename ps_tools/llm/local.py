@@ -1,0 +1,74 @@
+"""A GGUF file in the place of a chat server."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from ps_tools.errors import PaperError, PsError
+from ps_tools.llama.engine import Engine
+from ps_tools.llama.files import check_gguf, sampled_hash
+from ps_tools.llm.client import Outcome, Price, Reply
+
+_SLOT = re.compile("\ue000(\\d+)\ue000")
+# A grammar ends the reply long before this.
+_LONGEST_REPLY = 128
+
+
+class LocalClient:
+    key_name = ""
+    most_at_once = 1
+
+    def __init__(self, path: Path, reasoning: str | None = None) -> None:
+        if reasoning not in (None, "off"):
+            raise PsError(
+                "a GGUF judge answers at once, under a grammar. Leave out --reasoning, or serve it with llama-server."
+            )
+        if not path.is_file():
+            raise PsError(
+                f"{path}: no such file. Give --judge the GGUF's path or, for a model on a server, --base-url."
+            )
+        check_gguf(path)
+        self.model, self.reasoning, self._path = path.name, reasoning, path
+        self.identity = f"{path.name} {sampled_hash(path)}"
+        self._engine: Engine | None = None
+
+    def close(self) -> None:
+        if self._engine:
+            self._engine.close()
+
+    def get_ready(self) -> None:
+        """Loaded only now, since a run may find all of its answers in the log."""
+        self._engine = self._engine or Engine(self._path)
+
+    def listed_price(self) -> Price | None:
+        return Price(0, 0)
+
+    def send(
+        self, messages: list[dict[str, str]], schema: dict[str, Any] | None, max_tokens: int, grammar: str = ""
+    ) -> Reply:
+        self.get_ready()
+        assert self._engine and grammar
+        try:
+            ids, limit = self._ids(self._engine, messages), min(max_tokens, _LONGEST_REPLY)
+            if len(ids) + limit > self._engine.context_limit:
+                problem = f"the prompt has {len(ids):,} tokens, and {self.model} takes {self._engine.context_limit:,}"
+                return Reply(Outcome.REFUSED, problem=problem, status=413)
+            self._engine.call("begin", len(ids) + limit)
+            self._engine.feed(ids)
+            content, length = self._engine.call("generate", grammar, limit)
+        except PaperError as error:
+            return Reply(Outcome.REFUSED, problem=error.message, status=500)
+        finish = "length" if length == limit else "stop"
+        return Reply(
+            Outcome.ANSWERED, content, finish_reason=finish, input_tokens=len(ids), output_tokens=length, cost=0.0
+        )
+
+    @staticmethod
+    def _ids(engine: Engine, messages: list[dict[str, str]]) -> list[int]:
+        """Special tokens count in the template's own text, and not in the messages."""
+        slots = [message | {"content": f"\ue000{index}\ue000"} for index, message in enumerate(messages)]
+        ids: list[int] = []
+        for index, part in enumerate(_SLOT.split(engine.call("chat", slots, True))):
+            is_template = index % 2 == 0
+            ids += engine.call("tokenize", part if is_template else messages[int(part)]["content"], is_template)
+        return ids

@@ -1,0 +1,152 @@
+"""What ps-export does: from a model in transformers' format to a GGUF file that holds its card."""
+
+import json
+import tempfile
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ps_tools.errors import PsError
+from ps_tools.extras import require_extra
+from ps_tools.llama import VERSION
+from ps_tools.llama.converter import convert, find_converter
+from ps_tools.llama.engine import quantize, require_runtime
+from ps_tools.llama.files import copy_with_json, is_gguf, projector_beside, rewrite_first_json, sampled_hash
+from ps_tools.models.card import Card
+from ps_tools.models.export_check import DEFAULT_TOLERANCE, Check
+from ps_tools.models.gguf import CARD_KEY, INPUT_KEY, TOKENIZER_KEY
+from ps_tools.models.hub import hub_name
+from ps_tools.models.prompt import ICLR_PROMPT
+from ps_tools.models.scoring import linear_folder
+from ps_tools.records.atomic import atomic_file, require_disk
+from ps_tools.records.fields import Record
+from ps_tools.records.labels import Skipped
+from ps_tools.records.paths import absolute
+
+if TYPE_CHECKING:
+    from ps_tools.models.pretrained import Pretrained
+
+DEFAULT_QUANT = "f16"
+
+
+def export_model(
+    model: str,
+    target: Path,
+    quant: str = DEFAULT_QUANT,
+    *,
+    view: str | None = None,
+    llama_cpp: Path | None = None,
+    check: Iterable[Record] | None = None,
+    tolerance: float = DEFAULT_TOLERANCE,
+    device: str = "auto",
+    skipped: Skipped | None = None,
+    note: Callable[[str], None] = lambda message: None,
+    step_done: Callable[[int, int], None] = lambda done, total: None,
+) -> Record:
+    """Write `target`, and a vision model's projector beside it. Returns the card, with `file` and `projector`.
+
+    The papers in `check` are scored by the original and by the export, and the comparison goes into the card.
+    """
+    _refuse_unfit(model, target)
+    require_runtime("ps-export")
+    require_extra("train", "ps-export")
+    from ps_tools.models.pretrained import Pretrained
+
+    source = Pretrained(model)
+    if source.sees_images and source.config.model_type != "qwen2_5_vl":
+        raise PsError(
+            f"llama.cpp cuts up images for {model} in another way than ps-score does. Export a Qwen2.5-VL model."
+        )
+    card = source.card.seeing(view)
+    source.check_view(card.view)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{target.name[:100]}.", dir=target.parent) as scratch:
+        # Read first, so that a fault in them is found before the slow part.
+        papers = (
+            None if check is None else Check(check, card.view, Path(scratch), Skipped() if skipped is None else skipped)
+        )
+        card = _write(source, card, target, quant, find_converter(llama_cpp, note), Path(scratch), note)
+        if papers:
+            note(f"scoring {papers.count} papers with the original and the export")
+            card = papers.run(model, target, card, tolerance, device, step_done)
+            rewrite_first_json(target, CARD_KEY, json.dumps(card.to_record()))
+    projector = absolute(projector_beside(target)) if source.sees_images else None
+    return card.to_record() | {"file": absolute(target), "projector": projector, "bytes": target.stat().st_size}
+
+
+def _refuse_unfit(model: str, target: Path) -> None:
+    if linear_folder(model):
+        raise PsError(f"{model} is a linear model, which is already portable: ps-score runs it offline, without torch.")
+    if is_gguf(model):
+        raise PsError(f"{model} is a GGUF already. Give the model that it came from first, and then the file to write.")
+    if not is_gguf(target) or target.is_dir():
+        raise PsError(f"{target} is no name for the file to write. Give one that ends in .gguf.")
+    hub_name(model)
+
+
+def _write(
+    source: "Pretrained",
+    card: Card,
+    target: Path,
+    quant: str,
+    converter: Path,
+    scratch: Path,
+    note: Callable[[str], None],
+) -> Card:
+    encoder = source.encoder(card.prompt or ICLR_PROMPT, card.view, card.settings.get("max_tokens"))
+    number_type, size = ("f32", 4) if quant == "f32" else ("f16", 2)
+    # Each step holds its input and its output, and a merged adapter is one more copy.
+    require_disk(scratch, source.parameters * size * (2.05 + bool(source.adapts)), "the export")
+    folder = source.weights_folder()
+    if source.adapts:
+        note("merging the adapter into its base")
+        folder = _merged(source, scratch / "merged", size)
+    name = card.name if card.results or card.trained_on else Path(absolute(card.name)).name
+    name, weights, projector = f"{name}.{quant}", scratch / "weights.gguf", scratch / "projector.gguf"
+    settings = card.settings | {"quant": quant, "llama_cpp_python": VERSION, "max_tokens": encoder.max_tokens}
+    note(f"converting to {number_type}")
+    convert(
+        converter,
+        folder,
+        weights,
+        number_type,
+        name,
+        splits_as_qwen=type(source.tokenizer).__name__ == "Qwen2Tokenizer",
+    )
+    if source.sees_images:
+        convert(converter, folder, projector, number_type, name, projector=True)
+        settings["projector"] = {"file": projector_beside(target).name, "hash": sampled_hash(projector)}
+    if quant != number_type:
+        note(f"quantizing to {quant}")
+        quantize(weights, scratch / "quantized.gguf", quant)
+        (scratch / "quantized.gguf").replace(weights)
+    card = replace(card, name=name, kind="gguf", calibration=replace(card.calibration, model=name), settings=settings)
+    given = {"frame": encoder.frame, "image_marks": encoder.marks and asdict(encoder.marks)}
+    entries = {
+        CARD_KEY: json.dumps(card.to_record()),
+        INPUT_KEY: json.dumps(given),
+        TOKENIZER_KEY: source.tokenizer_json,
+    }
+    with atomic_file(target) as file:
+        copy_with_json(weights, file, entries)
+        if source.sees_images:
+            projector.replace(projector_beside(target))
+    weights.unlink()
+    return card
+
+
+def _merged(source: "Pretrained", folder: Path, size: int) -> Path:
+    import torch
+
+    from ps_tools.models.devices import free_bytes
+
+    needed, free = 1.2 * size * source.parameters, free_bytes(torch.device("cpu"))
+    if needed > free:
+        raise PsError(
+            f"merging the adapter needs {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. Use a larger machine."
+        )
+    # Not in bf16, which would round most of a small adapter away.
+    source.load(torch.float32 if size == 4 else torch.float16, merge=True).save_pretrained(folder)
+    source.save_inputs(folder)
+    return folder
