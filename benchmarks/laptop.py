@@ -103,7 +103,8 @@ def memory(file: Path, paper: dict, cache_bytes: int) -> None:
                 pass  # it has just ended
             time.sleep(0.2)
     beyond = sum(peaks.values()) - file.stat().st_size - TOKENS * cache_bytes
-    note = f"peak {sum(peaks.values()) / 1e6:,.0f} MB, file {file.stat().st_size / 1e6:,.0f} MB, {time.perf_counter() - start:.0f} s in all"
+    note = f"peak {sum(peaks.values()) / 1e6:,.0f} MB, file {file.stat().st_size / 1e6:,.0f} MB"
+    note += f", {time.perf_counter() - start:.0f} s in all"
     report(f"{file.name}, MB beyond the file and its KV cache", beyond / 1e6, most=500, note=note)
 
 
