@@ -16,7 +16,7 @@ $(VENV)/base.stamp: pyproject.toml | $(SCRIPTS)/python
 
 # The tests are held to one torch, which is a small CPU build where an index offers one.
 $(VENV)/dev.stamp: pyproject.toml | $(SCRIPTS)/python
-	$(SCRIPTS)/python -m pip install --quiet --editable '.[dev,gguf,mineru,train]' torch==2.13.0
+	$(SCRIPTS)/python -m pip install --quiet --editable '.[dev,cluster,fetch,gguf,mineru,train]' torch==2.13.0
 	touch $@ $(VENV)/base.stamp
 
 demo: setup
@@ -36,6 +36,8 @@ docs: setup
 benchmarks: $(VENV)/dev.stamp
 	$(if $(DATA),,$(error Name the data folder: make benchmarks DATA=path/to/data))
 	$(SCRIPTS)/python benchmarks/anonymization.py $(DATA)
+	$(SCRIPTS)/python benchmarks/latex.py $(DATA)
+	$(SCRIPTS)/python benchmarks/sources.py
 	$(SCRIPTS)/python benchmarks/model_checks.py $(DATA)
 	$(SCRIPTS)/python benchmarks/speed.py $(DATA)
 	$(SCRIPTS)/python benchmarks/pages.py $(DATA)

@@ -124,7 +124,7 @@ def measure(case: argparse.Namespace) -> dict:
     precisions = ["mixed", "bf16"] if has_fast_bf16(device) else ["fp32"]
     peak = matmul_peak(device, weight_dtype(precisions[0]))
     model = random_model(size, case.vision, device, weight_dtype(precisions[0]))
-    shape, warm_up, papers = Shape.of(model.config, model.num_parameters()), batch(case, 0), batch(case, 1)
+    shape, warm_up, papers = Shape.of(model), batch(case, 0), batch(case, 1)
     lengths = [len(paper.encoded.ids) for paper in papers]
 
     if case.contender == "train":

@@ -15,3 +15,8 @@ class PaperError(PsError):
 
     def __str__(self) -> str:
         return self.message
+
+
+def first_line(error: BaseException) -> str:
+    """A library's own words for a failure, short enough for one line."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0][:240].rstrip(".")

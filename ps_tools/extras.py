@@ -5,6 +5,8 @@ from importlib.util import find_spec
 from ps_tools.errors import PsError
 
 _MODULES = {
+    "cluster": ("distributed",),
+    "fetch": ("openreview", "boto3", "pyarrow"),
     "mineru": ("mineru",),
     "train": ("torch", "transformers", "accelerate", "peft"),
     "gguf": ("llama_cpp", "tokenizers", "psutil"),

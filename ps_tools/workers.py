@@ -36,13 +36,19 @@ def map_records(
     jobs: int | None = None,
     timeout: float | None = None,
     isolate: Callable[[Record], bool] = lambda _: True,
+    cluster: str | None = None,
 ) -> Iterator[Record]:
     """Apply a picklable function to each record, in order. Failed records pass through untouched.
 
     Workers start only when there is work for them. Records for which `isolate` is false are too
-    cheap to be worth the trip, and are handled in this process.
+    cheap to be worth the trip, and are handled in this process. With the address of a Dask `cluster`, the workers are there.
     """
-    jobs, limit = jobs or usable_cores(), timeout or DEFAULT_TIMEOUT
+    remote = None
+    if cluster:
+        from ps_tools.cluster import Cluster
+
+        remote = Cluster(cluster)
+    jobs, limit = jobs or (remote.jobs if remote else usable_cores()), timeout or DEFAULT_TIMEOUT
     workers = [Worker() for _ in range(jobs)]
     idle: queue.LifoQueue[Worker] = queue.LifoQueue()
     for worker in workers:
@@ -52,6 +58,8 @@ def map_records(
     stopped = threading.Event()
 
     def in_worker(record: Record) -> Record:
+        if remote:
+            return remote.run(work, record, limit)
         worker = idle.get()
         try:
             return worker.run(work, record, limit)
@@ -90,6 +98,8 @@ def map_records(
         threads.shutdown(wait=False, cancel_futures=True)
         for worker in workers:
             worker.retire()
+        if remote:
+            remote.close()
         with suppress(queue.Empty):
             while True:
                 pending.get_nowait()

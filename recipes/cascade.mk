@@ -4,7 +4,7 @@
 #
 # After changing a setting, add -B: logged replies cost nothing.
 
-WORK ?= work/cascade
+WORK ?= work/cascade$(YEAR:%=-%)
 BAND ?= 20:60
 EXPENSIVE_ROUNDS ?= 3
 

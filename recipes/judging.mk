@@ -7,8 +7,13 @@ JUDGE_FLAGS ?=
 # The share of failed papers and batches that does not stop the recipe.
 MAX_ERRORS ?= 0.02
 
-ifndef PAPERS
-$(error Name the papers, records with an id, a title and an abstract: PAPERS=papers.jsonl)
+# With YEAR and no PAPERS, the papers are that year's submissions to ICLR, or this share of them.
+SAMPLE ?= 0.1
+FETCH_FLAGS ?=
+PAPERS ?= $(if $(YEAR),$(WORK)/sample.jsonl)
+
+ifeq ($(PAPERS),)
+$(error Name the papers, records with an id, a title and an abstract: PAPERS=papers.jsonl. Or name a year of ICLR: YEAR=2026)
 endif
 
 .PHONY: all
@@ -16,6 +21,12 @@ endif
 .SECONDARY:
 
 all: $(WORK)/fused.jsonl
+
+$(WORK)/fetched.jsonl:
+	$(BIN)ps-fetch openreview --year $(YEAR) --no-pdf --out-dir $(WORK)/downloads $(FETCH_FLAGS) -o $@
+
+$(WORK)/sample.jsonl: $(WORK)/fetched.jsonl
+	$(BIN)ps-split $< --sample $(SAMPLE) -o $@
 
 # A model's name, made safe for a file's.
 slug = $(subst :,_,$(subst /,_,$(1)))

@@ -13,6 +13,7 @@ BIN ?= $(dir $(lastword $(MAKEFILE_LIST)))../bin/
 $(if $(and $(MODEL),$(CHECK)),,$(error Name the model and the papers: MODEL=iclr-text-3b CHECK=validation.jsonl))
 
 $(OUT)/$(NAME): $(CHECK) $(wildcard $(MODEL)/*.safetensors)
+	rm -f $(OUT)/unchecked/$(NAME)
 	$(BIN)ps-export $(MODEL) $(OUT)/unchecked/$(NAME) --quant $(QUANT) --check $(CHECK) $(EXPORT_FLAGS)
 	if [ -f $(OUT)/unchecked/mmproj-$(NAME) ]; then mv $(OUT)/unchecked/mmproj-$(NAME) $(OUT); fi
 	mv $(OUT)/unchecked/$(NAME) $@

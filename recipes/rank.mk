@@ -1,10 +1,11 @@
 # From papers to fused ratings, with one tournament for each judge:
 #
 #   make -f recipes/rank.mk PAPERS=papers.jsonl JUDGES='xiaomi/mimo-v2.5-pro deepseek/deepseek-v4-pro'
+#   make -f recipes/rank.mk YEAR=2026 JUDGE_FLAGS='--max-cost 20'
 #
 # More ROUNDS or another judge pay only for what is new. After raising --max-cost, add -B.
 
-WORK ?= work/rank
+WORK ?= work/rank$(YEAR:%=-%)
 JUDGES ?= xiaomi/mimo-v2.5-pro deepseek/deepseek-v4-pro
 FUSE_FLAGS ?=
 

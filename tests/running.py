@@ -50,3 +50,11 @@ def run(name, *arguments, given="", status=0, cwd=None, env=None):
     assert "Traceback" not in done.stderr, done.stderr
     assert status is None or done.returncode == status, done.stderr
     return Result(done.returncode, done.stdout, done.stderr)
+
+
+def make(recipe, *settings, status=0, cwd=None):
+    """A recipe, with the installed commands."""
+    command = ["make", "-f", ROOT / "recipes" / recipe, "BIN=", *settings]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", cwd=cwd, env=environment(), timeout=300)
+    assert "Traceback" not in done.stderr and done.returncode == status, done.stderr
+    return done

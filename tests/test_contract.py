@@ -57,6 +57,11 @@ def against_frozen(folder, server):
     ]
 
 
+def with_a_list(folder, server):
+    listed = [{"title": "T 1", "venue": "a", "year": 2024, "decision": "accept"}]
+    return ["--list", save(folder.with_name(folder.name + "-list.jsonl"), listed)]
+
+
 USES = {
     "ps-anonymize": Use(papers),
     "ps-audit": Use(papers, per_paper=False),
@@ -68,10 +73,16 @@ USES = {
     "ps-pl-fit": Use(lambda: simulated.orderings(12, 3)[1], per_paper=False, fits=True),
     "ps-fuse": Use(lambda: simulated.ratings(8), per_paper=False),
     "ps-newcomer": Use(lambda: simulated.entrants(4, prefix="new"), against_frozen, per_paper=False, gathers=True),
+    "ps-split": Use(lambda: simulated.scored(20), per_paper=False, gathers=True),
+    "ps-label": Use(
+        lambda: [{"id": f"p{n}", "title": f"T {n}", "venue": "a", "year": 2024} for n in range(4)],
+        with_a_list,
+        per_paper=False,
+    ),
     "ps-train": Use(lambda: simulated.corpus(30), fresh_folder, per_paper=False, fits=True),
 }
 ALL_NAMES = [command.name for command in all_commands()]
-WITHOUT_RECORDS = {"ps-export"}
+WITHOUT_RECORDS = {"ps-export", "ps-fetch"}
 NAMES = [name for name in ALL_NAMES if name not in WITHOUT_RECORDS]
 PER_PAPER = [name for name in NAMES if name in USES and USES[name].per_paper]
 every_command = pytest.mark.parametrize("name", NAMES)

@@ -66,7 +66,8 @@ def test_it_learns_a_planted_signal(text_model, vision_model, tmp_path, view):
     assert scored[0]["log_odds"] == pytest.approx(Plain(out).log_odds(body, held_out[0].get("pages", ())), abs=1e-3)
     before, after = weights(base), weights(out)
     assert all(torch.equal(before[name], after[name]) == ("visual" in name) for name in before)
-    assert not (out / "unfinished").exists()
+    assert not (out / "unfinished").exists() and len({path.stat().st_mode for path in out.iterdir()}) == 1
+    assert "calibration is doubtful" in result.stderr or view == "text"
 
 
 def test_each_split_has_its_use(text_model, tmp_path):
@@ -209,8 +210,7 @@ def test_bad_input_is_refused_before_the_first_step(text_model, vision_model, tm
     assert "0-5.png is missing" in refusal(base=vision_model, view="pages")
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: namedtuple("Usage", "free")(10**6))
     assert "disk space" in refusal()
-    monkeypatch.setattr(sft, "free_bytes", lambda device: 10**5)
-    assert "--lora" in refusal()
+    assert "--lora" in refusal(memory=1e-4)
 
 
 def test_a_model_is_never_overwritten(text_model, tmp_path):

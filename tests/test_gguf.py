@@ -6,7 +6,6 @@ import random
 import re
 import shutil
 import struct
-import subprocess
 import tarfile
 from collections import namedtuple
 
@@ -15,7 +14,7 @@ import numpy as np
 import pytest
 import simulated
 from PIL import Image
-from running import ROOT, environment, run, save
+from running import make, run, save
 from tiny_models import in_split, planted, real_tokenizer, write_model
 
 from ps_tools.errors import PaperError, PsError
@@ -173,16 +172,9 @@ def test_the_recipe_fails_a_quantization_past_the_tolerance_and_keeps_the_file(t
         f"MODEL={text.folder}",
         f"CHECK={save(tmp_path / 'few.jsonl', text.records[:4])}",
         "QUANT=q4_k_m",
-        "BIN=",
         f"EXPORT_FLAGS={flags}",
     ]
-    done = subprocess.run(
-        ["make", "-f", ROOT / "recipes" / "laptop.mk", *settings],
-        cwd=tmp_path,
-        env=environment(),
-        capture_output=True,
-        text=True,
-    )
+    done = make("laptop.mk", *settings, cwd=tmp_path, status=2)
     assert "Error 3" in done.stderr and "over the tolerance" in done.stderr
     (kept,) = tmp_path.rglob("*.gguf")
     assert kept.parent.name == "unchecked" and kept.stat().st_size < text.file.stat().st_size / 2
@@ -241,6 +233,11 @@ def test_refusals_leave_no_file(text, tmp_path, monkeypatch):
     config = json.loads((unknown / "config.json").read_text())
     (unknown / "config.json").write_text(json.dumps(config | {"architectures": ["NovelForCausalLM"]}))
     assert "NovelForCausalLM is not supported" in refusal(unknown)
+    (precious := tmp_path / "earlier.gguf").write_text("precious")
+    failed = export_model(
+        str(text.folder), precious, "q8_0", llama_cpp=downloads.converter(), check=text.records[:1], tolerance=0
+    )
+    assert precious.read_text() == "precious" and failed["file"] == str(tmp_path / "earlier.failed.gguf")
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: namedtuple("Usage", "free")(10**4))
     assert "disk space" in refusal()
 

@@ -9,6 +9,7 @@ from tiny_models import Plain, planted, write_model
 
 from ps_tools.errors import PsError
 from ps_tools.models import attention, network
+from ps_tools.models.devices import should_compile
 from ps_tools.models.images import load
 from ps_tools.models.language import Prepared
 from ps_tools.models.pretrained import Pretrained
@@ -23,12 +24,12 @@ from ps_tools.training.sft import FineTuning
 
 QWEN_3B = Shape(3_085_938_688, 36, 2048, 11008, 256, 151936)
 QWEN_7B = Shape(7_615_616_512, 28, 3584, 18944, 512, 152064)
-QWEN_VL_7B = replace(QWEN_7B, parameters=8_292_166_656)
+QWEN_VL_7B = replace(QWEN_7B, parameters=8_292_166_656, frozen=676_550_144)
 
 
 def learner_and_lessons(folder, records, view="text", free=GIB):
     source = Pretrained(str(folder))
-    encoder, plan = source.encoder(ICLR_PROMPT, view), Plan(Shape.of(source.config, source.parameters), "fp32", free)
+    encoder, plan = source.encoder(ICLR_PROMPT, view), Plan(Shape.of(source.skeleton), "fp32", free)
     learner = Learner(
         source.load(torch.float32), source.image_settings, encoder.decision_ids, plan, Group(torch.device("cpu"))
     )
@@ -60,6 +61,24 @@ def test_gradients_equal_plain_transformers(text_model, vision_model, tmp_path, 
     torch.testing.assert_close(gradients(learner.model), gradients(plain.model), atol=1e-5, rtol=1e-3)
     assert norm == pytest.approx(torch.nn.utils.get_total_norm(gradients(plain.model).values()).item(), rel=1e-4)
     assert all(p.grad is None for name, p in learner.model.named_parameters() if "visual" in name)
+
+
+def test_attention_in_pieces_gives_the_same_gradients(vision_model, tmp_path, monkeypatch):
+    learner, lessons = learner_and_lessons(vision_model, planted(2, tmp_path), "pages", free=0)
+    learner.gradients(lessons)
+    expected = gradients(learner.model)
+    learner.optimizer.forget_gradients()
+    monkeypatch.setattr(attention, "holds_all_pairs", lambda heads: True)
+    monkeypatch.setattr(attention, "PIECE", 20)
+    learner.gradients(lessons)
+    torch.testing.assert_close(gradients(learner.model), expected)
+
+
+def test_without_a_compiler_only_an_explicit_wish_fails(monkeypatch):
+    monkeypatch.setattr(torch, "compile", lambda function: 1 / 0)
+    assert not should_compile(torch.device("cuda"), None)
+    with pytest.raises(PsError, match="--no-compile"):
+        should_compile(torch.device("cpu"), True)
 
 
 def test_compiled_layers_give_the_same_and_compile_once_for_all_lengths(tmp_path):

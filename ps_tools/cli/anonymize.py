@@ -34,16 +34,22 @@ def _violation_rows(record: Record) -> list[list[str]]:
 @options.out_dir
 @options.jobs
 @options.timeout
-def main(run: Run, check: bool, out_dir: Path | None, jobs: int | None, timeout: float | None) -> None:
+@options.cluster
+def main(
+    run: Run, check: bool, out_dir: Path | None, jobs: int | None, timeout: float | None, cluster: str | None
+) -> None:
     """Write truly redacted PDFs and anonymized texts.
 
     The record's `pdf` becomes a new file, from which the removed text and images, the pages after the main text,
     and all metadata are deleted. The result is read back and checked. The input is never changed.
+    A LaTeX source is first scrubbed, and compiled in its venue's review mode.
     """
+    if check and cluster:
+        raise click.UsageError("--check runs on this machine. Leave out --cluster.")
     from ps_tools.papers.anonymize import anonymize_records, check_records
 
     if not check:
-        anonymized = anonymize_records(run.records(), out_dir, jobs=jobs, timeout=timeout)
+        anonymized = anonymize_records(run.records(), out_dir, jobs=jobs, timeout=timeout, cluster=cluster)
         run.write(run.progress(anonymized, "Anonymizing"), Table(["Paper", "Removed", "Redacted PDF"], _rows))
         return
 

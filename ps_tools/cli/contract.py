@@ -17,8 +17,9 @@ from ps_tools.cli.terminal import Table, plain_table, printable, progress_bar, s
 from ps_tools.errors import PsError
 from ps_tools.records.fields import NewError, NewWarning, Record, has_failed, listed, lookup
 from ps_tools.records.labels import Skipped, join_labels
+from ps_tools.records.paper_files import is_paper
 from ps_tools.records.paths import relative_to
-from ps_tools.records.reading import Reader, is_paper
+from ps_tools.records.reading import Reader
 from ps_tools.records.writing import format_of, open_output, write_records
 
 FAILED_RECORDS, COULD_NOT_RUN, CHECK_FOUND, INTERRUPTED = 1, 2, 3, 130
@@ -135,8 +136,15 @@ class Run:
         return FAILED_RECORDS if self.failed and self.failed / self.written > self.max_errors else 0
 
 
+def command_settings(examples: Sequence[str]) -> dict[str, Any]:
+    return {
+        "epilog": "\b\nExamples:\n" + "\n".join(f"  {example}" for example in examples),
+        "context_settings": {"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 100},
+    }
+
+
 def command(
-    name: str, *, examples: Sequence[str], papers: bool, input_option: str = "", operands: str = ""
+    name: str, *, examples: Sequence[str], papers: bool, input_option: str = "", operands: str | None = None
 ) -> Callable[[Callable[..., None]], click.Command]:
     """Make a command of a function that takes a `Run` and its own options.
 
@@ -145,12 +153,12 @@ def command(
     """
 
     def decorate(function: Callable[..., None]) -> click.Command:
-        epilog = "\b\nExamples:\n" + "\n".join(f"  {example}" for example in examples)
-        settings = {"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 100}
-        made = click.command(name, epilog=epilog, context_settings=settings)(function)
+        made: click.Command = click.command(name, **command_settings(examples))(function)
         made.params += options.shared(operands)
         click.version_option(__version__, prog_name="ps-tools")(made)
-        made.callback = lambda **given: sys.exit(_run(name, papers, input_option, bool(operands), function, given))
+        made.callback = lambda **given: sys.exit(
+            _run(name, papers, input_option, operands is not None, function, given)
+        )
         return made
 
     return decorate
@@ -159,10 +167,11 @@ def command(
 def _run(
     name: str, papers: bool, input_option: str, has_operands: bool, function: Callable[..., None], given: dict[str, Any]
 ) -> int:
-    inputs = given.pop("inputs")
-    if not inputs and not sys.stdin.isatty():
+    inputs = given.pop("inputs", ())
+    inputs = [inputs] if isinstance(inputs, str) else inputs
+    if not inputs and not has_operands and not sys.stdin.isatty():
         inputs = ["-"]
-    if not inputs and not given.get(input_option):
+    if not inputs and not has_operands and not given.get(input_option):
         click.echo(click.get_current_context().get_help(), err=True)
         return COULD_NOT_RUN
     # Leave through `finally` blocks, which stop workers and delete half-written files.

@@ -53,10 +53,15 @@ def _names(_context: click.Context, _option: click.Parameter, names: str | None)
     return [name.strip() for name in (names or "").split(",") if name.strip()]
 
 
-def shared(operands: str = "") -> list[click.Parameter]:
-    """The parameters of every command."""
+def shared(operands: str | None = None) -> list[click.Parameter]:
+    """The parameters of every command. One with `operands` takes those in the place of files."""
+    names = "[FILE]..." if operands is None else operands
     return [
-        click.Argument(["inputs"], nargs=len(operands.split()) or -1, metavar=operands or "[FILE]..."),
+        *(
+            [click.Argument(["inputs"], nargs=-1 if names.endswith("...") else len(names.split()), metavar=names)]
+            if names
+            else []
+        ),
         click.Option(
             ["-o", "--output"],
             type=click.Path(path_type=Path),
@@ -81,6 +86,7 @@ def shared(operands: str = "") -> list[click.Parameter]:
             type=click.Path(exists=True, file_okay=False, path_type=Path),
             default=".",
             help="The folder that paths on stdin are relative to.",
+            hidden=operands is not None,
         ),
         click.Option(
             ["--max-errors"],
@@ -115,6 +121,11 @@ labels = click.option(
 calibration = click.option(
     "--calibration", "calibration_file", type=EXISTING_FILE, help="Apply this calibration, made by ps-calibrate --fit."
 )
+cluster = click.option(
+    "--cluster",
+    metavar="ADDRESS",
+    help="Hand the papers to this Dask scheduler, or the one that a .json scheduler file names.",
+)
 max_tokens = click.option(
     "--max-tokens",
     type=click.IntRange(1, 2**20),
@@ -127,4 +138,10 @@ device = click.option(
     type=click.Choice(["auto", "cpu", "cuda", "mps"], case_sensitive=False),
     default="auto",
     help="Where a language model runs.",
+)
+compiled = click.option(
+    "--compile/--no-compile",
+    "compiled",
+    default=None,
+    help="Compile the layers, which takes a minute. By default on CUDA, if a compiler is there.",
 )

@@ -36,7 +36,8 @@ def reference() -> str:
         "## Options of every command",
         _option_table(shared, click.Context(click.Command(""), show_default=True)),
     ]
-    for command in all_commands():
+    groups = ([*main.commands.values()] if isinstance(main, click.Group) else [main] for main in all_commands())
+    for command in (command for group in groups for command in group):
         own = [parameter for parameter in command.params if parameter.name not in shared_names]
         examples = [line.strip() for line in (command.epilog or "").splitlines()[2:]]
         parts += [

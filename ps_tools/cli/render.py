@@ -54,6 +54,7 @@ def _table(file_fields: list[str]) -> Table:
 )
 @options.jobs
 @options.timeout
+@options.cluster
 def main(
     run: Run,
     views: tuple[str, ...],
@@ -63,16 +64,17 @@ def main(
     tier: str | None,
     jobs: int | None,
     timeout: float | None,
+    cluster: str | None,
 ) -> None:
     """Turn papers into anonymized markdown and page images.
 
-    Takes PDF, markdown and text files, folders of them, or records with a `pdf` or a `text`. The authors,
-    acknowledgments, links, hidden text, page furniture and everything from the references on are removed.
+    Takes PDF, markdown and text files, LaTeX sources, folders of them, or records with a `pdf`, `text` or `source`.
+    The authors, acknowledgments, links, hidden text, page furniture and everything from the references on are removed.
     """
     if tier and engine != "mineru":
         raise click.UsageError("--tier belongs to --engine mineru.")
     rendering = Rendering(views, preview, out_dir, engine, tier or "flash")
-    rendered = render_records(run.records(), rendering, jobs=jobs, timeout=timeout)
+    rendered = render_records(run.records(), rendering, jobs=jobs, timeout=timeout, cluster=cluster)
     run.write(
         run.progress(rendered, "Rendering"), _table([view for view in views if view != "text"] + ["preview"] * preview)
     )

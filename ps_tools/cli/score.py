@@ -1,6 +1,8 @@
 """ps-score."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -8,6 +10,15 @@ from ps_tools.cli import options
 from ps_tools.cli.contract import Run, command
 from ps_tools.cli.terminal import Table
 from ps_tools.records.fields import Record
+
+if TYPE_CHECKING:
+    from ps_tools.models.language import LanguageScorer
+
+
+def _with_token_bar(run: Run, scorer: "LanguageScorer", scored: Iterable[Record]) -> Iterator[Record]:
+    """One paper may take minutes, so the bar counts its tokens."""
+    with run.steps(lambda: f"Paper {run.written + 1}, tokens") as scorer.on_tokens:
+        yield from scored
 
 
 def _model_rows(model: Record) -> list[list[str]]:
@@ -49,6 +60,7 @@ _MODELS_TABLE = Table(
 @options.view
 @options.max_tokens
 @options.device
+@options.compiled
 @click.option(
     "--threads", type=click.IntRange(1, 1024), metavar="N", help="For a GGUF. By default, one a physical core."
 )
@@ -64,6 +76,7 @@ def main(
     view: str | None,
     max_tokens: int | None,
     device: str,
+    compiled: bool | None,
     threads: int | None,
     calibrate: bool,
     calibration_file: Path | None,
@@ -86,7 +99,9 @@ def main(
         run.write(scoring.list_models(), _MODELS_TABLE)
         return
     records = run.records()
-    scorer = scoring.load_scorer(model, view=view, max_tokens=max_tokens, device=device, threads=threads)
+    scorer = scoring.load_scorer(
+        model, view=view, max_tokens=max_tokens, device=device, threads=threads, compiled=compiled
+    )
     for warning in scorer.warnings if isinstance(scorer, LanguageScorer) else ():
         run.note(f"warning: {warning}")
     calibrations = [card.calibration for card in scorer.cards]
@@ -104,15 +119,12 @@ def main(
     scored = scoring.score_records(records, scorer, jobs=jobs, timeout=timeout)
     if calibrated:
         scored = calibrate_records(scored, calibrations, base_rate)
-    table = probability_table(scorer.cards, calibrated)
     if isinstance(scorer, LanguageScorer) and scorer.card.kind == "gguf":
-        # One paper may take minutes, so the bar counts its tokens.
-        with run.steps(lambda: f"Paper {run.written + 1}, tokens") as scorer.on_tokens:
-            run.write(scored, table)
-        return
-    # In a pipe, the command before a linear model is the slow one, and draws its own bar.
-    shown = scored if "-" in run.inputs and scorer.cards[0].kind == "linear" else run.progress(scored, "Scoring")
-    run.write(shown, table)
+        scored = _with_token_bar(run, scorer, scored)
+    elif isinstance(scorer, LanguageScorer) or "-" not in run.inputs:
+        # In a pipe, the command before a linear model is the slow one, and draws its own bar.
+        scored = iter(run.progress(scored, "Scoring"))
+    run.write(scored, probability_table(scorer.cards, calibrated))
 
 
 if __name__ == "__main__":

@@ -95,7 +95,7 @@ def show_table(records: Iterable[Record], table: Table, file: TextIO) -> None:
 def step_bar(doing: str | Callable[[], str]) -> Iterator[Callable[[int, int | None], None]]:
     """Yield a function that takes the steps done and their total. The bar appears once the work proves slow.
 
-    It starts again from a count of 0, and a `doing` that is a function then names the new piece of work.
+    It starts again from a count of 0, and a `doing` that is a function is asked at every step.
     """
     name = doing if callable(doing) else lambda: doing
     started: list[float] = []
@@ -113,7 +113,9 @@ def step_bar(doing: str | Callable[[], str]) -> Iterator[Callable[[int, int | No
                 task = bars.enter_context(bar).add_task(name(), total=total, completed=done)
                 shown.append(
                     lambda done, total: (
-                        bar.update(task, completed=done) if done else bar.reset(task, total=total, description=name())
+                        bar.update(task, completed=done, total=total, description=name())
+                        if done
+                        else bar.reset(task, total=total, description=name())
                     )
                 )
             for update in shown:

@@ -133,11 +133,12 @@ def _refuse(names: Iterable[str], owner: str) -> None:
     help="mixed keeps fp32 master weights; bf16 rounds stochastically. auto is the most exact that fits.",
 )
 @options.device
+@options.compiled
 @click.option(
-    "--compile/--no-compile",
-    "compiled",
-    default=None,
-    help="Compile the layers and the optimizer. By default, on CUDA.",
+    "--memory",
+    type=options.Number(0, min_open=True),
+    metavar="GIB",
+    help="Plan for this much on each device, and so recompute more. By default, all that is free.",
 )
 @click.option(
     "--checkpoint-every",

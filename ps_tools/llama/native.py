@@ -75,6 +75,9 @@ class Runtime:
                 found[key] = value.value.decode(errors="replace")
         return found
 
+    def is_on_gpu(self) -> bool:
+        return self._on_gpu
+
     def context_limit(self) -> int:
         return int(llama.llama_model_n_ctx_train(self._model))
 

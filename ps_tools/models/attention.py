@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.checkpoint import checkpoint
 
 from ps_tools.models.devices import has_fast_bf16
 
@@ -15,6 +16,13 @@ _FASTEST_FIRST = [
 ]
 # cuDNN plans anew for each length that it meets, so it is shown few. No real token attends to the added ones.
 _CUDNN_LENGTH_STEP = 256
+PIECE = 512
+"""Queries at a time, where attention would otherwise take memory for every pair of tokens."""
+
+
+def holds_all_pairs(heads: Tensor) -> bool:
+    """Whether torch has no fused kernel for these: on Apple silicon, and for bf16 on GPUs from before it."""
+    return heads.is_mps or (heads.is_cuda and heads.dtype == torch.bfloat16 and not has_fast_bf16(heads.device))
 
 
 def rotate(heads: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
@@ -26,6 +34,15 @@ def rotate(heads: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
 def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     """The queries are those of the last tokens. Returns (queries, heads × width)."""
     count, total = len(query), len(key)
+    if count > PIECE and holds_all_pairs(query):
+        ends = [min(end, count) for end in range(PIECE, count + PIECE, PIECE)]
+        pieces = (
+            (query[(end - 1) // PIECE * PIECE : end], key[: total - count + end], value[: total - count + end])
+            for end in ends
+        )
+        return torch.cat(
+            [checkpoint(attend, *piece, use_reentrant=False, preserve_rng_state=False) for piece in pieces]
+        )
     if count == total and query.is_cuda:
         with sdpa_kernel(_FASTEST_FIRST, set_priority=True):
             return attend_in_steps(query, key, value, _CUDNN_LENGTH_STEP)

@@ -5,7 +5,7 @@ import os
 import psutil
 import torch
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, first_line
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -48,3 +48,18 @@ def release_memory(device: torch.device) -> None:
 def wait_for(device: torch.device) -> None:
     if device.type != "cpu":
         getattr(torch, device.type).synchronize()
+
+
+def should_compile(device: torch.device, asked: bool | None) -> bool:
+    """As `asked` or, by default, on a GPU that has what torch.compile needs."""
+    if not (device.type == "cuda" if asked is None else asked):
+        return False
+    try:
+        torch.compile(lambda values: values.sin() + 1)(torch.ones(4, device=device))
+    except Exception as error:  # of the compiler, of Triton, or of the system
+        if asked:
+            raise PsError(
+                f"torch cannot compile here ({first_line(error)}). Install a C++ compiler, or use --no-compile."
+            ) from None
+        return False
+    return True

@@ -66,11 +66,18 @@ def export_model(
         papers = (
             None if check is None else Check(check, card.view, Path(scratch), Skipped() if skipped is None else skipped)
         )
-        card = _write(source, card, target, quant, find_converter(llama_cpp, note), Path(scratch), note)
+        made = Path(scratch, "made", target.name)
+        card = _write(source, card, made, quant, find_converter(llama_cpp, note), Path(scratch), note)
         if papers:
             note(f"scoring {papers.count} papers with the original and the export")
-            card = papers.run(model, target, card, tolerance, device, step_done)
-            rewrite_first_json(target, CARD_KEY, json.dumps(card.to_record()))
+            card = papers.run(model, made, card, tolerance, device, step_done, note)
+            rewrite_first_json(made, CARD_KEY, json.dumps(card.to_record()))
+            if target.exists() and not card.results["export_check"]["passed"]:
+                note(f"{target} stays as it was, since the new export failed its check")
+                target = target.with_suffix(".failed.gguf")
+        if source.sees_images:
+            projector_beside(made).replace(projector_beside(target))
+        made.replace(target)
     projector = absolute(projector_beside(target)) if source.sees_images else None
     return card.to_record() | {"file": absolute(target), "projector": projector, "bytes": target.stat().st_size}
 

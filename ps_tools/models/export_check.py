@@ -58,11 +58,15 @@ class Check:
         tolerance: float,
         device: str,
         step_done: Callable[[int, int], None],
+        note: Callable[[str], None],
     ) -> Card:
         """The export's card with the comparison and, given enough decisions, a new temperature."""
         scored: list[Record] = []
-        for model, view in ((original, self._view), (export, None)):
-            for record in self._scores(model, view, device):
+        for model, view, where in (
+            (original, self._view, device),
+            (export, None, "cpu" if device == "cpu" else "auto"),
+        ):
+            for record in self._scores(model, view, where):
                 scored.append(record)
                 step_done(len(scored), 2 * self.count)
             gc.collect()
@@ -71,15 +75,16 @@ class Check:
             if has_failed(before):
                 self._skipped.add(f"that the original cannot score ({before['error']['code']})")
             elif has_failed(after):
-                raise PsError(
-                    f"{export} is written but unchecked: it fails on {describe(after)}: {after['error']['message']}."
-                )
+                raise PsError(f"the export fails on {describe(after)}: {after['error']['message']}.")
             else:
                 pairs.append((before, after))
         if not pairs:
-            raise PsError(f"{export} is written but unchecked: {self._skipped}.")
+            raise PsError(f"--check has no paper that the original can score ({self._skipped}).")
         exact, exported = (np.array([record["log_odds"] for record in side]) for side in zip(*pairs, strict=True))
-        changes, calibration = np.abs(exported - exact), _refitted([after for _, after in pairs], card.calibration)
+        changes, calibration = (
+            np.abs(exported - exact),
+            _refitted([after for _, after in pairs], card.calibration, note),
+        )
         has_order = len(pairs) > 1 and np.ptp(exact) > 0 and np.ptp(exported) > 0
         check = {
             "n": len(pairs),
@@ -96,10 +101,13 @@ class Check:
         )
 
 
-def _refitted(scored: list[Record], earlier: Calibration) -> Calibration | None:
+def _refitted(scored: list[Record], earlier: Calibration, note: Callable[[str], None]) -> Calibration | None:
     """A model is too sure of its training papers, and the test papers must stay unseen. The base rate is the venue's, and stays."""
     usable = [record for record in scored if str(record.get("split")).strip().lower() not in ("train", "test")]
     decisions = [parse_decision(record.get("decision")) for record in usable]
     if min(decisions.count(True), decisions.count(False)) < LEAST_PER_CLASS:
         return None
-    return replace(Calibration.from_record(fit_calibration(usable)), base_rate=earlier.base_rate)
+    fitted = fit_calibration(usable)
+    for warning in fitted.get("warnings", ()):
+        note(f"warning: the new calibration is doubtful: {warning}")
+    return replace(Calibration.from_record(fitted), base_rate=earlier.base_rate)

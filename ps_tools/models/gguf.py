@@ -34,6 +34,10 @@ class GgufScorer(LanguageScorer):
     ) -> None:
         self._engine = Engine(path, threads=threads, use_gpu=device != "cpu")
         self.close = self._engine.close
+        if device not in ("auto", "cpu") and not self._engine.call("is_on_gpu"):
+            raise PsError(
+                f"this build of llama-cpp-python cannot use {device}. Use --device auto, or build it again for the GPU."
+            )
         stored = self._engine.call("metadata", [CARD_KEY, INPUT_KEY, TOKENIZER_KEY, _PRE_TOKENIZER_KEY])
         if CARD_KEY in stored:
             self.card = Card.parse(stored[CARD_KEY], path).seeing(view)

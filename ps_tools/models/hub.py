@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, first_line
 from ps_tools.models.published import published_as
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
@@ -41,7 +41,3 @@ def fetch(model: str, *, weights: bool, revision: str | None = None) -> Path:
         raise PsError(
             f"cannot get {name} from the hub ({first_line(error)}). Check the name and the network, or give a folder."
         ) from None
-
-
-def first_line(error: BaseException) -> str:
-    return (str(error).strip().splitlines() or [type(error).__name__])[0][:240].rstrip(".")

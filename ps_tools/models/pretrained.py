@@ -11,9 +11,9 @@ from typing import Any
 import torch
 import transformers
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, first_line
 from ps_tools.models.card import CARD_FILE, UNFINISHED, Card, plain_card
-from ps_tools.models.hub import fetch, first_line, hub_name
+from ps_tools.models.hub import fetch, hub_name
 from ps_tools.models.images import ImageMarks
 from ps_tools.models.prompt import ICLR_PROMPT, MAX_TOKENS, Encoder, Vocabulary, chat_frame
 from ps_tools.models.published import published_as
@@ -133,10 +133,14 @@ class Pretrained:
         return transformers.AutoModelForImageTextToText if self.sees_images else transformers.AutoModelForCausalLM
 
     @cached_property
-    def parameters(self) -> int:
-        """Counted without any weights being downloaded or held."""
+    def skeleton(self) -> Any:
+        """The model without its weights, which are neither downloaded nor held."""
         with self._reading(), torch.device("meta"):
-            return int(self._auto_class.from_config(self.config, trust_remote_code=False).num_parameters())
+            return self._auto_class.from_config(self.config, trust_remote_code=False)
+
+    @property
+    def parameters(self) -> int:
+        return int(self.skeleton.num_parameters())
 
     def weights_folder(self) -> Path:
         folder = fetch(self.name, weights=True, revision=self.revision)

@@ -40,6 +40,7 @@ def load_scorer(
     max_tokens: int | None = None,
     device: str = "auto",
     threads: int | None = None,
+    compiled: bool | None = None,
 ) -> Scorer:
     """A name from `list_models`, a hub name, a model's folder or a GGUF file. The options are for language models."""
     if is_gguf(model) and not Path(model).is_dir():
@@ -59,7 +60,7 @@ def load_scorer(
     require_extra("train", f"the model {model}")
     from ps_tools.models.transformer import TransformerScorer
 
-    return TransformerScorer(str(model), view=view, max_tokens=max_tokens, device=device)
+    return TransformerScorer(str(model), view=view, max_tokens=max_tokens, device=device, compiled=compiled)
 
 
 def list_models() -> Iterator[Record]:

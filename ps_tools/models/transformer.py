@@ -7,7 +7,14 @@ import torch
 from PIL import Image
 
 from ps_tools.errors import PaperError, PsError
-from ps_tools.models.devices import choose_device, free_bytes, has_fast_bf16, is_out_of_memory, release_memory
+from ps_tools.models.devices import (
+    choose_device,
+    free_bytes,
+    has_fast_bf16,
+    is_out_of_memory,
+    release_memory,
+    should_compile,
+)
 from ps_tools.models.language import LanguageScorer
 from ps_tools.models.network import Network, is_supported
 from ps_tools.models.pretrained import Pretrained
@@ -16,14 +23,18 @@ from ps_tools.models.vision import Feeder
 
 # Tokens at a time, as memory runs out. The score is the same for each.
 _PIECES = (None, 2048, 256)
-# Compiling takes about a minute and saves a fifth of the time, so it waits until the job proves long.
-_TOKENS_BEFORE_COMPILING = 1_000_000
 _WORKING_ROOM = 1.15
 
 
 class TransformerScorer(LanguageScorer):
     def __init__(
-        self, name: str, *, view: str | None = None, max_tokens: int | None = None, device: str = "auto"
+        self,
+        name: str,
+        *,
+        view: str | None = None,
+        max_tokens: int | None = None,
+        device: str = "auto",
+        compiled: bool | None = None,
     ) -> None:
         source = Pretrained(name)
         self.card = source.card.seeing(view)
@@ -35,14 +46,11 @@ class TransformerScorer(LanguageScorer):
         self._feeder = Feeder(self._model, source.image_settings, self._device) if self._network else None
         if source.sees_images and not self._network:
             raise PsError(f"{name} has a decoder that cannot be run with images. Use Qwen2.5-VL or SmolVLM.")
-        self._tokens_read = 0
+        if self._network and should_compile(self._device, compiled):
+            self._network.compile_layers()
 
     def decision_logits(self, ids: Sequence[int], images: Sequence[Image.Image]) -> Sequence[float]:
-        before, self._tokens_read = self._tokens_read, self._tokens_read + len(ids)
-        if self._network and self._device.type == "cuda" and before < _TOKENS_BEFORE_COMPILING <= self._tokens_read:
-            self._network.compile_layers()
-        # Apple's attention holds every pair of tokens at once.
-        for piece in _PIECES[self._device.type == "mps" :]:
+        for piece in _PIECES:
             try:
                 return self._forward(ids, images, piece).tolist()
             except (RuntimeError, MemoryError) as error:

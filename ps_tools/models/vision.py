@@ -9,6 +9,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
+from ps_tools.models import attention
 from ps_tools.models.attention import rotate
 
 Inputs = tuple[Tensor, Tensor, tuple[Tensor, Tensor] | None]
@@ -91,7 +92,11 @@ def qwen_tower(tower: Any, pixels: Tensor) -> Tensor:
             (heads[None] if is_whole else heads[windows]).transpose(1, 2)
             for heads in (rotate(query, cos, sin), rotate(key, cos, sin), value)
         )
-        mixed = functional.scaled_dot_product_attention(query, key, value, attn_mask=None if is_whole else inside)
+        pieces = torch.split(query, attention.PIECE, dim=2) if attention.holds_all_pairs(query) else [query]
+        mask = None if is_whole else inside
+        mixed = torch.cat(
+            [functional.scaled_dot_product_attention(piece, key, value, attn_mask=mask) for piece in pieces], dim=2
+        )
         mixed = mixed.transpose(1, 2).reshape(-1, config.hidden_size)
         hidden = hidden + block.attn.proj(mixed if is_whole else mixed[restore])
         hidden = hidden + block.mlp(block.norm2(hidden))

@@ -9,8 +9,11 @@ from ps_tools.papers.render import (
     has_body,
     is_clean,
     pdf_of,
+    shared_folder,
+    source_of,
     with_clean_summary,
     with_clean_text,
+    with_compiled_source,
     with_result,
 )
 from ps_tools.records.fields import NewError, Record, text_field, without
@@ -18,19 +21,28 @@ from ps_tools.workers import map_records
 
 
 def anonymize_records(
-    records: Iterable[Record], out_dir: Path | None = None, *, jobs: int | None = None, timeout: float | None = None
+    records: Iterable[Record],
+    out_dir: Path | None = None,
+    *,
+    jobs: int | None = None,
+    timeout: float | None = None,
+    cluster: str | None = None,
 ) -> Iterator[Record]:
     """Anonymize each record, in order. Redacted PDFs go under `out_dir`, by default the user's cache."""
-    work = partial(anonymize_record, out_dir=out_dir)
-    for record in map_records(work, records, "anonymize", jobs=jobs, timeout=timeout, isolate=has_body):
+    work = partial(anonymize_record, out_dir=shared_folder(out_dir), timeout=timeout)
+    for record in map_records(
+        work, records, "anonymize", jobs=jobs, timeout=timeout, isolate=has_body, cluster=cluster
+    ):
         # A script that takes `pdf` without looking at `error` must not get the original.
         yield without(record, ["pdf", "text"]) if isinstance(record.get("error"), NewError) else record
 
 
-def anonymize_record(record: Record, out_dir: Path | None = None) -> Record:
+def anonymize_record(record: Record, out_dir: Path | None = None, timeout: float | None = None) -> Record:
     """Anonymize one record in this process. Raises `PaperError`."""
     own_text = text_field(record, "text")
-    if own_text and not is_clean(record, "text"):
+    if not own_text:
+        record = with_compiled_source(record, out_dir, timeout)
+    elif not is_clean(record, "text"):
         record = with_clean_text(record)
     if (path := pdf_of(record)) and not is_clean(record, "pdf"):
         from ps_tools.papers.pdf_views import make_views
@@ -49,10 +61,18 @@ def check_records(
     records: Iterable[Record], *, jobs: int | None = None, timeout: float | None = None
 ) -> Iterator[Record]:
     """Add `violations`: what in each paper would break double-blind review. Nothing else changes."""
-    return map_records(_checked, records, "anonymize", jobs=jobs, timeout=timeout, isolate=has_body)
+    return map_records(
+        partial(_checked, timeout=timeout), records, "anonymize", jobs=jobs, timeout=timeout, isolate=has_body
+    )
 
 
-def _checked(record: Record) -> Record:
+def _checked(record: Record, timeout: float | None) -> Record:
     from ps_tools.papers.blind_check import check_record
 
+    if source_of(record) and not pdf_of(record) and not text_field(record, "text"):
+        from ps_tools.papers.latex.source import compiled
+
+        return record | without(
+            check_record(record | {"pdf": compiled(source_of(record), None, timeout, scrub=False).pdf}), ["pdf"]
+        )
     return check_record(record)

@@ -135,7 +135,7 @@ def _remove(source: PdfLines, layout: _Layout, end: int | None, page_count: int,
     links = [(title_page.number, box) for box in source.project_links(title_page.number)]
     removal = apply_rules(ordered, end, front, furniture, authors, partial(_regions_of, source=source), links)
     removal.pages = [page for page in layout.pages if page.number <= max(removal.last_page, title_page.number)]
-    removal.found["introduction_height"] = introduction_height(blocks, removal.pages)
+    removal.found |= {"introduction_height": introduction_height(blocks, removal.pages), "pages": len(removal.pages)}
     removal.regions += [Region(kind, title_page.number, box) for kind, box in areas]
     if end is not None:
         removal.regions += _from_references_on(layout, end, last_page, page_count)

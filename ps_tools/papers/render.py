@@ -4,14 +4,17 @@ The rules are imported where they run, so that a command which only hands papers
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from ps_tools.errors import PaperError
 from ps_tools.extras import require_extra
 from ps_tools.papers import RULES_VERSION
+from ps_tools.papers.store import default_folder
 from ps_tools.records.fields import SCORED_FIELDS, Record, listed, text_field, with_warnings, without
+from ps_tools.records.paper_files import is_source
+from ps_tools.records.paths import absolute
 from ps_tools.workers import map_records
 
 VIEWS = ("text", "pages", "panel")
@@ -31,6 +34,8 @@ class Rendering:
     """By default, the user's cache."""
     engine: str = "pymupdf"
     tier: str = "flash"
+    timeout: float | None = None
+    """For a LaTeX source, most of which its compile may take."""
 
 
 TEXT_ONLY = Rendering()
@@ -42,17 +47,31 @@ def render_records(
     *,
     jobs: int | None = None,
     timeout: float | None = None,
+    cluster: str | None = None,
 ) -> Iterator[Record]:
     """Add the anonymized views to each record, in order. A paper that fails gets an `error`."""
     if rendering.engine == "mineru":
         require_extra("mineru", "--engine mineru")
     timeout = timeout or (MINERU_TIMEOUT if rendering.engine == "mineru" else None)
-    work = partial(render_record, rendering=rendering)
-    return map_records(work, records, "render", jobs=jobs, timeout=timeout, isolate=has_body)
+    work = partial(
+        render_record, rendering=replace(rendering, out_dir=shared_folder(rendering.out_dir), timeout=timeout)
+    )
+    return map_records(work, records, "render", jobs=jobs, timeout=timeout, isolate=has_body, cluster=cluster)
+
+
+def shared_folder(out_dir: Path | None) -> Path:
+    """Named in full, since a cluster's workers have other working and cache folders."""
+    return Path(absolute(out_dir or default_folder()))
+
+
+def source_of(record: Record) -> str:
+    """The record's LaTeX. A spreadsheet's Source column may hold anything else."""
+    source = record.get("source")
+    return source if isinstance(source, str) and "://" not in source and is_source(source) else ""
 
 
 def has_body(record: Record) -> bool:
-    return any(
+    return bool(source_of(record)) or any(
         value and not (isinstance(value, str) and value.isspace()) for value in (record.get("pdf"), record.get("text"))
     )
 
@@ -81,6 +100,8 @@ def render_record(record: Record, rendering: Rendering = TEXT_ONLY) -> Record:
     """Render one record in this process. Raises `PaperError`."""
     files = [view for view in IMAGE_VIEWS if view in rendering.views] + ["preview"] * rendering.preview
     tier = rendering.tier if rendering.engine == "mineru" else None
+    if files or not text_field(record, "text"):
+        record = with_compiled_source(record, rendering.out_dir, rendering.timeout)
     path = pdf_of(record)
     # ps-anonymize leaves the original's own text beside the redacted PDF.
     keeps_text = is_clean(record, "text") and (not path or (is_clean(record, "pdf") and not tier))
@@ -108,6 +129,26 @@ def with_view(record: Record, view: str = "text") -> Record:
     if not needs_rendering(record):
         return record if has_body(record) else with_clean_summary(record)
     return _with_title(with_clean_text(record)) if text_field(record, "text") else render_record(record)
+
+
+def with_compiled_source(record: Record, out_dir: Path | None, timeout: float | None) -> Record:
+    """For a source with no PDF: the redacted PDF and the text of its review-mode compile."""
+    if pdf_of(record) or not source_of(record):
+        return record
+    from ps_tools.papers.latex.source import compiled
+    from ps_tools.papers.pdf_views import make_views
+
+    made = compiled(source_of(record), out_dir, timeout)
+    views = make_views(made.pdf, ["pdf"], authors_of(record) + made.names, out_dir)
+    views = views | {"warnings": views["warnings"] + made.warnings}
+    return with_result(with_description(record, made.description), views)
+
+
+def with_description(record: Record, description: Record) -> Record:
+    """What a source says of itself fills the fields that the record lacks."""
+    return record | {
+        name: value for name, value in description.items() if value and (name == "latex" or not record.get(name))
+    }
 
 
 def with_clean_text(record: Record) -> Record:

@@ -1,6 +1,7 @@
 """Where the files made from a PDF are kept: in a folder named for its content, the settings and the rules."""
 
 import hashlib
+import io
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,8 +21,9 @@ def default_folder() -> Path:
 class Entry:
     """One paper's files. Each appears whole, and the list of what was made is written last."""
 
-    def __init__(self, out_dir: Path | None, pdf: str, settings: Sequence[object]) -> None:
-        with Path(pdf).open("rb") as file:
+    def __init__(self, out_dir: Path | None, content: str | bytes, settings: Sequence[object]) -> None:
+        """`content` is a file's path, or the bytes themselves."""
+        with io.BytesIO(content) if isinstance(content, bytes) else Path(content).open("rb") as file:
             digest = hashlib.file_digest(file, "sha256")
         digest.update(json.dumps([RULES_VERSION, *settings]).encode())
         key = digest.hexdigest()[:24]

@@ -34,6 +34,7 @@ NAME_LIST_FIELDS = frozenset({"authors", "author_ids", "ranking", "shown"})
 JSON_FIELDS = frozenset(
     {"anonymized", "found", "removed", "warnings", "pages", "error", "surplus", "preview", "violations"}
     | {"rules_version", "titles", "judges", "percentile_ci", "position_effects", "by_precision", "truncated"}
+    | {"latex", "implied_reject", "ratings", "subsets", "metadata"}
 )
 KNOWN_FIELDS = TEXT_FIELDS | NUMBER_FIELDS | NAME_LIST_FIELDS | JSON_FIELDS
 

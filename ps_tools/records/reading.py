@@ -3,7 +3,6 @@
 import gzip
 import io
 import json
-import os
 import re
 import sys
 import zlib
@@ -15,9 +14,9 @@ from typing import IO
 from ps_tools.errors import PaperError, PsError
 from ps_tools.records import spreadsheet
 from ps_tools.records.fields import ReadRecord, Record, fail
+from ps_tools.records.paper_files import is_paper, is_source, paper_id, papers_in
 from ps_tools.records.paths import absolute, make_absolute
 
-PAPER_SUFFIXES = (".pdf", ".md", ".markdown", ".txt")
 MAX_LINE_BYTES = 64 * 2**20
 MAX_TEXT_BYTES = 5 * 2**20
 MAX_NESTING = 100
@@ -31,7 +30,7 @@ class Reader:
     """Reads records. `Reader().read(["papers.csv", "draft.pdf"])` yields them in order."""
 
     papers: bool = True
-    """Whether PDF, markdown and text files, and folders of them, are accepted."""
+    """Whether PDF, markdown, text and LaTeX files, and folders of them, are accepted."""
     strict: bool = False
     """Whether an unreadable line stops the reading. Otherwise it becomes a failed record."""
     root: Path = Path()
@@ -58,11 +57,11 @@ class Reader:
             elif path.is_dir() or is_paper(name):
                 if not self.papers:
                     raise PsError(f"{name}: this command reads records, not papers. Run ps-score on it first.")
-                names.extend(_papers_in(name) if path.is_dir() else [name])
+                names.extend(papers_in(name) if path.is_dir() else [name])
             elif not path.exists():
                 raise PsError(f"{name}: no such file or folder.")
             elif record_suffix(path) not in _RECORD_SUFFIXES:
-                kinds = ".jsonl, .jsonl.gz, .json, .csv or .tsv" + self.papers * ", or as .pdf, .md or .txt"
+                kinds = ".jsonl, .jsonl.gz, .json, .csv or .tsv" + self.papers * ", or as .pdf, .md, .txt or .tex"
                 raise PsError(f"{name}: cannot read {path.suffix} files. Save it as {kinds}.")
             else:
                 names.append(name)
@@ -123,13 +122,9 @@ class Reader:
         if isinstance(record.get("id"), int | float):
             record["id"] = str(record["id"]).removesuffix(".0")
         elif record.get("id") is None and isinstance(record.get("pdf"), str):
-            record["id"] = _without_suffix(record["pdf"])
+            record["id"] = record["pdf"].rpartition(".")[0] if is_paper(record["pdf"]) else record["pdf"]
         make_absolute(record, root)
         return record
-
-
-def is_paper(name: str) -> bool:
-    return name.lower().endswith(PAPER_SUFFIXES)
 
 
 def record_suffix(path: Path) -> str:
@@ -137,21 +132,10 @@ def record_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _without_suffix(name: str) -> str:
-    return name.rpartition(".")[0] if is_paper(name) else name
-
-
-def _papers_in(folder: str) -> list[str]:
-    found = []
-    for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        # Joined as strings, so that ids keep the folder as it was typed.
-        found += [os.path.join(parent, name) for name in files if is_paper(name) and name[0] != "."]  # noqa: PTH118
-    return sorted(found)
-
-
 def _paper_record(name: str) -> Record:
-    record: Record = {"id": _without_suffix(name)}
+    record: Record = {"id": paper_id(name)}
+    if is_source(name):
+        return record | {"source": absolute(name)}
     if name.lower().endswith(".pdf"):
         return record | {"pdf": absolute(name)}
     try:

@@ -82,9 +82,8 @@ def join_group(device: torch.device) -> Iterator[Group]:
         yield Group(device)
         return
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    try:
-        # The others wait here while the first process renders a corpus.
-        control = distributed.new_group(backend="gloo", timeout=timedelta(days=2))
-        yield Group(device, distributed.get_rank(), distributed.get_world_size(), control)
-    finally:
-        distributed.destroy_process_group()
+    # The others wait here while the first process renders a corpus.
+    control = distributed.new_group(backend="gloo", timeout=timedelta(days=2))
+    yield Group(device, distributed.get_rank(), distributed.get_world_size(), control)
+    # Not after a failure: that would wait for the others, which torchrun stops only once this process has ended.
+    distributed.destroy_process_group()

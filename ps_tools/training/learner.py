@@ -15,11 +15,11 @@ from ps_tools.models.language import Prepared
 from ps_tools.models.network import Network
 from ps_tools.models.vision import Feeder
 from ps_tools.training.group import Group
-from ps_tools.training.memory import LORA_RANK, Plan
+from ps_tools.training.memory import GIB, LORA_RANK, VISION_TOWER, Plan
 from ps_tools.training.optimizer import AdamW
 
 MAX_GRADIENT_NORM = 1.0
-_LORA_TARGETS = r"(?!.*(visual|vision_model|connector)).*\.(q|k|v|o|gate|up|down)_proj"
+_LORA_TARGETS = rf"(?!.*({VISION_TOWER})).*\.(q|k|v|o|gate|up|down)_proj"
 
 
 class Lesson(NamedTuple):
@@ -74,8 +74,8 @@ class Learner:
         shortest = min(len(lesson.paper.encoded.ids) for lesson in lessons)
         if self.group.size > 1 or self.plan.recomputed(shortest) == self.plan.shape.layers:
             raise PsError(
-                "out of memory. Free the device and run the same command to resume, or start again with --lora or "
-                "a lower --max-tokens."
+                f"out of memory. Resume with --memory {0.85 * self.plan.free / GIB:.3g} to recompute more, or start again with "
+                "--lora or a lower --max-tokens."
             )
         self.optimizer.forget_gradients()
         release_memory(self.group.device)

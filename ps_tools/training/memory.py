@@ -1,5 +1,6 @@
 """What a fine-tune needs in memory and on disk, and so how much must be recomputed for each paper."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ from ps_tools.errors import PsError
 
 GIB = 2**30
 LORA_RANK = 16
+VISION_TOWER = "visual|vision_model|connector"
 # Bytes for each trained number: its weight and gradient, and then what the optimizer keeps.
 _BYTES = {"fp32": (4, 8), "mixed": (2, 12), "bf16": (2, 4)}
 # For the allocator's fragments, library workspaces, and one image in the vision tower.
@@ -22,13 +24,17 @@ class Shape:
     keys: int
     """The width of one token's keys, over all heads."""
     vocabulary: int
+    frozen: int = 0
+    """Of the parameters, those of the vision tower."""
 
     @classmethod
-    def of(cls, config: Any, parameters: int) -> "Shape":
-        text = config.get_text_config()
+    def of(cls, model: Any) -> "Shape":
+        text = model.config.get_text_config()
         head = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
         keys = head * text.num_key_value_heads
-        return cls(parameters, text.num_hidden_layers, text.hidden_size, text.intermediate_size, keys, text.vocab_size)
+        frozen = sum(weights.numel() for name, weights in model.named_parameters() if re.search(VISION_TOWER, name))
+        sizes = (text.num_hidden_layers, text.hidden_size, text.intermediate_size, keys, text.vocab_size)
+        return cls(model.num_parameters(), *sizes, frozen)
 
     def training_flops(self, tokens: int, lora: bool = False) -> float:
         """Forward and backward through the decoder, with nothing recomputed."""
@@ -52,12 +58,12 @@ class Plan:
         return (
             shape.layers * LORA_RANK * (9 * shape.hidden + 2 * shape.keys + 3 * shape.inner)
             if self.lora
-            else shape.parameters
+            else shape.parameters - shape.frozen
         )
 
     @property
     def model_bytes(self) -> int:
-        return self.trained * _BYTES[self.precision][0]
+        return (self.trained if self.lora else self.shape.parameters) * _BYTES[self.precision][0]
 
     @property
     def checkpoint_bytes(self) -> int:
@@ -66,7 +72,8 @@ class Plan:
     def needed(self, tokens: int, recomputed: int) -> float:
         """The peak on one device."""
         shape, size = self.shape, _BYTES[self.precision][0]
-        state = (shape.parameters * size * self.lora + self.checkpoint_bytes + self.model_bytes) / self.processes
+        sharded = ((shape.parameters - shape.frozen) * self.lora + self.trained) * size + self.checkpoint_bytes
+        state = sharded / self.processes + shape.frozen * size
         # The embedding and the head get a whole new gradient for each paper, and FSDP gathers and reduces them whole.
         tables = shape.vocabulary * shape.hidden * size * (2 * (not self.lora) + 8 * (self.processes > 1))
         widths = 3 * shape.inner + 6 * shape.hidden if self.compiled else 4 * shape.inner + 11 * shape.hidden

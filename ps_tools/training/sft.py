@@ -8,13 +8,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from ps_tools.errors import PsError
-from ps_tools.models.calibration import DEFAULT_BASE_RATE, LEAST_PER_CLASS, Calibration, sigmoid
+from ps_tools.models.calibration import DEFAULT_BASE_RATE, LEAST_PER_CLASS, Calibration, fit_calibration, sigmoid
 from ps_tools.models.card import Card
-from ps_tools.models.devices import choose_device, free_bytes, has_fast_bf16
+from ps_tools.models.devices import choose_device, free_bytes, has_fast_bf16, should_compile
 from ps_tools.models.network import is_supported
 from ps_tools.models.pretrained import Pretrained
 from ps_tools.models.prompt import GENERAL_PROMPT, ICLR_PROMPT
@@ -22,7 +21,6 @@ from ps_tools.papers.render import IMAGE_VIEWS
 from ps_tools.records.fields import Record
 from ps_tools.records.labels import Skipped
 from ps_tools.records.paths import absolute
-from ps_tools.stats.calibration import fit_temperature
 from ps_tools.training.examples import Example, Examples, write_examples
 from ps_tools.training.group import Group, join_group
 from ps_tools.training.labels import Trained, description, measured
@@ -52,6 +50,8 @@ class FineTuning:
     device: str = "auto"
     compiled: bool | None = None
     """By default, on CUDA."""
+    memory: float | None = None
+    """In GiB on each device. By default, all that is free."""
     checkpoint_every: int = 50
     base_rate: float | None = None
     seed: int = 42
@@ -107,7 +107,7 @@ def fine_tune(
             learner, examples, course, workspace, done=done, checkpoint_every=tuning.checkpoint_every, report=report
         )
 
-        trained = _with_card(tuning, run, examples, scores)
+        trained = _with_card(tuning, run, examples, scores, note)
         weights = group.whole_weights(learner.model, trained_only=tuning.lora)
         group.once(lambda: workspace.finish(lambda folder: _save(learner, weights, source, run, folder), trained.card))
     return trained
@@ -128,8 +128,9 @@ def _plans(source: Pretrained, tuning: FineTuning, group: Group, resumed_precisi
     precisions = ["mixed", "bf16"] if has_fast_bf16(group.device) else ["fp32", "bf16"]
     if tuning.precision != "auto" or resumed_precision:
         precisions = [tuning.precision if tuning.precision != "auto" else str(resumed_precision)]
-    compiled = group.device.type == "cuda" if tuning.compiled is None else tuning.compiled
-    shape, free = Shape.of(source.config, source.parameters), min(group.gather(free_bytes(group.device)))
+    compiled = should_compile(group.device, tuning.compiled)
+    shape, free = Shape.of(source.skeleton), min(group.gather(free_bytes(group.device)))
+    free = min(free, int(tuning.memory * GIB)) if tuning.memory else free
     return [Plan(shape, precision, free, tuning.lora, compiled, group.size) for precision in precisions]
 
 
@@ -145,7 +146,7 @@ def _outlook(examples: Examples, plan: Plan, longest: int, group: Group, done: i
     memory = plan.needed(longest, plan.recomputed(longest)) / GIB
     yield (
         f"{len(examples.train):,} papers to train on and {len(examples.validation):,} to validate on, of up to "
-        f"{longest:,} tokens; {plan.precision} on {where}, in about {memory:.1f} GiB"
+        f"{longest:,} tokens; {plan.precision} on {where}{', compiled' * plan.compiled}, in about {memory:.1f} GiB"
     )
     if cut := sum(each.truncated for each in chain(examples.train, examples.validation)):
         yield f"{cut:,} papers are over the context and lose their end"
@@ -155,20 +156,21 @@ def _outlook(examples: Examples, plan: Plan, longest: int, group: Group, done: i
         yield f"resuming after step {done}"
 
 
-def _with_card(tuning: FineTuning, run: dict[str, Any], examples: Examples, scores: list[float]) -> Trained:
+def _with_card(
+    tuning: FineTuning, run: dict[str, Any], examples: Examples, scores: list[float], note: Callable[[str], None]
+) -> Trained:
     mark = hashlib.sha256(repr((run | {"base": Path(tuning.base).name}, tuning.view)).encode()).hexdigest()[:8]
     name = tuning.name or f"{Path(absolute(tuning.base)).name.lower()}-{tuning.view}-{mark}"
     calibration = Calibration(name, DEFAULT_BASE_RATE, 0)
-    if _can_calibrate(examples.validation):
-        accepted = np.array([each.accepted for each in examples.validation])
-        temperature = fit_temperature(np.array(scores), accepted)
-        calibration = Calibration(name, float(accepted.mean()), len(scores), temperature=temperature)
     predictions = [
-        calibration.apply(
-            each.label | {"part": "validation", "model": name, "log_odds": score, "p_accept": sigmoid(score)}
-        )
+        each.label | {"part": "validation", "model": name, "log_odds": score, "p_accept": sigmoid(score)}
         for each, score in zip(examples.validation, scores, strict=True)
     ]
+    if _can_calibrate(examples.validation):
+        calibration = Calibration.from_record(fitted := fit_calibration(predictions))
+        for warning in fitted.get("warnings", ()):
+            note(f"warning: the calibration is doubtful: {warning}")
+    predictions = list(map(calibration.apply, predictions))
     figures = measured(predictions, tuning.seed)
     card = Card(
         name,

@@ -150,6 +150,8 @@ class Workspace:
         write_model(writing)
         for path in writing.iterdir():
             _sync(path)
+            # safetensors makes its files readable by their owner alone.
+            shutil.copymode(self.folder / "run.json", path)
             path.replace(self.out_dir / path.name)
         card.save(self.out_dir)
 

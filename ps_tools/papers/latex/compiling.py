@@ -1,0 +1,149 @@
+"""latexmk, on a scratch copy of files that someone else wrote."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+
+from ps_tools.errors import PaperError, PsError
+from ps_tools.papers.latex.files import Files
+
+# latexmk runs its helpers through a shell, so no name that the source chooses may reach their command lines.
+_JOB = "ps-main"
+_SETTINGS = (
+    f"$pdflatex = 'pdflatex %O {_JOB}.tex'; $bibtex = 'bibtex %O {_JOB}'; $makeindex = 'makeindex %O {_JOB}.idx';"
+    "$biber = $kpsewhich = 'NONE';"
+)
+_OPTIONS = [
+    "-norc",
+    "-e",
+    _SETTINGS,
+    "-pdf",
+    "-no-shell-escape",
+    "-recorder",
+    "-interaction=batchmode",
+    "-halt-on-error",
+    "-file-line-error",
+]
+_TEX_ENVIRONMENT = {
+    "openin_any": "p",
+    "openout_any": "p",
+    "shell_escape": "f",
+    "max_print_line": "1000",
+    "MKTEXTEX": "0",
+    "SOURCE_DATE_EPOCH": "0",
+    "FORCE_SOURCE_DATE": "1",
+}
+_LARGEST_FILE = 500 * 10**6
+_FIRST_ERROR = re.compile(
+    r"^(?:! ?|(?P<file>[^\s:][^:\n]*):(?P<line>\d+): )(?P<error>.+)(?:(?:\n.*){0,12}?\nl\.\d+ (?P<near>.*))?",
+    re.MULTILINE,
+)
+
+
+def compile_pdf(files: Files, main: str, seconds: float) -> bytes:
+    if not shutil.which("latexmk") or not shutil.which("pdflatex"):
+        raise PsError(
+            "a LaTeX source needs latexmk and TeX Live (on Debian: apt install latexmk texlive-latex-extra). Or give the PDF."
+        )
+    with tempfile.TemporaryDirectory(prefix="ps-latex-") as scratch:
+        root = Path(scratch).resolve()
+        folder = (root / "source" / main).parent
+        try:
+            for name, content in files.items():
+                (path := root / "source" / name).parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+        except (FileExistsError, IsADirectoryError, NotADirectoryError, ValueError):
+            raise PaperError("damaged", "two of the source's files have clashing names; pack it again") from None
+        (folder / f"{_JOB}.tex").write_bytes(files[main])
+        # arXiv's sources come with their bibliography made, and often without what it was made from.
+        if has_bbl := (bbl := (root / "source" / main).with_suffix(".bbl")).is_file():
+            (folder / f"{_JOB}.bbl").write_bytes(bbl.read_bytes())
+        status = _latexmk(folder, root, ["-bibtex-" if has_bbl else "-bibtex"], seconds)
+        _check_reads(folder, root)
+        if status or not (folder / f"{_JOB}.pdf").is_file():
+            raise PaperError(
+                "does_not_compile", f"{main} does not compile: {_first_error(folder, main)}; mend that, or give the PDF"
+            )
+        return (folder / f"{_JOB}.pdf").read_bytes()
+
+
+def _limit(seconds: float) -> None:
+    """So that TeX ends by itself even if this process is killed."""
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CPU, (int(seconds) + 2,) * 2)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (_LARGEST_FILE,) * 2)
+
+
+def _latexmk(folder: Path, home: Path, options: list[str], seconds: float) -> int:
+    kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
+    process = subprocess.Popen(
+        [str(shutil.which("latexmk")), *_OPTIONS, *options, f"{_JOB}.tex"],
+        cwd=folder,
+        env=kept | _TEX_ENVIRONMENT | {"HOME": str(home), "USERPROFILE": str(home)},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        preexec_fn=partial(_limit, seconds) if os.name == "posix" else None,
+    )
+    try:
+        return process.wait(seconds)
+    except subprocess.TimeoutExpired:
+        raise PaperError("timeout", f"not compiled after {seconds:.0f} s; raise --timeout, or give the PDF") from None
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()
+            process.wait()
+
+
+@cache
+def _tex_trees() -> list[Path]:
+    """Where TeX's own packages, fonts and settings are."""
+    listed = subprocess.run(
+        ["kpsewhich", "-expand-path", "$TEXMF:$TEXMFCNF".replace(":", os.pathsep)],
+        capture_output=True,
+        text=True,
+        env={"PATH": os.environ["PATH"], "HOME": os.devnull},
+    )
+    return [
+        Path(os.path.normpath(tree)) for tree in listed.stdout.strip().split(os.pathsep) if len(Path(tree).parts) > 2
+    ]
+
+
+def _check_reads(folder: Path, root: Path) -> None:
+    """TeX's own guard misses images and paths made of variables, so its record of what it read is checked too."""
+    record = folder / f"{_JOB}.fls"
+    lines = record.read_text(errors="surrogateescape").splitlines() if record.is_file() else []
+    for name in {line[6:] for line in lines if line.startswith("INPUT ")}:
+        path = Path(os.path.normpath(folder / name))
+        if not any(path.is_relative_to(allowed) for allowed in (root, *_tex_trees())):
+            raise PaperError(
+                "reads_outside", f"the source reads {name[:120]}, outside its folder; copy that file into the folder"
+            )
+
+
+def _first_error(folder: Path, main: str) -> str:
+    for suffix, pattern in (
+        (".log", _FIRST_ERROR),
+        (".blg", re.compile(r"^(?P<error>I couldn't.*|.*---line \d+ of file.*)", re.MULTILINE)),
+    ):
+        path = folder / f"{_JOB}{suffix}"
+        if path.is_file():
+            with path.open(errors="replace") as log:
+                found = pattern.search(log.read(2**23))
+            if found:
+                parts = found.groupdict()
+                where = f" at {parts['file'].removeprefix('./')}:{parts['line']}" if parts.get("file") else ""
+                near = f", near {parts['near'].strip()[-60:]!r}" if (parts.get("near") or "").strip(" ^M") else ""
+                return f'"{parts["error"].strip()[:200].rstrip(".")}"{where}{near}'.replace(f"{_JOB}.tex", main)
+    return "latexmk made no PDF, and TeX names no error"

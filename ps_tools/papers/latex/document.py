@@ -1,0 +1,132 @@
+"""What a source is: its main file, its venue's template, its title."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from ps_tools.errors import PaperError
+from ps_tools.papers.latex.files import Files, read_source
+from ps_tools.papers.latex.syntax import as_text, calls, edited, group_end, without_comments
+from ps_tools.papers.latex.templates import Template, find_template
+from ps_tools.records.fields import Record
+
+INPUTS = "input|include|subfile|InputIfFileExists"
+_TEX_SUFFIXES = (".tex", ".ltx", ".latex", ".txt", "")
+_MAX_TEX_BYTES = 5 * 2**20
+_BARE_INPUT = re.compile(r"\\input[ \t]+([\w./-]+)")
+_ASIDE = re.compile(
+    r"supp|appendi|rebuttal|response|cover|letter|template|instructions|example|sample|poster|slides|old|diff", re.I
+)
+_MACRO = re.compile(r"\\(?:(?:re)?newcommand\*?\s*\{?|def\s*)\\([A-Za-z]+)\}?\s*(?=\{)")
+_WORKSHOP = re.compile(r"workshop", re.IGNORECASE)
+_NAMES_THE_EVENT = r"workshoptitle|[lcr]head|fancyhead|def\\confName|acmConference"
+
+
+@dataclass(frozen=True)
+class Document:
+    files: Files
+    main: str
+    texts: dict[str, str]
+    """The main file and what it inputs, in order, without comments. Bytes that are not UTF-8 survive as surrogates."""
+
+    @property
+    def whole(self) -> str:
+        return "\n".join(self.texts.values())
+
+    @property
+    def template(self) -> Template | None:
+        return find_template(self.whole)
+
+    def resolve(self, typed: str) -> str | None:
+        return _resolve(self.files, self.main, typed)
+
+    def printed(self, tex: str) -> str:
+        """With the paper's own plain macros, such as its method's name, written out."""
+        whole = self.whole
+        macros = {
+            m[1]: whole[m.end() + 1 : end]
+            for m in _MACRO.finditer(whole)
+            if (end := group_end(whole, m.end())) and end - m.end() < 500
+        }
+        for _ in range(2):
+            tex = re.sub(r"\\([A-Za-z]+)", lambda found: macros.get(found[1], found[0]), tex[:5000])
+        return as_text(edited(tex, ((call.start, call.end, "") for call in calls(tex, "thanks|footnote"))))
+
+    def description(self) -> Record:
+        """A record's `title`, `venue`, `year` and `latex`."""
+        whole, template = self.whole, self.template
+        titles = [call.arguments[0] for call in calls(whole, "icmltitle|aistatstitle")] or [
+            c.arguments[0] for c in calls(whole, "title")
+        ]
+        event = [self.main, template.style + template.options if template else ""]
+        event += [call.name + call.arguments[0] for call in calls(whole, _NAMES_THE_EVENT)]
+        latex = {
+            "main": self.main,
+            "venue": template and template.venue,
+            "year": template and template.year,
+            "workshop": bool(_WORKSHOP.search(" ".join(event))),
+            "references": bool(re.search(r"\\(?:bibliography\s*\{|printbibliography|begin\{thebibliography)", whole)),
+        }
+        title = self.printed(titles[0]).encode(errors="ignore").decode() if titles else None
+        return {"title": title, "venue": latex["venue"], "year": latex["year"], "latex": latex}
+
+
+def open_document(path: str | Path) -> Document:
+    files, named = read_source(Path(path))
+    if any(content.lstrip().startswith(b"%auto-ignore") for content in files.values()) and len(files) == 1:
+        raise PaperError(
+            "withdrawn", f"{Path(path).name} is the stub of a withdrawn paper; fetch an earlier version, such as v1"
+        )
+    names = [named] if named else [name for name in files if posixpath.splitext(name)[1].lower() in _TEX_SUFFIXES]
+    starts = [name for name in names if re.search(rb"\\document(?:class|style)|\\begin\s*\{document\}", files[name])]
+    documents = [Document(files, name, _with_inputs(files, name)) for name in starts[:50]]
+    documents = [document for document in documents if _is_whole(document)]
+    if not documents:
+        raise PaperError(
+            "no_main_file",
+            f"{Path(path).name} has no main LaTeX file, with \\documentclass and \\begin{{document}}; give that file",
+        )
+    return max(documents, key=_likelihood)
+
+
+def _is_whole(document: Document) -> bool:
+    classes = [call.arguments[0].strip() for call in calls(document.whole, "documentclass|documentstyle")]
+    return bool(classes) and classes[0] not in ("standalone", "subfiles", "beamer") and "{document}" in document.whole
+
+
+def _likelihood(document: Document) -> tuple[object, ...]:
+    """arXiv's own note on which file comes first, then the signs of a paper, then length."""
+    notes = b"".join(content for name, content in document.files.items() if name.upper().startswith("00README"))
+    name = re.escape(document.main.encode(errors="replace"))
+    return (
+        bool(re.search(rb"\b" + name + rb"[^\w{}]+(?:usage\W+)?toplevel", notes)),
+        "abstract" in document.whole,
+        not _ASIDE.search(posixpath.basename(document.main)),
+        document.template is not None,
+        len(document.whole),
+        document.main,
+    )
+
+
+def _resolve(files: Files, main: str, typed: str) -> str | None:
+    name = posixpath.normpath(posixpath.join(posixpath.dirname(main), typed.strip().strip('"')))
+    return next((each for each in (f"{name}.tex", name) if each in files), None)
+
+
+def _with_inputs(files: Files, main: str) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    waiting = [main]
+    while waiting:
+        if (name := waiting.pop()) in texts:
+            continue
+        if len(files[name]) > _MAX_TEX_BYTES:
+            raise PaperError(
+                "too_large", f"{name} is over {_MAX_TEX_BYTES >> 20} MB of TeX; compile it yourself and give the PDF"
+            )
+        text = files[name].decode("utf-8-sig", errors="surrogateescape").replace("\r\n", "\n").replace("\r", "\n")
+        text = texts[name] = _BARE_INPUT.sub(r"\\input{\1}", without_comments(text))
+        typed = [call.arguments[0] for call in calls(text, INPUTS)]
+        typed += [posixpath.join(*call.arguments) for call in calls(text, "import|subimport", 2)]
+        waiting += filter(None, (_resolve(files, main, each) for each in reversed(typed)))
+    return texts

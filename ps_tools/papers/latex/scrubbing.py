@@ -1,0 +1,140 @@
+"""Taking the authors out of a source, so that the pages are laid out as an anonymous submission's are."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from ps_tools.papers.latex.document import INPUTS, Document
+from ps_tools.papers.latex.syntax import as_text, calls, edited, group_end
+from ps_tools.papers.latex.templates import in_review_mode
+from ps_tools.papers.people import names_in, organizations_in
+from ps_tools.papers.phrases import section_name
+
+# The first use of each gets these arguments, and the other uses go.
+_NEUTRAL = {
+    "author|aistatsauthor|coltauthor|authorrunning|runningauthor": ["Anonymous authors"],
+    "institute|aistatsaddress|affiliations": ["Anonymous institution"],
+    "icmlauthor": ["Anonymous authors", "anon"],
+    "icmlaffiliation": ["anon", "Anonymous institution"],
+    "icmlcorrespondingauthor": ["Anonymous authors", "anon@example.org"],
+    "printAffiliationsAndNotice|date|emails": [""],
+}
+_GOING = (
+    "thanks|affil|affiliation|address|email|orcid|orcidID|orcidlink|authornote|titlenote|correspondingauthor"
+    "|correspondence|contribution|pdfinfo|acks|acknowledge?ments?"
+)
+_NAMING = (
+    "author",
+    "aistatsauthor",
+    "coltauthor",
+    "icmlauthor",
+    "icmlaffiliation",
+    "institute",
+    "affil",
+    "affiliation",
+    "affiliations",
+)
+_ENVIRONMENT = re.compile(r"\\begin\{(acks?|acknowledge?ments?|credits|contributions|comment)\}")
+_HEADINGS = "section|subsection|subsubsection|paragraph|textbf"
+_SECTION_END = re.compile(
+    r"\\(?:(?:sub){0,2}section|paragraph|bibliography(?:style)?|printbibliography|appendix|newpage|clearpage|iffalse|fi)(?![A-Za-z])"
+    r"|\\begin\{(?:thebibliography|figure|table|small)|\\end\{(?:document|small)|\\.|[{}]"
+)
+# The sentence that holds it is then cut from the PDF, as from any other.
+_NEUTRAL_LINK = "https://example.org"
+_LINK = re.compile(
+    r"(?:https?://|www\.|(?<![\w.])(?:[\w-]{1,60}\.)?(?:github\.(?:com|io)|gitlab\.com|huggingface\.co)(?![\w]))"
+    r"(?:[^\s{}\\$%|]|\\[_%#&~])*(?<![.,;:)\]])"
+)
+_EMAIL = re.compile(r"(?<![\w\\@.-])[\w.-]{1,64}@[\w-]{1,60}(?:\.[\w-]{1,60}){0,4}\.[a-z]{2,8}(?![\w@])")
+_BETWEEN_NAMES = re.compile(
+    r"\\(?:[Aa]nd|AND|q?quad|name|addr|email|hspace\*?\{[^{}]*\}|equalcontrib|footnotemark(?:\[\d\])?)(?![A-Za-z])|\\;|\$[^$]*\$"
+)
+
+
+def scrubbed(document: Document) -> tuple[dict[str, str], list[str]]:
+    """The document's texts in review mode and without its authors, and the names that were found in them."""
+    texts, names, seen = {}, [], set[str]()
+    takes_options = _takes_options(document)
+    for name, text in document.texts.items():
+        text = in_review_mode(text, takes_options)
+        text = edited(text, _acknowledgments(text, document))
+        for count in (1, 2):
+            for commands, neutral in [*_NEUTRAL.items(), (_GOING, [""])]:
+                edits = []
+                for call in calls(text, commands, count) if len(neutral) == count else ():
+                    if call.name in _NAMING:
+                        names += _names(document, call.arguments[-1 if call.name == "icmlaffiliation" else 0])
+                    kept = f"\\{call.name}" + "".join(f"{{{argument}}}" for argument in neutral)
+                    edits.append((call.start, call.end, "{}" if commands == _GOING or call.name in seen else kept))
+                    seen.add(call.name)
+                text = edited(text, edits)
+        text = edited(
+            text, ((call.start, call.end, f"\\{call.name}{{{_NEUTRAL_LINK}}}") for call in calls(text, "url|href"))
+        )
+        texts[name] = _EMAIL.sub("anon@example.org", _LINK.sub(_NEUTRAL_LINK, text))
+    return texts, list(dict.fromkeys(names))
+
+
+def _takes_options(document: Document) -> bool:
+    """By the style file itself, if the source has it."""
+    template = document.template
+    styles = [
+        content
+        for name, content in document.files.items()
+        if template and posixpath.basename(name) == f"{template.style}.sty"
+    ]
+    if styles:
+        return bool(re.search(rb"Declare\w*Option\s*(?:\[\w*\])?\{(?:review|submission)\}", styles[0]))
+    return "finalcopy" not in document.whole
+
+
+def _names(document: Document, block: str) -> list[str]:
+    for call in calls(block, INPUTS):
+        block += "\\\\" + document.texts.get(document.resolve(call.arguments[0]) or "", "")
+    block = edited(block, ((call.start, call.end, ",") for call in calls(block, "thanks|footnote|textsuperscript")))
+    rows = _BETWEEN_NAMES.sub(",", re.sub(r"\\(?:And|AND|and)\b", "\f", block[:20_000]))
+    people = ["\n".join(map(document.printed, person.split("\\\\")[:20])) for person in rows.split("\f")[:100]]
+    return [name for person in people for name in names_in(person) + organizations_in(person)]
+
+
+def _acknowledgments(text: str, document: Document) -> Iterator[tuple[int, int, str]]:
+    for found in _ENVIRONMENT.finditer(text):
+        if (end := text.find(closing := f"\\end{{{found[1]}}}", found.end())) < 0:
+            break
+        yield found.start(), end + len(closing), ""
+    done = 0
+    for call in calls(text, _HEADINGS):
+        if call.start >= done and section_name(as_text(call.arguments[0][:200])) == "acknowledgments":
+            is_lead = call.name == "textbf"
+            if is_lead and "cknowle" not in call.arguments[0]:
+                continue  # a bold "Funding" may well be a table's heading
+            done = _section_end(text, call.end, document)
+            if is_lead and (blank := text.find("\n\n", call.end + 3, done)) >= 0:
+                done = blank
+            yield call.start, done, ""
+
+
+def _section_end(text: str, start: int, document: Document) -> int:
+    """The next thing that is not thanks. It never parts a pair of braces."""
+    inside_until, end = 0, len(text)
+    for found in _SECTION_END.finditer(text, start):
+        if found.start() < inside_until or len(found[0]) == 2:
+            continue
+        if (
+            found[0] == "{"
+            and (closing := group_end(text, found.start()))
+            and not _starts_more(text[found.start() : closing])
+        ):
+            inside_until = closing + 1
+            continue
+        end = found.start()
+        break
+    for call in calls(text[start:end], INPUTS):
+        if _starts_more(document.texts.get(document.resolve(call.arguments[0]) or "", "")):
+            return start + call.start
+    return end
+
+
+def _starts_more(text: str) -> bool:
+    return bool(re.search(r"\\(?:section|bibliography|appendix|begin\{thebibliography)", text))

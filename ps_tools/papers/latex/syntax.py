@@ -1,0 +1,113 @@
+"""As much of TeX's syntax as scrubbing needs. Edits keep every line in its place, so that TeX's errors point at the user's file."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+_COMMENT_OR_LITERAL = re.compile(
+    r"\\begin\{(verbatim\*?|lstlisting|minted|Verbatim)\}(?:.*?\\end\{\1\}|.*)"
+    r"|\\verb\*?([^\sA-Za-z])[^\n]{0,400}?\2|\\(?:url|href)\s*\{[^{}\n]{0,2000}\}|\\.|(?P<comment>%[^\n]*)",
+    re.DOTALL,
+)
+_BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
+_GAP = re.compile(r"[\s%]*")
+_OPTIONS = re.compile(r"\[((?:[^\[\]{}]|\{[^{}]{0,200}\}){0,500})\]")
+_DEFINING = re.compile(r"(?:\\[gex]?def|\\let|command\*?|DeclareMathOperator\*?)\s*$")
+_ACCENTS = dict(
+    zip("`'^~=u.\"rHvck", "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328", strict=True)
+)
+_ACCENTED = re.compile(r"\\([`'^~=.\"]|[urHvck](?![A-Za-z]))\s*(?:\{\\?([A-Za-z])\}|\\?([A-Za-z]))")
+_LETTERS = {
+    "ss": "ß",
+    "o": "ø",
+    "O": "Ø",
+    "l": "ł",
+    "L": "Ł",
+    "ae": "æ",
+    "aa": "å",
+    "AA": "Å",
+    "LaTeX": "LaTeX",
+    "TeX": "TeX",
+}
+_UNPRINTED = re.compile(
+    r"\\(?:[vh]space|textcolor|color|includegraphics|raisebox|fontsize|label|parbox|orcidlink|inst)\*?\s*(?:\[[^\]]{0,200}\])?\{[^{}]{0,200}\}"
+)
+
+
+class Call(NamedTuple):
+    name: str
+    start: int
+    end: int
+    options: str | None
+    arguments: list[str]
+
+
+def without_comments(text: str) -> str:
+    return _COMMENT_OR_LITERAL.sub(lambda found: "%" if found["comment"] else found[0], text)
+
+
+@lru_cache(maxsize=4)
+def _closing_braces(text: str) -> dict[int, int]:
+    closing, opened = {}, []
+    for found in _BRACE.finditer(text):
+        if found[0] == "{":
+            opened.append(found.start())
+        elif found[0] == "}" and opened:
+            closing[opened.pop()] = found.start()
+    return closing
+
+
+def group_end(text: str, opening: int) -> int | None:
+    return _closing_braces(text).get(opening)
+
+
+def calls(text: str, names: str, count: int = 1) -> Iterator[Call]:
+    """Uses of the commands that match `names` and have `count` arguments in braces. One inside another is passed over."""
+    done = 0
+    for found in re.finditer(rf"\\({names})(?![A-Za-z@])\*?", text):
+        if found.start() < done or _DEFINING.search(text, max(0, found.start() - 24), found.start()):
+            continue
+        at, options, arguments = found.end(), None, list[str]()
+        while len(arguments) < count:
+            at = gap.end() if (gap := _GAP.match(text, at)) else at
+            if optional := _OPTIONS.match(text, at):
+                at, options = optional.end(), optional[1] if options is None else options
+            elif (end := group_end(text, at)) is not None:
+                arguments.append(text[at + 1 : end])
+                at = end + 1
+            else:
+                break
+        else:
+            done = at
+            yield Call(found[1], found.start(), at, options, arguments)
+
+
+def edited(text: str, edits: Iterable[tuple[int, int, str]]) -> str:
+    """Replace stretches of the text. Of two that overlap, the earlier wins."""
+    parts, at = [], 0
+    for start, end, new in sorted(edits):
+        if start >= at:
+            parts += [text[at:start], new, "%\n" * (text.count("\n", start, end) - new.count("\n"))]
+            at = end
+    return "".join([*parts, text[at:]])
+
+
+def _symbol(found: re.Match[str]) -> str:
+    name = found[1]
+    try:
+        return unicodedata.lookup(
+            f"GREEK {'CAPITAL' if name[0].isupper() else 'SMALL'} LETTER {name.replace('lambda', 'lamda')}"
+        )
+    except KeyError:
+        return _LETTERS.get(name, "")
+
+
+def as_text(tex: str) -> str:
+    """Roughly what a title or a name prints."""
+    text = _UNPRINTED.sub("", tex.replace("%\n", "\n"))
+    text = _ACCENTED.sub(lambda found: (found[2] or found[3]) + _ACCENTS[found[1]], text)
+    text = re.sub(r"\\\\\*?(?:\[[^\]]{0,20}\])?|\\[ ,;:!]|~", " ", text)
+    text = re.sub(r"\\(?:var(?=epsilon|phi))?([A-Za-z]+)", _symbol, text)
+    return unicodedata.normalize("NFC", " ".join(re.sub(r"[{}$\\]", "", text).split()))

@@ -1,0 +1,54 @@
+"""Which files and folders are papers."""
+
+import os
+import re
+from pathlib import Path
+
+PAPER_SUFFIXES = (".pdf", ".md", ".markdown", ".txt")
+# arXiv's own archives are named for the paper alone, as in 2401.00001.gz.
+_ARCHIVE = re.compile(
+    r"(?:\.tar|\.tgz|\.t(?:ar|ex)\.gz|(?:(?<=\d{4}\.\d{4})|(?<=\d{4}\.\d{5})|(?<=\d{7})|(?<=\dv\d))\.gz)$",
+    re.IGNORECASE,
+)
+_MAIN_TEX = re.compile(
+    rb"^[^%\n]*\\documentclass(?!\s*(?:\[[^\]]*\])?\s*\{(?:standalone|subfiles|beamer|\.))", re.MULTILINE
+)
+
+
+def is_paper(name: str) -> bool:
+    """Also true for a LaTeX source."""
+    return (Path(name).suffix.lower() in PAPER_SUFFIXES and not Path(name).is_dir()) or is_source(name)
+
+
+def is_source(name: str) -> bool:
+    path = Path(name)
+    if os.path.isdir(name):  # noqa: PTH112
+        return any(_is_main_tex(file) for file in path.glob("*.tex") if file.is_file())
+    return path.suffix.lower() in (".tex", ".zip") or bool(_ARCHIVE.search(name))
+
+
+def _is_main_tex(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(_MAIN_TEX.search(file.read(2**16)))
+
+
+def papers_in(folder: str) -> list[str]:
+    """A folder with a main .tex file is one paper, whose PDFs are its figures. A zip in a folder is as likely a supplement."""
+    found = []
+    for parent, folders, files in os.walk(folder):
+        if is_source(parent):
+            found.append(parent)
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        names = (name for name in files if name[0] != "." and Path(name).suffix.lower() not in (".zip", ".tex"))
+        # Joined as strings, so that ids keep the folder as it was typed.
+        found += filter(is_paper, (os.path.join(parent, name) for name in names))  # noqa: PTH118
+    return sorted(found)
+
+
+def paper_id(name: str) -> str:
+    """The path as typed, without its suffix."""
+    if Path(name).is_dir():
+        return name.rstrip("/\\") or name
+    return _ARCHIVE.sub("", name) if _ARCHIVE.search(name) else name.removesuffix(Path(name).suffix)

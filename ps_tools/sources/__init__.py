@@ -1,0 +1,1 @@
+"""Where papers come from: OpenReview, arXiv, lists of accepted papers, and published corpora."""

@@ -1,0 +1,215 @@
+"""What `ps-fetch arxiv` does: papers by id or by category, at the rate that arXiv asks for."""
+
+import gzip
+import io
+import re
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from datetime import UTC, date, datetime
+from pathlib import Path
+from xml.etree import ElementTree
+
+from ps_tools.errors import PaperError, PsError
+from ps_tools.records.atomic import atomic_file
+from ps_tools.records.fields import Record, fail, has_failed
+from ps_tools.sources.monitor import SILENT, Monitor, folder_for
+from ps_tools.sources.web import NotFoundError, Web
+
+ARXIV_URL = "https://export.arxiv.org"
+API_SECONDS, FILES_A_BURST, BURST_SECONDS = 3.0, 4, 1.0
+_IDS_A_REQUEST, _RESULTS_A_REQUEST, _MOST_RESULTS = 100, 1000, 30_000
+_ID = re.compile(
+    r"(?:(?:https?://)?(?:(?:\w+\.)?arxiv\.org/(?:abs|pdf|src|e-print|html)/|(?:dx\.)?doi\.org/10\.48550/arxiv\.)|arxiv:\s*)?"
+    r"(?:(?P<new>\d\d(?:0[1-9]|1[0-2])\.\d{4,5})|(?P<archive>[a-z-]+)(?:\.[a-z]{2})?/(?P<old>\d{7}))(?P<version>v\d+)?(?:\.pdf)?/?(?:[?#].*)?",
+    re.IGNORECASE,
+)
+_ATOM, _ARXIV, _SEARCH = (
+    "{http://www.w3.org/2005/Atom}",
+    "{http://arxiv.org/schemas/atom}",
+    "{http://a9.com/-/spec/opensearch/1.1/}",
+)
+_WITHDRAWN = re.compile(r"\bwithdrawn\b", re.IGNORECASE)
+
+
+def parse_id(typed: str) -> tuple[str, str] | None:
+    """The bare id and its version, such as `v2` or nothing, from an id or an address."""
+    if not (found := _ID.fullmatch(typed.strip().strip(",;<>\"'"))):
+        return None
+    return found["new"] or f"{found['archive'].lower()}/{found['old']}", (found["version"] or "").lower()
+
+
+def withdrawn(name: str) -> PaperError:
+    return PaperError(
+        "withdrawn", f"this version was withdrawn, and has no files; ask for an earlier one, such as {name}v1"
+    )
+
+
+def is_stub(content: bytes) -> bool:
+    """What a withdrawal leaves in the place of a source."""
+    if content.startswith(b"\x1f\x8b"):
+        with suppress(OSError, EOFError):
+            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(100)
+    return content[:100].lstrip().startswith(b"%auto-ignore")
+
+
+class _Arxiv:
+    def __init__(self, base_url: str | None, out_dir: Path | None, monitor: Monitor) -> None:
+        self._url, self._folder = (base_url or ARXIV_URL).rstrip("/"), folder_for(out_dir, "arxiv")
+        self._web, self._monitor = Web(monitor, API_SECONDS), monitor
+        self._next_query, self._files = 0.0, 0
+
+    def close(self) -> None:
+        self._web.close()
+
+    def query(self, **params: str | int) -> tuple[list[Record], int]:
+        """A page of papers, and how many there are in all."""
+        self._monitor.wait(max(0, self._next_query - time.monotonic()), "")
+        try:
+            feed = ElementTree.fromstring(self._web.get(f"{self._url}/api/query", params, limit=50 * 10**6))
+        except ElementTree.ParseError:
+            raise PsError("arXiv's answer is not a feed of papers. Check --base-url, or try again later.") from None
+        self._next_query = time.monotonic() + API_SECONDS
+        entries = feed.findall(f"{_ATOM}entry")
+        if entries and "/api/errors" in _text(entries[0], "id"):
+            raise PsError(f"arXiv refuses the query: {_text(entries[0], 'summary')}")
+        return list(filter(None, map(_record, entries))), int(feed.findtext(f"{_SEARCH}totalResults") or 0)
+
+    def with_file(self, record: Record, kind: str | None) -> Record:
+        if kind is None or has_failed(record):
+            return record
+        try:
+            path = self._file(record, kind)
+        except PaperError as error:
+            return fail(record, "fetch", error)
+        return record | {"pdf" if path.suffix == ".pdf" else "source": str(path)}
+
+    def _file(self, record: Record, kind: str) -> Path:
+        bare = re.sub(r"v\d+$", "", record["id"])
+        name = f"{bare}v{record['version']}"
+        pdf, source = (self._folder / f"{name.replace('/', '')}{suffix}" for suffix in (".pdf", ".gz"))
+        if (wanted := pdf if kind == "pdf" else source).is_file():
+            return wanted
+        if (pdf_only := source.with_suffix(".only.pdf")).is_file():
+            return pdf_only
+        if self._files and self._files % FILES_A_BURST == 0:
+            self._monitor.wait(BURST_SECONDS, "")
+        self._files += 1
+        try:
+            content = self._web.get(f"{self._url}/{'pdf' if kind == 'pdf' else 'src'}/{name}")
+        except NotFoundError:
+            if _WITHDRAWN.search(f"{record.get('comment')} {record['abstract'][:200]}"):
+                raise withdrawn(bare) from None
+            raise PaperError(
+                "not_found", f"arXiv has no {kind} of this version; try the other kind, or an earlier version"
+            ) from None
+        if is_stub(content):
+            raise withdrawn(bare)
+        if content.startswith(b"%PDF"):
+            wanted = pdf if kind == "pdf" else pdf_only
+        elif kind == "pdf" or content[:200].lstrip().lower().startswith((b"<!doctype", b"<html")):
+            raise PaperError("not_ready", f"arXiv gave a web page in the place of the {kind}; run this again later")
+        elif not content.startswith(b"\x1f\x8b"):
+            content = gzip.compress(content, mtime=0)  # the HTTP library has undone arXiv's packing
+        with atomic_file(wanted) as file:
+            file.write(content)
+        return wanted
+
+
+def _text(element: ElementTree.Element, name: str, space: str = _ATOM) -> str:
+    return " ".join((element.findtext(space + name) or "").split())
+
+
+def _record(entry: ElementTree.Element) -> Record | None:
+    if not (found := parse_id("arxiv.org/abs/" + _text(entry, "id").partition("/abs/")[2])) or not _text(
+        entry, "title"
+    ):
+        return None
+    record: Record = {"id": found[0], "title": _text(entry, "title"), "abstract": _text(entry, "summary")}
+    record |= {"authors": [_text(author, "name") for author in entry.findall(f"{_ATOM}author")]}
+    record |= {
+        "year": int(_text(entry, "updated")[:4] or 0),
+        "version": int(found[1][1:] or 1),
+        "comment": _text(entry, "comment", _ARXIV),
+    }
+    return {name: value for name, value in record.items() if value or name == "abstract"}
+
+
+def fetch_arxiv(
+    ids: Iterable[str],
+    out_dir: Path | None = None,
+    *,
+    kind: str | None = "pdf",
+    base_url: str | None = None,
+    monitor: Monitor = SILENT,
+) -> Iterator[Record]:
+    """One record for each paper, in order. `kind` is `pdf`, `source`, or None for the metadata alone."""
+    parsed = {"".join(found) if (found := parse_id(typed)) else typed: found for typed in ids}
+    names = list(parsed)
+    with closing(_Arxiv(base_url, out_dir, monitor)) as arxiv:
+        for start in range(0, len(names), _IDS_A_REQUEST):
+            batch = names[start : start + _IDS_A_REQUEST]
+            asked = [name for name in batch if parsed[name]]
+            papers = arxiv.query(id_list=",".join(asked), max_results=len(asked))[0] if asked else []
+            known = {
+                f"{paper['id']}{version}": paper
+                for paper in sorted(papers, key=lambda paper: paper["version"])
+                for version in ("", f"v{paper['version']}")
+            }
+            for done, name in enumerate(batch, start + 1):
+                if name in known:
+                    yield arxiv.with_file(known[name] | {"id": name}, kind)
+                elif parsed[name]:
+                    yield fail({"id": name}, "fetch", PaperError("not_found", "arXiv has no such paper; check the id"))
+                else:
+                    yield fail(
+                        {"id": name},
+                        "fetch",
+                        PaperError("bad_id", "this is no arXiv id; give one such as 2401.01234, or its address"),
+                    )
+                monitor.step_done(done, len(names))
+
+
+def fetch_category(
+    categories: Iterable[str],
+    since: date,
+    out_dir: Path | None = None,
+    *,
+    kind: str | None = "pdf",
+    base_url: str | None = None,
+    monitor: Monitor = SILENT,
+) -> Iterator[Record]:
+    """The papers first submitted on that day, in UTC, or later."""
+    names = [_category(typed) for typed in categories]
+    days = f"[{since:%Y%m%d}0000 TO {datetime.now(UTC):%Y%m%d}2359]"
+    search = f"({' OR '.join(f'cat:{name}' for name in names)}) AND submittedDate:{days}"
+    start, total, faults = 0, 1, 0
+    with closing(_Arxiv(base_url, out_dir, monitor)) as arxiv:
+        while start < total:
+            papers, total = arxiv.query(
+                search_query=search,
+                sortBy="submittedDate",
+                sortOrder="ascending",
+                start=start,
+                max_results=_RESULTS_A_REQUEST,
+            )
+            if total > _MOST_RESULTS:
+                raise PsError(
+                    f"that is {total:,} papers, and arXiv lists at most {_MOST_RESULTS:,}. Give a later --since, or use arxiv-bulk."
+                )
+            faults = 0 if papers or start >= total else faults + 1
+            if faults:
+                monitor.back_off(faults, "arXiv gives an empty page")
+            for paper in papers:
+                yield arxiv.with_file(paper, kind)
+                monitor.step_done(start := start + 1, total)
+    if not total:
+        monitor.note(
+            f"arXiv lists nothing in {', '.join(names)} since {since}. Papers appear a day or more after they are submitted"
+        )
+
+
+def _category(typed: str) -> str:
+    if not (found := re.fullmatch(r"([a-z-]+)(?:\.([a-z-]+))?", typed.strip().lower())):
+        raise PsError(f"{typed!r} is no arXiv category. Give one such as cs.LG.")
+    return ".".join(filter(None, [found[1], found[2] and (found[2].upper() if len(found[2]) == 2 else found[2])]))

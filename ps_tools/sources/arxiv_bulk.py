@@ -1,0 +1,168 @@
+"""What `ps-fetch arxiv-bulk` does: whole months from arXiv's bucket, for which the requester pays."""
+
+import hashlib
+import re
+import tarfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+from xml.etree import ElementTree
+
+from ps_tools.errors import PsError
+from ps_tools.extras import require_extra
+from ps_tools.records.atomic import atomic_folder, require_disk
+from ps_tools.records.fields import Record, fail
+from ps_tools.sources.arxiv import is_stub, withdrawn
+from ps_tools.sources.monitor import SILENT, Monitor, folder_for
+
+BUCKET, DOLLARS_A_GIGABYTE = "arxiv", 0.09
+_MEMBER = re.compile(r"(?:(\d{4}\.\d{4,5})|([a-z-]+)(\d{7}))(?:v\d+)?\.(?:gz|pdf)")
+_MONTH = re.compile(r"(?:(\d{4})[-/.]?|(\d\d))(0[1-9]|1[0-2])|(\d{4})[-/.]([1-9])")
+_STUB_BYTES = 400
+
+
+def parse_month(typed: str) -> tuple[int, int]:
+    """2024-01, or 2401 as arXiv writes it."""
+    if not (found := _MONTH.fullmatch(typed.strip())):
+        raise PsError(f"{typed!r} is no month. Give --months as 2024-01..2024-03, or as 2401..2403.")
+    short = int(found[2] or 0)
+    return int(found[1] or found[4] or 0) or short + (1900 if short > 90 else 2000), int(found[3] or found[5])
+
+
+@dataclass(frozen=True)
+class Tar:
+    key: str
+    month: tuple[int, int]
+    size: int
+    md5: str
+
+
+class Bulk:
+    def __init__(
+        self,
+        months: str,
+        out_dir: Path | None = None,
+        *,
+        kind: str = "src",
+        base_url: str | None = None,
+        monitor: Monitor = SILENT,
+    ) -> None:
+        """Reads the manifest alone. `kind` is `src` or `pdf`."""
+        first, _, last = months.partition("..")
+        start, end = parse_month(first), parse_month(last or first)
+        require_extra("fetch", "ps-fetch arxiv-bulk")
+        import boto3
+        from botocore.config import Config
+
+        self._folder, self._monitor = folder_for(out_dir, "arxiv-bulk"), monitor
+        config = Config(connect_timeout=20, read_timeout=120, retries={"total_max_attempts": 1})
+        try:
+            self._s3: Any = boto3.session.Session().client(
+                "s3", region_name="us-east-1", endpoint_url=base_url, config=config
+            )
+        except Exception as error:  # a bad profile or address raises errors of several families
+            raise PsError(f"cannot set up AWS ({error}). Check your AWS settings and --base-url.") from None
+        listed = self._manifest(kind)
+        self.tars = sorted((tar for tar in listed if start <= tar.month <= end), key=lambda tar: (tar.month, tar.key))
+        if not self.tars:
+            known = sorted(f"{tar.month[0]}-{tar.month[1]:02}" for tar in listed) or ["none"]
+            raise PsError(f"arXiv's bucket has nothing for {months}. Its months are {known[0]}..{known[-1]}.")
+        self.missing = [tar for tar in self.tars if not self._place(tar).is_dir()]
+
+    def _manifest(self, kind: str) -> list[Tar]:
+        reader = _Download(self._s3, f"{kind}/arXiv_{kind}_manifest.xml", self._monitor)
+        try:
+            root = ElementTree.fromstring(b"".join(iter(lambda: reader.read(2**20), b"")))
+            fields = ({child.tag: (child.text or "").strip() for child in file} for file in root.iter("file"))
+            return [
+                Tar(each["filename"], parse_month(each["yymm"]), int(each["size"]), each["md5sum"].lower())
+                for each in fields
+            ]
+        except (ElementTree.ParseError, KeyError, ValueError) as error:
+            raise PsError(f"arXiv's manifest cannot be read ({error!r}). Try again later.") from None
+
+    def _place(self, tar: Tar) -> Path:
+        # arXiv sometimes builds an old tar anew.
+        return self._folder / re.sub(r"[^\w-]", "_", f"{PurePosixPath(tar.key).stem}-{tar.md5[:8]}")
+
+    def quote(self) -> str:
+        gigabytes = sum(tar.size for tar in self.missing) / 1e9
+        return (
+            f"{len(self.missing):,} of {len(self.tars):,} tars are still to fetch: {gigabytes:,.2f} GB, about "
+            f"${gigabytes * DOLLARS_A_GIGABYTE:,.2f} on your AWS account (free inside us-east-1)"
+        )
+
+    def records(self) -> Iterator[Record]:
+        """This is what costs money."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        require_disk(self._folder, sum(tar.size for tar in self.missing), "the papers")
+        for done, tar in enumerate(self.tars, 1):
+            if not self._place(tar).is_dir():
+                self._unpack(tar)
+            for path in sorted(self._place(tar).iterdir()):
+                if found := _MEMBER.fullmatch(path.name):
+                    record = {"id": found[1] or f"{found[2]}/{found[3]}", "year": tar.month[0]}
+                    if path.stat().st_size < _STUB_BYTES and is_stub(path.read_bytes()):
+                        yield fail(record, "fetch", withdrawn(str(record["id"])))
+                    else:
+                        yield record | {"pdf" if path.suffix == ".pdf" else "source": str(path)}
+            self._monitor.step_done(done, len(self.tars))
+
+    def _unpack(self, tar: Tar) -> None:
+        """The tar is never stored, and its papers appear only once its MD5 is known to be right."""
+        download: Any = _Download(self._s3, tar.key, self._monitor)
+        damaged = PsError(
+            f"{tar.key} does not have the MD5 that the manifest gives. arXiv may be rebuilding it: try again later."
+        )
+        with atomic_folder(self._place(tar)) as folder:
+            try:
+                with tarfile.open(fileobj=download, mode="r|", bufsize=2**20) as archive:
+                    for member in archive:
+                        name = PurePosixPath(member.name).name
+                        if member.isreg() and _MEMBER.fullmatch(name):
+                            archive.extract(member.replace(name=name), folder, filter="data")
+            except tarfile.TarError:
+                raise damaged from None
+            while download.read(2**20):
+                pass
+            if download.md5.hexdigest() != tar.md5:
+                raise damaged
+
+
+class _Download:
+    """An object as a stream that goes on where a connection dropped, so that no byte is paid for twice."""
+
+    def __init__(self, s3: Any, key: str, monitor: Monitor) -> None:
+        self._s3, self._key, self._monitor = s3, key, monitor
+        self._body: Any = None
+        self._read, self.md5 = 0, hashlib.md5(usedforsecurity=False)
+
+    def read(self, count: int) -> bytes:
+        from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, PartialCredentialsError
+        from urllib3.exceptions import HTTPError
+
+        faults = 0
+        while True:
+            try:
+                if self._body is None:
+                    rest = {"Range": f"bytes={self._read}-"} if self._read else {}
+                    self._body = self._s3.get_object(Bucket=BUCKET, Key=self._key, RequestPayer="requester", **rest)[
+                        "Body"
+                    ]
+                chunk: bytes = self._body.read(count)
+                self._read += len(chunk)
+                self.md5.update(chunk)
+                return chunk
+            except (NoCredentialsError, PartialCredentialsError):
+                raise PsError(
+                    "arXiv's bucket needs an AWS account to bill. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE."
+                ) from None
+            except ClientError as error:
+                problem = f"S3 answers {error.response['Error'].get('Code')} for {self._key}"
+                if error.response["ResponseMetadata"].get("HTTPStatusCode", 500) < 500:
+                    raise PsError(f"{problem}. Check that your AWS credentials are current and may read S3.") from None
+            except (BotoCoreError, HTTPError) as error:
+                problem = f"no answer from S3 ({type(error).__name__})"
+            self._body, faults = None, faults + 1
+            self._monitor.back_off(faults, problem)

@@ -1,0 +1,125 @@
+"""What ps-label does: decisions for arXiv papers, from the lists of what venues accepted."""
+
+import html
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ps_tools.errors import PsError
+from ps_tools.papers.latex.syntax import as_text
+from ps_tools.papers.phrases import fold
+from ps_tools.papers.render import source_of
+from ps_tools.records.fields import Record, describe, has_failed, lookup, parse_decision, parse_number, year_of
+from ps_tools.records.labels import Skipped
+from ps_tools.sources.paperlists import venue_name
+from ps_tools.workers import map_records
+
+YEARS_BEFORE, YEARS_AFTER = 5, 2
+LEAST_PAGES, MOST_PAGES = 6, 30
+FUNNEL = (
+    "failed",
+    "without a venue's template",
+    "without a title or a year",
+    "for a workshop or another track",
+    "short",
+    "without references",
+    f"not of {LEAST_PAGES} to {MOST_PAGES} pages",
+    "whose venue and year have no list",
+)
+_TAG = re.compile(r"</?(?:i|b|em|sup|sub|span|scp|tt|strong|br)\b[^<>]{0,80}>", re.IGNORECASE)
+
+
+class _Listed(NamedTuple):
+    venue: str
+    year: int
+    accepted: bool | None
+    is_short: bool
+
+
+def title_key(title: str) -> str:
+    """The same for a title in any case, in TeX or HTML, and with any punctuation."""
+    plain = _TAG.sub("", html.unescape(title[:1000]))
+    return fold(as_text(plain) if "\\" in plain else plain)
+
+
+class Lists:
+    """Titles are found by hash, so the time grows with their number and not with its square."""
+
+    def __init__(self, records: Iterable[Record]) -> None:
+        self._by_title: dict[str, list[_Listed]] = defaultdict(list)
+        self._editions: set[tuple[str, int]] = set()
+        for record in (record for record in records if not has_failed(record)):
+            year, title = year_of(record), record.get("title")
+            if not (year and title and record.get("venue")):
+                raise PsError(
+                    f"{describe(record)}: a listed paper needs a `title`, a `venue` and a `year`. ps-fetch paperlist gives them."
+                )
+            venue, accepted = venue_name(str(record["venue"])), parse_decision(record.get("decision"))
+            self._by_title[title_key(str(title))].append(
+                _Listed(venue, year, accepted, "short" in str(record.get("status")).lower())
+            )
+            if accepted:
+                self._editions.add((venue, year))
+        if not self._editions:
+            raise PsError("the lists hold no paper whose `decision` is accept. Make them with ps-fetch paperlist.")
+
+    def label(self, record: Record) -> Record | str:
+        """The record with its decision, or the step of the funnel at which it leaves."""
+        if has_failed(record):
+            return FUNNEL[0]
+        venue, year = lookup(record, "latex.venue") or record.get("venue"), year_of(record)
+        if not venue:
+            return FUNNEL[1]
+        if not year or not (key := title_key(str(record.get("title") or ""))):
+            return FUNNEL[2]
+        matches = [each for each in self._by_title.get(key, ()) if -YEARS_BEFORE <= each.year - year <= YEARS_AFTER]
+        accepts = sorted(each for each in matches if each.accepted)
+        comment = str(record.get("comment") or "").lower()
+        # The signs of a workshop count against accepts too: a filter that only rejects met would tell the two apart.
+        if (
+            lookup(record, "latex.workshop")
+            or "workshop" in comment
+            or (not accepts and any(each.accepted is None for each in matches))
+        ):
+            return FUNNEL[3]
+        if any(each.is_short for each in accepts) or re.search(r"short paper|extended abstract", comment):
+            return FUNNEL[4]
+        if lookup(record, "latex.references") is False:
+            return FUNNEL[5]
+        if (pages := parse_number(lookup(record, "found.pages"))) and not LEAST_PAGES <= pages <= MOST_PAGES:
+            return FUNNEL[6]
+        if parse_decision(record.get("decision")) is not None:
+            return record
+        if accepts:
+            return record | {"decision": "accept", "accepted_at": f"{accepts[0].venue} {accepts[0].year}"}
+        if not matches and (venue_name(str(venue)), lookup(record, "latex.year") or year) not in self._editions:
+            return FUNNEL[7]
+        return record | {"decision": "reject", "implied_reject": not matches}
+
+
+def label_records(
+    records: Iterable[Record], lists: Lists, skipped: Skipped, *, jobs: int | None = None, timeout: float | None = None
+) -> Iterator[Record]:
+    """The papers that pass the filters, with their decisions. A source is read, but not compiled."""
+    for record in map_records(_described, records, "label", jobs=jobs, timeout=timeout, isolate=_is_unread):
+        if isinstance(labelled := lists.label(record), str):
+            skipped.add(labelled)
+            # The audit must see whether accepts and rejects fail equally often.
+            if has_failed(record) and parse_decision(record.get("decision")) is not None:
+                yield record
+        else:
+            yield labelled
+
+
+def _is_unread(record: Record) -> bool:
+    return "latex" not in record and bool(source_of(record))
+
+
+def _described(record: Record) -> Record:
+    if not _is_unread(record):
+        return record
+    from ps_tools.papers.latex.document import open_document
+    from ps_tools.papers.render import with_description
+
+    return with_description(record, open_document(source_of(record)).description())

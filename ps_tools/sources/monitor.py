@@ -1,0 +1,34 @@
+"""How a long fetch waits, and tells its user what it is doing."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from ps_tools.errors import PsError
+
+FAULT_RETRIES = 8
+_FIRST_WAIT, _LONGEST_WAIT = 0.5, 120.0
+
+
+@dataclass(frozen=True)
+class Monitor:
+    note: Callable[[str], None] = lambda message: None
+    wait: Callable[[float, str], None] = lambda seconds, reason: time.sleep(seconds)
+    """Takes the seconds and why they must pass."""
+    step_done: Callable[[int, int | None], None] = lambda done, total: None
+
+    def back_off(self, faults: int, problem: str) -> None:
+        """After the `faults`th failure in a row of one request."""
+        if faults > FAULT_RETRIES:
+            raise PsError(f"{problem}, {faults} times in a row. Run the same command later: it resumes.")
+        self.wait(min(_FIRST_WAIT * 2 ** (faults - 1), _LONGEST_WAIT), problem)
+
+
+SILENT = Monitor()
+
+
+def folder_for(out_dir: Path | None, source: str) -> Path:
+    return ((out_dir or user_cache_path("ps-tools", appauthor=False) / "sources") / source).absolute()

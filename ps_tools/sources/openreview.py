@@ -1,0 +1,149 @@
+"""What `ps-fetch openreview` does: one year of ICLR as records."""
+
+import json
+import shutil
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ps_tools.errors import PaperError, PsError
+from ps_tools.extras import require_extra
+from ps_tools.records.atomic import atomic_file
+from ps_tools.records.fields import Record, fail
+from ps_tools.records.labels import Skipped
+from ps_tools.sources.iclr import Edition
+from ps_tools.sources.monitor import SILENT, Monitor, folder_for
+
+if TYPE_CHECKING:
+    from ps_tools.sources.openreview_client import Connection
+
+_PAGE = 1000
+_LISTING_SECONDS = 24 * 3600
+_WARNINGS = {
+    2017: "ICLR 2017 was not anonymous, so its PDFs name their authors",
+    2024: "for ICLR 2024, only the camera-ready of an accepted paper is public. Its layout gives the decision away even "
+    "after anonymization, so the PaperScorer paper leaves this year out of training and testing",
+}
+
+
+def fetch_openreview(
+    year: int,
+    out_dir: Path | None = None,
+    *,
+    pdfs: bool = True,
+    refresh: bool = False,
+    base_url: str | None = None,
+    monitor: Monitor = SILENT,
+) -> Iterator[Record]:
+    """Each submission that was not withdrawn, desk-rejected or sent to a workshop. `refresh` distrusts the cache's listing."""
+    edition = Edition(year)
+    require_extra("fetch", "ps-fetch openreview")
+    from ps_tools.sources.openreview_client import Connection
+    from ps_tools.sources.openreview_pdfs import PdfFetcher
+
+    if year in _WARNINGS:
+        monitor.note(f"warning: {_WARNINGS[year]}")
+    folder, connection = folder_for(out_dir, f"iclr-{year}"), Connection(base_url, monitor)
+    entries, skipped = _listing(connection, edition, folder / "listing", refresh, monitor)
+    totals = Counter(entry["record"].get("decision", "undecided") for entry in entries)
+    without_pdf: Counter[str] = Counter()
+    with closing(PdfFetcher(connection, edition, folder / "pdf", refresh)) as fetcher:
+        for done, entry in enumerate(entries, 1):
+            record = entry["record"]
+            try:
+                yield record | {"pdf": str(fetcher.fetch(entry))} if pdfs else record
+            except PaperError as error:
+                without_pdf[record.get("decision", "undecided")] += 1
+                yield fail(record, "fetch", error)
+            monitor.step_done(done, len(entries))
+    counts = f"{totals['accept']:,} accepts, {totals['reject']:,} rejects and {totals['undecided']:,} undecided"
+    monitor.note(f"ICLR {year}: {counts}" + (f"; {skipped}" if skipped.total else ""))
+    if pdfs:
+        shares = (
+            f"{without_pdf[kind]:,} of {total:,} {kind}{'s' * (kind != 'undecided')} ({without_pdf[kind] / total:.0%})"
+            for kind, total in sorted(totals.items())
+        )
+        monitor.note(f"no PDF from before the decision: {', '.join(shares)}")
+
+
+def _listing(
+    connection: "Connection", edition: Edition, folder: Path, refresh: bool, monitor: Monitor
+) -> tuple[list[Record], Skipped]:
+    """Pages are kept for a day: long enough to resume, and short enough to see decisions land."""
+    from ps_tools.sources.openreview_client import UnavailableError
+
+    first = folder / "0.json"
+    if refresh or not first.is_file() or time.time() - first.stat().st_mtime > _LISTING_SECONDS:
+        shutil.rmtree(folder, ignore_errors=True)
+    entries: list[Record] = []
+    skipped, after, shared = Skipped(), None, None
+    for number in count():
+        if not (path := folder / f"{number}.json").is_file():
+            try:
+                shared = _shared_decisions(connection, edition) if shared is None else shared
+                page = _page(connection, edition, after, shared)
+            except UnavailableError as error:
+                raise PsError(
+                    f"OpenReview does not show ICLR {edition.year} to this account ({error}). Check that it is activated."
+                ) from None
+            with atomic_file(path) as file:
+                file.write(json.dumps(page).encode())
+        page = json.loads(path.read_bytes())
+        entries += [entry for entry in page["entries"] if "record" in entry]
+        skipped.reasons.update(entry["left_out"] for entry in page["entries"] if "left_out" in entry)
+        skipped.reasons += Counter(page.get("listed_apart", {}))
+        monitor.step_done(len(entries), None)
+        if not (after := page["last"]):
+            break
+    return entries, skipped
+
+
+def _notes(
+    connection: "Connection", edition: Edition, invitation: str, after: str | None, **options: object
+) -> list[Any]:
+    client = connection.v2 if edition.is_v2 else connection.v1
+    notes = connection.ask(
+        partial(client.get_notes, invitation=invitation, limit=_PAGE, sort="id", after=after, **options)
+    )
+    if notes and notes[-1].id == after:
+        raise PsError("the server gives the same page of notes again and again. Check --base-url.")
+    return list(notes)
+
+
+def _page(connection: "Connection", edition: Edition, after: str | None, shared: dict[str, list[Record]]) -> Record:
+    # One request for each paper's reviews would take 40 hours for a recent year.
+    notes = _notes(connection, edition, edition.submissions, after, details="directReplies")
+    if not notes and not after:
+        raise PsError(f"OpenReview lists no submissions for ICLR {edition.year}. They may not be public yet.")
+    page: Record = {
+        "entries": [edition.read(note, shared.get(note.id, [])) for note in notes],
+        "last": notes and notes[-1].id,
+    }
+    if not notes and not edition.is_v2:
+        apart = {"withdrawn": "Withdrawn_Submission", "desk-rejected": "Desk_Rejected_Submission"}
+        counting = partial(connection.v1.get_notes, limit=1, with_count=True)
+        page["listed_apart"] = {
+            state: connection.ask(partial(counting, invitation=edition.invitation(kind)))[1]
+            for state, kind in apart.items()
+        }
+    return page
+
+
+def _shared_decisions(connection: "Connection", edition: Edition) -> dict[str, list[Record]]:
+    """The decisions of 2018 have one invitation for all papers, and are joined by their forum."""
+    decisions: dict[str, list[Record]] = defaultdict(list)
+    after = None
+    while edition.year == 2018 and (
+        notes := _notes(connection, edition, edition.invitation("Acceptance_Decision"), after)
+    ):
+        for note in notes:
+            decisions[note.forum].append(
+                {"invitation": note.invitation, "content": note.content, "tcdate": note.tcdate}
+            )
+        after = notes[-1].id
+    return decisions

@@ -1,0 +1,121 @@
+"""The latest PDF of a submission from before its decision, and never a later one."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from ps_tools.errors import PaperError
+from ps_tools.records.atomic import atomic_file
+from ps_tools.records.fields import Record
+from ps_tools.sources.iclr import Edition, is_camera_ready, value
+from ps_tools.sources.openreview_client import Connection, UnavailableError
+from ps_tools.workers import DEFAULT_TIMEOUT, Worker
+
+NO_ANONYMOUS_PDF = "no_anonymous_pdf"
+_PUBLISHED, _UNDER_REVIEW = "publishedasaconferencepaper", "underreviewas"
+
+
+class _Candidate(NamedTuple):
+    download: Callable[[], bytes]
+    must_show_review: bool = False
+    """Nothing but its own heading can vouch for it."""
+
+
+class PdfFetcher:
+    def __init__(self, connection: Connection, edition: Edition, folder: Path, refresh: bool) -> None:
+        self._connection, self._edition, self._folder, self._refresh = connection, edition, folder, refresh
+        self._reader = Worker()
+
+    def close(self) -> None:
+        self._reader.retire()
+
+    def fetch(self, entry: Record) -> Path:
+        """A file fetched before the decision is kept after it, when OpenReview may show only the camera-ready."""
+        name = entry["record"]["id"]
+        # Ids that differ only in case must not meet on a file system that ignores it.
+        path = (
+            self._folder / f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)}.{hashlib.sha256(name.encode()).hexdigest()[:6]}.pdf"
+        )
+        memo, state = path.with_suffix(".json"), json.dumps([entry["current_pdf"], entry["decided_at"]])
+        is_current = memo.is_file() and memo.read_text("ascii") == state
+        if not (path.is_file() and (is_current or entry["decided_at"])) and not (is_current and not self._refresh):
+            self._download(entry, path)
+            with atomic_file(memo) as file:
+                file.write(state.encode())
+        if not path.is_file():
+            raise PaperError(
+                NO_ANONYMOUS_PDF,
+                "OpenReview shows no PDF from before the decision, and a later one could give it away; leave the paper out",
+            )
+        return path
+
+    def _download(self, entry: Record, path: Path) -> None:
+        unchecked = path.with_suffix(".part")
+        try:
+            for candidate in self._candidates(entry):
+                try:
+                    content = self._connection.ask(candidate.download)
+                except UnavailableError:
+                    continue
+                if not content.startswith(b"%PDF"):
+                    continue
+                with atomic_file(unchecked) as file:
+                    file.write(content)
+                heading = self._heading(unchecked)
+                if _PUBLISHED not in heading and (_UNDER_REVIEW in heading or not candidate.must_show_review):
+                    unchecked.replace(path)
+                    return
+        finally:
+            unchecked.unlink(missing_ok=True)
+
+    def _candidates(self, entry: Record) -> Iterator[_Candidate]:
+        record, decided_at = entry["record"], entry["decided_at"]
+        client = self._connection.v2 if self._edition.is_v2 else self._connection.v1
+        uploads = sorted(self._uploads(record["id"]), key=lambda upload: -upload[0]) if decided_at else []
+        earlier = [download for made, is_final, download in uploads if made < decided_at and not is_final]
+        yield from map(_Candidate, earlier)
+        if entry["current_pdf"] and len(earlier) == len(uploads) and not entry["has_camera_ready"]:
+            # A v1 note does not say whether it was revised, and an empty history may only be hidden.
+            is_doubtful = record.get("decision") == "accept" and not self._edition.is_v2
+            yield _Candidate(partial(client.get_pdf, record["id"]), is_doubtful)
+
+    def _uploads(self, forum: str) -> Iterator[tuple[float, bool, Callable[[], bytes]]]:
+        """When each PDF was uploaded, whether as the camera-ready, and how to get it."""
+        connection, is_v2 = self._connection, self._edition.is_v2
+        listing = (
+            partial(connection.v2.get_note_edits, note_id=forum)
+            if is_v2
+            else partial(connection.v1.get_references, referent=forum, original=True)
+        )
+        try:
+            revisions = connection.ask(listing)
+        except UnavailableError:
+            return
+        for revision in revisions:
+            content = (revision.note and revision.note.content) if is_v2 else revision.content
+            if value(content, "pdf") and not revision.ddate:
+                download = (
+                    partial(connection.edit_pdf, revision.id)
+                    if is_v2
+                    else partial(connection.v1.get_pdf, revision.id, is_reference=True)
+                )
+                yield revision.tcdate or float("inf"), is_camera_ready(revision.invitation), download
+
+    def _heading(self, path: Path) -> str:
+        try:
+            return str(self._reader.run(_top_of_first_page, {"pdf": str(path)}, DEFAULT_TIMEOUT)["top"])
+        except PaperError:
+            return ""  # ps-render will say what is wrong with it
+
+
+def _top_of_first_page(record: Record) -> Record:
+    from ps_tools.papers.pdf_file import open_pdf
+    from ps_tools.papers.phrases import fold
+
+    with open_pdf(record["pdf"]) as document:
+        page = document[0]
+        return {"top": fold(page.get_text(clip=(0, 0, page.rect.width, page.rect.height / 5)))}

@@ -1,0 +1,135 @@
+"""What `ps-fetch paperlist` does: Paper Copilot's lists of each venue's papers."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ps_tools.errors import PsError
+from ps_tools.records.atomic import atomic_file
+from ps_tools.records.fields import Record
+from ps_tools.sources.monitor import SILENT, Monitor, folder_for
+from ps_tools.sources.web import NotFoundError, Web
+
+RAW_URL = "https://raw.githubusercontent.com/papercopilot/paperlists/main"
+LFS_URL = "https://media.githubusercontent.com/media/papercopilot/paperlists/main"
+FIRST_YEAR = 2013
+_POINTER = b"version https://git-lfs"
+_ACCEPTED = frozenset(
+    {
+        "accept",
+        "poster",
+        "oral",
+        "spotlight",
+        "talk",
+        "top-25%",
+        "top-5%",
+        "highlight",
+        "highlighted",
+        "award candidate",
+    }
+    | {"technical", "long", "short", "main", "long main", "short main", "technical paper", "tog paper", "conditional"}
+    | {"iclr 2026 conditionalposter", "iclr 2026 conditionaloral"}
+)
+_ELSEWHERE = re.compile(r"workshop|findings|industry|demonstration|withdraw|desk reject|^active$")
+
+
+def venue_name(typed: str) -> str:
+    name = typed.strip().lower()
+    return "neurips" if name == "nips" else name
+
+
+def fetch_paperlist(
+    venue: str,
+    years: Sequence[int] = (),
+    out_dir: Path | None = None,
+    *,
+    base_url: str | None = None,
+    refresh: bool = False,
+    monitor: Monitor = SILENT,
+) -> Iterator[Record]:
+    """Every row, of the years given or of all that have a list. Only a main-conference row has a `decision`.
+
+    `base_url` may also be the folder of a clone.
+    """
+    venue = venue_name(venue)
+    if not re.fullmatch(r"[a-z\d]+", venue):
+        raise PsError(f"{venue!r} is no venue. Give its bare name, such as neurips, and the year with --year.")
+    stem, folder, found = "nips" if venue == "neurips" else venue, folder_for(out_dir, "paperlists"), []
+    unknown: Counter[str] = Counter()
+    with closing(Web(monitor)) as web:
+        for year in years or range(FIRST_YEAR, datetime.now(UTC).year + 2):
+            try:
+                rows = _rows(web, f"{stem}/{stem}{year}.json", folder, base_url, refresh)
+            except (NotFoundError, FileNotFoundError):
+                if years:
+                    raise PsError(f"Paper Copilot has no list for {venue} {year}. Check --venue and --year.") from None
+                continue
+            found.append(year)
+            yield from (
+                _record(row, venue, year, number, unknown) for number, row in enumerate(rows) if row.get("title")
+            )
+    if not found:
+        raise PsError(f"Paper Copilot has no list for {venue}. Check --venue.")
+    monitor.note(f"{venue}: lists for {', '.join(map(str, found))}")
+    if unknown:
+        monitor.note(
+            "warning: no decision for these unknown statuses: "
+            + ", ".join(f"{count} {status!r}" for status, count in unknown.most_common(10))
+        )
+
+
+def _rows(web: Web, name: str, folder: Path, base_url: str | None, refresh: bool) -> list[Record]:
+    is_clone, cached = bool(base_url and "://" not in base_url), folder / name
+    if is_clone:
+        content = Path(str(base_url), name).read_bytes()
+    elif cached.is_file() and not refresh:
+        content = cached.read_bytes()
+    else:
+        content = web.get(f"{(base_url or RAW_URL).rstrip('/')}/{name}")
+        if content.startswith(_POINTER) and not base_url:
+            content = web.get(f"{LFS_URL}/{name}")
+    if content.startswith(_POINTER):
+        raise PsError(
+            f"{name} is a Git LFS pointer, not the list. Run `git lfs pull` in the clone, or leave out --base-url."
+        )
+    try:
+        rows = [dict(row) for row in json.loads(content)]
+    except (ValueError, TypeError, RecursionError):
+        raise PsError(f"{name} is not a list of papers in JSON. Check --base-url, or give --refresh.") from None
+    if not is_clone and (refresh or not cached.is_file()):
+        with atomic_file(cached) as file:
+            file.write(content)
+    return rows
+
+
+def _record(row: Record, venue: str, year: int, number: int, unknown: Counter[str]) -> Record:
+    """The rows' personal data, such as gender and addresses, is left behind."""
+    status, track = (" ".join(str(row.get(name) or "").split()) for name in ("status", "track"))
+    said, decision = status.lower(), None
+    is_programme = venue.startswith("siggraph") and said == "poster"
+    # The scraper calls every paper of ICLR 2014 a poster, for want of decisions.
+    if track.lower() in ("main", "") and not is_programme and (venue, year) != ("iclr", 2014):
+        if said in _ACCEPTED or (venue == "kdd" and not said):
+            decision = "accept"
+        elif said == "reject":
+            decision = "reject"
+        elif not _ELSEWHERE.search(said):
+            unknown[status] += 1
+    authors = str(row.get("author") or "").split("," if venue.startswith("siggraph") else ";")
+    record = {
+        "id": str(row.get("id") or f"{venue}{year}-{number}"),
+        "title": " ".join(str(row["title"]).split()),
+        "abstract": row.get("abstract"),
+        "tldr": row.get("tldr"),
+        "venue": venue,
+        "year": year,
+        "authors": [name.strip() for name in authors if name.strip()],
+        "status": status,
+        "track": track,
+        "decision": decision,
+    }
+    return {name: value for name, value in record.items() if value}

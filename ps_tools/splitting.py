@@ -1,0 +1,180 @@
+"""What ps-split does: a sample, a split and a balance that do not depend on the order of the input."""
+
+import hashlib
+import json
+import pickle
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ps_tools.errors import PsError
+from ps_tools.records.fields import Record, edition_of, has_failed, lookup, parse_decision, year_of
+from ps_tools.records.labels import Skipped, labelled, number_in, require_both_classes
+from ps_tools.sources.arxiv import parse_id
+from ps_tools.sources.labelling import title_key
+from ps_tools.stats.metrics import percentiles_within
+from ps_tools.stats.splits import deal, linked_groups
+
+SPLITS = ("train", "validation", "test")
+# A title that more papers than this have is a template's, and not the mark of one paper.
+_MOST_VERSIONS = 6
+_LEAST_SHARED_TEXT = 200
+_AGREEING_ACCEPT, _AGREEING_REJECT = 0.6, 0.4
+
+
+@dataclass(frozen=True)
+class Splitting:
+    ratios: Sequence[float] | None = (85, 5, 10)
+    """None only samples, and needs no decisions."""
+    balance_by: Sequence[str] = ("year",)
+    sample: float | None = None
+    rating_agreeing: bool = False
+    only: str | None = None
+    natural: bool = False
+    """With `only`, whether the surplus is kept."""
+    seed: int = 42
+
+
+@dataclass
+class _Paper:
+    draw: str
+    names: list[str]
+    """What its other versions would share with it."""
+    cell: str
+    edition: str
+    accepted: bool | None
+    rating: float | None
+    split: str | None = None
+    surplus: bool = False
+    is_kept: bool = True
+
+
+def split_records(
+    records: Iterable[Record],
+    splitting: Splitting = Splitting(),
+    skipped: Skipped | None = None,
+    note: Callable[[str], None] = lambda message: None,
+) -> Iterator[Record]:
+    """The records in their order, with `split` and `surplus`. They wait on disk until all are read."""
+    skipped = Skipped() if skipped is None else skipped
+    papers: list[_Paper | None] = []
+    with tempfile.TemporaryFile() as waiting:
+        for record in records:
+            passes = has_failed(record) and not splitting.only
+            if passes or not (splitting.ratios or has_failed(record)) or any(labelled([record], skipped)):
+                papers.append(None if passes else _paper(record, splitting))
+                pickle.dump(record, waiting)
+        shuffled = sorted(filter(None, papers), key=lambda paper: paper.draw)
+        if splitting.sample is not None:
+            shuffled = _sample(shuffled, splitting.sample)
+        if splitting.ratios and (shuffled or skipped.total):
+            _assign(shuffled, splitting, skipped, note)
+        waiting.seek(0)
+        for paper in papers:
+            record = pickle.load(waiting)
+            if paper is None or (paper.is_kept and not splitting.ratios):
+                yield record
+            elif paper.is_kept and (
+                not splitting.only or (paper.split == splitting.only and (splitting.natural or not paper.surplus))
+            ):
+                yield record | {"split": paper.split, "surplus": paper.surplus}
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def _paper(record: Record, splitting: Splitting) -> _Paper:
+    name, title = str(record.get("id") or ""), title_key(str(record.get("title") or ""))
+    texts = [str(record.get(field) or "") for field in ("abstract", "text")]
+    names = [f"id {arxiv[0] if (arxiv := parse_id(name)) else name}"] * bool(name) + [f"title {title}"] * bool(title)
+    names += [f"text {_digest(text.split())}" for text in texts if len(text) >= _LEAST_SHARED_TEXT]
+    values = [year_of(record) if field == "year" else lookup(record, field) for field in splitting.balance_by]
+    accepted = parse_decision(record.get("decision"))
+    # The id alone decides the order, so that a sample is the same before and after decisions or texts are added.
+    draw = _digest(splitting.seed, name or names) + _digest(names, edition_of(record), accepted)
+    cell = ", ".join(str(value).strip().lower() for value in values if value is not None)
+    return _Paper(
+        draw,
+        names,
+        cell,
+        edition_of(record),
+        accepted,
+        number_in(record, "rating") if splitting.rating_agreeing else None,
+    )
+
+
+def _by(papers: Iterable[_Paper], key: Callable[[_Paper], object]) -> list[list[_Paper]]:
+    grouped = defaultdict(list)
+    for paper in papers:
+        grouped[key(paper)].append(paper)
+    return list(grouped.values())
+
+
+def _sample(shuffled: list[_Paper], share: float) -> list[_Paper]:
+    """The same share of each year, as nearly as the whole sample's size allows."""
+    places = [
+        ((place + 0.5) / len(own), paper.draw, paper)
+        for own in _by(shuffled, lambda paper: paper.cell)
+        for place, paper in enumerate(own)
+    ]
+    for *_, paper in sorted(places, key=lambda each: each[:2])[max(1, round(share * len(shuffled))) :]:
+        paper.is_kept = False
+    return [paper for paper in shuffled if paper.is_kept]
+
+
+def _assign(shuffled: list[_Paper], splitting: Splitting, skipped: Skipped, note: Callable[[str], None]) -> None:
+    accepts = sum(bool(paper.accepted) for paper in shuffled)
+    require_both_classes(accepts, len(shuffled) - accepts, 1, "a split", skipped)
+    if list(splitting.balance_by) not in ([], ["year"]) and not any(paper.cell for paper in shuffled):
+        raise PsError(f"--balance-by: no record has {', '.join(splitting.balance_by)}. Name a field that they have.")
+    holders = defaultdict(list)
+    for index, paper in enumerate(shuffled):
+        for name in paper.names:
+            holders[name].append(index)
+    links = [
+        (own[0], other)
+        for name, own in holders.items()
+        if len(own) <= _MOST_VERSIONS or not name.startswith("title")
+        for other in own[1:]
+    ]
+    strata = np.unique([f"{paper.cell} {paper.accepted}" for paper in shuffled], return_inverse=True)[1]
+    for paper, part in zip(
+        shuffled, deal(linked_groups(len(shuffled), links), strata, np.array(splitting.ratios, float)), strict=True
+    ):
+        paper.split = SPLITS[part]
+    if splitting.rating_agreeing:
+        _keep_agreeing(shuffled, skipped)
+    for own in _by((paper for paper in shuffled if paper.is_kept), lambda paper: (paper.split, paper.cell)):
+        classes = [[paper for paper in own if paper.accepted is accepted] for accepted in (True, False)]
+        for papers in classes:
+            for paper in papers[min(map(len, classes)) :]:
+                paper.surplus = True
+    for own in _by(shuffled, lambda paper: paper.cell):
+        if len({paper.accepted for paper in own}) == 1:
+            note(
+                f"warning: {own[0].cell or 'the rest'} has one class only, so all of its {len(own):,} papers are surplus"
+            )
+    counts = Counter((paper.split, paper.surplus) for paper in shuffled if paper.is_kept)
+    note("; ".join(f"{split} {counts[split, False]:,} and {counts[split, True]:,} surplus" for split in SPLITS))
+
+
+def _keep_agreeing(papers: list[_Paper], skipped: Skipped) -> None:
+    """Only training papers are dropped: validation and test must stay as hard as a real year."""
+    rated = [paper for paper in papers if paper.rating is not None]
+    if not rated:
+        raise PsError("--rating-agreeing needs each paper's `rating`, and none has one.")
+    editions = np.unique([paper.edition for paper in rated], return_inverse=True)[1]
+    places = percentiles_within(np.array([paper.rating for paper in rated]), editions)
+    agreeing = {
+        id(paper)
+        for paper, place in zip(rated, places, strict=True)
+        if (place >= _AGREEING_ACCEPT if paper.accepted else place <= _AGREEING_REJECT)
+    }
+    for paper in papers:
+        if paper.split == "train" and id(paper) not in agreeing:
+            paper.is_kept = False
+            skipped.add("without a rating" if paper.rating is None else "whose rating does not agree")

@@ -1,0 +1,28 @@
+"""Dealing groups of items into parts of given shares."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from ps_tools.stats import Floats, Ints
+
+
+def linked_groups(size: int, links: Sequence[tuple[int, int]]) -> Ints:
+    """A number for each item, the same for items that a chain of links joins."""
+    ends = np.array(links, dtype=np.int64).reshape(-1, 2).T
+    graph = coo_array((np.ones(len(links)), (ends[0], ends[1])), shape=(size, size))
+    return np.asarray(connected_components(graph, directed=False)[1], dtype=np.int64)
+
+
+def deal(groups: Ints, strata: Ints, shares: Floats) -> Ints:
+    """Each item's part. Items come shuffled; a group goes whole to the part that its first item's stratum most lacks."""
+    sizes, parts = np.bincount(groups), np.full(len(groups), -1)
+    owed = np.zeros((strata.max(initial=0) + 1, len(shares)))
+    for group, stratum in zip(groups.tolist(), strata.tolist(), strict=True):
+        if parts[group] < 0:
+            owed[stratum] += sizes[group] * shares / shares.sum()
+            parts[group] = np.argmax(np.where(shares > 0, owed[stratum], -np.inf))
+            owed[stratum, parts[group]] -= sizes[group]
+    return parts[groups]

@@ -1,0 +1,217 @@
+"""ps-fetch openreview, through the real openreview-py, against a loopback stand-in."""
+
+import gzip
+import json
+import os
+import subprocess
+import threading
+
+import pymupdf
+import pytest
+from running import SCRIPTS, environment, make, run
+from services import CHALLENGE, LOGIN, RATE_LIMIT, OpenReview, refusal
+
+from ps_tools.errors import PsError
+from ps_tools.sources.monitor import Monitor
+from ps_tools.sources.openreview import fetch_openreview
+
+
+@pytest.fixture
+def site(monkeypatch):
+    with OpenReview() as running:
+        for name, value in (
+            LOGIN | dict.fromkeys(["OPENREVIEW_API_BASEURL", "OPENREVIEW_API_BASEURL_V2"], running.url)
+        ).items():
+            monkeypatch.setenv(name, value)
+        running.notes_shown, running.waits = [], []
+        monitor = Monitor(running.notes_shown.append, lambda seconds, reason: running.waits.append(seconds))
+        running.fetch = lambda year, **options: list(fetch_openreview(year, monitor=monitor, **options))
+        yield running
+
+
+def version(record):
+    return (
+        record["error"]["code"]
+        if "error" in record
+        else pymupdf.open(record["pdf"])[0].get_text().split("This is the ")[1].split()[0]
+    )
+
+
+@pytest.mark.parametrize("year", range(2017, 2027))
+def test_each_years_conventions(site, year):
+    accept = site.add(
+        year, "Accept: notable-top-5%" if year == 2023 else "Accept (Oral)", stages=(), ratings=(10, 0, 5)
+    )
+    reject, undecided = (site.add(year, said, stages=(), ratings=()) for said in ("Reject", None))
+    site.add(year, "Reject", stages=(), state="Withdrawn_Submission")
+    site.add(year, None, stages=(), state="Desk_Rejected_Submission")
+    site.add(year, "Reject", stages=(), abstract="Withdrawn.")
+    site.add(year, "Invite to Workshop Track", stages=())
+    records = site.fetch(year, pdfs=False)
+    assert [(record["id"], record.get("decision"), record.get("rating")) for record in records] == [
+        (accept, "accept", 5),
+        (reject, "reject", None),
+        (undecided, None, None),
+    ]
+    assert (records[0]["tldr"], records[0]["author_ids"], records[0]["year"], records[0]["ratings"]) == (
+        "In short.",
+        ["~A1", "~B1"],
+        year,
+        [10, 0, 5],
+    )
+    assert all(part in site.notes_shown[-1] for part in ("2 withdrawn", "1 desk-rejected", "1 workshop", "1 undecided"))
+    assert ("camera-ready" in site.notes_shown[0]) == (year == 2024) and site.logins == 1
+
+
+@pytest.mark.parametrize("year", [2022, 2025])
+def test_only_a_pdf_from_before_the_decision_is_taken(site, year):
+    everything = ("first", "rebuttal", "final")
+    cases = [
+        ("Accept (Poster)", everything, None, "rebuttal"),
+        ("Accept (Poster)", everything, ["first", "final"], "first"),
+        ("Accept (Poster)", everything, ["final"], "no_anonymous_pdf"),
+        ("Accept (Poster)", everything, [], "no_anonymous_pdf"),
+        ("Accept (Poster)", everything[:2], [], "rebuttal"),
+        ("Reject", ("first", "late"), ["late"], "no_anonymous_pdf"),
+        ("Reject", everything[:2], [], "rebuttal"),
+        (None, everything[:2], None, "rebuttal"),
+    ]
+    for said, stages, shown, _ in cases:
+        site.add(year, said, stages=stages, shown=shown)
+    del site.files[f"{site.add(year, 'Reject')}-rebuttal"]
+    # As in 2024: a camera-ready that nothing but its heading gives away.
+    site.add(year, "Accept (Poster)", stages=["final"], shown=[])
+    del site.notes[-1].get("invitations", [])[1:]
+    assert list(map(version, site.fetch(year))) == [expected for *_, expected in cases] + ["first", "no_anonymous_pdf"]
+    assert "3 of 6 accepts (50%), 1 of 3 rejects (33%)" in site.notes_shown[-1]
+    asked = len(site.requests)
+    site.fetch(year)
+    assert len(site.requests) == asked
+
+
+def test_a_pdf_from_the_review_period_outlives_the_decision(site):
+    site.add(2026, None)
+    assert "decision" not in site.fetch(2026)[0]
+    site.notes.clear()
+    site.add(2026, "Accept (Poster)", stages=("rebuttal", "final"), shown=[])
+    (record,) = site.fetch(2026, refresh=True)
+    assert (record["decision"], version(record)) == ("accept", "rebuttal")
+
+
+def test_limits_are_read_from_the_answer_and_waited_out(site):
+    site.add(2025, "Reject", stages=())
+    site.faults["/notes"] = [
+        (*refusal(429, "RateLimitError"), {"ratelimit-reset": 2261}),
+        (429, "slow down", {"Retry-After": 7}),
+        refusal(429, "RateLimitError", resetTime="2999-01-01T00:00:00Z"),
+    ] * 4
+    assert len(site.fetch(2025, pdfs=False)) == 1
+    assert site.waits == [2262, 8, 3601] * 4
+
+
+def test_what_cannot_work_is_named(site, monkeypatch):
+    assert "2017 to 2026" in run("ps-fetch", "openreview", "--year", 2031, status=2).stderr
+    with pytest.raises(PsError, match="lists no submissions"):
+        site.fetch(2025)
+    site.faults["/notes"] = [(200, CHALLENGE)] * 50
+    with pytest.raises(PsError, match=r"challenges browsers.*resumes"):
+        site.fetch(2025)
+    monkeypatch.setenv("OPENREVIEW_PASSWORD", "wrong-word")
+    refused = run("ps-fetch", "openreview", "--year", 2025, status=2).stderr
+    assert "refuses the login" in refused and "wrong-word" not in refused
+    monkeypatch.delenv("OPENREVIEW_PASSWORD")
+    with pytest.raises(PsError, match="needs a login. Set OPENREVIEW_USERNAME"):  # noqa: RUF043
+        site.fetch(2025)
+
+
+def test_a_listing_is_paged_and_resumed(site):
+    for _ in range(2100):
+        site.add(2025, "Reject", stages=(), ratings=())
+    site.faults["/notes"] = [None, *[(503, "down")] * 9]
+    with pytest.raises(PsError, match="status 503"):
+        site.fetch(2025, pdfs=False)
+    assert [record["id"] for record in site.fetch(2025, pdfs=False)] == [note["id"] for note in site.notes]
+    assert [count for address, count in site.served.items() if "/notes" in address] == [1] * 4
+
+
+def stored(path):
+    return [json.loads(line) for line in gzip.decompress(path.read_bytes()).splitlines()]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs make and SIGKILL")
+def test_the_recipe_survives_faults_and_a_kill(site, tmp_path):
+    for number in range(50):
+        site.add(
+            2025,
+            "Reject" if number % 2 else "Accept (Poster)",
+            stages=("rebuttal", "final")[: 2 - number % 2],
+            ratings=[6 - number % 2],
+        )
+    clean = tmp_path / "clean" / "2025.fetched.jsonl.gz"
+    run("ps-fetch", "openreview", "--year", 2025, "--out-dir", clean.parent / "downloads", "-o", clean)
+    site.served.clear()
+
+    work, reached, killed = tmp_path / "work", threading.Event(), threading.Event()
+
+    def hang():
+        reached.set()
+        killed.wait(60)
+        return "drop"
+
+    site.faults = {
+        "/login": [RATE_LIMIT],
+        "/notes": ["drop", (200, CHALLENGE)],
+        "/notes/edits": [None, site.expire_tokens, refusal(403, "ChallengeRequiredError"), (502, "bad gateway")],
+        "/notes/edits/attachment": [None, RATE_LIMIT, "drop", None, (200, CHALLENGE), *[None] * 9, hang],
+    }
+    fetch = [
+        SCRIPTS / "ps-fetch",
+        "openreview",
+        "--year",
+        "2025",
+        "--out-dir",
+        work / "downloads",
+        "-o",
+        work / clean.name,
+    ]
+    with subprocess.Popen(fetch, env=environment()) as process:
+        assert reached.wait(60)
+        process.kill()
+    killed.set()
+    assert not (work / clean.name).exists()
+
+    settings = ["YEAR=2025", f"WORK={work}", "SPLIT_FLAGS=--ratios 44,42,14"]
+    make("iclr.mk", "-j2", *settings)
+    assert stored(work / clean.name) == stored(clean)
+    downloads = [count for address, count in site.served.items() if "attachment" in address]
+    assert downloads == [1] * 50
+    (result,) = map(json.loads, (work / "linear-text" / "results.jsonl").read_text().splitlines())
+    assert result["auc"] == 1 and result["ece"] is not None
+    assert "Nothing to be done" in make("iclr.mk", *settings).stdout
+
+
+def test_the_recipe_stops_at_a_leak(site, tmp_path):
+    for number in range(24):
+        site.add(
+            2025,
+            "Reject" if number % 2 else "Accept (Poster)",
+            stages=("rebuttal", "final")[: 2 - number % 2],
+            shown=[],
+        )
+    assert "leaks through failed" in make("iclr.mk", "YEAR=2025", f"WORK={tmp_path}", status=2).stderr
+    assert sorted(path.name for path in (tmp_path / "text").iterdir()) == ["2025.rendered.jsonl.gz"]
+
+
+def test_the_ranking_recipe_starts_from_a_year(site, server, tmp_path):
+    for _ in range(40):
+        site.add(2026, None, stages=())
+    make(
+        "rank.mk",
+        "YEAR=2026",
+        "SAMPLE=0.25",
+        "JUDGES=a",
+        "ROUNDS=2",
+        f"WORK={tmp_path}",
+        f"JUDGE_FLAGS=--base-url {server.url}",
+    )
+    assert len((tmp_path / "fused.jsonl").read_text().splitlines()) == 10
