@@ -76,7 +76,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _respond(self, status, body, headers=()):
         content = (body if isinstance(body, str) else json.dumps(body)).encode()
         with suppress(ConnectionError):
-            self.send_response(status)
+            self.send_response_only(status)
             for name, value in {"Content-Length": len(content), **dict(headers)}.items():
                 self.send_header(name, str(value))
             self.end_headers()

@@ -47,7 +47,8 @@ def site():
 
 def feed(names, total=None):
     entries = "".join(
-        f"<entry><id>http://arxiv.org/abs/{name}</id><updated>2024-03-01T00:00:00Z</updated><title>{escape('A <b> &')}\n  {name}</title>"
+        f"<entry><id>http://arxiv.org/abs/{name}</id><updated>2024-03-01T00:00:00Z</updated>"
+        f"<title>{escape('A <b> &')}\n  {name}</title>"
         f"<summary> We study it. </summary><author><name>Quillon Placeholder</name></author>"
         f"<a:comment>{'This paper has been withdrawn' * name.endswith('v3')}</a:comment></entry>"
         for name in names

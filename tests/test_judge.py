@@ -318,3 +318,15 @@ def test_the_cap_counts_runs_that_had_no_price_and_a_dearer_provider(judge, serv
 def test_a_refused_first_batch_does_not_block_the_rest(judge, server):
     server.script = {0: (403, error(403, "Your chosen model requires moderation"))}
     assert ["error" in ordering for ordering in judge()] == [True, False, False, False]
+
+
+@pytest.mark.parametrize("thinks", [False, True])
+def test_llama_cpps_server_is_waited_for_and_given_a_grammar(judge, server, thinks):
+    def as_llama_cpp(request):
+        status, body = server.answer(request)
+        body["choices"][0]["message"] |= {"reasoning_content": "Hmm."} if thinks else {}
+        return status, body, {"Server": "llama.cpp"}
+
+    server.script, server.always = dict.fromkeys(range(10), (503, error(503, "Loading model"))), as_llama_cpp
+    assert all(map(is_sorted, judge(rounds=1)))
+    assert ("grammar" in server.requests[-1]) != thinks and ("response_format" in server.requests[-1]) == thinks

@@ -50,6 +50,11 @@ class Reply:
     may_be_billed: bool = False
     """Whether the server may have charged for it without saying how much."""
 
+    @property
+    def is_loading(self) -> bool:
+        """llama.cpp's server says so for as long as it reads its model, which may be minutes."""
+        return self.status == 503 and "loading model" in self.problem.lower()
+
 
 class Client(Protocol):
     """What a session needs of a model, on a server or in a file."""
@@ -88,7 +93,7 @@ class ChatClient:
         self._key = os.environ.get(self.key_name, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise PsError(f"{self.key_name} holds characters that no key has. Set it again.")
-        self._takes_schema = True
+        self._takes_schema, self._takes_grammar = True, False
         self._http = httpx.Client(base_url=self._url, timeout=httpx.Timeout(timeout, connect=20), limits=httpx.Limits())
 
     def close(self) -> None:
@@ -130,7 +135,9 @@ class ChatClient:
         self, messages: list[dict[str, str]], schema: dict[str, Any] | None, max_tokens: int, grammar: str = ""
     ) -> Reply:
         """Never raises for what a server or the network does."""
-        body = self.request_body(messages, schema, max_tokens)
+        # A schema cannot forbid a repeated label, and llama.cpp's own grammar can.
+        body = self.request_body(messages, None if grammar and self._takes_grammar else schema, max_tokens)
+        body |= {"grammar": grammar} if grammar and self._takes_grammar else {}
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {self._key}"} if self._key else {})
         deadline, received = time.monotonic() + self._timeout, bytearray()
         try:
@@ -145,6 +152,10 @@ class ChatClient:
             problem = f"no reply from {self._url.host} ({type(error).__name__}: {error})"
             return Reply(Outcome.RETRY, problem=self._without_key(problem), may_be_billed=was_sent)
         reply = read_reply(response.status_code, self._without_key(received.decode(errors="replace")))
+        if reply.outcome == Outcome.ANSWERED:
+            # A grammar would also keep a model from thinking first.
+            thinks = b"reasoning_content" in received or "<think>" in reply.content
+            self._takes_grammar = response.headers.get("Server") == "llama.cpp" and not thinks
         if reply.status in (400, 422) and "response_format" in body and _is_about_schema(reply.problem):
             self._takes_schema = False
             return replace(reply, outcome=Outcome.RETRY, retry_after=0)

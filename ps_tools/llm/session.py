@@ -28,6 +28,7 @@ ATTEMPTS = 3
 """Paid replies that a question may get before it counts as failed."""
 FAULT_RETRIES = 6
 FIRST_WAIT, LONGEST_WAIT = 0.5, 900.0
+_LONGEST_LOADING_WAIT = 15.0
 _FAILURES_IN_A_ROW = 12
 _UNKNOWN_MODEL = re.compile(
     r"(?:no such|unknown|invalid|not a valid) model|model.{0,80}(?:not found|does not exist)", re.I
@@ -178,6 +179,7 @@ class Session:
             entry["outcome"] == Outcome.ANSWERED for entry in self.journal.replies.get(self._key(question), [])
         )
         attempts, faults = ATTEMPTS + earlier * self._settings.retry_failed, 0
+        started = time.monotonic()
         while (answer := self._logged(question, attempts)) is None:
             reply = self._send(question)
             if reply is None:
@@ -185,6 +187,9 @@ class Session:
             if reply.outcome == Outcome.STOP:
                 remedy = f"Check {self.client.key_name}" if reply.status == 401 else "Add credit"
                 raise PsError(f"{reply.problem}. {remedy}, and run the same command again: nothing paid for is lost.")
+            if reply.is_loading and time.monotonic() - started < LONGEST_WAIT:
+                self._stop.wait(min(FIRST_WAIT + (time.monotonic() - started) / 4, _LONGEST_LOADING_WAIT))
+                continue
             faults += reply.outcome == Outcome.RETRY
             if reply.outcome == Outcome.REFUSED or faults > FAULT_RETRIES:
                 if not self.costs.has_replies and (reply.status in (None, 404) or _UNKNOWN_MODEL.search(reply.problem)):
