@@ -56,6 +56,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self._respond(200, {"data": self.server.models})
 
+    def do_OPTIONS(self):
+        self._respond(200, "", {"Access-Control-Allow-Headers": "Authorization, Content-Type"})
+
     def do_POST(self):
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -77,7 +80,11 @@ class _Handler(BaseHTTPRequestHandler):
         content = (body if isinstance(body, str) else json.dumps(body)).encode()
         with suppress(ConnectionError):
             self.send_response_only(status)
-            for name, value in {"Content-Length": len(content), **dict(headers)}.items():
+            for name, value in {
+                "Content-Length": len(content),
+                "Access-Control-Allow-Origin": "*",
+                **dict(headers),
+            }.items():
                 self.send_header(name, str(value))
             self.end_headers()
             self.wfile.write(content)

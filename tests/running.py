@@ -7,6 +7,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from forking import CAN_FORK, run_forked
+
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "examples" / "paper.pdf"
 SCRIPTS = Path(sys.executable).parent
@@ -38,18 +40,16 @@ def save(path, records):
 
 def run(name, *arguments, given="", status=0, cwd=None, env=None):
     """`given` is stdin, as text or records. Checks the exit status, and that there is no traceback."""
-    done = subprocess.run(
-        [SCRIPTS / name, *map(str, arguments)],
-        input=given if isinstance(given, str) else jsonl(given),
-        capture_output=True,
-        encoding="utf-8",
-        cwd=cwd,
-        env=environment(**env or {}),
-        timeout=120,
-    )
-    assert "Traceback" not in done.stderr, done.stderr
-    assert status is None or done.returncode == status, done.stderr
-    return Result(done.returncode, done.stdout, done.stderr)
+    arguments, given, env = list(map(str, arguments)), given if isinstance(given, str) else jsonl(given), env or {}
+    if CAN_FORK and name.startswith("ps-") and not any(key.startswith("PYTHON") for key in env):
+        result = Result(*run_forked(name, arguments, given, cwd, environment(**env), 120))
+    else:
+        options = {"capture_output": True, "encoding": "utf-8", "cwd": cwd, "env": environment(**env), "timeout": 120}
+        done = subprocess.run([SCRIPTS / name, *arguments], input=given, **options)
+        result = Result(done.returncode, done.stdout, done.stderr)
+    assert "Traceback" not in result.stderr, result.stderr
+    assert status is None or result.status == status, result.stderr
+    return result
 
 
 def make(recipe, *settings, status=0, cwd=None):

@@ -73,6 +73,8 @@ USES = {
     "ps-pl-fit": Use(lambda: simulated.orderings(12, 3)[1], per_paper=False, fits=True),
     "ps-fuse": Use(lambda: simulated.ratings(8), per_paper=False),
     "ps-newcomer": Use(lambda: simulated.entrants(4, prefix="new"), against_frozen, per_paper=False, gathers=True),
+    "ps-explain": Use(papers),
+    "ps-report": Use(lambda: simulated.ratings(8), fresh_folder, per_paper=False),
     "ps-split": Use(lambda: simulated.scored(20), per_paper=False, gathers=True),
     "ps-label": Use(
         lambda: [{"id": f"p{n}", "title": f"T {n}", "venue": "a", "year": 2024} for n in range(4)],

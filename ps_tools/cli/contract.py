@@ -54,15 +54,15 @@ class Run:
         return replace(self.reader, strict=True, expected=expected, lenient_columns=True).read([path])
 
     def labelled_records(
-        self, labels: Path | None, expected: Sequence[str] = (), carried: Sequence[str] = ()
+        self, labels: Path | None, expected: Sequence[str] = (), carried: Sequence[str] = (), *, joined: bool = True
     ) -> Iterator[Record]:
         """The input of a command that fits or measures, with the truth and `carried` fields from --labels.
 
-        A line that cannot be read stops it.
+        A line that cannot be read stops it. Unless they are `joined` here, the caller reads the labels itself.
         """
         reader = replace(self.reader, strict=True, expected=expected, lenient_columns=bool(labels))
         records = reader.read(self.inputs)
-        return join_labels(records, self.side_records(labels, carried), carried) if labels else records
+        return join_labels(records, self.side_records(labels, carried), carried) if labels and joined else records
 
     def note(self, message: str) -> None:
         if not self.quiet:

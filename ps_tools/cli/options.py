@@ -145,3 +145,9 @@ compiled = click.option(
     default=None,
     help="Compile the layers, which takes a minute. By default on CUDA, if a compiler is there.",
 )
+model = click.option(
+    "--model",
+    default="builtin",
+    metavar="NAME",
+    help="A name from ps-score --list-models, a hub name, a model's folder, or a .gguf file.",
+)

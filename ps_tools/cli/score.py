@@ -50,12 +50,7 @@ _MODELS_TABLE = Table(
     papers=True,
     input_option="list_models",
 )
-@click.option(
-    "--model",
-    default="builtin",
-    metavar="NAME",
-    help="A name from --list-models, a hub name, a model's folder, or a .gguf file.",
-)
+@options.model
 @click.option("--list-models", is_flag=True, help="List the named models with their sizes and results, and stop.")
 @options.view
 @options.max_tokens

@@ -21,6 +21,8 @@ from ps_tools.records.labels import Skipped, labelled, number_in, require_both_c
 DEFAULT_BASE_RATE = 0.31
 """ICLR's acceptance rate."""
 LEAST_PER_CLASS = 10
+CANNOT_TELL = 0.25
+"""In log-odds. At a base rate of 31%, this is from 26% to 37%."""
 DOUBT = "the score means little: "
 """Starts the warning on a paper that is unlike those a model was trained and calibrated on."""
 
@@ -35,6 +37,20 @@ def sigmoid(x: float) -> float:
 
 def logit(p: float) -> float:
     return math.log(p / (1 - p))
+
+
+def percent(p: float) -> str:
+    return "<1%" if p < 0.01 else ">99%" if p > 0.99 else f"{p:.0%}"
+
+
+def standing(p: float, base_rate: float | None, warnings: Iterable[object]) -> str:
+    """What a probability says, in words. One with no base rate is compared with even odds."""
+    what, rate = (f"the {base_rate:.0%} base rate", base_rate) if base_rate else ("even odds", 0.5)
+    if any(map(is_doubt, warnings)):
+        return "cannot tell: see the warning"
+    if 0 < p < 1 and rate < 1 and abs(logit(p) - logit(rate)) < CANNOT_TELL:
+        return f"cannot tell: near {what}"
+    return f"{'above' if p > rate else 'below'} {what}"
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,19 @@ class Card:
         plain = plain_card(f"{self.name}:{view}", self.kind, str(view), self.prompt, self.calibration.base_rate)
         return replace(plain, settings=self.settings)
 
+    @property
+    def measured(self) -> dict[str, Any] | None:
+        """Its results on papers that it was not trained on."""
+        return self.results.get("held_out") or self.results.get("out_of_fold") or self.results.get("validation")
+
+    def similar_scores(self, log_odds: float) -> dict[str, Any] | None:
+        """How many held-out papers there were in this score's tenth, and how many of them were accepted."""
+        if not self.measured or not (tenths := self.measured.get("by_score")):
+            return None
+        own = next((tenth for tenth in tenths if log_odds <= tenth["up_to"]), tenths[-1])
+        rate = self.measured["accepts"] / self.measured["n"]
+        return {"papers": self.measured["papers"], "n": own["n"], "accepts": own["accepts"], "sample_rate": rate}
+
     def track_record(self) -> str:
         """How often the model is right, in one plain line."""
         line = self._accuracy()
@@ -73,7 +86,7 @@ class Card:
         return f"{line} That was before its export to {self.settings['quant']}, which is unchecked."
 
     def _accuracy(self) -> str:
-        measured = self.results.get("held_out") or self.results.get("out_of_fold") or self.results.get("validation")
+        measured = self.measured
         if not measured and (published := self.results.get("published")):
             return (
                 f"By its authors' report, {self.name} got above/below right {published['balanced_accuracy']:.0%} of the "

@@ -49,6 +49,10 @@ class LanguageScorer(ABC):
             raise PaperError("not_finite", "the model's output is not a number; its weights may be damaged")
         return Score(self.card.name, accept - reject, truncated=prepared.encoded.truncated)
 
+    def attention(self, prepared: Prepared) -> Sequence[float] | None:
+        """The decision token's last-layer attention on each token, averaged over heads, if the runtime shows it."""
+        return None
+
     @abstractmethod
     def decision_logits(self, ids: Sequence[int], images: "Sequence[Image.Image]") -> Sequence[float]:
         """Those of Accept and of Reject, after `ids`."""

@@ -18,7 +18,7 @@ from ps_tools.models.card import Card
 from ps_tools.models.probe import probe_features
 from ps_tools.models.prose import FUNCTION_WORDS, Prose, read_prose
 from ps_tools.models.scorer import Paper, Score
-from ps_tools.stats import Floats
+from ps_tools.stats import Floats, Ints
 
 WEIGHTS_FILE = "weights.npz"
 # No single count may carry a paper, however extreme it is.
@@ -60,21 +60,29 @@ class Weights:
     probe_scales: Floats
     probe_weights: Floats
     bias: float
+    probe_quantiles: Floats
+    """A hundred rows: where the training papers stand on each feature."""
 
     @cached_property
     def column_of(self) -> dict[str, int]:
         return dict(zip(self.terms, range(len(self.terms)), strict=True))
 
     def log_odds(self, features: Features) -> float:
+        return float(self.bias + self.term_contributions(features)[1].sum() + self.probe_contributions(features).sum())
+
+    def term_contributions(self, features: Features) -> tuple[Ints, Floats]:
+        """The paper's known terms, as places in `terms`, and what each adds."""
         terms = features.prose.terms
         columns = np.fromiter(map(self.column_of.get, terms, repeat(-1)), np.int64, len(terms))
         counts = np.fromiter(terms.values(), float, len(terms))[columns >= 0]
         columns = columns[columns >= 0]
         values = (1 + np.log(counts)) * self.idf[columns]
-        from_terms = values @ self.term_weights[columns] / (np.linalg.norm(values) or 1)
+        return columns, values * self.term_weights[columns] / (np.linalg.norm(values) or 1)
+
+    def probe_contributions(self, features: Features) -> Floats:
         probe = np.array([features.probe[name] for name in self.probe_names], float)
         standardized = np.clip((probe - self.probe_means) / self.probe_scales, -PROBE_LIMIT, PROBE_LIMIT)
-        return float(self.bias + from_terms + standardized @ self.probe_weights)
+        return np.asarray(standardized * self.probe_weights)
 
     def _arrays(self) -> dict[str, np.ndarray]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -118,12 +126,13 @@ class LinearScorer:
         return self.score_features(paper, Features.of(paper, self.card.view))
 
     def score_features(self, paper: Paper, features: Features) -> Score:
-        log_odds = self.weights.log_odds(features)
+        log_odds = self.weights.log_odds(features) + self.drift_offset(paper)
+        return Score(self.card.name, log_odds, list(self._doubts(paper, features.prose)))
+
+    def drift_offset(self, paper: Paper) -> float:
         drift = self.card.drift
         # A paper with no year is taken to be today's.
-        if drift and (paper.year is None or paper.year > drift["applies_after"]):
-            log_odds += drift["offset"]
-        return Score(self.card.name, log_odds, list(self._doubts(paper, features.prose)))
+        return drift["offset"] if drift and (paper.year is None or paper.year > drift["applies_after"]) else 0.0
 
     def _doubts(self, paper: Paper, prose: Prose) -> Iterator[str]:
         known = self.card.trained_on
@@ -160,9 +169,17 @@ class BuiltinScorer:
         return LinearScorer.load(self._abstract_folder)
 
     def score(self, paper: Paper) -> Score:
-        if paper.text:
-            features = Features.of(paper, "text")
-            summary_words = len(paper.abstract.split()) + len(paper.title.split())
-            if not paper.abstract or len(features.prose.words) >= summary_words + _LEAST_BODY_WORDS:
-                return self._text.score_features(paper, features)
-        return self._abstract.score(paper)
+        features = self._body(paper)
+        return self._text.score_features(paper, features) if features else self._abstract.score(paper)
+
+    def chosen_for(self, paper: Paper) -> LinearScorer:
+        return self._text if self._body(paper) else self._abstract
+
+    @staticmethod
+    def _body(paper: Paper) -> Features | None:
+        if not paper.text:
+            return None
+        features, summary_words = Features.of(paper, "text"), len(paper.abstract.split()) + len(paper.title.split())
+        return (
+            features if not paper.abstract or len(features.prose.words) >= summary_words + _LEAST_BODY_WORDS else None
+        )

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from ps_tools.models.attention import attend, rotate
+from ps_tools.models.attention import attend, last_weights, rotate
 
 DECODER_TYPES = ("qwen2", "qwen2_5_vl_text", "qwen3", "llama")
 
@@ -49,6 +49,7 @@ class Block(nn.Module):
         self.layer, self.is_last = layer, is_last
         self.before: Callable[..., tuple[Tensor, Tensor, Tensor]] = _before_attention
         self.after: Callable[..., Tensor] = _after_attention
+        self.on_attention: Callable[[Tensor], None] | None = None
 
     def forward(self, hidden: Tensor, cos: Tensor, sin: Tensor, recompute: bool, piece: int | None) -> Tensor:
         if recompute:
@@ -59,6 +60,8 @@ class Block(nn.Module):
     def _run(self, hidden: Tensor, cos: Tensor, sin: Tensor, piece: int | None) -> Tensor:
         query, key, value = self.before(self.layer, hidden, cos, sin)
         if self.is_last:
+            if self.on_attention:
+                self.on_attention(last_weights(query, key).mean((0, 1)))
             return _after_attention(self.layer, hidden[-1:], attend(query[-1:], key, value))
         if piece is None:
             return self.after(self.layer, hidden, attend(query, key, value))

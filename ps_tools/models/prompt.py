@@ -139,6 +139,13 @@ class Encoder:
         kept = ids[: self.max_tokens - len(self._ending)] + self._ending
         return Encoded(kept, truncated=f"the model read {self.max_tokens:,} of {len(ids):,} tokens")
 
+    def position_of(self, paper: Paper, character: int) -> int:
+        """The token at which a character of the text, or of the abstract, comes. One that was cut off comes at the cut."""
+        before = paper.text[:character]
+        if self.view == "abstract":
+            before = _SUMMARY.format(title=paper.title, abstract=paper.abstract[:character])[:-2]
+        return min(len(self.vocabulary.encode([*self._head, before])), self.max_tokens - len(self._ending))
+
     def _whole(self, body: Sequence[Piece]) -> list[int]:
         return self.vocabulary.encode([*self._head, *body, *self._tail, self._accept])[: -self._unsaid]
 

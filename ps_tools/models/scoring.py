@@ -68,7 +68,7 @@ def list_models() -> Iterator[Record]:
     from ps_tools.models.published import PUBLISHED
 
     for card in builtin_cards():
-        measured = card.results.get("held_out") or card.results["out_of_fold"]
+        measured = card.measured or {}
         yield (
             {"model": card.name, "view": card.view, "hub_name": None, "download_gb": 0}
             | {"temperature": card.calibration.temperature}

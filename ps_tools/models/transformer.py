@@ -15,7 +15,7 @@ from ps_tools.models.devices import (
     release_memory,
     should_compile,
 )
-from ps_tools.models.language import LanguageScorer
+from ps_tools.models.language import LanguageScorer, Prepared
 from ps_tools.models.network import Network, is_supported
 from ps_tools.models.pretrained import Pretrained
 from ps_tools.models.prompt import ICLR_PROMPT
@@ -60,6 +60,18 @@ class TransformerScorer(LanguageScorer):
         raise PaperError(
             "out_of_memory", f"{len(ids):,} tokens do not fit in memory; lower --max-tokens, or use a GGUF"
         )
+
+    def attention(self, prepared: Prepared) -> Sequence[float] | None:
+        if not self._network:
+            return None
+        seen: list[torch.Tensor] = []
+        last: Any = self._network.blocks[-1]
+        last.on_attention = seen.append
+        try:
+            self.finish(prepared)
+        finally:
+            last.on_attention = None
+        return seen[-1].tolist()
 
     @torch.no_grad()
     def _forward(self, ids: Sequence[int], images: Sequence[Image.Image], piece: int | None) -> torch.Tensor:

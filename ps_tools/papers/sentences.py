@@ -23,8 +23,8 @@ EMAIL = re.compile(
     r"|[\[({]at[\])}]\s?[\w-]{2,60}\s?(?:\.|[\[({]dot[\])}])\s?[a-z]{2}"
     r"| at [\w-]{2,60} dot [a-z]{2}"
 )
-_SENTENCE_END = re.compile(r"[.!?][\"'”’)\]*_]{0,3}(?:(?<!\d\.)\d{1,2})?\s+(?=[^\sa-z])|。")
-_ABBREVIATION = re.compile(
+SENTENCE_END = re.compile(r"[.!?][\"'”’)\]*_]{0,3}(?:(?<!\d\.)\d{1,2})?\s+(?=[^\sa-z])|。")
+ABBREVIATION = re.compile(
     r"(?:\b(?:al|e\.g|i\.e|cf|vs|[Ff]igs?|[Ee]qs?|Sec|Tab|App|Dr|Prof|Mrs?|Ms|[Nn]os?|St|Dept|Univ|Inc|resp)|(?<![^\s.(-])[A-Z])$"
 )
 _REST_OF_LINK = re.compile(r"\S{0,200}[/_@]\S|\d{3}")
@@ -85,9 +85,9 @@ def _unit_starts(block: Block) -> Iterator[int]:
             if not (LINK.search(last_word) and _REST_OF_LINK.match(text, found.end()) and found.group()):
                 yield found.end()
         return
-    for found in _SENTENCE_END.finditer(text):
+    for found in SENTENCE_END.finditer(text):
         before = text[max(0, found.start() - 200) : found.start()]
-        if _ABBREVIATION.search(before[-8:]):
+        if ABBREVIATION.search(before[-8:]):
             continue
         last_word = before.rpartition(" ")[2]
         if found.group() == ".\n" and LINK.search(last_word + ".a") and _REST_OF_LINK.match(text, found.end()):

@@ -10,7 +10,16 @@ from ps_tools.errors import PaperError
 Record = dict[str, Any]
 
 CALIBRATED_FIELDS = ("p_calibrated", "base_rate", "confidence")
-SCORED_FIELDS = ("model", "log_odds", "p_accept", "prediction", "predicted_rating", "truncated", *CALIBRATED_FIELDS)
+SCORED_FIELDS = (
+    "model",
+    "log_odds",
+    "p_accept",
+    "prediction",
+    "predicted_rating",
+    "truncated",
+    "explanation",
+    *CALIBRATED_FIELDS,
+)
 
 TEXT_FIELDS = frozenset(
     {"id", "title", "abstract", "tldr", "venue", "pdf", "source", "decision", "text", "panel", "split"}
@@ -34,7 +43,7 @@ NAME_LIST_FIELDS = frozenset({"authors", "author_ids", "ranking", "shown"})
 JSON_FIELDS = frozenset(
     {"anonymized", "found", "removed", "warnings", "pages", "error", "surplus", "preview", "violations"}
     | {"rules_version", "titles", "judges", "percentile_ci", "position_effects", "by_precision", "truncated"}
-    | {"latex", "implied_reject", "ratings", "subsets", "metadata"}
+    | {"latex", "implied_reject", "ratings", "subsets", "metadata", "explanation"}
 )
 KNOWN_FIELDS = TEXT_FIELDS | NUMBER_FIELDS | NAME_LIST_FIELDS | JSON_FIELDS
 

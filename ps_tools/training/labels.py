@@ -4,11 +4,14 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ps_tools.errors import PsError
 from ps_tools.evaluation import Settings, evaluate_records
 from ps_tools.models.card import Card
 from ps_tools.records.fields import Record, describe, parse_decision, year_of
 from ps_tools.records.labels import number_in
+from ps_tools.stats.curves import by_quantile
 
 _REPORTED = (
     *("n", "accepts", "auc", "auc_ci", "accuracy", "balanced_accuracy", "balanced_accuracy_ci"),
@@ -71,4 +74,9 @@ def measured(predictions: list[Record], seed: int) -> dict[str, Any] | None:
     (figures,) = evaluate_records(
         (record | {"id": None} for record in predictions), Settings(resamples=1000, seed=seed)
     )
-    return {"papers": span(predictions)} | {name: figures[name] for name in _REPORTED}
+    scores, accepted = (
+        np.array(own)
+        for own in zip(*((each["log_odds"], each["decision"] == "accept") for each in predictions), strict=True)
+    )
+    tenths = [{name: tenth[name] for name in ("up_to", "n", "accepts")} for tenth in by_quantile(scores, accepted)]
+    return {"papers": span(predictions)} | {name: figures[name] for name in _REPORTED} | {"by_score": tenths}

@@ -128,6 +128,7 @@ def fit_linear(corpus: Corpus, folds: Ints, step_done: Callable[[int, int], None
         design.probe_scales,
         probe_weights,
         0,
+        np.quantile(corpus.probe[design.training], np.linspace(0.005, 0.995, 100), axis=0, method="nearest"),
     )
     spreads = np.sqrt(np.maximum(0, design.own_terms.power(2).mean(axis=0) - design.own_terms.mean(axis=0) ** 2))
     settings = {"penalty": PENALTIES[column], "probe_share": share, "rating_share": RATING_SHARE}

@@ -1,0 +1,151 @@
+"""The validity charts. Each is drawn light, as PNG, SVG and PDF, and dark for the site."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from ps_tools.records.fields import Record
+from ps_tools.stats import Floats
+from ps_tools.stats.curves import GRID
+
+Drawing = Callable[[Axes], None]
+# The ink, the faint ink, the background and the series, which people who confuse red and green can tell apart.
+_THEMES = {
+    "": ("#1b2230", "#8a93a3", "#ffffff", ["#2458c5", "#c2570c", "#0f8a6d", "#8a3fb5"]),
+    "-dark": ("#e7eaf0", "#7d8798", "#191e28", ["#7fa8ff", "#f5a25d", "#4fd1ad", "#cf9bf0"]),
+}
+_UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
+
+
+def save_chart(draw: Drawing, stem: Path) -> None:
+    stem.parent.mkdir(exist_ok=True)
+    for suffix, (ink, faint, background, series) in _THEMES.items():
+        style: dict[Any, Any] = dict.fromkeys(
+            ["text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"], ink
+        )
+        style |= dict.fromkeys(["axes.edgecolor", "grid.color", "xtick.color", "ytick.color"], faint)
+        style |= {
+            "figure.facecolor": background,
+            "axes.facecolor": background,
+            "axes.prop_cycle": f"cycler(color={series})",
+        }
+        style |= {
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "axes.grid": True,
+            "grid.alpha": 0.2,
+            "axes.axisbelow": True,
+        }
+        # A judge's name is text, whatever dollar signs it has.
+        style |= {
+            "font.size": 10.5,
+            "legend.frameon": False,
+            "legend.fontsize": 9.5,
+            "text.parse_math": False,
+            "svg.hashsalt": "ps-tools",
+        }
+        with matplotlib.rc_context(style):
+            figure = Figure((4.9, 3.9), layout="constrained")
+            draw(figure.add_subplot())
+            for kind in ("svg",) if suffix else _UNDATED:
+                figure.savefig(stem.with_name(f"{stem.name}{suffix}.{kind}"), dpi=200, metadata=_UNDATED[kind])
+
+
+def _frame(axes: Axes, across: str, up: str, *, diagonal: str | None = None) -> None:
+    axes.set(xlabel=across, ylabel=up, xlim=(0, 1.01), ylim=(0, 1.02))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    if diagonal is not None:
+        axes.plot([0, 1], [0, 1], ":", color=matplotlib.rcParams["grid.color"], label=diagonal)
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= 30 else f"{name[:14]}…{name[-15:]}"
+
+
+def _bands(axes: Axes, named: Mapping[str, Floats]) -> None:
+    for place, (name, (value, low, high)) in enumerate(named.items()):
+        axes.plot(
+            GRID, value, color=f"C{place}", linewidth=1.3 if place else 2.2, zorder=3 - bool(place), label=_short(name)
+        )
+        axes.fill_between(GRID, low, high, color=f"C{place}", alpha=0.07 if place else 0.2, linewidth=0)
+
+
+def roc(named: Mapping[str, Floats], axes: Axes) -> None:
+    _bands(axes, named)
+    _frame(axes, "Rejects above the cut", "Accepts above the cut", diagonal="A coin")
+    axes.legend(loc="lower right")
+
+
+def lost(named: Mapping[str, Floats], axes: Axes) -> None:
+    _bands(axes, named)
+    _frame(axes, "Papers skipped, from the bottom", "Accepted papers lost", diagonal="Skipping at random")
+    axes.legend(loc="upper left")
+
+
+def _errors(values: Sequence[float], intervals: Sequence[Sequence[float]]) -> Floats:
+    return np.asarray(np.abs(np.array(intervals).T - np.array(values)))
+
+
+def deciles(bins: Sequence[Record], axes: Axes) -> None:
+    shares, parts = [each["accepts"] / each["n"] for each in bins], [each["part"] for each in bins]
+    axes.bar(
+        parts,
+        shares,
+        yerr=_errors(shares, [each["share_ci"] for each in bins]),
+        ecolor=matplotlib.rcParams["text.color"],
+        error_kw={"linewidth": 1},
+    )
+    overall = sum(each["accepts"] for each in bins) / sum(each["n"] for each in bins)
+    axes.axhline(overall, linestyle=":", color=matplotlib.rcParams["grid.color"], label=f"All papers: {overall:.0%}")
+    axes.set(
+        xlabel="Tenth of the papers, from lowest to highest", ylabel="Accepted", xticks=range(1, 11), ylim=(0, 1.02)
+    )
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.grid(False, axis="x")
+    axes.legend(loc="upper left")
+
+
+def _accuracies(axes: Axes, across: Sequence[float], bins: Sequence[Record], label: str) -> None:
+    values = [each["accuracy"] for each in bins]
+    axes.errorbar(
+        across, values, _errors(values, [each["accuracy_ci"] for each in bins]), marker="o", elinewidth=1, label=label
+    )
+
+
+def reliability(bins: Sequence[Record], axes: Axes) -> None:
+    _accuracies(axes, [each["confidence"] for each in bins], bins, "Accuracy")
+    axes.plot(
+        [each["from"] for each in bins],
+        [each["coverage"] for each in bins],
+        "--",
+        label="Papers this confident or more",
+    )
+    _frame(axes, "Confidence", "Share", diagonal="Perfect calibration")
+    axes.legend(loc="upper center", bbox_to_anchor=(0.45, -0.17), ncols=2, columnspacing=1)
+
+
+def by_rating(bins: Sequence[Record], axes: Axes) -> None:
+    _accuracies(axes, [(each["from"] + each["to"]) / 200 for each in bins], bins, "Accuracy")
+    axes.axhline(0.5, linestyle=":", color=matplotlib.rcParams["grid.color"], label="A coin")
+    _frame(axes, "Percentile of the reviewers' rating", "Called right")
+    axes.legend(loc="lower center", ncols=2)
+
+
+def agreement(names: Sequence[str], first: Floats, second: Floats, axes: Axes) -> None:
+    is_crowded = len(first) > 2000
+    axes.scatter(
+        first,
+        second,
+        s=3 if is_crowded else 16,
+        alpha=0.15 if is_crowded else 0.55,
+        linewidths=0,
+        rasterized=is_crowded,
+    )
+    _frame(axes, f"{_short(names[0])}: percentile", f"{_short(names[1])}: percentile", diagonal="")

@@ -1,0 +1,103 @@
+"""One row a paper, from ratings, fused ratings or only orderings."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ps_tools.errors import PsError
+from ps_tools.ranking.fuse import adjust_for_mass_submission, fuse_ratings
+from ps_tools.ranking.orderings import read_orderings
+from ps_tools.ranking.panel import UNNAMED, read_panel
+from ps_tools.ranking.posterior import percentiles
+from ps_tools.ranking.ratings import fit_ratings
+from ps_tools.records.fields import Record, parse_number
+from ps_tools.records.labels import Skipped, number_in
+from ps_tools.report.material import Material, short_id
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    rows: list[Record]
+    """Best first, as in the CSV."""
+    thetas: dict[str, dict[str, float]]
+    """By id, for the leaderboard and then for each of several judges."""
+    judges: list[str]
+    batches: int | None
+    dollars: float | None
+    notes: list[str]
+
+
+def build_leaderboard(material: Material, seed: int, note: Callable[[str], None]) -> Leaderboard | None:
+    ratings, notes = material.ratings, []
+    if not ratings and not material.orderings:
+        return None
+    if not ratings:
+        ratings = list(fit_ratings(material.orderings, seed=seed, note=note))
+        notes.append("The ratings were fitted here from the orderings, with the defaults of ps-pl-fit.")
+    panel = read_panel(ratings, Skipped())
+    if len(panel.entries) > 1 and len(panel.fused) < len(panel.ids):
+        ratings = fuse_ratings(ratings, note=note)
+        notes.append("The judges were fused here, with the defaults of ps-fuse.")
+    ratings = list({rating["id"]: rating for rating in ratings}.values())
+    theta = np.array([number_in(rating, "theta") for rating in ratings], dtype=float)
+    places = percentiles(theta, theta).tolist()
+    ratings = [
+        rating | {"theta": own, "percentile": place if (given := number_in(rating, "percentile")) is None else given}
+        for rating, own, place in zip(ratings, theta.tolist(), places, strict=True)
+    ]
+    ratings = _with_deltas(ratings, material, note)
+    views = {judge: _percentiles(own) for judge, own in panel.entries.items()} if len(panel.entries) > 1 else {}
+    # Percentiles, unlike strengths, can be compared between the tournaments of different years.
+    ratings.sort(key=lambda rating: (-rating["percentile"], -rating["theta"], rating["id"]))
+    rows = [
+        {
+            "rank": rank,
+            "id": short_id(name := rating["id"]),
+            "title": material.title_of(name),
+            "year": material.known[name].get("year"),
+        }
+        | {key: number_in(rating, key) for key in ("theta", "sigma", "percentile", "percentile_delta")}
+        | {f"percentile by {judge}": own.get(name) for judge, own in views.items()}
+        for rank, rating in enumerate(ratings, 1)
+    ]
+    thetas = {
+        "The fused rating" if views else f"Judge {next(iter(panel.entries))}": {
+            each["id"]: each["theta"] for each in ratings
+        }
+    }
+    thetas |= {
+        f"Judge {judge}": {name: entry["theta"] for name, entry in panel.entries[judge].items()} for judge in views
+    }
+    orderings = [ordering.record for ordering in read_orderings(material.orderings, Skipped())]
+    costs = [parse_number(ordering.get("cost")) for ordering in orderings]
+    if Counter(cost is None for cost in costs).keys() == {True, False}:
+        notes.append(f"The cost of {costs.count(None):,} batches is not known, and is not counted.")
+    dollars = sum(filter(None, costs)) if any(cost is not None for cost in costs) else None
+    return Leaderboard(
+        rows,
+        thetas,
+        [judge for judge in panel.entries if judge != UNNAMED or views],
+        len(orderings) or None,
+        dollars,
+        notes,
+    )
+
+
+def _percentiles(entries: dict[str, Record]) -> dict[str, float]:
+    theta = np.array([entry["theta"] for entry in entries.values()])
+    own = zip(entries.items(), percentiles(theta, theta).tolist(), strict=True)
+    return {
+        name: place if (given := parse_number(entry.get("percentile"))) is None else given
+        for (name, entry), place in own
+    }
+
+
+def _with_deltas(ratings: list[Record], material: Material, note: Callable[[str], None]) -> list[Record]:
+    if any("percentile_delta" in rating for rating in ratings):
+        return ratings
+    try:
+        return list(adjust_for_mass_submission(ratings, material.authorships, note=note))
+    except PsError:
+        return ratings  # no authors are known, and the page says so

@@ -1,0 +1,138 @@
+"""Records of any kind, reduced to what a site may show. Authors and texts get no further than this."""
+
+import hashlib
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ps_tools.errors import PsError
+from ps_tools.papers.render import IMAGE_VIEWS, is_clean
+from ps_tools.records.fields import (
+    SCORED_FIELDS,
+    Record,
+    describe,
+    has_failed,
+    listed,
+    parse_decision,
+    parse_number,
+    year_of,
+)
+from ps_tools.records.labels import Skipped, number_in
+
+_RATED = ("judge", "prompt", "theta", "sigma", "percentile", "batches", "judges", "by_precision", "percentile_delta")
+_SCORED = (*SCORED_FIELDS, "draft", "draft_of")
+
+
+@dataclass
+class Material:
+    known: dict[str, Record] = field(default_factory=lambda: defaultdict(dict))
+    """By id: its title, venue, year, decision and rating."""
+    ratings: list[Record] = field(default_factory=list)
+    orderings: list[Record] = field(default_factory=list)
+    scores: list[Record] = field(default_factory=list)
+    authorships: list[Record] = field(default_factory=list)
+    """Only to count submissions."""
+    checksums: dict[str, str] = field(default_factory=dict)
+    skipped: Skipped = field(default_factory=Skipped)
+
+    def title_of(self, name: str) -> str:
+        return str(self.known[name].get("title") or f"Untitled ({short_id(name)})")
+
+    def truth_of(self, name: str) -> Record:
+        return {"id": name} | {key: value for key, value in self.known[name].items() if key != "title"}
+
+
+def short_id(name: str) -> str:
+    """A file's folders may name its owner. An old arXiv id is no path."""
+    return name if re.fullmatch(r"[a-z-]+/\d{7}(?:v\d+)?", name) else re.split(r"[/\\]", name.rstrip("/\\"))[-1]
+
+
+def gather(
+    records: Iterable[Record], papers: Iterable[Record], skipped: Skipped, note: Callable[[str], None]
+) -> Material:
+    material = Material(skipped=skipped)
+    digests: dict[str, Any] = defaultdict(hashlib.sha256)
+    for number, record in enumerate(records, 1):
+        if has_failed(record):
+            skipped.add("failed")
+            continue
+        if record.get("ranking") is not None:
+            _add_ordering(material, record)
+            continue
+        name = str(record.get("id") if record.get("id") is not None else f"paper {number}")
+        _learn(material, name, record)
+        is_rated, is_scored = (
+            record.get("theta") is not None,
+            any(record.get(key) is not None for key in ("log_odds", "p_accept", "p_calibrated")),
+        )
+        if is_rated:
+            material.ratings.append(_kept(record, name, _RATED))
+            digests[getattr(record, "origin", "").rpartition(":")[0] or "stdin"].update(
+                json.dumps(record).encode() + b"\n"
+            )
+        if is_scored:
+            material.scores.append(_score(record, name))
+        if not is_rated and not is_scored:
+            skipped.add("with no score or rating")
+    rated, matched = (
+        set(material.known) | {str(name) for ordering in material.orderings for name in listed(ordering, "ranking")},
+        None,
+    )
+    for paper in papers:
+        matched = matched or str(paper.get("id")) in rated
+        _learn(material, str(paper.get("id")), paper, overrules=True)
+        material.authorships.append({key: paper.get(key) for key in ("id", "authors", "author_ids")})
+    if matched is False and rated:
+        note("warning: --papers has none of the input's ids")
+    for label, digest in digests.items():
+        # A file's own, which is the `ratings_sha256` that newcomers are given.
+        own = hashlib.sha256(Path(label).read_bytes()) if label != "stdin" and Path(label).is_file() else digest
+        material.checksums[own.hexdigest()] = "the ratings" if label == "stdin" else Path(label).name
+    return material
+
+
+def _kept(record: Record, name: str, keys: Iterable[str]) -> Record:
+    kept = type(record)({"id": name} | {key: record[key] for key in keys if record.get(key) is not None})
+    if hasattr(kept, "origin"):
+        kept.origin = getattr(record, "origin", "")
+    return kept
+
+
+def _add_ordering(material: Material, record: Record) -> None:
+    material.orderings.append(
+        _kept(record, "", ("ranking", "judge", "prompt", "tournament", "batch", "schedule", "cost"))
+    )
+    del material.orderings[-1]["id"]
+    for name, title in (record["titles"] if isinstance(record.get("titles"), dict) else {}).items():
+        _learn(material, name, {"title": title})
+
+
+def _learn(material: Material, name: str, record: Record, *, overrules: bool = False) -> None:
+    accepted = parse_decision(record.get("decision"))
+    facts = {
+        "title": " ".join(str(record.get("title") or "").split())[:300] or None,
+        "venue": record.get("venue") and str(record["venue"])[:40],
+        "year": year_of(record),
+        "decision": None if accepted is None else "accept" if accepted else "reject",
+        "rating": number_in(record, "rating"),
+    }
+    facts = {key: value for key, value in facts.items() if value is not None}
+    material.known[name] = material.known[name] | facts if overrules else facts | material.known[name]
+
+
+def _score(record: Record, name: str) -> Record:
+    score = _kept(record, name, _SCORED) | {"model": str(record.get("model") or "an unnamed model")}
+    for key in ("log_odds", "p_accept", "p_calibrated", "base_rate"):
+        score[key] = number = number_in(record, key)
+        if key != "log_odds" and number is not None and not 0 <= number <= 1:
+            raise PsError(f"{describe(record)}: `{key}` is {number:g}, but a probability lies between 0 and 1.")
+    score["warnings"] = [str(warning)[:300] for warning in listed(record, "warnings")]
+    score["words"] = parse_number(record["found"].get("words")) if isinstance(record.get("found"), dict) else None
+    score["images"] = {view: list(map(str, listed(record, view))) for view in IMAGE_VIEWS if is_clean(record, view)}
+    # To draw the anonymized pages from, if there are none yet.
+    score["original"] = {key: record.get(key) for key in ("pdf", "authors")}
+    return score

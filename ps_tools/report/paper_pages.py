@@ -1,0 +1,100 @@
+"""A scored paper's page: its chance, how far that can be trusted, why, and what the model saw."""
+
+import tempfile
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from ps_tools.errors import PaperError
+from ps_tools.models.calibration import logit, sigmoid, standing
+from ps_tools.models.card import Card
+from ps_tools.models.images import opened
+from ps_tools.papers.phrases import fold
+from ps_tools.papers.render import Rendering, render_record
+from ps_tools.records.fields import Record, has_failed
+from ps_tools.report.material import Material, short_id
+from ps_tools.stats.bootstrap import wilson_interval
+from ps_tools.workers import map_records
+
+MOST_UNEXPLAINED = 100
+"""With more scores than this, only the explained papers get a page."""
+# Too small to read, so the site holds no paper's text.
+_THUMBNAIL_WIDTHS = {"pages": 150, "panel": 600}
+_MOST_THUMBNAILS = 40
+
+
+def described(score: Record, material: Material, cards: Mapping[str, Card]) -> Record:
+    """A score with what the pages say of it."""
+    explanation = score["explanation"] if isinstance(score.get("explanation"), dict) else {}
+    card, is_calibrated = cards.get(score["model"]), score["p_calibrated"] is not None and bool(score["base_rate"])
+    chance = next(score[key] for key in ("p_calibrated", "p_accept", "log_odds") if score[key] is not None)
+    chance = sigmoid(chance) if score["p_calibrated"] is None and score["p_accept"] is None else chance
+    rate = score["base_rate"] if is_calibrated else 0.5
+    similar = explanation.get("similar_scores") or (
+        card and score["log_odds"] is not None and card.similar_scores(score["log_odds"])
+    )
+    return score | {
+        "title": material.title_of(score["id"]),
+        "label": str(score.get("draft") or short_id(score["id"]))[:80],
+        "year": material.known[score["id"]].get("year"),
+        "explanation": explanation,
+        "chance": chance,
+        "rate": rate,
+        "is_calibrated": is_calibrated,
+        "standing": standing(chance, rate if is_calibrated else None, score["warnings"]),
+        "track_record": explanation.get("track_record") or (card and card.track_record()),
+        "right": _how_often_right(similar, rate, chance >= rate) if similar and 0 < rate < 1 else None,
+        "view": explanation.get("view") or (card and card.view),
+    }
+
+
+def _how_often_right(similar: Record, rate: float, is_above: bool) -> Record:
+    """The held-out papers were accepted at a rate of their own, so their odds are moved to this base rate."""
+    shift = logit(rate) - logit(similar["sample_rate"])
+    shares = [similar["accepts"] / similar["n"], *(wilson_interval(similar["accepts"], similar["n"]) or ())]
+    accepted, low, high = (sigmoid(logit(share) + shift) if 1e-9 < share < 1 - 1e-9 else share for share in shares)
+    return similar | {"share": accepted, "ends": [low, high], "is_above": is_above}
+
+
+def papers_with_pages(scores: Sequence[Record]) -> list[list[Record]]:
+    """Each paper's drafts, in the order given: those with one `draft_of` or, without that, one title."""
+    groups: dict[str, list[Record]] = defaultdict(list)
+    for score in scores:
+        if score["explanation"] or len(scores) <= MOST_UNEXPLAINED:
+            groups[str(score.get("draft_of") or fold(score["title"]) or score["id"])].append(score)
+    return list(groups.values())
+
+
+def add_thumbnails(scores: Sequence[Record], folder: Path, jobs: int | None) -> None:
+    """Sets `thumbnails`. They come only from anonymized images, which are drawn from the PDF if the record has none."""
+    with tempfile.TemporaryDirectory() as scratch:
+        tasks = (
+            {"number": n, "images": each["images"], "view": each["view"], **each["original"]}
+            for n, each in enumerate(scores, 1)
+        )
+        work = partial(_thumbnails, folder=folder, scratch=Path(scratch))
+        made = map_records(work, tasks, "report", jobs=jobs, isolate=lambda task: bool(task["pdf"] or task["images"]))
+        for score, result in zip(scores, made, strict=True):
+            score["thumbnails"] = [] if has_failed(result) else result["thumbnails"]
+
+
+def _thumbnails(task: Record, folder: Path, scratch: Path) -> Record:
+    view = "panel" if task["view"] == "panel" or list(task["images"]) == ["panel"] else "pages"
+    paths = task["images"].get(view)
+    if not paths and not task["pdf"]:
+        raise PaperError("no_pdf", "there is nothing to draw")
+    if not paths:
+        drawn = render_record({"pdf": task["pdf"], "authors": task["authors"]}, Rendering([view], out_dir=scratch))[
+            view
+        ]
+        paths = drawn if view == "pages" else [drawn]
+    (folder / "thumbnails").mkdir(exist_ok=True)
+    thumbnails = []
+    for number, path in enumerate(paths[:_MOST_THUMBNAILS], 1):
+        with opened(path) as image:
+            small = image.convert("RGB")
+        small.thumbnail((_THUMBNAIL_WIDTHS[view], 600))
+        small.save(folder / (name := f"thumbnails/{task['number']}-{number}.jpg"), quality=88)
+        thumbnails.append({"file": name, "width": small.width, "height": small.height})
+    return {"thumbnails": thumbnails}

@@ -1,0 +1,54 @@
+"""What the ranking page takes from ps-judge, so that the browser asks the same question of the same text."""
+
+import httpx
+
+from ps_tools.errors import PsError
+from ps_tools.llm.client import OPENROUTER_URL
+from ps_tools.llm.session import ATTEMPTS, Settings
+from ps_tools.papers import phrases, sentences
+from ps_tools.ranking import prompt
+from ps_tools.ranking.prior import MEDIAN_SD
+from ps_tools.ranking.schedules import BATCH_SIZE
+from ps_tools.records.fields import Record
+from ps_tools.sources.arxiv import ARXIV_URL
+
+MOST_PAPERS = 10
+
+
+def origin_of(url: str) -> str:
+    """For the page's content security policy, which lets it reach nothing else."""
+    try:
+        address = httpx.URL(url)
+    except httpx.InvalidURL:
+        address = httpx.URL()
+    origin = f"{address.scheme}://{address.netloc.decode()}"
+    if (
+        address.scheme not in ("http", "https")
+        or not address.host
+        or address.userinfo
+        or address.query
+        or set(origin) & set(" ;,'\"%*")
+    ):
+        raise PsError("--base-url must be an address such as http://localhost:8000/v1, with no password or query.")
+    return origin
+
+
+def protocol(base_url: str = OPENROUTER_URL, arxiv_url: str = ARXIV_URL) -> Record:
+    return {
+        "endpoint": base_url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions",
+        "needsKey": origin_of(base_url) == origin_of(OPENROUTER_URL),
+        "arxiv": f"{arxiv_url}/api/query",
+        "prompt": {"hash": prompt.PROMPT, "system": prompt.SYSTEM, "paper": prompt.PAPER, "question": prompt.QUESTION},
+        "fieldNames": prompt.FIELD_NAMES,
+        "labels": prompt.LABELS,
+        "schemas": {count: prompt.schema(count) for count in range(2, BATCH_SIZE + 1)},
+        "identifying": [pattern.pattern for pattern in (sentences.LINK, sentences.EMAIL, phrases.THANKS)],
+        "sentenceEnd": sentences.SENTENCE_END.pattern,
+        "abbreviation": sentences.ABBREVIATION.pattern,
+        "batchSize": BATCH_SIZE,
+        "mostPapers": MOST_PAPERS,
+        "maxCharacters": prompt.MAX_CHARACTERS,
+        "maxTokens": Settings.max_tokens,
+        "attempts": ATTEMPTS,
+        "priorSd": MEDIAN_SD,
+    }

@@ -1,0 +1,188 @@
+"""What ps-report does: from records of any kind to a folder of pages that open from disk."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import jinja2
+
+from ps_tools import __version__
+from ps_tools.errors import PsError
+from ps_tools.llm.client import OPENROUTER_URL
+from ps_tools.models.calibration import percent
+from ps_tools.models.card import Card, builtin_cards
+from ps_tools.models.published import PUBLISHED
+from ps_tools.records.fields import Record
+from ps_tools.records.labels import Skipped
+from ps_tools.records.paths import absolute
+from ps_tools.records.writing import save_records
+from ps_tools.report.leaderboard import Leaderboard, build_leaderboard
+from ps_tools.report.material import Material, gather, short_id
+from ps_tools.report.paper_pages import MOST_UNEXPLAINED, add_thumbnails, described, papers_with_pages
+from ps_tools.report.protocol import origin_of, protocol
+from ps_tools.sources.arxiv import ARXIV_URL
+
+_LISTING = ".ps-report"
+
+
+def write_report(
+    records: Iterable[Record],
+    out_dir: Path,
+    *,
+    papers: Iterable[Record] = (),
+    title: str | None = None,
+    cards: Sequence[Card] = (),
+    base_url: str = OPENROUTER_URL,
+    arxiv_url: str = ARXIV_URL,
+    seed: int = 42,
+    jobs: int | None = None,
+    skipped: Skipped | None = None,
+    note: Callable[[str], None] = lambda message: None,
+) -> Record | None:
+    """Write the site, or nothing for no records. `cards` are of the models that scored, if they are not named ones."""
+    origins = [origin_of(base_url), origin_of(arxiv_url)]
+    material = gather(records, papers, Skipped() if skipped is None else skipped, note)
+    if not (material.ratings or material.orderings or material.scores or material.skipped.total):
+        return None
+    known = {card.name: card for card in (*builtin_cards(), *(model.card() for model in PUBLISHED), *cards)}
+    board, scores = (
+        build_leaderboard(material, seed, note),
+        [described(score, material, known) for score in material.scores],
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        site = _Site(Path(scratch), material, title)
+        shutil.copytree(Path(__file__).with_name("static"), site.folder / "static")
+        if board:
+            site.add_leaderboard(board)
+        if scores:
+            site.add_scores(scores, jobs)
+        if not board and not scores:
+            site.add("Nothing to show", "empty.html")
+        site.add_validity(board, seed)
+        site.add_data("protocol", protocol(base_url, arxiv_url))
+        site.add("Rank your own", "rank.html", "rank.html", connect=origins)
+        site.render()
+        _publish(site.folder, out_dir)
+    shown = {score["id"] for score in scores} | set(next(iter(board.thetas.values())) if board else ())
+    return {"papers": len(shown), "pages": list(site.pages), "missing": site.missing, "out_dir": absolute(out_dir)}
+
+
+class _Site:
+    def __init__(self, folder: Path, material: Material, title: str | None) -> None:
+        self.folder, self._material, self._title = folder, material, title
+        self.pages: dict[str, tuple[str, Record]] = {}
+        self._menu: dict[str, str] = {}
+        self.missing = [f"Of the records, this site {material.skipped}."] * bool(material.skipped.total)
+
+    def add(self, label: str | None, template: str, file: str = "index.html", **values: object) -> str:
+        """The first page is the index. One without a `label` is not in the menu."""
+        file = file if self.pages else "index.html"
+        self.pages[file] = template, values
+        self._menu |= {file: label} if label else {}
+        return file
+
+    def add_data(self, name: str, value: object) -> None:
+        # A script, since a page on disk may not fetch a file.
+        text = json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+        (self.folder / f"{name}.data.js").write_text(f"const DATA = {text};\n", encoding="ascii")
+
+    def add_leaderboard(self, board: Leaderboard) -> None:
+        save_records(board.rows, self.folder / "leaderboard.csv")
+        rows = [
+            [round(value, 3) if isinstance(value, float) else value for value in row.values()] for row in board.rows
+        ]
+        self.add_data("leaderboard", {"columns": list(board.rows[0]), "rows": rows})
+        self._note_untitled(next(iter(board.thetas.values())))
+        has_deltas = any(row["percentile_delta"] is not None for row in board.rows)
+        self.add(
+            "Leaderboard", "leaderboard.html", board=board, checksums=self._material.checksums, has_deltas=has_deltas
+        )
+
+    def add_scores(self, scores: list[Record], jobs: int | None) -> None:
+        groups = papers_with_pages(scores)
+        add_thumbnails([draft for drafts in groups for draft in drafts], self.folder, jobs)
+        self._note_untitled(score["id"] for score in scores)
+        if len(groups) == 1 and len(groups[0]) == len(scores):
+            self.add("Paper", "paper.html", "paper-1.html", drafts=scores)
+            return
+        models = {score["model"]: score["track_record"] for score in scores}
+        self.add("Scores", "scores.html", "scores.html", scores=scores, models=models, most=MOST_UNEXPLAINED)
+        for number, drafts in enumerate(groups, 1):
+            file = self.add(None, "paper.html", f"paper-{number}.html", drafts=drafts)
+            for draft in drafts:
+                draft["page"] = file
+        rows = [
+            {"rank": rank, "id": short_id(score["id"])}
+            | {key: score[key] for key in ("title", "year", "model", "chance", "rate", "standing")}
+            | {"page": score.get("page")}
+            for rank, score in enumerate(sorted(scores, key=lambda score: (-score["chance"], score["id"])), 1)
+        ]
+        save_records(
+            ({"base_rate" if key == "rate" else key: row[key] for key in list(row)[:-1]} for row in rows),
+            self.folder / "scores.csv",
+        )
+        cells = [[round(value, 4) if isinstance(value, float) else value for value in row.values()] for row in rows]
+        self.add_data("scores", {"columns": list(rows[0]), "rows": cells})
+
+    def _note_untitled(self, names: Iterable[str]) -> None:
+        if count := sum(not self._material.known[name].get("title") for name in names):
+            self.missing.append(
+                f"{count:,} {'paper has' if count == 1 else 'papers have'} no title: give ps-report --papers FILE."
+            )
+
+    def add_validity(self, board: Leaderboard | None, seed: int) -> None:
+        decisions = {known.get("decision") for known in self._material.known.values()}
+        measured = False
+        if {"accept", "reject"} <= decisions or (board and len(board.judges) > 1):
+            from ps_tools.report.charts import save_chart
+            from ps_tools.report.validity import build_validity
+
+            validity = build_validity(self._material, board.thetas if board else {}, seed)
+            for chart in validity.charts:
+                save_chart(chart.draw, self.folder / "charts" / chart.name)
+            if validity.charts:
+                self.add("Validity", "validity.html", "validity.html", validity=validity)
+            measured = bool(validity.measured)
+        if not measured and (board or len(self._material.scores) > 1):
+            self.missing.append(
+                "Nothing here is checked against decisions, which needs both accepts and rejects: give ps-report --papers FILE."
+            )
+
+    def render(self) -> None:
+        templates = jinja2.Environment(
+            loader=jinja2.PackageLoader("ps_tools.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        )
+        templates.filters |= {
+            "percent": percent,
+            "count": "{:,.0f}".format,
+            "signed": lambda value: f"{value:+.2f}".replace("-", "−"),
+        }
+        shared = {"site": self._title, "menu": self._menu, "missing": self.missing, "version": __version__}
+        for file, (template, values) in self.pages.items():
+            try:
+                page = templates.get_template(template).render(shared | values | {"file": file})
+            except (jinja2.UndefinedError, TypeError, ValueError) as error:
+                raise PsError(
+                    f"a record's `explanation` is not as ps-explain writes it ({error}). Run ps-explain again."
+                ) from None
+            (self.folder / file).write_text(page, encoding="utf-8", errors="replace")
+
+
+def _publish(made: Path, out_dir: Path) -> None:
+    """An earlier report's files go, so that none of its papers lingers. No other file is touched."""
+    listing = out_dir / _LISTING
+    earlier = set(listing.read_text("utf-8").splitlines()) if listing.is_file() else set()
+    names = sorted(path.relative_to(made).as_posix() for path in made.rglob("*") if path.is_file())
+    if taken := next((name for name in names if name not in earlier and (out_dir / name).exists()), None):
+        raise PsError(f"{out_dir / taken} is not from ps-report, and is never overwritten. Name another --out-dir.")
+    out_dir.mkdir(parents=True, exist_ok=True)
+    listing.write_text("\n".join(sorted(earlier.union(names))), encoding="utf-8")
+    for name in names:
+        (out_dir / name).parent.mkdir(exist_ok=True)
+        shutil.copyfile(made / name, out_dir / name)
+    for path in (out_dir / name for name in earlier.difference(names)):
+        if path.resolve().is_relative_to(out_dir.resolve()) and path.is_file():
+            path.unlink()
+    listing.write_text("\n".join(names), encoding="utf-8")

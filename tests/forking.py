@@ -1,0 +1,48 @@
+"""Starting a command by a fork of a process that has done its imports, which are most of a short run's time.
+
+The documentation's examples, the recipes and the tests of signals and imports start the real executables.
+"""
+
+import multiprocessing
+import os
+import sys
+import tempfile
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+_LIBRARIES = [
+    *("click", "rich.table", "httpx", "scipy.stats", "scipy.sparse.csgraph", "matplotlib.figure", "jinja2", "pytest"),
+    *("ps_tools.training.sft", "ps_tools.models.transformer", "transformers.models.qwen2.modeling_qwen2"),
+    *("transformers.models.auto.modeling_auto", "transformers.models.auto.tokenization_auto"),
+]
+CAN_FORK = sys.platform == "linux"
+
+
+@cache
+def _context():
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(_LIBRARIES)
+    return context
+
+
+def _command(name, arguments, streams, cwd, environment):
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(environment)
+    for number, stream in enumerate(("stdin", "stdout", "stderr")):
+        os.dup2(os.open(streams / stream, os.O_RDWR | os.O_CREAT), number)
+    sys.stdin = os.fdopen(0, closefd=False)
+    import_module(f"ps_tools.cli.{name.removeprefix('ps-').replace('-', '_')}").main(arguments, prog_name=name)
+
+
+def run_forked(name, arguments, given, cwd, environment, timeout):
+    """The exit status, stdout and stderr."""
+    with tempfile.TemporaryDirectory() as scratch:
+        (streams := Path(scratch)).joinpath("stdin").write_text(given, encoding="utf-8")
+        process = _context().Process(target=_command, args=(name, arguments, streams, cwd or Path.cwd(), environment))
+        process.start()
+        process.join(timeout)
+        process.kill()
+        process.join()
+        return process.exitcode, *((streams / stream).read_text("utf-8") for stream in ("stdout", "stderr"))
