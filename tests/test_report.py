@@ -155,6 +155,8 @@ def test_curves_equal_an_independent_answer(seed):
         if (at := (scores <= cut).sum() / 2).is_integer():
             assert drawn["lost"][0, int(at)] == pytest.approx((scores[accepted] <= cut).mean())
     assert drawn["lost"][1, 50] < drawn["lost"][0, 50] < drawn["lost"][2, 50]
+    perfect = curves(accepted + 0.01 * scores, accepted, resamples=100, seed=0)["lost"]
+    assert perfect[0, 30] == 0 and perfect[2, 30] > 0.03
 
 
 def test_twenty_thousand_papers_stay_small_and_draw_one_page(page, tmp_path):

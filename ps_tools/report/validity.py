@@ -99,7 +99,7 @@ def _against_decisions(measured: list[Measured]) -> Iterator[Chart]:
     lost, accepts = main.curves["lost"], main.figures["accepts"]
     yield Chart(
         "skipping",
-        "How many accepted papers do I lose if I skip the bottom?",
+        "What do I lose if I skip the bottom?",
         f"{main.name}: skipping the bottom 30% loses {share(lost[0, 30], lost[1:, 30])} of the {accepts:,} accepted papers.",
         partial(charts.lost, {each.name: each.curves["lost"] for each in shown}),
         ["Skipped", "Accepts lost", "Papers"],

@@ -32,7 +32,13 @@ def curves(scores: Floats, accepted: Bools, *, resamples: int, seed: int) -> dic
     """
     values = _curves(scores, accepted, np.ones((1, len(scores))))
     spread = resample(lambda counts: _curves(scores, accepted, counts), len(scores), resamples, seed)
-    return {name: np.vstack([values[name], np.nanquantile(spread[name], [0.025, 0.975], axis=0)]) for name in values}
+    accepts, drawn = int(accepted.sum()), {}
+    for name, (value,) in values.items():
+        low, high = np.nanquantile(spread[name], [0.025, 0.975], axis=0)
+        # Where no accept lies beyond a cut, no resample has one either, and the bootstrap alone would claim certainty.
+        least, most = np.array([wilson_interval(round(share * accepts), accepts) for share in value]).T
+        drawn[name] = np.vstack([value, np.minimum(low, least), np.maximum(high, most)])
+    return drawn
 
 
 def by_quantile(scores: Floats, accepted: Bools, parts: int = 10) -> list[dict[str, Any]]:

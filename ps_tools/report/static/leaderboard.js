@@ -25,7 +25,7 @@ const redraw = showListing([
   { key: "standing", label: "Percentile", className: "number", named: true, show: percentileCell },
   ...DATA.columns
     .filter((key) => key.startsWith(JUDGE_PREFIX))
-    .map((key) => ({ key, label: `By ${key.slice(JUDGE_PREFIX.length)}`, className: "number judge", named: true, show: (row) => row[key]?.toFixed(0) ?? "–" })),
+    .map((key) => ({ key, label: `By\u00a0${key.slice(JUDGE_PREFIX.length)}`, className: "number judge", named: true, show: (row) => row[key]?.toFixed(0) ?? "–" })),
 ]);
 toggle.addEventListener("change", () => {
   adjust();
