@@ -25,7 +25,7 @@ $(WORK)/%.fetched.jsonl.gz:
 
 # Before compiling, since most of arXiv has no venue's template.
 $(WORK)/%.labelled.jsonl.gz: $(WORK)/%.fetched.jsonl.gz $(LISTS)
-	$(BIN)ps-label $< $(LISTS:%=--list %) -o $@
+	$(BIN)ps-label $< $(LISTS:%=--list %) $(GO_ON) -o $@
 
 $(WORK)/%.compiled.jsonl.gz: $(WORK)/%.labelled.jsonl.gz
 	$(BIN)ps-anonymize $< --out-dir $(WORK)/files $(GO_ON) $(RENDER_FLAGS) -o $@

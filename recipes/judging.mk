@@ -10,6 +10,7 @@ MAX_ERRORS ?= 0.02
 # With YEAR and no PAPERS, the papers are that year's submissions to ICLR, or this share of them.
 SAMPLE ?= 0.1
 FETCH_FLAGS ?=
+$(if $(word 2,$(YEAR)),$(error Each year has tournaments of its own: name one YEAR))
 PAPERS ?= $(if $(YEAR),$(WORK)/sample.jsonl)
 
 ifeq ($(PAPERS),)

@@ -78,9 +78,9 @@ def paper_pdf(number, accepted, stage):
     heading = (
         "Published as a conference paper at ICLR" if stage == "final" else "Under review as a conference paper at ICLR"
     )
-    setter = simulated.Typesetter(header=lambda page: heading)
+    setter = simulated.Typesetter(header=lambda page: "" if stage == "late" else heading)
     setter.centred(f"Orchard Study Number {number}", 17, "tibo")
-    setter.centred(simulated.AUTHORS[0] if stage == "final" else "Anonymous authors", 11)
+    setter.centred(simulated.AUTHORS[0] if stage in ("final", "late") else "Anonymous authors", 11)
     setter.heading("Abstract")
     setter.paragraph(f"This is the {stage} version. {simulated.paragraph(rng, 2)}")
     setter.heading("1 Introduction")

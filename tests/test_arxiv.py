@@ -266,7 +266,12 @@ def test_labels_and_the_funnel():
         )
 
     assert outcome("WON!") == outcome("Early") == outcome("Late") == outcome("Won", venue="icml") == ("accept", None)
-    assert outcome("Too early") == outcome("Too late") == outcome("New", found={"pages": 6}) == ("reject", True)
+    assert (
+        outcome("Too early", venue="NeurIPS 2024")
+        == outcome("Too late")
+        == outcome("New", found={"pages": 6})
+        == ("reject", True)
+    )
     assert outcome("Lost") == ("reject", False) and outcome("Won", decision="reject") == ("reject", None)
     assert [
         outcome("Won", venue=None),
@@ -282,7 +287,7 @@ def test_labels_and_the_funnel():
     ] == [5, 6, 6]
     assert outcome("New", venue="icml") == outcome("New", latex={"year": 2025}) == 7
     failed = [{"error": {"code": "x"}}, {"error": {"code": "x"}, "decision": "reject"}]
-    assert list(label_records(failed, lists, Skipped())) == failed[1:]
+    assert list(label_records(failed, lists, Skipped())) == failed
 
 
 @needs_tex

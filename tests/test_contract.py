@@ -79,7 +79,6 @@ USES = {
     "ps-label": Use(
         lambda: [{"id": f"p{n}", "title": f"T {n}", "venue": "a", "year": 2024} for n in range(4)],
         with_a_list,
-        per_paper=False,
     ),
     "ps-train": Use(lambda: simulated.corpus(30), fresh_folder, per_paper=False, fits=True),
 }

@@ -129,11 +129,11 @@ def test_token_ids_and_truncation_equal_the_transformers_path(text, rendered_exa
 
 @pytest.mark.parametrize("view", ["pages", "panel"])
 def test_images_score_as_with_transformers(vision, rendered_example, tmp_path, without_torch, view):
-    Image.open(rendered_example["panel"]).resize((1190, 756)).save(panel := str(tmp_path / "panel.png"))
-    records = [
-        rendered_example | {"pages": rendered_example["pages"][:2], "panel": panel},
-        *vision.records[:2] * (view == "pages"),
-    ]
+    paths = [rendered_example["panel"], *rendered_example["pages"][1:3]]
+    panel, *pages = (str(tmp_path / f"{number}.png") for number in range(3))
+    for path, small in zip(paths, [panel, *pages], strict=True):
+        Image.open(path).reduce(3).save(small)
+    records = [rendered_example | {"pages": [rendered_example["pages"][0], *pages], "panel": panel}]
     exported = run("ps-score", "--model", vision.file, "--view", view, given=records, env=without_torch).records
     exact = scores(vision.folder, records, view=view)
     assert [record["log_odds"] for record in exported] == pytest.approx(exact, abs=0.01)

@@ -268,7 +268,7 @@ def test_openrouter_has_its_own_key_and_fields(monkeypatch):
     client = ChatClient("m", reasoning="off")
     assert client.request_body([], None, 9)["reasoning"] == {"enabled": False}
     with pytest.raises(PsError, match="OPENROUTER_API_KEY"):
-        client.require_key()
+        client.get_ready()
 
 
 def test_a_band_and_a_missing_abstract(server, tmp_path):

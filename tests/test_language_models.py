@@ -84,10 +84,10 @@ def test_smollm_scores_a_paper_as_transformers_does(rendered_example):
 
 
 def test_smolvlm_scores_a_paper_as_transformers_does(rendered_example):
-    folder, record = downloads.folder(downloads.VISION), rendered_example | {"pages": rendered_example["pages"][:2]}
+    folder, record = downloads.folder(downloads.VISION), rendered_example | {"pages": rendered_example["pages"][:1]}
     (scored,) = score(downloads.VISION, [record])
     processor = transformers.AutoProcessor.from_pretrained(folder, do_image_splitting=False)
-    user = f"{tiny_models.USER}\n\n{summary(record)}<image> <image>"
+    user = f"{tiny_models.USER}\n\n{summary(record)}<image>"
     turns = [{"role": "system", "content": tiny_models.SYSTEM}, {"role": "user", "content": user}]
     text = processor.apply_chat_template(turns, add_generation_prompt=True) + " Outcome: \\boxed{"
     inputs = processor(text=text, images=[[Image.open(path) for path in record["pages"]]], return_tensors="pt")

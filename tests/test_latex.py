@@ -191,6 +191,8 @@ def test_review_modes(given, expected):
         "\\author[1]{Secret One}\n\\author[2]{Secret {Two}}\\affil[1]{Secret Place} Stays.",
         r"\icmlauthor{Secret}{a}\icmlaffiliation{a}{Secret}\icmlcorrespondingauthor{Secret}{a@b.org} Stays.",
         "\\title{Stays\\thanks{Secret % }\n place}}",
+        "\\section*{Acknowledgments}\\ifarxiv Secret\\else Secret\\fi Secret\n\\begin{appendix}Stays\\end{appendix}",
+        "\\section*{Acknowledgments}\\begin{itemize}Secret\\end{itemize}\n\n\\noindent\\textbf{Stays.}",
         "\\begin{ack}\nSecret\n\\end{ack} Stays.",
         "{\\small\\paragraph{Acknowledgements.} Secret \\emph{Secret}.} Stays.",
         "\\section*{Author Contributions} Secret.\n\nSecret.\n\\section{Stays}",
@@ -204,8 +206,31 @@ def test_what_names_the_authors_goes_and_lines_and_braces_keep_their_places(give
     assert left.count("\n") == given.count("\n") and left.count("{") == left.count("}")
 
 
+@pytest.mark.parametrize(
+    "block",
+    [
+        r"\author{\IEEEauthorblockN{Quillon Placeholder}\IEEEauthorblockA{Nowhere University}"
+        r"\and\IEEEauthorblockN{Marisol Samplename}}",
+        r"\def\us{Quillon Placeholder\\Nowhere University\And Marisol Samplename}\author{\us}",
+    ],
+)
+def test_the_authors_names_are_handed_to_the_pdfs_rules(block):
+    assert set(scrubbed(Document({}, "m.tex", {"m.tex": block}))[1]) == {*simulated.AUTHORS, "Nowhere University"}
+
+
+@needs_tex
+def test_a_main_file_in_a_subfolder_reaches_the_folders_above_it(tmp_path):
+    files = source()
+    files["paper/main.tex"] = files.pop("paper.tex").replace("{front/people}", "{../front/people}")
+    (record,) = map(render_record, Reader().read([write(tmp_path / "project", files)]))
+    assert (
+        record["latex"]["main"] == "paper/main.tex" and "Part 0" in record["text"] and "Quillon" not in record["text"]
+    )
+
+
 def test_definitions_and_verbatim_text_are_left_alone():
     text = "\\renewcommand\\thanks{x}\\def\\iclrfinalcopy{y}\\verb|50%| \\begin{verbatim}a % b\\end{verbatim}\\textbf{Funding} & 3"
+    text += r"\includegraphics{fig@2x.pdf}\contribution{A bound}"
     assert scrub(text) == text
 
 

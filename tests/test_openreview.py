@@ -73,6 +73,8 @@ def test_only_a_pdf_from_before_the_decision_is_taken(site, year):
         ("Accept (Poster)", everything, [], "no_anonymous_pdf"),
         ("Accept (Poster)", everything[:2], [], "rebuttal"),
         ("Reject", ("first", "late"), ["late"], "no_anonymous_pdf"),
+        ("Reject", ("first", "late"), [], "no_anonymous_pdf"),
+        ("Accept (Poster)", ("first", "late"), [], "no_anonymous_pdf"),
         ("Reject", everything[:2], [], "rebuttal"),
         (None, everything[:2], None, "rebuttal"),
     ]
@@ -83,10 +85,16 @@ def test_only_a_pdf_from_before_the_decision_is_taken(site, year):
     site.add(year, "Accept (Poster)", stages=["final"], shown=[])
     del site.notes[-1].get("invitations", [])[1:]
     assert list(map(version, site.fetch(year))) == [expected for *_, expected in cases] + ["first", "no_anonymous_pdf"]
-    assert "3 of 6 accepts (50%), 1 of 3 rejects (33%)" in site.notes_shown[-1]
+    assert "4 of 7 accepts (57%), 2 of 4 rejects (50%)" in site.notes_shown[-1]
     asked = len(site.requests)
     site.fetch(year)
     assert len(site.requests) == asked
+
+
+def test_a_revision_that_is_refused_gives_way_to_the_one_before(site):
+    site.add(2025, "Reject")
+    site.faults["/notes/edits/attachment"] = [refusal(400, "ValidationError")]
+    assert list(map(version, site.fetch(2025))) == ["first"]
 
 
 def test_a_pdf_from_the_review_period_outlives_the_decision(site):

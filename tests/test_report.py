@@ -215,6 +215,15 @@ def test_what_is_missing_is_said_and_only_an_earlier_report_is_replaced(page, tm
     write_report(simulated.orderings(12, 3)[1], tmp_path)
     page.visit(tmp_path)
     assert all(said in page.inner_text("main") for said in ("fitted here", "12 papers have no title"))
+    years = [
+        rating | {"id": f"{year}{rating['id']}", "year": year}
+        for year, judges in ((2025, "a"), (2026, "bc"))
+        for judge in judges
+        for rating in simulated.ratings(4, judge)
+    ]
+    write_report(years, tmp_path)
+    page.visit(tmp_path)
+    assert len(column(page, "title")) == 8 and "share no papers" in page.inner_text("main")
     write_report([{"id": "/home/someone/draft", "theta": 1}], tmp_path)
     page.visit(tmp_path)
     assert column(page, "title") == ["Untitled (draft)"]
@@ -287,7 +296,8 @@ def test_arxiv_or_pasting_and_a_failure_that_loses_no_paid_batch(page, server, r
     page.press("#ids", "Enter")
     expect(page.locator("#problem")).to_contain_text("cannot reach arXiv. Paste")
     entries = "".join(
-        f"<entry><id>http://arxiv.org/abs/2401.0000{n}v2</id><title>Study of quality {n}</title><author><name>Quillon Placeholder</name></author>"
+        f"<entry><id>http://arxiv.org/abs/2401.0000{n}v2</id><title>Study of quality {n}</title>"
+        "<author><name>Quillon Placeholder</name></author>"
         "<summary>We study it. Quillon Placeholder did the work.</summary></entry>"
         for n in (1, 2)
     )

@@ -55,10 +55,10 @@ def main(run: Run, lists: tuple[Path, ...], jobs: int | None, timeout: float | N
 
     def counted(records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
-            kinds[_kind(record)] += not has_failed(record)
+            kinds.update([] if has_failed(record) else [_kind(record)])
             yield record
 
-    labelled = counted(label_records(run.labelled_records(None), known, skipped, jobs=jobs, timeout=timeout))
+    labelled = counted(label_records(run.records(), known, skipped, jobs=jobs, timeout=timeout))
     table = Table(
         ["Paper", "Template", "Decision"],
         lambda record: [[paper_name(record), cell(record.get("venue")), _kind(record)]],

@@ -2,6 +2,8 @@
 
 import os
 import re
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from ps_tools.errors import PsError, first_line
@@ -35,9 +37,13 @@ def fetch(model: str, *, weights: bool, revision: str | None = None) -> Path:
     from huggingface_hub import snapshot_download
 
     wanted = _DESCRIPTIONS + ["*.safetensors"] * weights
+    download = partial(snapshot_download, name, revision=revision, allow_patterns=wanted, ignore_patterns="*/*")
     try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=wanted, ignore_patterns="*/*"))
+        return Path(download())
     except Exception as error:  # the hub's client raises those of whichever HTTP library it uses
+        # Older clients ask the network about a commit that they already hold.
+        with suppress(OSError):
+            return Path(download(local_files_only=True))
         raise PsError(
             f"cannot get {name} from the hub ({first_line(error)}). Check the name and the network, or give a folder."
         ) from None

@@ -82,7 +82,7 @@ def score_records(
     records: Iterable[Record], scorer: Scorer, *, jobs: int | None = None, timeout: float | None = None
 ) -> Iterator[Record]:
     """Add `model`, `log_odds`, `p_accept` and `prediction` to each record, in order."""
-    view = scorer.cards[0].view
+    view = scorer.cards[0].view if scorer.cards else "text"
     work, is_slow = partial(with_view, view=view), partial(needs_rendering, view=view)
     viewed = map_records(work, records, "score", jobs=jobs, timeout=timeout, isolate=is_slow)
     start = partial(_start, scorer)

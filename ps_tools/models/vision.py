@@ -9,6 +9,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
+from ps_tools.errors import PsError
 from ps_tools.models import attention
 from ps_tools.models.attention import rotate
 
@@ -27,7 +28,12 @@ class Feeder:
             from transformers import Idefics3ImageProcessorPil
 
             # In tiles, ten pages would be over SmolVLM's context.
-            self._processor = Idefics3ImageProcessorPil(**{**image_settings, "do_image_splitting": False})
+            try:
+                self._processor = Idefics3ImageProcessorPil(**{**image_settings, "do_image_splitting": False})
+            except ImportError:
+                raise PsError(
+                    "this version of transformers needs torchvision for SmolVLM. Install it, or upgrade transformers."
+                ) from None
             self.towers = [self._inner.vision_model, self._inner.connector]
         else:
             self.towers = []

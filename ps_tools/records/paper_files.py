@@ -17,17 +17,18 @@ _MAIN_TEX = re.compile(
 
 def is_paper(name: str) -> bool:
     """Also true for a LaTeX source."""
-    return (Path(name).suffix.lower() in PAPER_SUFFIXES and not Path(name).is_dir()) or is_source(name)
+    return Path(name).suffix.lower() in PAPER_SUFFIXES or is_source(name)
 
 
 def is_source(name: str) -> bool:
-    path = Path(name)
-    if os.path.isdir(name):  # noqa: PTH112
-        return any(_is_main_tex(file) for file in path.glob("*.tex") if file.is_file())
-    return path.suffix.lower() in (".tex", ".zip") or bool(_ARCHIVE.search(name))
+    """A folder that `papers_in` has not taken apart is one."""
+    # Not Path.is_dir, which raises for a spreadsheet's long cell.
+    return os.path.isdir(name) or Path(name).suffix.lower() in (".tex", ".zip") or bool(_ARCHIVE.search(name))  # noqa: PTH112
 
 
 def _is_main_tex(path: Path) -> bool:
+    if not path.is_file():
+        return False
     with path.open("rb") as file:
         return bool(_MAIN_TEX.search(file.read(2**16)))
 
@@ -36,7 +37,7 @@ def papers_in(folder: str) -> list[str]:
     """A folder with a main .tex file is one paper, whose PDFs are its figures. A zip in a folder is as likely a supplement."""
     found = []
     for parent, folders, files in os.walk(folder):
-        if is_source(parent):
+        if any(name.endswith(".tex") and _is_main_tex(Path(parent, name)) for name in files):
             found.append(parent)
             folders.clear()
             continue
@@ -44,7 +45,8 @@ def papers_in(folder: str) -> list[str]:
         names = (name for name in files if name[0] != "." and Path(name).suffix.lower() not in (".zip", ".tex"))
         # Joined as strings, so that ids keep the folder as it was typed.
         found += filter(is_paper, (os.path.join(parent, name) for name in names))  # noqa: PTH118
-    return sorted(found)
+    # A project whose main file is in a subfolder may keep its other files above that.
+    return [folder] if len(found) == 1 and Path(found[0]).is_dir() else sorted(found)
 
 
 def paper_id(name: str) -> str:

@@ -3,18 +3,20 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
 from ps_tools.errors import PsError
 from ps_tools.ranking.fuse import adjust_for_mass_submission, fuse_ratings
 from ps_tools.ranking.orderings import read_orderings
-from ps_tools.ranking.panel import UNNAMED, read_panel
+from ps_tools.ranking.panel import UNNAMED, JudgePanel, read_panel
 from ps_tools.ranking.posterior import percentiles
 from ps_tools.ranking.ratings import fit_ratings
 from ps_tools.records.fields import Record, parse_number
 from ps_tools.records.labels import Skipped, number_in
 from ps_tools.report.material import Material, short_id
+from ps_tools.stats.splits import linked_groups
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,14 @@ def build_leaderboard(material: Material, seed: int, note: Callable[[str], None]
         ratings = list(fit_ratings(material.orderings, seed=seed, note=note))
         notes.append("The ratings were fitted here from the orderings, with the defaults of ps-pl-fit.")
     panel = read_panel(ratings, Skipped())
-    if len(panel.entries) > 1 and len(panel.fused) < len(panel.ids):
-        ratings = fuse_ratings(ratings, note=note)
+    tournaments = _tournaments(panel)
+    if any(len(own) > 1 for own in tournaments) and len(panel.fused) < len(panel.ids):
+        ratings = [rating for judges in tournaments for rating in _fused(ratings, panel, judges, note)]
         notes.append("The judges were fused here, with the defaults of ps-fuse.")
+    if len(tournaments) > 1:
+        notes.append(
+            "Some judges share no papers with the others. Only their percentiles can be compared, not their θ."
+        )
     ratings = list({rating["id"]: rating for rating in ratings}.values())
     theta = np.array([number_in(rating, "theta") for rating in ratings], dtype=float)
     places = percentiles(theta, theta).tolist()
@@ -62,11 +69,10 @@ def build_leaderboard(material: Material, seed: int, note: Callable[[str], None]
         | {f"percentile by {judge}": own.get(name) for judge, own in views.items()}
         for rank, rating in enumerate(ratings, 1)
     ]
-    thetas = {
-        "The fused rating" if views else f"Judge {next(iter(panel.entries))}": {
-            each["id"]: each["theta"] for each in ratings
-        }
-    }
+    overall = (
+        "All judges" if len(tournaments) > 1 else "The fused rating" if views else f"Judge {next(iter(panel.entries))}"
+    )
+    thetas = {overall: {each["id"]: each["percentile" if len(tournaments) > 1 else "theta"] for each in ratings}}
     thetas |= {
         f"Judge {judge}": {name: entry["theta"] for name, entry in panel.entries[judge].items()} for judge in views
     }
@@ -83,6 +89,23 @@ def build_leaderboard(material: Material, seed: int, note: Callable[[str], None]
         dollars,
         notes,
     )
+
+
+def _tournaments(panel: JudgePanel) -> list[list[str]]:
+    """The judges in groups that share papers, as those of one year do."""
+    names = list(panel.entries)
+    links = [
+        (a, b)
+        for a, b in combinations(range(len(names)), 2)
+        if panel.entries[names[a]].keys() & panel.entries[names[b]].keys()
+    ]
+    groups = linked_groups(len(names), links).tolist()
+    return [[name for name, own in zip(names, groups, strict=True) if own == group] for group in sorted(set(groups))]
+
+
+def _fused(ratings: list[Record], panel: JudgePanel, judges: list[str], note: Callable[[str], None]) -> list[Record]:
+    own = [rating for rating in ratings if any(rating["id"] in panel.entries[judge] for judge in judges)]
+    return fuse_ratings(own, note=note) if len(judges) > 1 else own
 
 
 def _percentiles(entries: dict[str, Record]) -> dict[str, float]:

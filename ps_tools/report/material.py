@@ -126,6 +126,9 @@ def _learn(material: Material, name: str, record: Record, *, overrules: bool = F
 
 def _score(record: Record, name: str) -> Record:
     score = _kept(record, name, _SCORED) | {"model": str(record.get("model") or "an unnamed model")}
+    # A model without a card is named as it was typed. A hub name has one slash.
+    if score["model"].count("/") > 1 or "\\" in score["model"]:
+        score["model"] = short_id(score["model"])
     for key in ("log_odds", "p_accept", "p_calibrated", "base_rate"):
         score[key] = number = number_in(record, key)
         if key != "log_odds" and number is not None and not 0 <= number <= 1:

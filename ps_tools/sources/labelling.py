@@ -21,7 +21,7 @@ FUNNEL = (
     "failed",
     "without a venue's template",
     "without a title or a year",
-    "for a workshop or another track",
+    "for a workshop or another track, or withdrawn",
     "short",
     "without references",
     f"not of {LEAST_PAGES} to {MOST_PAGES} pages",
@@ -101,19 +101,18 @@ class Lists:
 def label_records(
     records: Iterable[Record], lists: Lists, skipped: Skipped, *, jobs: int | None = None, timeout: float | None = None
 ) -> Iterator[Record]:
-    """The papers that pass the filters, with their decisions. A source is read, but not compiled."""
+    """The papers that pass the filters, with their decisions. Failed ones pass too. A source is read, but not compiled."""
     for record in map_records(_described, records, "label", jobs=jobs, timeout=timeout, isolate=_is_unread):
         if isinstance(labelled := lists.label(record), str):
             skipped.add(labelled)
-            # The audit must see whether accepts and rejects fail equally often.
-            if has_failed(record) and parse_decision(record.get("decision")) is not None:
+            if has_failed(record):
                 yield record
         else:
             yield labelled
 
 
 def _is_unread(record: Record) -> bool:
-    return "latex" not in record and bool(source_of(record))
+    return "latex" not in record and not (record.get("venue") and record.get("title")) and bool(source_of(record))
 
 
 def _described(record: Record) -> Record:

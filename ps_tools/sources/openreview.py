@@ -51,6 +51,7 @@ def fetch_openreview(
     folder, connection = folder_for(out_dir, f"iclr-{year}"), Connection(base_url, monitor)
     entries, skipped = _listing(connection, edition, folder / "listing", refresh, monitor)
     totals = Counter(entry["record"].get("decision", "undecided") for entry in entries)
+    monitor.step_done(0, len(entries))
     without_pdf: Counter[str] = Counter()
     with closing(PdfFetcher(connection, edition, folder / "pdf", refresh)) as fetcher:
         for done, entry in enumerate(entries, 1):

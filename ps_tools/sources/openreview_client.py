@@ -1,6 +1,7 @@
 """openreview-py, with what it lacks for a fetch of several days: timeouts, hourly limits, and a token that is renewed."""
 
 import os
+import re
 import time
 from collections.abc import Callable
 from datetime import datetime
@@ -18,6 +19,7 @@ V1_URL, V2_URL = "https://api.openreview.net", "https://api2.openreview.net"
 _TIMEOUTS = (20, 180)
 _WEEK = 7 * 24 * 3600
 _LOGINS_A_REQUEST = 2
+_FILE_ROUTE = re.compile(r"/(?:pdf|attachment)\?")
 _CREDENTIALS = "Set OPENREVIEW_USERNAME and OPENREVIEW_PASSWORD, or OPENREVIEW_TOKEN"
 
 
@@ -117,7 +119,9 @@ class Connection:
                 # An expired token can look like none at all, and then meets the challenge.
                 logins += 1
                 self._log_in()
-            elif status in (403, 404) and not is_login:
+            elif not is_login and (
+                status in (403, 404) or (status in (400, 410) and _FILE_ROUTE.search(request.path_url))
+            ):
                 raise UnavailableError(f"status {status}")
             else:
                 return response

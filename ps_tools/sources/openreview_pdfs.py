@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ps_tools.errors import PaperError
+from ps_tools.papers.phrases import fold
 from ps_tools.records.atomic import atomic_file
 from ps_tools.records.fields import Record
 from ps_tools.sources.iclr import Edition, is_camera_ready, value
@@ -16,13 +17,13 @@ from ps_tools.sources.openreview_client import Connection, UnavailableError
 from ps_tools.workers import DEFAULT_TIMEOUT, Worker
 
 NO_ANONYMOUS_PDF = "no_anonymous_pdf"
-_PUBLISHED, _UNDER_REVIEW = "publishedasaconferencepaper", "underreviewas"
+_PUBLISHED, _UNDER_REVIEW, _PREPRINT = "publishedasaconferencepaper", "underreviewas", "preprint"
 
 
 class _Candidate(NamedTuple):
     download: Callable[[], bytes]
-    must_show_review: bool = False
-    """Nothing but its own heading can vouch for it."""
+    is_dated: bool = True
+    """Whether OpenReview says that it was uploaded before the decision."""
 
 
 class PdfFetcher:
@@ -65,8 +66,7 @@ class PdfFetcher:
                     continue
                 with atomic_file(unchecked) as file:
                     file.write(content)
-                heading = self._heading(unchecked)
-                if _PUBLISHED not in heading and (_UNDER_REVIEW in heading or not candidate.must_show_review):
+                if self._is_from_review(self._heading(unchecked), candidate.is_dated, entry["record"]):
                     unchecked.replace(path)
                     return
         finally:
@@ -79,9 +79,18 @@ class PdfFetcher:
         earlier = [download for made, is_final, download in uploads if made < decided_at and not is_final]
         yield from map(_Candidate, earlier)
         if entry["current_pdf"] and len(earlier) == len(uploads) and not entry["has_camera_ready"]:
-            # A v1 note does not say whether it was revised, and an empty history may only be hidden.
-            is_doubtful = record.get("decision") == "accept" and not self._edition.is_v2
-            yield _Candidate(partial(client.get_pdf, record["id"]), is_doubtful)
+            yield _Candidate(partial(client.get_pdf, record["id"]), is_dated=False)
+
+    def _is_from_review(self, heading: str, is_dated: bool, record: Record) -> bool:
+        """An empty history may only be hidden, so the current file must speak for itself."""
+        if _PUBLISHED in heading:
+            return False
+        if is_dated or _UNDER_REVIEW in heading:
+            return True
+        names = [name for author in record.get("authors", ()) if len(name := fold(str(author))) > 6]
+        # A v1 note, unlike a v2 one, does not say whether it has a camera-ready.
+        may_be_final = record.get("decision") == "accept" and not self._edition.is_v2
+        return not (may_be_final or heading.startswith(_PREPRINT) or any(name in heading for name in names))
 
     def _uploads(self, forum: str) -> Iterator[tuple[float, bool, Callable[[], bytes]]]:
         """When each PDF was uploaded, whether as the camera-ready, and how to get it."""
@@ -114,8 +123,7 @@ class PdfFetcher:
 
 def _top_of_first_page(record: Record) -> Record:
     from ps_tools.papers.pdf_file import open_pdf
-    from ps_tools.papers.phrases import fold
 
     with open_pdf(record["pdf"]) as document:
         page = document[0]
-        return {"top": fold(page.get_text(clip=(0, 0, page.rect.width, page.rect.height / 5)))}
+        return {"top": fold(page.get_text(clip=(0, 0, page.rect.width, page.rect.height / 3)))}

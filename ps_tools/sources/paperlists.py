@@ -38,7 +38,7 @@ _ELSEWHERE = re.compile(r"workshop|findings|industry|demonstration|withdraw|desk
 
 
 def venue_name(typed: str) -> str:
-    name = typed.strip().lower()
+    name = re.sub(r"[\s'’_-]*(?:20)?\d\d$", "", typed.strip().lower())
     return "neurips" if name == "nips" else name
 
 
@@ -55,6 +55,7 @@ def fetch_paperlist(
 
     `base_url` may also be the folder of a clone.
     """
+    years = years or [int(year) for year in re.findall(r"20\d\d$", venue.strip())]
     venue = venue_name(venue)
     if not re.fullmatch(r"[a-z\d]+", venue):
         raise PsError(f"{venue!r} is no venue. Give its bare name, such as neurips, and the year with --year.")

@@ -85,6 +85,8 @@ def _limit(seconds: float) -> None:
 
 def _latexmk(folder: Path, home: Path, options: list[str], seconds: float) -> int:
     kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
+    above = [str(parent) for parent in folder.parents if parent.is_relative_to(home / "source")]
+    kept |= dict.fromkeys(("TEXINPUTS", "BIBINPUTS", "BSTINPUTS"), os.pathsep.join([".", *above, ""]))
     process = subprocess.Popen(
         [str(shutil.which("latexmk")), *_OPTIONS, *options, f"{_JOB}.tex"],
         cwd=folder,

@@ -3,7 +3,8 @@
 import posixpath
 import re
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
+from pathlib import Path, PurePosixPath
 
 from ps_tools.errors import PaperError
 from ps_tools.papers.latex.files import Files, read_source
@@ -14,6 +15,7 @@ from ps_tools.records.fields import Record
 INPUTS = "input|include|subfile|InputIfFileExists"
 _TEX_SUFFIXES = (".tex", ".ltx", ".latex", ".txt", "")
 _MAX_TEX_BYTES = 5 * 2**20
+_LONGEST_MACRO = 2000
 _BARE_INPUT = re.compile(r"\\input[ \t]+([\w./-]+)")
 _ASIDE = re.compile(
     r"supp|appendi|rebuttal|response|cover|letter|template|instructions|example|sample|poster|slides|old|diff", re.I
@@ -41,16 +43,24 @@ class Document:
     def resolve(self, typed: str) -> str | None:
         return _resolve(self.files, self.main, typed)
 
-    def printed(self, tex: str) -> str:
-        """With the paper's own plain macros, such as its method's name, written out."""
+    @cached_property
+    def _macros(self) -> dict[str, str]:
         whole = self.whole
-        macros = {
-            m[1]: whole[m.end() + 1 : end]
-            for m in _MACRO.finditer(whole)
-            if (end := group_end(whole, m.end())) and end - m.end() < 500
+        ends = ((found, group_end(whole, found.end())) for found in _MACRO.finditer(whole))
+        return {
+            found[1]: whole[found.end() + 1 : end] for found, end in ends if end and end - found.end() < _LONGEST_MACRO
         }
+
+    def expanded(self, tex: str) -> str:
+        """With the paper's own plain macros, such as its method's name or its authors', written out."""
         for _ in range(2):
-            tex = re.sub(r"\\([A-Za-z]+)", lambda found: macros.get(found[1], found[0]), tex[:5000])
+            tex = re.sub(
+                r"\\([A-Za-z]+)", lambda found: self._macros.get(found[1], found[0]), tex[: 5 * _LONGEST_MACRO]
+            )
+        return tex
+
+    def printed(self, tex: str) -> str:
+        tex = self.expanded(tex)
         return as_text(edited(tex, ((call.start, call.end, "") for call in calls(tex, "thanks|footnote"))))
 
     def description(self) -> Record:
@@ -110,8 +120,11 @@ def _likelihood(document: Document) -> tuple[object, ...]:
 
 
 def _resolve(files: Files, main: str, typed: str) -> str | None:
-    name = posixpath.normpath(posixpath.join(posixpath.dirname(main), typed.strip().strip('"')))
-    return next((each for each in (f"{name}.tex", name) if each in files), None)
+    """From the main file's folder, as arXiv does, or from one above it, as Overleaf does."""
+    names = (
+        posixpath.normpath(posixpath.join(folder, typed.strip().strip('"'))) for folder in PurePosixPath(main).parents
+    )
+    return next((each for name in names for each in (f"{name}.tex", name) if each in files), None)
 
 
 def _with_inputs(files: Files, main: str) -> dict[str, str]:

@@ -21,7 +21,7 @@ _NEUTRAL = {
 }
 _GOING = (
     "thanks|affil|affiliation|address|email|orcid|orcidID|orcidlink|authornote|titlenote|correspondingauthor"
-    "|correspondence|contribution|pdfinfo|acks|acknowledge?ments?"
+    "|correspondence|pdfinfo|acks|acknowledge?ments?"
 )
 _NAMING = (
     "author",
@@ -34,11 +34,12 @@ _NAMING = (
     "affiliation",
     "affiliations",
 )
-_ENVIRONMENT = re.compile(r"\\begin\{(acks?|acknowledge?ments?|credits|contributions|comment)\}")
+_ENVIRONMENT = re.compile(r"\\begin\{(acks?|acknowledge?ments?|credits|comment)\}")
+_LONGEST_THANKS = 10_000
 _HEADINGS = "section|subsection|subsubsection|paragraph|textbf"
 _SECTION_END = re.compile(
-    r"\\(?:(?:sub){0,2}section|paragraph|bibliography(?:style)?|printbibliography|appendix|newpage|clearpage|iffalse|fi)(?![A-Za-z])"
-    r"|\\begin\{(?:thebibliography|figure|table|small)|\\end\{(?:document|small)|\\.|[{}]"
+    r"\\(?:(?:sub){0,2}section|paragraph|bibliography(?:style)?|printbibliography|appendix|newpage|clearpage|else|fi)(?![A-Za-z])"
+    r"|\n\s*\n\s*(?:\\noindent\s*)?\\textbf|\\end\{|(?P<opens>\\begin\{(?P<environment>[^{}]{1,40})\}|\\if[a-z]*|\{)|\\.|\}"
 )
 # The sentence that holds it is then cut from the PDF, as from any other.
 _NEUTRAL_LINK = "https://example.org"
@@ -46,19 +47,21 @@ _LINK = re.compile(
     r"(?:https?://|www\.|(?<![\w.])(?:[\w-]{1,60}\.)?(?:github\.(?:com|io)|gitlab\.com|huggingface\.co)(?![\w]))"
     r"(?:[^\s{}\\$%|]|\\[_%#&~])*(?<![.,;:)\]])"
 )
-_EMAIL = re.compile(r"(?<![\w\\@.-])[\w.-]{1,64}@[\w-]{1,60}(?:\.[\w-]{1,60}){0,4}\.[a-z]{2,8}(?![\w@])")
+_EMAIL = re.compile(
+    r"(?<![\w\\@.-])[\w.-]{1,64}@[\w-]{1,60}(?:\.[\w-]{1,60}){0,4}\.(?!pdf|png|jpe?g|eps|tex)[a-z]{2,8}(?![\w@])"
+)
 _BETWEEN_NAMES = re.compile(
-    r"\\(?:[Aa]nd|AND|q?quad|name|addr|email|hspace\*?\{[^{}]*\}|equalcontrib|footnotemark(?:\[\d\])?)(?![A-Za-z])|\\;|\$[^$]*\$"
+    r"\\(?:[Aa]nd|AND|q?quad|name|addr|email|IEEEauthorblock[NA]|IEEEauthorrefmark\{\d\}|hspace\*?\{[^{}]*\}|equalcontrib|footnotemark(?:\[\d\])?)(?![A-Za-z])|\\;|\$[^$]*\$"
 )
 
 
-def scrubbed(document: Document) -> tuple[dict[str, str], list[str]]:
+def scrubbed(document: Document, *, acknowledgments: bool = True) -> tuple[dict[str, str], list[str]]:
     """The document's texts in review mode and without its authors, and the names that were found in them."""
     texts, names, seen = {}, [], set[str]()
     takes_options = _takes_options(document)
     for name, text in document.texts.items():
         text = in_review_mode(text, takes_options)
-        text = edited(text, _acknowledgments(text, document))
+        text = edited(text, _acknowledgments(text, document) if acknowledgments else ())
         for count in (1, 2):
             for commands, neutral in [*_NEUTRAL.items(), (_GOING, [""])]:
                 edits = []
@@ -90,11 +93,12 @@ def _takes_options(document: Document) -> bool:
 
 
 def _names(document: Document, block: str) -> list[str]:
+    block = document.expanded(block[:20_000]).replace("\\IEEEauthorblockA", "\\\\")
     for call in calls(block, INPUTS):
         block += "\\\\" + document.texts.get(document.resolve(call.arguments[0]) or "", "")
     block = edited(block, ((call.start, call.end, ",") for call in calls(block, "thanks|footnote|textsuperscript")))
     rows = _BETWEEN_NAMES.sub(",", re.sub(r"\\(?:And|AND|and)\b", "\f", block[:20_000]))
-    people = ["\n".join(map(document.printed, person.split("\\\\")[:20])) for person in rows.split("\f")[:100]]
+    people = ["\n".join(map(as_text, person.split("\\\\")[:20])) for person in rows.split("\f")[:100]]
     return [name for person in people for name in names_in(person) + organizations_in(person)]
 
 
@@ -116,25 +120,29 @@ def _acknowledgments(text: str, document: Document) -> Iterator[tuple[int, int, 
 
 
 def _section_end(text: str, start: int, document: Document) -> int:
-    """The next thing that is not thanks. It never parts a pair of braces."""
+    """The next thing that is not thanks. It never parts a pair of braces, an environment or a conditional."""
     inside_until, end = 0, len(text)
     for found in _SECTION_END.finditer(text, start):
         if found.start() < inside_until or len(found[0]) == 2:
             continue
-        if (
-            found[0] == "{"
-            and (closing := group_end(text, found.start()))
-            and not _starts_more(text[found.start() : closing])
-        ):
-            inside_until = closing + 1
-            continue
-        end = found.start()
-        break
+        inside_until = _closed_at(text, found) if found["opens"] else 0
+        if not inside_until or _starts_more(text[found.start() : inside_until]):
+            end = found.start()
+            break
     for call in calls(text[start:end], INPUTS):
         if _starts_more(document.texts.get(document.resolve(call.arguments[0]) or "", "")):
             return start + call.start
     return end
 
 
+def _closed_at(text: str, opening: re.Match[str]) -> int:
+    """Just past what closes it, or 0."""
+    if opening[0] == "{":
+        return (group_end(text, opening.start()) or -1) + 1
+    closing = f"\\end{{{opening['environment']}}}" if opening["environment"] else "\\fi"
+    at = text.find(closing, opening.end(), opening.end() + _LONGEST_THANKS)
+    return at + len(closing) if at >= 0 else 0
+
+
 def _starts_more(text: str) -> bool:
-    return bool(re.search(r"\\(?:section|bibliography|appendix|begin\{thebibliography)", text))
+    return bool(re.search(r"\\(?:section|bibliography|appendix|begin\{(?:thebibliography|appendi|figure|table))", text))

@@ -3,12 +3,14 @@
 import hashlib
 import posixpath
 import re
+import time
 from pathlib import Path
 from typing import NamedTuple
 
 from ps_tools.errors import PaperError
 from ps_tools.papers.latex.compiling import compile_pdf
 from ps_tools.papers.latex.document import Document, open_document
+from ps_tools.papers.latex.files import Files
 from ps_tools.papers.latex.scrubbing import scrubbed
 from ps_tools.papers.store import Entry
 from ps_tools.records.fields import Record
@@ -29,23 +31,31 @@ class Compiled(NamedTuple):
 
 
 def compiled(source: str, out_dir: Path | None, timeout: float | None, *, scrub: bool = True) -> Compiled:
-    document = open_document(source)
-    description = document.description()
-    texts, names = scrubbed(document) if scrub else ({}, [])
-    files = document.files | {name: text.encode(errors="surrogateescape") for name, text in texts.items()}
-    stand_in = _stand_in_bibliography(document)
-    files |= stand_in
+    document, deadline = open_document(source), time.monotonic() + _COMPILING_SHARE * (timeout or DEFAULT_TIMEOUT)
+    description, stand_in = document.description(), _stand_in_bibliography(document)
+    texts, names = scrubbed(document) if scrub else (document.texts, [])
+    files = _with_texts(document, texts) | stand_in
     listing = [(name, hashlib.sha256(content).hexdigest()) for name, content in sorted(files.items())]
     entry = Entry(out_dir, ascii([document.main, listing]).encode(), ["latex"])
     if "compiled" not in entry.recall()[1]:
         try:
-            pdf = compile_pdf(files, document.main, _COMPILING_SHARE * (timeout or DEFAULT_TIMEOUT))
+            pdf = compile_pdf(files, document.main, deadline - time.monotonic())
         except PaperError as error:
-            template = f" (its template is {description['venue']}'s)" if description["venue"] else ""
-            raise PaperError(error.code, error.message + template) from None
+            # Cutting the acknowledgments may be what broke it, and the PDF's rules remove them too.
+            milder = scrubbed(document, acknowledgments=False)[0] if scrub else texts
+            if error.code != "does_not_compile" or milder == texts:
+                raise
+            pdf = compile_pdf(_with_texts(document, milder) | stand_in, document.main, deadline - time.monotonic())
         entry.remember({}, {"compiled": [entry.write("compiled.pdf", pdf)]})
     warnings = [_NO_TEMPLATE] * (not description["venue"]) + [_NO_BIBLIOGRAPHY] * bool(stand_in)
     return Compiled(entry.path("compiled.pdf"), names, description, warnings)
+
+
+def _with_texts(document: Document, texts: dict[str, str]) -> Files:
+    """TeX's guard refuses every `..`, so the folders above the main file are searched instead."""
+    if "/" in document.main:
+        texts = {name: re.sub(r"(?<=[{,])(?:\.\./)+", "", text) for name, text in texts.items()}
+    return document.files | {name: text.encode(errors="surrogateescape") for name, text in texts.items()}
 
 
 def _stand_in_bibliography(document: Document) -> dict[str, bytes]:
