@@ -256,7 +256,9 @@ def test_a_whole_ranking_asks_and_fits_as_the_commands_do(page, server, ranking,
         "Code is at https://github.com/quillon/x. We thank Marisol for help. Done."
     )
     server.script = {1: (200, completion('{"ranking": ["A", "A"]}'))}
-    page.fill("#papers", "\n\n\n".join(f"{paper['title']}\n{paper['abstract']}" for paper in papers))
+    papers[1]["abstract"] += "\n\nIt has a second paragraph."
+    pasted = (paper["title"] + "\n" * (1 + number % 2) + paper["abstract"] for number, paper in enumerate(papers))
+    page.fill("#papers", "\n\n\n".join(pasted))
     page.fill("#prior", str(prior_sd))
     page.press("#key", "Enter")
     expect(page.locator("#result")).to_be_visible()

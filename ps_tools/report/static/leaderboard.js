@@ -3,6 +3,12 @@
 const JUDGE_PREFIX = "percentile by ";
 const toggle = byId("adjust");
 
+/** Without its publisher, unless that is all that tells two judges apart. */
+function judgeName(key) {
+  const short = (name) => name.slice(JUDGE_PREFIX.length).split("/").at(-1);
+  return DATA.columns.filter((other) => short(other) === short(key)).length > 1 ? key.slice(JUDGE_PREFIX.length) : short(key);
+}
+
 function adjust() {
   for (const row of ROWS) row.standing = Math.max(0, row.percentile + (toggle.checked ? row.percentile_delta : 0));
   const ranked = [...ROWS].sort((a, b) => b.standing - a.standing || a.plainRank - b.plainRank);
@@ -25,7 +31,7 @@ const redraw = showListing([
   { key: "standing", label: "Percentile", className: "number", named: true, show: percentileCell },
   ...DATA.columns
     .filter((key) => key.startsWith(JUDGE_PREFIX))
-    .map((key) => ({ key, label: `By\u00a0${key.slice(JUDGE_PREFIX.length)}`, className: "number judge", named: true, show: (row) => row[key]?.toFixed(0) ?? "–" })),
+    .map((key) => ({ key, label: `By ${judgeName(key)}`, className: "number judge", named: true, show: (row) => row[key]?.toFixed(0) ?? "–" })),
 ]);
 toggle.addEventListener("change", () => {
   adjust();

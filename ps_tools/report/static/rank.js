@@ -2,6 +2,7 @@
 "use strict";
 
 const ARXIV_ID = /\d{4}\.\d{4,5}(?:v\d+)?|[a-z-]+(?:\.[A-Z]{2})?\/\d{7}(?:v\d+)?/g;
+const LONGEST_TITLE = 250;
 const oneLine = (text) => text.replace(/\s+/g, " ").trim();
 // By judge and papers, so that going on after a failure, or with more rounds, pays for no batch twice.
 const tournaments = new Map();
@@ -13,16 +14,24 @@ function showProblem(message) {
   byId("problem").hidden = !message;
 }
 
+/** An empty line starts a new paper, unless it only follows a title or parts the paragraphs of an abstract. */
 function pastedPapers() {
-  const blocks = byId("papers").value.split(/\n\s*\n/).map((block) => block.trim().split("\n")).filter(([first]) => first);
-  return blocks.map(([title, ...rest]) => ({ title: oneLine(title.replace(/^title:/i, "")), abstract: oneLine(rest.join(" ").replace(/^\s*abstract[:.]/i, "")) }));
+  const papers = [];
+  for (const block of byId("papers").value.split(/\n\s*\n/).map((text) => text.trim()).filter(Boolean)) {
+    const [first, ...rest] = block.split("\n");
+    const last = papers.at(-1);
+    const isProse = first.length > LONGEST_TITLE || (!rest.length && first.endsWith("."));
+    if (last && (isProse || !last.abstract)) last.abstract = `${last.abstract} ${block}`;
+    else papers.push({ title: first, abstract: rest.join(" ") });
+  }
+  return papers.map(({ title, abstract }) => ({ title: oneLine(title.replace(/^title:/i, "")), abstract: oneLine(abstract.replace(/^\s*abstract[:.]/i, "")) }));
 }
 
 function checked(papers) {
   if (papers.length < 2 || papers.length > DATA.mostPapers) throw new Error(`Give from 2 to ${DATA.mostPapers} papers, with an empty line between them. There are ${papers.length}.`);
   for (const { title, abstract } of papers) {
     if (title.length + abstract.length > DATA.maxCharacters) throw new Error(`“${title.slice(0, 60)}” is too long. Give its title and abstract alone.`);
-    if (!anonymized(abstract)) throw new Error(`“${title.slice(0, 60)}” has no abstract. Put it on the line below the title, with no empty line in it.`);
+    if (!anonymized(abstract)) throw new Error(`“${title.slice(0, 60)}” has no abstract. Put it below the title.`);
   }
   return papers;
 }
