@@ -128,7 +128,7 @@ def main() -> None:
         scores(papers)
     if "speed" in parts:
         for quant in ("f16", "q4_k_m"):
-            speed(exported(SMALL, quant), papers[0], 3)
+            speed(exported(SMALL, quant), papers[0], 5)
             memory(exported(SMALL, quant), papers[0], SMALL_CACHE)
     if "3B" in parts:
         memory(large_file(), papers[0], LARGE_CACHE)

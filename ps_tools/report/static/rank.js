@@ -14,14 +14,14 @@ function showProblem(message) {
   byId("problem").hidden = !message;
 }
 
-/** An empty line starts a new paper, unless it only follows a title or parts the paragraphs of an abstract. */
+/** An empty line starts a new paper, unless prose and not a title follows it. */
 function pastedPapers() {
   const papers = [];
   for (const block of byId("papers").value.split(/\n\s*\n/).map((text) => text.trim()).filter(Boolean)) {
     const [first, ...rest] = block.split("\n");
     const last = papers.at(-1);
     const isProse = first.length > LONGEST_TITLE || (!rest.length && first.endsWith("."));
-    if (last && (isProse || !last.abstract)) last.abstract = `${last.abstract} ${block}`;
+    if (last && isProse) last.abstract = `${last.abstract} ${block}`;
     else papers.push({ title: first, abstract: rest.join(" ") });
   }
   return papers.map(({ title, abstract }) => ({ title: oneLine(title.replace(/^title:/i, "")), abstract: oneLine(abstract.replace(/^\s*abstract[:.]/i, "")) }));
@@ -31,7 +31,7 @@ function checked(papers) {
   if (papers.length < 2 || papers.length > DATA.mostPapers) throw new Error(`Give from 2 to ${DATA.mostPapers} papers, with an empty line between them. There are ${papers.length}.`);
   for (const { title, abstract } of papers) {
     if (title.length + abstract.length > DATA.maxCharacters) throw new Error(`“${title.slice(0, 60)}” is too long. Give its title and abstract alone.`);
-    if (!anonymized(abstract)) throw new Error(`“${title.slice(0, 60)}” has no abstract. Put it below the title.`);
+    if (!anonymized(abstract)) throw new Error(`“${title.slice(0, 60)}” has no abstract. Put it on the line below the title.`);
   }
   return papers;
 }
