@@ -16,7 +16,7 @@ $(VENV)/base.stamp: pyproject.toml | $(SCRIPTS)/python
 
 # The tests are held to one torch, which is a small CPU build where an index offers one.
 $(VENV)/dev.stamp: pyproject.toml | $(SCRIPTS)/python
-	$(SCRIPTS)/python -m pip install --quiet --editable '.[dev,cluster,fetch,gguf,mineru,train]' torch==2.13.0
+	$(SCRIPTS)/python -m pip install --quiet --editable '.[dev,cluster,fetch,gguf,mineru,search,train]' torch==2.13.0
 	touch $@ $(VENV)/base.stamp
 
 demo: setup
@@ -43,3 +43,4 @@ benchmarks: $(VENV)/dev.stamp
 	$(SCRIPTS)/python benchmarks/pages.py $(DATA)
 	$(SCRIPTS)/python benchmarks/ranking_quality.py $(DATA)
 	$(SCRIPTS)/python benchmarks/ranking_speed.py
+	$(SCRIPTS)/python benchmarks/search.py $(DATA)

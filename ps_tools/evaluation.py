@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +12,15 @@ from ps_tools.models.calibration import DEFAULT_BASE_RATE
 from ps_tools.records.fields import Record, describe, edition_of, lookup, parse_decision, with_warnings, year_of
 from ps_tools.records.labels import Skipped, labelled, number_in, require_both_classes
 from ps_tools.stats.bootstrap import holm
-from ps_tools.stats.evaluation import COMPARED, Sample, compare, evaluate
+from ps_tools.stats.evaluation import COMPARED, GRADES, Sample, compare, evaluate
 from ps_tools.stats.metrics import percentiles_within
 
 MODEL_SCORES = ("log_odds", "p_calibrated", "p_accept", "predicted_rating")
 """The scores that a record's `prediction` belongs to, in the order they are tried."""
-DEFAULT_SCORES = (*MODEL_SCORES, "theta", "score")
+REVIEW_SCORE = "review.rating"
+"""Comes before the model's score, which in a reviewed record is only the prior. Its call is the review's decision."""
+DEFAULT_SCORES = (REVIEW_SCORE, *MODEL_SCORES, "theta", "score")
+_RIVAL_FIELDS = ("id", "error", "model", "prediction", "review.decision", "base_rate", *DEFAULT_SCORES)
 # An honest model of the abstracts has about 0.52, and a judge that remembers outcomes 0.83.
 SUSPICIOUS_AUC, _SUSPICIOUS_LOWER_BOUND, _LEAST_PAIRS = 0.65, 0.55, 30
 
@@ -25,7 +28,7 @@ SUSPICIOUS_AUC, _SUSPICIOUS_LOWER_BOUND, _LEAST_PAIRS = 0.65, 0.55, 30
 @dataclass(frozen=True)
 class Settings:
     score: str | None = None
-    """The field to rank by. By default, the first of `DEFAULT_SCORES` that the records have."""
+    """The field to rank by. By default, the first of `DEFAULT_SCORES` that a group's records have."""
     probability: str | None = None
     threshold: float | None = None
     by: Sequence[str] = ()
@@ -44,6 +47,9 @@ class _Entry(NamedTuple):
     called_accept: bool | None
     probability: float | None
     base_rate: float | None
+    score_field: str
+    model: object
+    grades: tuple[float | None, ...]
 
 
 def evaluate_records(
@@ -54,32 +60,38 @@ def evaluate_records(
 ) -> list[Record]:
     """Measure scored records against their decisions. `against` holds other systems' records, by name."""
     skipped = Skipped() if skipped is None else skipped
-    score, entries = _entries(records, settings, skipped)
+    entries = _entries(records, settings, skipped)
     if not entries and not skipped.total:
         return []
     accepts = sum(entry.accepted for entry in entries)
     if not entries and skipped.reasons["without a decision"]:
         raise PsError(f"nothing to measure ({skipped}). Give the decisions with --labels FILE.")
     if not entries and skipped.reasons["without a score"]:
-        raise PsError(f"no record has the score `{score}`. Run ps-score first, or name the field with --score.")
+        raise PsError(
+            f"no record has the score `{settings.score or 'log_odds'}`. Run ps-score first, or name the field with --score."
+        )
     require_both_classes(accepts, len(entries) - accepts, 1, "measuring", skipped)
-    sample = _sample(entries)
     groups: dict[tuple[object, ...], list[int]] = defaultdict(list)
     for index, entry in enumerate(entries):
         groups[entry.group].append(index)
+    percentiles = _sample(entries).rating_percentiles
     rivals = {name: _rival(name, theirs, entries, settings) for name, theirs in (against or {}).items()}
     stated_rates = {entry.base_rate for entry in entries}
     base_rate = settings.base_rate or (stated_rates.pop() if len(stated_rates) == 1 else None) or DEFAULT_BASE_RATE
     results = []
     for group in sorted(groups, key=lambda group: [_sort_key(value) for value in group]):
-        members = groups[group]
-        result = dict(zip(settings.by, group, strict=True)) | {"score_field": score}
-        chosen = sample.select(np.array(members))
+        ours = [entries[index] for index in groups[group]]
+        result = dict(zip(settings.by, group, strict=True)) | {"score_field": ours[0].score_field}
+        chosen = replace(_sample(ours), rating_percentiles=percentiles[groups[group]])
         result |= evaluate(chosen, base_rate=base_rate, resamples=settings.resamples, seed=settings.seed)
         result["skipped"] = skipped.total
         if rivals:
-            ours = [entries[index] for index in members]
-            result["against"] = [{"file": name} | _compared(ours, theirs, settings) for name, theirs in rivals.items()]
+            result["against"] = [
+                {"file": name} | _compared(ours, theirs, settings)
+                for name, theirs in rivals.items()
+                # The baseline's own row is no test, and must not dilute Holm's correction.
+                if "model" not in settings.by or not _are_the_same(ours, theirs)
+            ]
         results.append(with_warnings(result, _warnings(result)))
     _correct_p_values([comparison for result in results for comparison in result.get("against", ())])
     return results
@@ -89,19 +101,21 @@ def _sort_key(value: object) -> tuple[int, float, str]:
     return (0, value, "") if isinstance(value, int | float) else (1, 0, str(value))
 
 
-def _entries(records: Iterable[Record], settings: Settings, skipped: Skipped) -> tuple[str, list[_Entry]]:
-    score = settings.score
+def _entries(records: Iterable[Record], settings: Settings, skipped: Skipped) -> list[_Entry]:
+    score_of: dict[tuple[object, ...], str | None] = {}
     entries = []
     seen: set[tuple[object, ...]] = set()
     for record, accepted in labelled(records, skipped):
-        score = score or next((name for name in DEFAULT_SCORES if record.get(name) is not None), None)
+        group = tuple(_group_value(record, name) for name in settings.by)
+        found = (name for name in DEFAULT_SCORES if lookup(record, name) is not None)
+        score = score_of[group] = settings.score or score_of.get(group) or next(found, None)
         value = number_in(record, score) if score else None
         if score is None or value is None:
             skipped.add("without a score")
             continue
         entry = _Entry(
             None if record.get("id") is None else str(record["id"]),
-            tuple(_group_value(record, name) for name in settings.by),
+            group,
             value,
             accepted,
             number_in(record, "rating"),
@@ -109,6 +123,9 @@ def _entries(records: Iterable[Record], settings: Settings, skipped: Skipped) ->
             _call(record, score, value, settings.threshold),
             _probability(record, score, settings),
             number_in(record, "base_rate"),
+            score,
+            record.get("model"),
+            tuple(number_in(record, f"review_grade.{name}") if score == REVIEW_SCORE else None for name in GRADES),
         )
         if entry.id is not None and (entry.id, entry.group) in seen:
             raise PsError(f"{describe(record)}: this id comes twice. Keep one, or part them with --by FIELD.")
@@ -120,7 +137,7 @@ def _entries(records: Iterable[Record], settings: Settings, skipped: Skipped) ->
         if entries and all(entry.group[position] is None for entry in entries):
             raise PsError(f"--by: no record has the field `{name}`.")
     # Sorted, so that the intervals do not depend on the order of the input.
-    return score or DEFAULT_SCORES[0], sorted(entries, key=lambda entry: (entry.id or "", entry.score, entry.accepted))
+    return sorted(entries, key=lambda entry: (entry.id or "", entry.score, entry.accepted))
 
 
 def _group_value(record: Record, name: str) -> object:
@@ -135,6 +152,8 @@ def _group_value(record: Record, name: str) -> object:
 def _call(record: Record, score: str, value: float, threshold: float | None) -> bool | None:
     if threshold is not None:
         return value >= threshold
+    if score == REVIEW_SCORE:
+        return parse_decision(lookup(record, "review.decision"))
     if score not in MODEL_SCORES:
         return None
     if (stated := parse_decision(record.get("prediction"))) is not None:
@@ -165,6 +184,7 @@ def _sample(entries: Sequence[_Entry]) -> Sample:
         editions,
         None if None in calls else np.array(calls),
         None if None in probabilities else np.array(probabilities),
+        np.array([entry.grades for entry in entries], dtype=float),
     )
 
 
@@ -178,22 +198,32 @@ def _rival(
         if (accepted := truth.get(str(record.get("id")))) is not None:
             if parse_decision(record.get("decision")) == (not accepted):
                 raise PsError(f"{describe(record)}: its decision differs from the one in the input.")
-            names = ("id", "error", "prediction", "base_rate", *DEFAULT_SCORES, settings.score or "id")
+            names = (*_RIVAL_FIELDS, *(f"review_grade.{name}" for name in GRADES), settings.score or "id")
             shared.append({field: lookup(record, field) for field in names} | {"decision": accepted})
     has_our_score = settings.score and any(record[settings.score] is not None for record in shared)
     theirs = Settings(settings.score, threshold=settings.threshold) if has_our_score else Settings()
-    _, entries = _entries(shared, theirs, Skipped())
+    entries = _entries(shared, theirs, Skipped())
     if not entries:
         raise PsError(f"--against {name}: it has no scored paper whose id is also in the input.")
     return {entry.id: entry for entry in entries}
+
+
+def _are_the_same(ours: Sequence[_Entry], theirs: Mapping[str | None, _Entry]) -> bool:
+    return all(
+        (other := theirs.get(entry.id)) and (other.model, other.score) == (entry.model, entry.score) for entry in ours
+    )
 
 
 def _compared(ours: Sequence[_Entry], theirs: Mapping[str | None, _Entry], settings: Settings) -> Record:
     paired = [entry for entry in ours if entry.id in theirs]
     if not paired:
         return {"n": 0}
-    other = _sample([theirs[entry.id] for entry in paired])
-    return compare(_sample(paired), other, resamples=settings.resamples, seed=settings.seed)
+    others = [theirs[entry.id] for entry in paired]
+    named = {
+        "model": None if others[0].score_field == REVIEW_SCORE else others[0].model,
+        "score_field": others[0].score_field,
+    }
+    return named | compare(_sample(paired), _sample(others), resamples=settings.resamples, seed=settings.seed)
 
 
 def _correct_p_values(comparisons: list[Record]) -> None:

@@ -8,11 +8,12 @@ _MODULES = {
     "cluster": ("distributed",),
     "fetch": ("openreview", "boto3", "pyarrow"),
     "mineru": ("mineru",),
+    "search": ("sentence_transformers",),
     "train": ("torch", "transformers", "accelerate", "peft"),
     "gguf": ("llama_cpp", "tokenizers", "psutil"),
 }
 
 
-def require_extra(extra: str, purpose: str) -> None:
-    if not all(map(find_spec, _MODULES[extra])):
+def require_extra(extra: str, purpose: str, *more_modules: str) -> None:
+    if not all(map(find_spec, (*_MODULES[extra], *more_modules))):
         raise PsError(f"{purpose} needs the {extra} extra. In the ps-tools checkout: pip install '.[{extra}]'")

@@ -1,4 +1,4 @@
-"""Two small public models and llama.cpp's converter, which some tests use. `make test` runs this file to download them."""
+"""Three small public models and llama.cpp's converter, which some tests use. `make test` runs this file to download them."""
 
 import os
 from pathlib import Path
@@ -10,6 +10,7 @@ from ps_tools.llama.converter import cached_converter, find_converter
 from ps_tools.models.hub import fetch
 
 TEXT, VISION = "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolVLM-256M-Instruct"
+EMBEDDING = "sentence-transformers/all-MiniLM-L6-v2"
 _HOME = os.environ.get("HF_HOME") or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "huggingface")
 CACHE = os.environ.get("HF_HUB_CACHE") or str(Path(_HOME, "hub"))
 CONVERTER = cached_converter()
@@ -33,6 +34,8 @@ def folder(name):
 
 
 if __name__ == "__main__":
+    from huggingface_hub import snapshot_download
+
     try:
         find_converter()
     except PsError as error:
@@ -42,3 +45,8 @@ if __name__ == "__main__":
             cached(model) or fetch(model, weights=True)
         except PsError as error:
             print(f"Tests that need this model will be skipped: {error}")
+    try:
+        # Unlike the others, it has settings in a subfolder.
+        cached(EMBEDDING) or snapshot_download(EMBEDDING, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+    except OSError as error:
+        print(f"The test of embeddings will be skipped: {error}")

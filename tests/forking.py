@@ -13,7 +13,7 @@ from pathlib import Path
 
 _LIBRARIES = [
     *("click", "rich.table", "httpx", "scipy.stats", "scipy.sparse.csgraph", "matplotlib.figure", "jinja2", "pytest"),
-    *("ps_tools.training.sft", "ps_tools.models.transformer", "transformers.models.qwen2.modeling_qwen2"),
+    *("ps_tools.training.fine_tuning", "ps_tools.models.transformer", "transformers.models.qwen2.modeling_qwen2"),
     *("transformers.models.auto.modeling_auto", "transformers.models.auto.tokenization_auto"),
 ]
 CAN_FORK = sys.platform == "linux"

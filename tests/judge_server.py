@@ -1,4 +1,4 @@
-"""A loopback chat server that orders papers by the quality in their titles, and plays the faults of real ones."""
+"""A loopback chat server that orders papers by the quality in their titles, writes reviews, and plays the faults of real ones."""
 
 import json
 import re
@@ -6,6 +6,8 @@ import threading
 import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import simulated
 
 COST = 0.01
 
@@ -42,6 +44,11 @@ class JudgeServer(ThreadingHTTPServer):
         self.server_close()
 
     def answer(self, request):
+        if "Grade the machine" in str(request):
+            grades = {name: {"evidence": "Alike.", "score": score} for score, name in enumerate(simulated.GRADES, 2)}
+            return 200, completion(json.dumps(grades), self.cost)
+        if "Review this submission" in str(request):
+            return 200, completion(json.dumps(simulated.review()), self.cost)
         papers = re.findall(
             r'<paper label="(\w)">\n[^\n]*?(?:quality (-?[\d.]+)|\n)', request["messages"][-1]["content"]
         )

@@ -230,3 +230,12 @@ def ratings(size, judge="j"):
         {"id": f"p{index}", "judge": judge, "theta": index - (size - 1) / 2, "sigma": 0.5, "prior_sd": 3.0}
         for index in range(size)
     ]
+
+
+GRADES = ("contribution_identification", "top_weakness_identification", "novel_concerns", "overall_review_quality")
+
+
+def review():
+    words = {"summary": "It replays examples.", "strengths": ["It is clear."], "weaknesses": ["One seed."]}
+    marks = {"contribution": 2, "presentation": 3, "soundness": 2, "confidence": 4, "rating": 4}
+    return words | {"questions": ["Why?"], "missing_references": []} | marks | {"decision": "reject"}

@@ -5,7 +5,7 @@ import simulated
 from running import run
 from scipy.stats import fisher_exact
 
-from ps_tools.audit import audit_records
+from ps_tools.audit.corpus import audit_records
 from ps_tools.errors import PsError
 
 

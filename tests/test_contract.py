@@ -74,6 +74,12 @@ USES = {
     "ps-fuse": Use(lambda: simulated.ratings(8), per_paper=False),
     "ps-newcomer": Use(lambda: simulated.entrants(4, prefix="new"), against_frozen, per_paper=False, gathers=True),
     "ps-explain": Use(papers),
+    "ps-review": Use(papers, lambda folder, server: ["--reviewer", "r", "--base-url", server.url]),
+    "ps-rerank": Use(
+        lambda: [{"id": f"p{n}", "query": "q", "score": n / 3, "p_accept": 1 / (n + 1)} for n in range(4)],
+        per_paper=False,
+        gathers=True,
+    ),
     "ps-report": Use(lambda: simulated.ratings(8), fresh_folder, per_paper=False),
     "ps-split": Use(lambda: simulated.scored(20), per_paper=False, gathers=True),
     "ps-label": Use(

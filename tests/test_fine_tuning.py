@@ -20,7 +20,7 @@ from ps_tools.models.calibration import fit_calibration
 from ps_tools.models.scoring import load_scorer, score_records
 from ps_tools.records.labels import Skipped
 from ps_tools.training import sft
-from ps_tools.training.sft import FineTuning, fine_tune
+from ps_tools.training.fine_tuning import FineTuning, fine_tune
 
 QUICK = ["--lr", "2e-3", "--batch-size", "8"]
 

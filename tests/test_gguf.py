@@ -24,7 +24,7 @@ from ps_tools.models.export import export_model
 from ps_tools.models.scorer import Paper
 from ps_tools.models.scoring import load_scorer, score_records
 from ps_tools.ranking import prompt
-from ps_tools.training.sft import FineTuning, fine_tune
+from ps_tools.training.fine_tuning import FineTuning, fine_tune
 
 # The exports are slow, so one worker makes them and runs all that use them.
 pytestmark = pytest.mark.xdist_group("gguf")

@@ -15,12 +15,12 @@ from ps_tools.models.language import Prepared
 from ps_tools.models.pretrained import Pretrained
 from ps_tools.models.prompt import ICLR_PROMPT
 from ps_tools.models.scorer import Paper
+from ps_tools.training.fine_tuning import FineTuning
 from ps_tools.training.group import Group
 from ps_tools.training.learner import Learner, Lesson
 from ps_tools.training.loop import Course
 from ps_tools.training.memory import GIB, Plan, Shape, fitting_plan
 from ps_tools.training.optimizer import AdamW, round_stochastically
-from ps_tools.training.sft import FineTuning
 
 QWEN_3B = Shape(3_085_938_688, 36, 2048, 11008, 256, 151936)
 QWEN_7B = Shape(7_615_616_512, 28, 3584, 18944, 512, 152064)

@@ -23,7 +23,7 @@ USER = (
 )
 
 
-def small_tokenizer():
+def small_tokenizer(*more_texts):
     """Accept is one token and Reject is several."""
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
@@ -31,7 +31,7 @@ def small_tokenizer():
         special_tokens=SPECIAL, initial_alphabet=pre_tokenizers.ByteLevel.alphabet(), show_progress=False
     )
     known = [SYSTEM, USER.replace("Reject", ""), " ".join(["", *WORDS, "ablation heuristic"]), "Outcome Abstract"]
-    tokenizer.train_from_iterator(known, trainer)
+    tokenizer.train_from_iterator([*known, *more_texts], trainer)
     return transformers.PreTrainedTokenizerFast(
         tokenizer_object=tokenizer, eos_token="<|im_end|>", chat_template=CHATML
     )

@@ -15,6 +15,7 @@ from ps_tools.records.labels import Skipped
     "ps-calibrate",
     examples=[
         "ps-score validation.jsonl | ps-calibrate --fit -o calibration.json",
+        "ps-calibrate prompted-validation.jsonl --fit --tune-threshold -o calibration.json",
         "ps-calibrate scored.jsonl --calibration calibration.json --base-rate 0.25",
     ],
     papers=False,
@@ -23,18 +24,23 @@ from ps_tools.records.labels import Skipped
 @click.option(
     "--method",
     type=click.Choice(["temperature", "platt"], case_sensitive=False),
-    default="temperature",
-    help="What to fit. Platt scaling adds an intercept.",
+    help="What to fit. By default a temperature for log_odds, and Platt scaling, with an intercept, for any other score.",
 )
-@click.option("--score", default="log_odds", metavar="FIELD", help="The field to fit. Any other needs Platt scaling.")
+@click.option("--score", metavar="FIELD", help="The field to fit. By default log_odds, or else predicted_rating.")
+@click.option(
+    "--tune-threshold",
+    is_flag=True,
+    help="Also fit the score from which `prediction` is accept, for balanced accuracy.",
+)
 @options.labels
 @options.calibration
 @options.base_rate
 def main(
     run: Run,
     fit: bool,
-    method: str,
-    score: str,
+    method: str | None,
+    score: str | None,
+    tune_threshold: bool,
     labels: Path | None,
     calibration_file: Path | None,
     base_rate: float | None,
@@ -52,14 +58,13 @@ def main(
     if fit:
         if calibration_file or base_rate:
             raise PsError("--fit uses the records' own rate. Give --calibration and --base-rate when applying it.")
-        skipped = Skipped()
-        fitted = fit_calibration(run.labelled_records(labels, [score]), method, score, skipped)
+        records, skipped = run.labelled_records(labels, [score] if score else []), Skipped()
+        fitted = fit_calibration(records, method, score, skipped, tune_threshold=tune_threshold)
         run.note_skipped(skipped)
         table = Table(["Calibration", ""], lambda record: [[k, cell(v)] for k, v in record.items() if k != "warnings"])
         run.write([fitted], table, single=True)
         return
-    if labels or method != "temperature" or score != "log_odds":
-        raise PsError("--method, --score and --labels belong to --fit.")
+    options.refuse(["method", "score", "tune_threshold", "labels"], "--fit")
     cards = builtin_cards()
     calibrations = [card.calibration for card in cards]
     if calibration_file:

@@ -1,66 +1,29 @@
 """ps-eval."""
 
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
 
 from ps_tools.cli import options
 from ps_tools.cli.contract import Run, command
-from ps_tools.cli.terminal import Table, cell
-from ps_tools.records.fields import Record
+from ps_tools.cli.figures import full_table, summary_table
 from ps_tools.records.labels import Skipped
-
-_LABELS = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "auc": "AUC",
-    "recall_accept": "recall of accepts",
-    "recall_reject": "recall of rejects",
-    "accept_share": "share called accept",
-    "natural_accuracy": "accuracy at a base rate of {base_rate:.0%}",
-    "rating_rho": "correlation with ratings",
-    "ece": "ECE of the probability",
-    "ece_confidence": "ECE of confidence",
-    "brier": "Brier score",
-    "auc_given_rating": "AUC given the rating",
-}
-
-
-def _range(interval: list[float] | None, sign: str = "") -> str:
-    return f"{interval[0]:{sign}.3f} to {interval[1]:{sign}.3f}" if interval else ""
-
-
-def _rows(result: Record, by: Sequence[str]) -> Iterator[list[str]]:
-    group = "".join(f"{name} {cell(result[name])}: " for name in by)
-    yield [f"{group}{result['n']:,} papers, {result['accepts']:,} accepted", "", "", f"score: {result['score_field']}"]
-    for name, label in _LABELS.items():
-        if result[name] is not None:
-            yield ["  " + label.format_map(result), f"{result[name]:.3f}", _range(result[f"{name}_ci"]), ""]
-    for row in [] if by else result["by_confidence"]:
-        label = f"  accuracy at confidence {row['from']:.0%}-{row['to']:.0%}"
-        yield [label, f"{row['accuracy']:.3f}", _range(row["accuracy_ci"]), f"coverage {row['coverage']:.0%}"]
-    for row in [] if by else result["by_rating_percentile"]:
-        label = f"  accuracy at rating pctl. {row['from']}-{row['to']}"
-        yield [label, f"{row['accuracy']:.3f}", _range(row["accuracy_ci"]), f"n = {row['n']:,}"]
-    for rival in result.get("against", ()):
-        for name in ("accuracy", "auc"):
-            if name in rival:
-                delta, interval = f"{rival[f'{name}_delta']:+.3f}", _range(rival[f"{name}_delta_ci"], "+")
-                yield [
-                    f"  {_LABELS[name]} over {rival['file']}",
-                    delta,
-                    interval,
-                    f"Holm p {rival[f'{name}_p_holm']:.2g}",
-                ]
 
 
 @command(
     "ps-eval",
-    examples=["ps-score test.jsonl --calibrate | ps-eval --by year", "ps-eval ours.jsonl --against theirs.jsonl"],
+    examples=[
+        "ps-score test.jsonl --calibrate | ps-eval --by year",
+        "ps-eval ours.jsonl --against theirs.jsonl",
+        "ps-eval a.jsonl b.jsonl c.jsonl --by model --against a.jsonl --summary",
+    ],
     papers=False,
 )
-@click.option("--score", metavar="FIELD", help="The field to rank by, higher meaning accept. By default, log_odds.")
+@click.option(
+    "--score",
+    metavar="FIELD",
+    help="The field to rank by, higher meaning accept. By default a review's rating, or else the model's score.",
+)
 @click.option(
     "--probability", metavar="FIELD", help="The field for ECE and Brier. By default, p_calibrated or p_accept."
 )
@@ -71,7 +34,7 @@ def _rows(result: Record, by: Sequence[str]) -> Iterator[list[str]]:
     "--against",
     type=options.EXISTING_FILE,
     multiple=True,
-    help="Test whether the input beats these scores of the same papers. Repeatable.",
+    help="Test whether the input beats these scores of the same papers, and count the flipped calls. Repeatable.",
 )
 @click.option(
     "--base-rate",
@@ -84,6 +47,7 @@ def _rows(result: Record, by: Sequence[str]) -> Iterator[list[str]]:
     metavar="N",
     help="Bootstrap resamples. By default 2,000, or 10,000 with --against.",
 )
+@click.option("--summary", is_flag=True, help="A shorter table, for comparing groups: the PaperScorer paper's Table 3.")
 def main(
     run: Run,
     score: str | None,
@@ -94,6 +58,7 @@ def main(
     against: tuple[Path, ...],
     base_rate: float | None,
     resamples: int | None,
+    summary: bool,
 ) -> None:
     """Measure scores against decisions, with 95% intervals.
 
@@ -113,7 +78,7 @@ def main(
     skipped = Skipped()
     results = evaluate_records(run.labelled_records(labels, expected, groups), settings, rivals, skipped)
     run.note_skipped(skipped)
-    run.write(results, Table(["Measure", "Value", "95% interval", ""], lambda result: list(_rows(result, groups))))
+    run.write(results, (summary_table if summary else full_table)(groups))
 
 
 if __name__ == "__main__":

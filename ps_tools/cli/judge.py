@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from ps_tools.cli import options
+from ps_tools.cli.chat_options import ESTIMATE_TABLE, chat_options, sessions_for
 from ps_tools.cli.contract import Run, command
-from ps_tools.cli.judge_options import ESTIMATE_TABLE, judge_options, sessions_for
 from ps_tools.cli.terminal import Table, cell
 from ps_tools.records.fields import Record
 
@@ -56,7 +56,7 @@ def _rows(ordering: Record) -> list[list[str]]:
     "--band", callback=_band, metavar="LOW:HIGH", help="Judge only the papers at these percentiles of --ratings."
 )
 @click.option("--ratings", type=options.EXISTING_FILE, help="The ratings that --band refers to.")
-@judge_options
+@chat_options
 def main(
     run: Run,
     judge: str | None,

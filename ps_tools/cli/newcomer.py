@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from ps_tools.cli import options
+from ps_tools.cli.chat_options import ESTIMATE_TABLE, chat_options, sessions_for
 from ps_tools.cli.contract import Run, command
-from ps_tools.cli.judge_options import ESTIMATE_TABLE, judge_options, rating_table, sessions_for
+from ps_tools.cli.ratings import rating_table
 from ps_tools.errors import PsError
 from ps_tools.records.labels import Skipped
 
@@ -39,7 +40,7 @@ from ps_tools.records.labels import Skipped
 @click.option(
     "--target-sigma", type=options.Number(0), metavar="X", help="Stop once σ on a judge's own scale is this small."
 )
-@judge_options
+@chat_options
 def main(
     run: Run,
     ratings: Path | None,
@@ -71,7 +72,7 @@ def main(
         run.note_skipped(skipped)
     elif papers:
         names = [typed.get(judge.name, judge.name) for judge in frozen.chosen(typed)]
-        with sessions_for(run, names, f"newcomers-{frozen.sha256[:16]}", given, None) as sessions:
+        with sessions_for(run, names, f"newcomers-{frozen.sha256[:16]}", given) as sessions:
             newcomers = Newcomers(run.records(), frozen, run.side_records(papers), sessions, run.seed)
             if given["dry_run"]:
                 run.write(newcomers.estimate(rounds), ESTIMATE_TABLE)

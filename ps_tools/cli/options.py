@@ -1,6 +1,7 @@
 """Options that mean the same in several commands."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,14 @@ def _columns(_context: click.Context, _option: click.Parameter, pairs: tuple[str
 
 def _names(_context: click.Context, _option: click.Parameter, names: str | None) -> list[str]:
     return [name.strip() for name in (names or "").split(",") if name.strip()]
+
+
+def refuse(names: Iterable[str], owner: str) -> None:
+    """Stop if one of these options was typed, since it would be ignored."""
+    context = click.get_current_context()
+    for option in context.command.params:
+        if option.name in names and context.get_parameter_source(option.name) is click.core.ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"{option.opts[0]} belongs to {owner}.")
 
 
 def shared(operands: str | None = None) -> list[click.Parameter]:
@@ -130,9 +139,17 @@ max_tokens = click.option(
     "--max-tokens",
     type=click.IntRange(1, 2**20),
     metavar="N",
-    help="A language model's context; a longer paper loses its end. By default the model's own, at most 24,480.",
+    help="A language model's context; a longer paper loses its end. By default a local model's own: 24,480 for most.",
 )
-view = click.option("--view", type=VIEW, help="What a language model is shown. By default, what it was trained on.")
+max_reply_tokens = click.option(
+    "--max-reply-tokens",
+    type=click.IntRange(1, 2**20),
+    metavar="N",
+    help="The longest reply, with its reasoning. By default 8,192 from a server; in GRPO 4,096, or 2,046 with images.",
+)
+view = click.option(
+    "--view", type=VIEW, help="What a language model is shown. By default what it was trained on, or else the text."
+)
 device = click.option(
     "--device",
     type=click.Choice(["auto", "cpu", "cuda", "mps"], case_sensitive=False),

@@ -4,7 +4,7 @@ import click
 
 from ps_tools.cli import options
 from ps_tools.cli.contract import Run, command
-from ps_tools.cli.judge_options import rating_table
+from ps_tools.cli.ratings import rating_table
 from ps_tools.records.labels import Skipped
 
 

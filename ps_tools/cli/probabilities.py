@@ -20,3 +20,10 @@ def probability_table(cards: Sequence[Card], calibrated: bool) -> Table:
             yield "These assume that half of all papers are accepted. Add --calibrate for a venue's real rate."
 
     return Table(["Paper", "Chance" if calibrated else "Score", "Standing"], rows, footnotes)
+
+
+RATING_TABLE = Table(
+    ["Paper", "Rating", "Decision"],
+    lambda record: [[paper_name(record), f"{record['predicted_rating']} of 10", record["prediction"]]],
+    lambda _: ["A rating ranks papers and is no probability. ps-calibrate --fit can fit one to papers with decisions."],
+)

@@ -2,17 +2,44 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ps_tools.cli import options
+from ps_tools.cli.chat_options import chat_options, log_name, sessions_for, write_or_estimate
 from ps_tools.cli.contract import Run, command
 from ps_tools.cli.terminal import Table
+from ps_tools.errors import PsError
 from ps_tools.records.fields import Record
 
 if TYPE_CHECKING:
+    from ps_tools.models.calibration import Calibration
     from ps_tools.models.language import LanguageScorer
+    from ps_tools.models.scorer import Scorer
+
+
+def _calibrations(run: Run, scorer: "Scorer", file: Path | None) -> list["Calibration"]:
+    """Checked before any paper is scored or paid for."""
+    from ps_tools.models.calibration import calibration_for, read_calibrations
+
+    card = scorer.cards[0]
+    if file:
+        calibrations = read_calibrations(run.side_records(file), str(file))
+        if not {each.name for each in scorer.cards} & {calibration.model for calibration in calibrations}:
+            calibration_for(card.name, calibrations)
+        return calibrations
+    if card.kind == "prompted":
+        raise PsError(
+            f"{card.name} gives a rating, which is no probability. Score papers that have decisions, fit a calibration "
+            "to them with ps-calibrate --fit, and give it with --calibration."
+        )
+    if not card.calibration.is_fitted:
+        run.note(
+            f"{card.name} has no fitted or published temperature, so --calibrate applies the base rate only. "
+            "Fit one with ps-calibrate --fit."
+        )
+    return [each.calibration for each in scorer.cards]
 
 
 def _with_token_bar(run: Run, scorer: "LanguageScorer", scored: Iterable[Record]) -> Iterator[Record]:
@@ -46,6 +73,7 @@ _MODELS_TABLE = Table(
         "ps-render paper.pdf | ps-score --calibrate",
         "ps-score abstracts.csv --map 'id=Paper ID' --base-rate 0.25 -o scored.csv",
         "ps-score paper.pdf --model iclr-vision-7b --calibrate",
+        "ps-score test.jsonl --model api:deepseek/deepseek-v4-pro --max-cost 5 -o prompted.jsonl",
     ],
     papers=True,
     input_option="list_models",
@@ -64,6 +92,7 @@ _MODELS_TABLE = Table(
 @options.base_rate
 @options.jobs
 @options.timeout
+@chat_options
 def main(
     run: Run,
     model: str,
@@ -78,42 +107,58 @@ def main(
     base_rate: float | None,
     jobs: int | None,
     timeout: float | None,
+    **chat: Any,
 ) -> None:
     """Predict each paper's accept or reject decision.
 
     The model sees only anonymized text: a paper that has not been through ps-render is rendered first. The
     built-in model reads the full text or, when there is no body, the title and abstract. --calibration and
     --base-rate each imply --calibrate.
+
+    --model api:NAME sends each paper to a chat server, as ps-judge does, and asks for a 1-10 rating and a decision.
+    The options from --base-url on are for that.
     """
-    from ps_tools.cli.probabilities import probability_table
+    from ps_tools.cli.probabilities import RATING_TABLE, probability_table
     from ps_tools.models import scoring
-    from ps_tools.models.calibration import calibrate_records, calibration_for, read_calibrations
+    from ps_tools.models.calibration import calibrate_records
     from ps_tools.models.language import LanguageScorer
+    from ps_tools.models.scorer import API
 
     if list_models:
         run.write(scoring.list_models(), _MODELS_TABLE)
         return
-    records = run.records()
+    records, calibrated = run.records(), bool(calibrate or calibration_file or base_rate)
+
+    def scored_by(scorer: "Scorer") -> Iterator[Record]:
+        scored = scoring.score_records(records, scorer, jobs=jobs, timeout=timeout)
+        return (
+            calibrate_records(scored, _calibrations(run, scorer, calibration_file), base_rate) if calibrated else scored
+        )
+
+    if model.startswith(API):
+        from ps_tools.models.prompted import PromptedScorer
+
+        options.refuse(["device", "compiled", "threads"], "a model on this machine")
+        name = model.removeprefix(API)
+        with sessions_for(run, [name], log_name("score", name, view or "text"), chat, doing="Scoring") as sessions:
+            prompted = PromptedScorer(*sessions.values(), view=view, max_tokens=max_tokens)
+            table = probability_table(prompted.cards, calibrated) if calibrated else RATING_TABLE
+            write_or_estimate(run, scored_by(prompted), table, sessions, chat)
+        return
+    reply_tokens = chat.pop("max_reply_tokens")
+    options.refuse(chat, "--model api:NAME")
     scorer = scoring.load_scorer(
-        model, view=view, max_tokens=max_tokens, device=device, threads=threads, compiled=compiled
+        model,
+        view=view,
+        max_tokens=max_tokens,
+        max_reply_tokens=reply_tokens,
+        device=device,
+        threads=threads,
+        compiled=compiled,
     )
     for warning in scorer.warnings if isinstance(scorer, LanguageScorer) else ():
         run.note(f"warning: {warning}")
-    calibrations = [card.calibration for card in scorer.cards]
-    if calibration_file:
-        calibrations = read_calibrations(run.side_records(calibration_file), str(calibration_file))
-        if not {card.name for card in scorer.cards} & {calibration.model for calibration in calibrations}:
-            calibration_for(scorer.cards[0].name, calibrations)
-    calibrated = bool(calibrate or calibration_file or base_rate)
-    for calibration in calibrations if calibrated else ():
-        if not calibration.is_fitted:
-            run.note(
-                f"{calibration.model} has no fitted or published temperature, so --calibrate applies the base rate only. "
-                "Fit one with ps-calibrate --fit."
-            )
-    scored = scoring.score_records(records, scorer, jobs=jobs, timeout=timeout)
-    if calibrated:
-        scored = calibrate_records(scored, calibrations, base_rate)
+    scored = scored_by(scorer)
     if isinstance(scorer, LanguageScorer) and scorer.card.kind == "gguf":
         scored = _with_token_bar(run, scorer, scored)
     elif isinstance(scorer, LanguageScorer) or "-" not in run.inputs:

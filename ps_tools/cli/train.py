@@ -1,7 +1,7 @@
 """ps-train."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -55,13 +55,6 @@ def _weights(card: Record) -> str:
     return "\n".join(lines).rstrip()
 
 
-def _refuse(names: Iterable[str], owner: str) -> None:
-    context = click.get_current_context()
-    for option in context.command.params:
-        if option.name in names and context.get_parameter_source(option.name) is click.core.ParameterSource.COMMANDLINE:
-            raise click.UsageError(f"{option.opts[0]} belongs to {owner}.")
-
-
 @command(
     "ps-train",
     examples=[
@@ -107,16 +100,29 @@ def _refuse(names: Iterable[str], owner: str) -> None:
     type=click.Path(dir_okay=False, path_type=Path),
     help="Also write each paper's held-out score here, for ps-eval.",
 )
-@click.option("--method", type=click.Choice(["sft"], case_sensitive=False), default="sft", help="How to fine-tune.")
-@click.option("--epochs", type=click.IntRange(1, 1000), metavar="N", help="By default 2, or 4 for a 3B model.")
 @click.option(
-    "--lr", type=options.Number(0, min_open=True), help="The peak learning rate. By default 1e-6, or 1e-4 with --lora."
+    "--method",
+    type=click.Choice(["sft", "grpo"], case_sensitive=False),
+    default="sft",
+    help="sft learns the decision. grpo learns to reason first, and is slower and weaker.",
+)
+@click.option(
+    "--rollouts", type=click.IntRange(2, 256), default=8, metavar="N", help="For GRPO: replies drawn for each paper."
+)
+@options.max_reply_tokens
+@click.option(
+    "--epochs", type=click.IntRange(1, 1000), metavar="N", help="By default 2, or 4 for a 3B model; 1 in GRPO."
+)
+@click.option(
+    "--lr",
+    type=options.Number(0, min_open=True),
+    help="The peak learning rate. By default about 1e-6; with --lora 1e-4, or 1e-5 in GRPO.",
 )
 @click.option(
     "--batch-size",
     type=click.IntRange(1, 4096),
     metavar="N",
-    help="Papers a step, over all GPUs. By default 32, or 16 with images.",
+    help="Papers a step, over all GPUs. By default 32, or 16 with images; in GRPO 256, or 64.",
 )
 @options.max_tokens
 @click.option("--lora", is_flag=True, help="Train a small adapter and not the weights, for a small GPU.")
@@ -124,7 +130,7 @@ def _refuse(names: Iterable[str], owner: str) -> None:
     "--prompt",
     type=click.Choice(["iclr", "general"], case_sensitive=False),
     default="iclr",
-    help="The published prompt that names ICLR, or the one for any venue.",
+    help="The prompt that names ICLR, or the one for any venue.",
 )
 @click.option(
     "--precision",
@@ -135,7 +141,8 @@ def _refuse(names: Iterable[str], owner: str) -> None:
 @options.device
 @options.compiled
 @click.option(
-    "--memory",
+    "--max-memory",
+    "memory",
     type=options.Number(0, min_open=True),
     metavar="GIB",
     help="Plan for this much on each device, and so recompute more. By default, all that is free.",
@@ -161,7 +168,6 @@ def main(
     base_rate: float | None,
     predictions: Path | None,
     jobs: int | None,
-    method: str,
     **tuning: Any,
 ) -> None:
     """Train a model on papers with decisions, and write its card as one record.
@@ -180,7 +186,7 @@ def main(
     skipped = Skipped()
     records = run.progress(run.labelled_records(labels, carried=["split", "surplus"]), "Reading")
     if base.lower() == "linear":
-        _refuse(["method", *tuning], "a fine-tune, and --base is linear")
+        options.refuse(tuning, "a fine-tune, and --base is linear")
         if view in IMAGE_VIEWS:
             raise click.UsageError(f"a linear model reads no {view}. Give --base a vision model such as Qwen2.5-VL.")
         from ps_tools.training.corpus import HoldOut
@@ -195,9 +201,13 @@ def main(
         run.note_skipped(skipped)
         run.note(_weights(trained.card.to_record()))
     else:
-        _refuse(["folds", "hold_out", "drift"], "--base linear")
-        require_extra("train", "fine-tuning")
-        from ps_tools.training.sft import FineTuning, fine_tune
+        options.refuse(["folds", "hold_out", "drift"], "--base linear")
+        is_grpo = tuning["method"] == "grpo"
+        options.refuse(
+            *((["compiled"], "--method sft") if is_grpo else (["rollouts", "max_reply_tokens"], "--method grpo"))
+        )
+        require_extra("train", "fine-tuning", *["trl"] * is_grpo)
+        from ps_tools.training.fine_tuning import FineTuning, fine_tune
 
         settings = FineTuning(base, view, name, base_rate=base_rate, seed=run.seed, jobs=jobs, **tuning)
         trained = fine_tune(records, out_dir, settings, skipped=skipped, note=run.note, report=log_printer(run.note))

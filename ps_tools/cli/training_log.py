@@ -7,6 +7,8 @@ from datetime import timedelta
 from ps_tools.records.fields import Record
 
 _SECONDS_BETWEEN_LINES = 5
+_SFT = "loss {loss:.3f}  {tokens_per_second:,.0f} tokens/s  utilization {utilization:.0%}"
+_GRPO = "reward {reward:.3f}  right {right:.0%}  well formed {well_formed:.0%}  {reply_tokens:,.0f} tokens a reply"
 
 
 def log_printer(note: Callable[[str], None]) -> Callable[[Record], None]:
@@ -22,9 +24,9 @@ def log_printer(note: Callable[[str], None]) -> Callable[[Record], None]:
             )
         elif time.monotonic() >= due or entry["step"] == entry["steps"]:
             due = time.monotonic() + _SECONDS_BETWEEN_LINES
+            figures = (_GRPO if "reward" in entry else _SFT).format_map(entry)
             note(
-                f"step {entry['step']}/{entry['steps']}  loss {entry['loss']:.3f}  {entry['tokens_per_second']:,.0f} tokens/s  "
-                f"utilization {entry['utilization']:.0%}  {timedelta(seconds=round(entry['seconds_left']))} left"
+                f"step {entry['step']}/{entry['steps']}  {figures}  {timedelta(seconds=round(entry['seconds_left']))} left"
             )
 
     return show

@@ -1,11 +1,14 @@
 """A cap on dollars that holds over all runs, with requests in flight counted at their worst."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 
 from ps_tools.errors import PsError
 from ps_tools.llm.costs import Costs
 from ps_tools.llm.journal import Journal
+from ps_tools.records.fields import Record
 
 # A round starts only if this much more than its expected cost is left, since a part of one is worth little.
 _MARGIN = 1.05
@@ -20,15 +23,17 @@ class Budget:
         self.cap = cap
         self.spent = 0.0
         self.costs: dict[str, Costs] = {}
-        self._journal = journal
+        self._uncounted: dict[str, list[Record]] = defaultdict(list)
+        for entry in chain(journal.unanswered.values(), *journal.replies.values()):
+            self._uncounted[entry["account"]].append(entry)
         self._in_flight: list[float] = []
         self._changed = threading.Condition()
 
     def charge_to(self, accounts: Iterable[str]) -> None:
-        """Start from what the log holds for these accounts. A request that a kill cut off counts at its worst."""
-        accounts = set(accounts)
-        entries = [*self._journal.unanswered.values(), *(e for own in self._journal.replies.values() for e in own)]
-        self.spent = sum(self.costs[entry["model"]].charge(entry) for entry in entries if entry["account"] in accounts)
+        """Count, once, what earlier runs spent on these accounts. A request that a kill cut off counts at its worst."""
+        with self._changed:
+            for entry in (entry for account in accounts for entry in self._uncounted.pop(account, ())):
+                self.spent += self.costs[entry["model"]].charge(entry)
 
     def has_room(self, dollars: float) -> bool:
         return self.cap is None or self.spent + _MARGIN * dollars <= self.cap + 1e-12

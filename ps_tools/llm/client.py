@@ -2,19 +2,32 @@
 
 import json
 import os
+import re
 import time
 from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import httpx
 
 from ps_tools.errors import PsError
+from ps_tools.llm.questions import Messages, Schema
 from ps_tools.records.fields import lookup, parse_number
 
 OPENROUTER_URL = "https://openrouter.ai/api/v1"
 MAX_REPLY_BYTES = 8 * 2**20
+# No status tells these two from other bad requests, and each server has its own words for them.
+_OVER_CONTEXT = re.compile(
+    r"context[ _](?:length|size|window)|maximum context|(?:prompt|input) is too long|maximum (?:model length|number of tokens)",
+    re.IGNORECASE,
+)
+_NO_IMAGES = re.compile(
+    r"(?:\bno|not|n't|unsupported|unknown variant)\b.{0,60}(?:image|multi-?modal|vision\b)"
+    r"|(?:image|multi-?modal|vision\b).{0,60}(?:not|n't|only|un) ?(?:supported|allowed)|at most 0 image|text[- ]only",
+    re.IGNORECASE,
+)
 
 
 class Price(NamedTuple):
@@ -41,6 +54,7 @@ class Reply:
     outcome: Outcome
     content: str = ""
     problem: str = ""
+    """What went wrong or, in a reply that was answered, why the model declined."""
     status: int | None = None
     finish_reason: str | None = None
     input_tokens: int | None = None
@@ -55,6 +69,15 @@ class Reply:
         """llama.cpp's server says so for as long as it reads its model, which may be minutes."""
         return self.status == 503 and "loading model" in self.problem.lower()
 
+    @property
+    def is_over_context(self) -> bool:
+        return self.outcome == Outcome.REFUSED and (self.status == 413 or bool(_OVER_CONTEXT.search(self.problem)))
+
+    @property
+    def rejects_images(self) -> bool:
+        is_rejection = self.status in (400, 404, 415, 422, 500) and not self.is_over_context
+        return is_rejection and bool(_NO_IMAGES.search(self.problem))
+
 
 class Client(Protocol):
     """What a session needs of a model, on a server or in a file."""
@@ -68,9 +91,8 @@ class Client(Protocol):
 
     def get_ready(self) -> None: ...
     def listed_price(self) -> Price | None: ...
-    def send(
-        self, messages: list[dict[str, str]], schema: dict[str, Any] | None, max_tokens: int, grammar: str = ""
-    ) -> Reply: ...
+    def is_text_only(self) -> bool: ...
+    def send(self, messages: Messages, schema: Schema | None, max_tokens: int, grammar: str = "") -> Reply: ...
     def close(self) -> None: ...
 
 
@@ -103,20 +125,29 @@ class ChatClient:
         if self.is_openrouter and not self._key:
             raise PsError("set OPENROUTER_API_KEY, or name another server with --base-url.")
 
-    def listed_price(self) -> Price | None:
-        """The price in the server's list of models, if it has one."""
+    @cached_property
+    def _listing(self) -> dict[str, Any]:
+        """The model's entry in the server's list, if it has one."""
         try:
             models = self._http.get("models", timeout=20).json()["data"]
-            pricing = next(model["pricing"] for model in models if model["id"] == self.model)
-            price = Price(1e6 * float(pricing["prompt"]), 1e6 * float(pricing["completion"]))
+            return next(dict(model) for model in models if model["id"] == self.model)
         except (httpx.HTTPError, ValueError, KeyError, TypeError, StopIteration):
+            return {}
+
+    def is_text_only(self) -> bool:
+        """Whether it is known to be. A router may otherwise drop the images and answer all the same."""
+        inputs = lookup(self._listing, "architecture.input_modalities")
+        return isinstance(inputs, list) and "image" not in inputs
+
+    def listed_price(self) -> Price | None:
+        try:
+            price = Price(*(1e6 * float(self._listing["pricing"][side]) for side in ("prompt", "completion")))
+        except (ValueError, KeyError, TypeError):
             return None
         # A router that picks the model for each request lists -1.
         return price if min(price) >= 0 else None
 
-    def request_body(
-        self, messages: list[dict[str, str]], schema: dict[str, Any] | None, max_tokens: int
-    ) -> dict[str, Any]:
+    def request_body(self, messages: Messages, schema: Schema | None, max_tokens: int) -> dict[str, Any]:
         body: dict[str, Any] = {"model": self.model, "messages": messages, "max_tokens": max_tokens}
         if schema and self._takes_schema:
             body["response_format"] = {
@@ -131,9 +162,7 @@ class ChatClient:
             body["reasoning_effort"] = self.reasoning
         return body
 
-    def send(
-        self, messages: list[dict[str, str]], schema: dict[str, Any] | None, max_tokens: int, grammar: str = ""
-    ) -> Reply:
+    def send(self, messages: Messages, schema: Schema | None, max_tokens: int, grammar: str = "") -> Reply:
         """Never raises for what a server or the network does."""
         # A schema cannot forbid a repeated label, and llama.cpp's own grammar can.
         body = self.request_body(messages, None if grammar and self._takes_grammar else schema, max_tokens)
@@ -214,4 +243,7 @@ def read_reply(status: int, text: str) -> Reply:
     content = lookup(choice, "message.content")
     if isinstance(content, list):
         content = "".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
-    return replace(reply, content=content if isinstance(content, str) else "", may_be_billed=True)
+    declined = str(lookup(choice, "message.refusal") or (finish == "content_filter" and "a content filter") or "")
+    return replace(
+        reply, content=content if isinstance(content, str) else "", problem=declined[:300], may_be_billed=True
+    )

@@ -8,16 +8,16 @@ from ps_tools.llm.client import Outcome, Price
 from ps_tools.records.fields import Record
 
 # Used until the log holds this model's own replies.
-_GUESSED_OUTPUT_TOKENS = {None: 40, "off": 40, "low": 500, "medium": 1500, "high": 3000}
+_GUESSED_REASONING_TOKENS = {None: 0, "off": 0, "low": 500, "medium": 1500, "high": 3000}
 _LEAST_OUTPUT_TOKENS = 64
 INPUT_ALLOWANCE = 2
 """A prompt's tokens are only estimated, so the worst case has this many times as many."""
 
 
 class Costs:
-    def __init__(self, price: Price | None, reasoning: str | None) -> None:
+    def __init__(self, price: Price | None, reasoning: str | None, usual_reply: int = 40) -> None:
         self.price = price
-        self._guessed_output = _GUESSED_OUTPUT_TOKENS[reasoning]
+        self._guessed_output = usual_reply + _GUESSED_REASONING_TOKENS[reasoning]
         self._recent: deque[tuple[float | None, int | None]] = deque(maxlen=200)
         self._dearest = 0.0
         # A router may pick a provider that charges more than the listed price.

@@ -2,16 +2,17 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 from ps_tools.errors import PaperError, PsError
 from ps_tools.llama.engine import Engine
 from ps_tools.llama.files import check_gguf, sampled_hash
 from ps_tools.llm.client import Outcome, Price, Reply
+from ps_tools.llm.grammar import schema_grammar
+from ps_tools.llm.questions import Messages, Schema
 
 _SLOT = re.compile("\ue000(\\d+)\ue000")
-# A grammar ends the reply long before this.
-_LONGEST_REPLY = 128
+# The context is sized for the reply too. An ordering ends long before the first, and a review before the second.
+_LONGEST_ORDERING, _LONGEST_REPLY = 128, 2048
 
 
 class LocalClient:
@@ -24,9 +25,7 @@ class LocalClient:
                 "a GGUF judge answers at once, under a grammar. Leave out --reasoning, or serve it with llama-server."
             )
         if not path.is_file():
-            raise PsError(
-                f"{path}: no such file. Give --judge the GGUF's path or, for a model on a server, --base-url."
-            )
+            raise PsError(f"{path}: no such file. Give the GGUF's path or, for a model on a server, --base-url.")
         check_gguf(path)
         self.model, self.reasoning, self._path = path.name, reasoning, path
         self.identity = f"{path.name} {sampled_hash(path)}"
@@ -43,19 +42,23 @@ class LocalClient:
     def listed_price(self) -> Price | None:
         return Price(0, 0)
 
-    def send(
-        self, messages: list[dict[str, str]], schema: dict[str, Any] | None, max_tokens: int, grammar: str = ""
-    ) -> Reply:
+    def is_text_only(self) -> bool:
+        return True
+
+    def send(self, messages: Messages, schema: Schema | None, max_tokens: int, grammar: str = "") -> Reply:
         self.get_ready()
-        assert self._engine and grammar
+        assert self._engine
         try:
-            ids, limit = self._ids(self._engine, messages), min(max_tokens, _LONGEST_REPLY)
+            ids, limit = (
+                self._ids(self._engine, messages),
+                min(max_tokens, _LONGEST_ORDERING if grammar else _LONGEST_REPLY),
+            )
             if len(ids) + limit > self._engine.context_limit:
                 problem = f"the prompt has {len(ids):,} tokens, and {self.model} takes {self._engine.context_limit:,}"
                 return Reply(Outcome.REFUSED, problem=problem, status=413)
             self._engine.call("begin", len(ids) + limit)
             self._engine.feed(ids)
-            content, length = self._engine.call("generate", grammar, limit)
+            content, length = self._engine.call("generate", grammar or schema_grammar(schema), limit)
         except PaperError as error:
             return Reply(Outcome.REFUSED, problem=error.message, status=500)
         finish = "length" if length == limit else "stop"
@@ -64,7 +67,7 @@ class LocalClient:
         )
 
     @staticmethod
-    def _ids(engine: Engine, messages: list[dict[str, str]]) -> list[int]:
+    def _ids(engine: Engine, messages: Messages) -> list[int]:
         """Special tokens count in the template's own text, and not in the messages."""
         slots = [message | {"content": f"\ue000{index}\ue000"} for index, message in enumerate(messages)]
         ids: list[int] = []

@@ -11,17 +11,17 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Any
+from weakref import WeakValueDictionary
 
 from ps_tools.errors import PaperError, PsError
 from ps_tools.llama.files import is_gguf
-from ps_tools.llm.budget import Budget
+from ps_tools.llm.budget import Budget, OverBudgetError
 from ps_tools.llm.client import OPENROUTER_URL, ChatClient, Client, Outcome, Price, Reply
 from ps_tools.llm.costs import Costs
 from ps_tools.llm.journal import Journal, open_journal
 from ps_tools.llm.local import LocalClient
+from ps_tools.llm.questions import Answer, Question
 from ps_tools.records.fields import Record
 
 ATTEMPTS = 3
@@ -30,6 +30,7 @@ FAULT_RETRIES = 6
 FIRST_WAIT, LONGEST_WAIT = 0.5, 900.0
 _LONGEST_LOADING_WAIT = 15.0
 _FAILURES_IN_A_ROW = 12
+_RAN_OUT = "it ran out of tokens; raise --max-reply-tokens or lower --reasoning"
 _UNKNOWN_MODEL = re.compile(
     r"(?:no such|unknown|invalid|not a valid) model|model.{0,80}(?:not found|does not exist)", re.I
 )
@@ -39,39 +40,16 @@ _UNKNOWN_MODEL = re.compile(
 class Settings:
     base_url: str = OPENROUTER_URL
     reasoning: str | None = None
-    max_tokens: int = 8192
+    max_reply_tokens: int = 8192
     price: Price | None = None
     max_cost: float | None = None
     concurrency: int = 8
     per_minute: float | None = None
-    timeout: float = 600.0
+    reply_timeout: float = 600.0
     retry_failed: bool = False
     dry_run: bool = False
-
-
-@dataclass(frozen=True)
-class Question:
-    account: str
-    label: str
-    """Tells apart questions with the same text that must each get an answer of their own."""
-    messages: list[dict[str, str]]
-    schema: dict[str, Any] | None
-    parse: Callable[[str], Any]
-    """Raises `ValueError` for a reply that is no answer."""
-    grammar: str = ""
-    """In llama.cpp's GBNF, which can say more than a schema."""
-
-    @cached_property
-    def tokens(self) -> int:
-        """About how many the prompt has."""
-        return sum(len(message["content"].encode(errors="replace")) for message in self.messages) // 4 + 20
-
-
-@dataclass(frozen=True)
-class Answer:
-    value: Any
-    cost: float | None
-    error: PaperError | None = None
+    usual_reply_tokens: int = 40
+    """Without reasoning. A guess for the estimate, until there are replies."""
 
 
 class Session:
@@ -80,7 +58,8 @@ class Session:
         self.sent = 0
         self.on_answer: Callable[[], None] = lambda: None
         wants_price = settings.max_cost is not None or settings.dry_run
-        self.costs = Costs(settings.price or (client.listed_price() if wants_price else None), client.reasoning)
+        price = settings.price or (client.listed_price() if wants_price else None)
+        self.costs = Costs(price, client.reasoning, settings.usual_reply_tokens)
         if settings.max_cost is not None and self.costs.price is None:
             raise PsError(f"--max-cost needs the price of {client.model}, which is not known. Give --price IN,OUT.")
         for entry in (entry for own in journal.replies.values() for entry in own if entry["model"] == client.model):
@@ -91,6 +70,18 @@ class Session:
         self._pace = threading.Lock()
         self._next_send = 0.0
         self._failures_in_a_row = 0
+        self.at_once = min(settings.concurrency, client.most_at_once)
+        self._slots, self._first = threading.Semaphore(self.at_once), threading.Lock()
+        self._asking: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
+        self._unsent: dict[str, int] = {}
+        self._reused: set[str] = set()
+
+    def close(self) -> None:
+        """Send nothing more, but let the requests in flight reach the log: they are paid for."""
+        self._stop.set()
+        for _ in range(self.at_once):
+            self._slots.acquire()
+        self._slots.release(self.at_once)
 
     def _key(self, question: Question) -> str:
         asked = [self.client.identity, self.client.reasoning, question.label, question.messages]
@@ -100,18 +91,20 @@ class Session:
         """The first valid logged reply, or the failure if `attempts` invalid ones have been paid for."""
         entries = self.journal.replies.get(self._key(question), [])
         costs = [entry["cost"] for entry in entries if entry["cost"] is not None]
-        cost, faults = sum(costs) if costs else None, []
+        cost, faults, declined = sum(costs) if costs else None, [], None
         for entry in entries:
             if entry["outcome"] == Outcome.ANSWERED:
                 try:
-                    return Answer(question.parse(entry["content"]), cost)
+                    return Answer(question.parse(entry["content"]), cost, input_tokens=entry["input_tokens"])
                 except ValueError as error:
                     ran_out = entry["finish_reason"] == "length"
-                    faults.append(
-                        "it ran out of tokens; raise --max-tokens or lower --reasoning" if ran_out else str(error)
-                    )
-        if len(faults) < attempts:
-            return None
+                    faults.append(_RAN_OUT if ran_out else str(error))
+                    # Asking again would only buy the same refusal.
+                    if entry["problem"] and len(faults) > attempts - ATTEMPTS:
+                        message = f"the model declined ({entry['problem']}); use another, or --retry-failed"
+                        declined = Answer(None, cost, PaperError("refused", message))
+        if declined or len(faults) < attempts:
+            return declined
         message = f"{len(faults)} replies were invalid, the last because {faults[-1]}; --retry-failed asks again"
         return Answer(None, cost, PaperError("invalid_reply", message))
 
@@ -127,7 +120,7 @@ class Session:
         if not questions:
             return 0.0
         longest = max(question.tokens for question in questions)
-        return self.expected_cost(questions[1:]) + self.costs.least_useful(longest, self._settings.max_tokens)
+        return self.expected_cost(questions[1:]) + self.costs.least_useful(longest, self._settings.max_reply_tokens)
 
     def ask_all(self, questions: Sequence[Question]) -> list[Answer]:
         """Answer every question, or raise `OverBudgetError` as soon as the cap cannot cover them all."""
@@ -146,25 +139,61 @@ class Session:
         answers = [fresh.get(self._key(question)) or self._logged(question) for question in questions]
         return [answer for answer in answers if answer is not None]
 
+    def ask(self, question: Question) -> Answer:
+        """One question, from any thread. One that the cap cannot cover fails alone, and a dry run only counts it."""
+        key = self._key(question)
+        with self._pace:
+            same_question = self._asking.setdefault(key, threading.Lock())
+        with same_question, self._slots:
+            if answer := self._logged(question, float("inf") if self._settings.retry_failed else ATTEMPTS):
+                self._reused.add(key)
+                return answer
+            if self._settings.dry_run:
+                self._unsent[key] = question.tokens
+                return Answer(None, None, PaperError("dry_run", "not sent"))
+            with self._first:  # alone, as in `ask_all`
+                if not self.sent:
+                    self.client.get_ready()
+                    answer = self._ask_or_stop(question, self._ask_within_cap)
+            answer = answer or self._ask_or_stop(question, self._ask_within_cap)
+        if answer is None:
+            raise self._fatal or PsError("stopped.")
+        return answer
+
+    def estimate(self) -> Record:
+        """What the questions that a dry run has given to `ask` would cost."""
+        prompts = list(self._unsent.values())
+        return (
+            {"model": self.client.model, "calls": len(prompts), "logged_calls": len(self._reused)}
+            | {"input_tokens": sum(prompts), "cost": self.costs.expected(prompts) if self.costs.are_known else None}
+            | {"spent": self.budget.spent, "log": str(self.journal.path)}
+        )
+
+    def _ask_within_cap(self, question: Question) -> Answer | None:
+        try:
+            return self._ask(question)
+        except OverBudgetError as error:
+            return Answer(None, None, PaperError("over_budget", f"{error}; raise --max-cost to go on from here"))
+
     def _ask_at_once(self, questions: list[Question]) -> list[Answer]:
         if not questions:
             return []
-        with ThreadPoolExecutor(min(self._settings.concurrency, self.client.most_at_once)) as threads:
+        with ThreadPoolExecutor(self.at_once) as threads:
             try:
-                answers = list(threads.map(self._ask_or_stop, questions))
+                answers = list(threads.map(lambda question: self._ask_or_stop(question, self._ask), questions))
             except BaseException:
-                # Send nothing more, but let the requests in flight reach the log: they are paid for.
-                self._stop.set()
+                self._stop.set()  # and leaving the pool waits for the requests in flight
                 raise
         if self._fatal:
             raise self._fatal
         return [answer for answer in answers if answer is not None]
 
-    def _ask_or_stop(self, question: Question) -> Answer | None:
+    def _ask_or_stop(self, question: Question, ask: Callable[[Question], Answer | None]) -> Answer | None:
         try:
-            answer = None if self._stop.is_set() else self._ask(question)
+            answer = None if self._stop.is_set() else ask(question)
             if answer:
-                self._failures_in_a_row = self._failures_in_a_row + 1 if answer.error else 0
+                if not answer.error or answer.error.code not in ("over_budget", "over_context"):
+                    self._failures_in_a_row = self._failures_in_a_row + 1 if answer.error else 0
                 if answer.error and self._failures_in_a_row >= _FAILURES_IN_A_ROW:
                     raise PsError(f"stopped after {_FAILURES_IN_A_ROW} failures in a row. The last: {answer.error}.")
                 self.on_answer()
@@ -187,13 +216,20 @@ class Session:
             if reply.outcome == Outcome.STOP:
                 remedy = f"Check {self.client.key_name}" if reply.status == 401 else "Add credit"
                 raise PsError(f"{reply.problem}. {remedy}, and run the same command again: nothing paid for is lost.")
+            if question.images and reply.rejects_images:
+                raise PsError(
+                    f"{self.client.model} takes no images ({reply.problem}). Use --view text, or a vision model."
+                )
+            if reply.is_over_context:
+                message = f"the prompt, of about {question.tokens:,} tokens, is over the context ({reply.problem})"
+                return Answer(None, None, PaperError("over_context", f"{message}; use a model with a longer one"))
             if reply.is_loading and time.monotonic() - started < LONGEST_WAIT:
                 self._stop.wait(min(FIRST_WAIT + (time.monotonic() - started) / 4, _LONGEST_LOADING_WAIT))
                 continue
             faults += reply.outcome == Outcome.RETRY
             if reply.outcome == Outcome.REFUSED or faults > FAULT_RETRIES:
                 if not self.costs.has_replies and (reply.status in (None, 404) or _UNKNOWN_MODEL.search(reply.problem)):
-                    raise PsError(f"{reply.problem}. Check --judge and --base-url.")
+                    raise PsError(f"{reply.problem}. Check the model's name and --base-url.")
                 code = "refused" if reply.outcome == Outcome.REFUSED else "unavailable"
                 return Answer(None, None, PaperError(code, f"{reply.problem}; the same command will try it again"))
             if reply.outcome == Outcome.RETRY:
@@ -226,10 +262,10 @@ class Session:
             self._stop.wait(wait)
 
     def _send(self, question: Question) -> Reply | None:
-        limits = (question.tokens, self._settings.max_tokens)
+        limits = (question.tokens, self._settings.max_reply_tokens)
         reserved, charged = self.budget.reserve(self.costs.worst(*limits), self.costs.least_useful(*limits)), 0.0
         try:
-            max_tokens = self.costs.affordable_tokens(question.tokens, reserved, self._settings.max_tokens)
+            max_tokens = self.costs.affordable_tokens(question.tokens, reserved, self._settings.max_reply_tokens)
             self._wait_for_turn()
             if self._stop.is_set():
                 return None
@@ -259,9 +295,11 @@ def judge_name(model: str, base_url: str = OPENROUTER_URL) -> str:
 
 
 def _client(model: str, settings: Settings) -> Client:
+    if not model.strip():
+        raise PsError("the model has no name. Give one such as deepseek/deepseek-v4-pro.")
     if _is_file(model, settings.base_url):
         return LocalClient(Path(model), settings.reasoning)
-    return ChatClient(model, settings.base_url, settings.reasoning, settings.timeout)
+    return ChatClient(model, settings.base_url, settings.reasoning, settings.reply_timeout)
 
 
 @contextmanager
@@ -271,4 +309,5 @@ def open_sessions(models: Sequence[str], log: Path, settings: Settings) -> Itera
         clients = [stack.enter_context(closing(_client(model, settings))) for model in models]
         journal = Journal(log) if settings.dry_run else stack.enter_context(open_journal(log))
         budget = Budget(journal, settings.max_cost)
-        yield {client.model: Session(client, journal, budget, settings) for client in clients}
+        sessions = (Session(client, journal, budget, settings) for client in clients)
+        yield {session.client.model: stack.enter_context(closing(session)) for session in sessions}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ps_tools.errors import PaperError, PsError
 from ps_tools.records.fields import (
@@ -15,6 +15,7 @@ from ps_tools.records.fields import (
     parse_decision,
     parse_number,
     with_warnings,
+    without,
 )
 from ps_tools.records.labels import Skipped, labelled, number_in, require_both_classes
 
@@ -65,6 +66,8 @@ class Calibration:
     temperature: float = 1.0
     slope: float = 1.0
     intercept: float = 0.0
+    threshold: float | None = None
+    """If tuned, a score from this value up is called accept."""
 
     @property
     def is_fitted(self) -> bool:
@@ -78,19 +81,25 @@ class Calibration:
     def apply(self, record: Record, base_rate: float | None = None) -> Record:
         """Add `p_calibrated`, `base_rate` and `confidence` to a scored record."""
         score = _score_of(record, self.score_field)
+        if score is None and record.get("predicted_rating") is not None:
+            raise PaperError("no_score", "a rating is no probability; fit a calibration for it with ps-calibrate --fit")
         if score is None:
             raise PaperError("no_score", f"the record has no number in `{self.score_field}`; run ps-score first")
         rate = self.base_rate if base_rate is None else base_rate
         p = sigmoid(self.evidence(score) + logit(rate))
-        called = parse_decision(record.get("prediction"))
+        called = _own_call(record)
         if called is None:
             called = (score if self.score_field == "log_odds" else self.evidence(score)) >= 0
-            record = record | {"prediction": "accept" if called else "reject"}
+        record = without(record, ["untuned_prediction"])
+        if self.threshold is not None:
+            record["untuned_prediction"], called = ("accept" if called else "reject"), score >= self.threshold
+        record["prediction"] = "accept" if called else "reject"
         return record | {"p_calibrated": p, "base_rate": rate, "confidence": p if called else 1 - p}
 
     def to_record(self) -> Record:
         fitted = ("temperature",) if self.method == "temperature" else ("slope", "intercept")
-        return {name: getattr(self, name) for name in ("model", "score_field", "method", *fitted, "base_rate", "n")}
+        names = ("model", "score_field", "method", *fitted, *["threshold"] * (self.threshold is not None))
+        return {name: getattr(self, name) for name in (*names, "base_rate", "n")}
 
     @classmethod
     def from_record(cls, record: Record) -> "Calibration":
@@ -109,7 +118,13 @@ class Calibration:
             raise PsError(f"{describe(record)}: `base_rate` must lie between 0 and 1.")
         model = None if record.get("model") is None else str(record["model"])
         field = str(record.get("score_field") or "log_odds")
-        return cls(model, rate or DEFAULT_BASE_RATE, int(number_in(record, "n") or 0), method, field, **fitted)
+        count, threshold = int(number_in(record, "n") or 0), number_in(record, "threshold")
+        return cls(model, rate or DEFAULT_BASE_RATE, count, method, field, threshold=threshold, **fitted)
+
+
+def _own_call(record: Record) -> bool | None:
+    """The model's, from before any tuned threshold."""
+    return parse_decision(record.get("untuned_prediction") or record.get("prediction"))
 
 
 def _score_of(record: Record, field: str) -> float | None:
@@ -158,32 +173,49 @@ def calibrate_records(
 
 def fit_calibration(
     records: Iterable[Record],
-    method: str = "temperature",
-    score_field: str = "log_odds",
+    method: str | None = None,
+    score_field: str | None = None,
     skipped: Skipped | None = None,
+    *,
+    tune_threshold: bool = False,
 ) -> Record:
-    """Fit a calibration at the records' own accept rate. They should be papers the model was not trained on."""
+    """Fit a calibration at the records' own accept rate. They should be papers the model was not trained on.
+
+    By default it is a temperature for `log_odds`, and Platt scaling for a prompted model's `predicted_rating`.
+    """
     import numpy as np
 
-    from ps_tools.stats.calibration import TEMPERATURE_RANGE, fit_platt, fit_temperature
+    from ps_tools.stats.calibration import (
+        TEMPERATURE_RANGE,
+        balanced_accuracy,
+        best_threshold,
+        fit_platt,
+        fit_temperature,
+    )
 
-    if method == "temperature" and score_field != "log_odds":
-        raise PsError(f"a temperature scales log-odds, and `{score_field}` may be on any scale. Use --method platt.")
     skipped = Skipped() if skipped is None else skipped
-    values, outcomes, models = [], [], set()
+    values, outcomes, calls, models = [], [], [], set()
     for record, outcome in labelled(records, skipped):
+        is_prompted = record.get("predicted_rating") is not None and _score_of(record, "log_odds") is None
+        score_field = score_field or ("predicted_rating" if is_prompted else "log_odds")
+        if method == "temperature" and score_field != "log_odds":
+            raise PsError(
+                f"a temperature scales log-odds, and `{score_field}` may be on any scale. Use --method platt."
+            )
         number_in(record, score_field)
         if (value := _score_of(record, score_field)) is None:
             skipped.add(f"without `{score_field}`")
             continue
         values.append(value)
         outcomes.append(outcome)
+        calls.append(_own_call(record) if score_field == "predicted_rating" else None)
         models.add(None if record.get("model") is None else str(record["model"]))
     require_both_classes(sum(outcomes), len(outcomes) - sum(outcomes), LEAST_PER_CLASS, "a calibration", skipped)
     if len(models) > 1:
         raise PsError(f"the scores come from several models ({', '.join(sorted(map(str, models)))}). Fit each apart.")
     scores, accepted = np.array(values), np.array(outcomes)
-    common = (models.pop(), float(accepted.mean()), len(scores), method, score_field)
+    method = method or ("temperature" if score_field == "log_odds" else "platt")
+    common = (models.pop(), float(accepted.mean()), len(scores), method, str(score_field))
     if method == "platt":
         slope, intercept = fit_platt(scores, accepted)
         calibration, uninformative = Calibration(*common, slope=slope, intercept=intercept), slope <= 0
@@ -193,4 +225,11 @@ def fit_calibration(
     warnings = ["on these papers a higher score does not mean a likelier accept"] * uninformative
     if scores[accepted].min() > scores[~accepted].max():
         warnings.append("the scores separate these papers perfectly; was the model trained on them?")
+    if tune_threshold and not uninformative:
+        threshold = best_threshold(scores, accepted)
+        tuned = balanced_accuracy(scores >= threshold, accepted)
+        if None not in calls and (own := balanced_accuracy(np.array(calls), accepted)) > tuned:
+            warnings.append(f"no threshold is set: the model's own calls are better ({own:.1%} against {tuned:.1%})")
+        else:
+            calibration = replace(calibration, threshold=threshold)
     return with_warnings(calibration.to_record(), warnings)

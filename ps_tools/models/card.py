@@ -64,6 +64,11 @@ class Card:
         return replace(plain, settings=self.settings)
 
     @property
+    def reasons(self) -> bool:
+        """Whether it writes its reasoning before it decides, as a model from GRPO does."""
+        return "think" in (self.prompt or {})
+
+    @property
     def measured(self) -> dict[str, Any] | None:
         """Its results on papers that it was not trained on."""
         return self.results.get("held_out") or self.results.get("out_of_fold") or self.results.get("validation")

@@ -13,7 +13,7 @@ from ps_tools.models.contributions import contributions
 from ps_tools.models.language import LanguageScorer
 from ps_tools.models.linear import BuiltinScorer, LinearScorer
 from ps_tools.models.parts import UNITS, Part, parts_of, without_parts
-from ps_tools.models.scorer import Paper, Scorer
+from ps_tools.models.scorer import Paper, Score, Scorer
 from ps_tools.models.scoring import score_records
 from ps_tools.papers.sections import FAMILIES
 from ps_tools.records.fields import Record, fail, has_failed, parse_number
@@ -89,11 +89,12 @@ def _explanation(record: Record, scorer: Scorer, step_done: Callable[[int, int],
 def _change(scorer: Scorer, reduced: Paper, log_odds: float) -> float | None:
     """None if nothing is left to score."""
     try:
-        return scorer.score(reduced).log_odds - log_odds
+        score = scorer.score(reduced)
     except PaperError as error:
         if error.code in ("no_text", "no_abstract", "no_pdf"):
             return None
         raise
+    return score.log_odds - log_odds if isinstance(score, Score) else None
 
 
 def _attention(scorer: Scorer, paper: Paper, parts: Sequence[Part]) -> dict[Part, float]:

@@ -58,6 +58,8 @@ def export_model(
         raise PsError(
             f"llama.cpp cuts up images for {model} in another way than ps-score does. Export a Qwen2.5-VL model."
         )
+    if source.card.reasons:
+        raise PsError(f"{model} reasons before it decides, and a GGUF is scored in one pass. Export a model from SFT.")
     card = source.card.seeing(view)
     source.check_view(card.view)
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -13,14 +13,18 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _DESCRIPTIONS = ["*.json", "*.txt", "*.jinja", "tokenizer.model"]
 
 
+def is_hub_name(model: str) -> bool:
+    """What may be a mistyped path is not sent to the hub."""
+    return bool(_HUB_NAME.fullmatch(model)) and not Path(model).parent.exists()
+
+
 def hub_name(model: str) -> str | None:
-    """None for a folder. What may be a mistyped path is not sent to the hub."""
-    path = Path(model)
-    if path.is_dir():
+    """None for a folder."""
+    if Path(model).is_dir():
         return None
     if known := published_as(model):
         return known.hub_name
-    if _HUB_NAME.fullmatch(model) and not path.parent.exists():
+    if is_hub_name(model):
         return model
     raise PsError(
         f"no model {model!r}. Give a model's folder, a .gguf file, a hub name such as Qwen/Qwen2.5-3B-Instruct, "

@@ -112,11 +112,19 @@ class Pretrained:
         if view in ("pages", "panel") and not self.sees_images:
             raise PsError(f"{self.name} reads text only. Use --view text, or a vision model such as Qwen2.5-VL.")
 
-    def encoder(self, prompt: Mapping[str, str], view: str, max_tokens: int | None = None) -> Encoder:
+    def encoder(
+        self, prompt: Mapping[str, str], view: str, max_tokens: int | None = None, reply_tokens: int = 0
+    ) -> Encoder:
         self.check_view(view)
         context = getattr(self.config.get_text_config(), "max_position_embeddings", MAX_TOKENS)
+        if reply_tokens > context // 2:
+            raise PsError(
+                f"{self.name} has a context of {context:,} tokens. Give --max-reply-tokens {context // 2} or less."
+            )
         frame = chat_frame(lambda turns: self.tokenizer.apply_chat_template(turns, tokenize=False), prompt["system"])
-        return Encoder(self.vocabulary, frame, prompt, view, min(max_tokens or MAX_TOKENS, context), self._marks())
+        return Encoder(
+            self.vocabulary, frame, prompt, view, min(max_tokens or MAX_TOKENS, context - reply_tokens), self._marks()
+        )
 
     def _marks(self) -> ImageMarks | None:
         config = self.config

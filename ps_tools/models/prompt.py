@@ -89,7 +89,7 @@ def chat_frame(render: Callable[[Messages], str], system: str) -> tuple[str, str
 @dataclass(frozen=True)
 class Encoded:
     ids: Sequence[int]
-    """Up to the position at which the model says its decision."""
+    """Up to the position at which the model says its decision or, if it reasons, begins its reply."""
     pictures: Sequence[Picture] = ()
     truncated: str = ""
     """What was read of a paper that is over the context."""
@@ -108,7 +108,7 @@ class Encoder:
         self.vocabulary, self.frame, self.view, self.max_tokens, self.marks = vocabulary, frame, view, max_tokens, marks
         self._head = [*vocabulary.markup(frame[0]), prompt["user"], "\n\n"]
         self._tail = vocabulary.markup(frame[1])
-        self._accept = prompt["accept"]
+        self._accept, self._end_of_thinking = prompt["accept"], prompt.get("think", "")
         # The answers are tokenized whole, as in training, and the model is read where they first differ.
         accept, reject = (vocabulary.encode([*self._tail, prompt[answer]]) for answer in ("accept", "reject"))
         parting = next((at for at, pair in enumerate(zip(accept, reject, strict=False)) if pair[0] != pair[1]), None)
@@ -116,6 +116,9 @@ class Encoder:
             raise PsError("the model's tokenizer cannot tell Accept from Reject. Use another model.")
         self.decision_ids = accept[parting], reject[parting]
         self._ending, self._unsaid = accept[:parting], len(accept) - parting
+        if self._end_of_thinking:
+            self._accept, self._ending, self._unsaid = "", vocabulary.encode(self._tail), 0
+        self._lead_in = accept[len(self._ending) : parting]
         least = len(vocabulary.encode(self._head)) + len(self._ending) + _LEAST_PAPER_TOKENS
         if max_tokens < least:
             raise PsError(
@@ -139,6 +142,11 @@ class Encoder:
         kept = ids[: self.max_tokens - len(self._ending)] + self._ending
         return Encoded(kept, truncated=f"the model read {self.max_tokens:,} of {len(ids):,} tokens")
 
+    def lead_in(self, reply: str) -> list[int]:
+        """What takes a reply that has no decision to the place of one."""
+        is_thinking = self._end_of_thinking.strip() not in reply
+        return self.vocabulary.encode(self.vocabulary.markup(self._end_of_thinking * is_thinking)) + self._lead_in
+
     def position_of(self, paper: Paper, character: int) -> int:
         """The token at which a character of the text, or of the abstract, comes. One that was cut off comes at the cut."""
         before = paper.text[:character]
@@ -147,7 +155,7 @@ class Encoder:
         return min(len(self.vocabulary.encode([*self._head, before])), self.max_tokens - len(self._ending))
 
     def _whole(self, body: Sequence[Piece]) -> list[int]:
-        return self.vocabulary.encode([*self._head, *body, *self._tail, self._accept])[: -self._unsaid]
+        return self.vocabulary.encode([*self._head, *body, *self._tail, self._accept])[: -self._unsaid or None]
 
     def _with_images(self, summary: str, paths: Sequence[str]) -> Encoded:
         assert self.marks

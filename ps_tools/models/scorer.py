@@ -9,6 +9,9 @@ from ps_tools.papers.markdown_writing import title_and_abstract
 from ps_tools.papers.render import is_clean
 from ps_tools.records.fields import Record, listed, text_field, year_of
 
+API = "api:"
+"""Starts the name of a chat model on a server."""
+
 
 @dataclass(frozen=True)
 class Paper:
@@ -46,6 +49,19 @@ class Score:
     """How the paper is unlike those the model was trained on."""
     truncated: str = ""
     """What the model read of a paper that is over its context."""
+    reasoning: str | None = None
+    """What a model that reasons wrote first."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a prompted model gives in the place of a score. Its rating ranks papers, and is no probability."""
+
+    model: str
+    rating: int
+    accepts: bool
+    truncated: str = ""
+    warnings: Sequence[str] = ()
 
 
 class Scorer(Protocol):
@@ -53,5 +69,5 @@ class Scorer(Protocol):
     def cards(self) -> Sequence[Card]:
         """The card of each model that may answer."""
 
-    def score(self, paper: Paper) -> Score:
+    def score(self, paper: Paper) -> Score | Verdict:
         """Raises `PaperError` for a paper that it cannot score."""

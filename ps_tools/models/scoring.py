@@ -7,17 +7,18 @@ from pathlib import Path
 from ps_tools.errors import PaperError, PsError
 from ps_tools.extras import require_extra
 from ps_tools.llama.files import is_gguf
-from ps_tools.models.calibration import DOUBT, is_doubt, sigmoid
+from ps_tools.models.calibration import DOUBT, sigmoid
 from ps_tools.models.card import BUILTIN_FOLDER, BUILTIN_VIEWS, CARD_FILE, Card, builtin_cards
 from ps_tools.models.language import LanguageScorer
 from ps_tools.models.linear import BuiltinScorer, LinearScorer
-from ps_tools.models.scorer import Paper, Score, Scorer
+from ps_tools.models.scorer import API, Paper, Score, Scorer, Verdict
 from ps_tools.papers.render import needs_rendering, with_view
 from ps_tools.records.fields import SCORED_FIELDS, Record, fail, has_failed, listed, with_warnings, without
 from ps_tools.threads import ahead
 from ps_tools.workers import map_records
 
 _OVER_CONTEXT = "the paper is over the context, so its end is left out: "
+_PROMPTED = "about its rating: "
 _PREPARING_THREADS = 2
 
 
@@ -38,11 +39,16 @@ def load_scorer(
     *,
     view: str | None = None,
     max_tokens: int | None = None,
+    max_reply_tokens: int | None = None,
     device: str = "auto",
     threads: int | None = None,
     compiled: bool | None = None,
 ) -> Scorer:
     """A name from `list_models`, a hub name, a model's folder or a GGUF file. The options are for language models."""
+    if str(model).startswith(API):
+        raise PsError(f"{model} gives a rating, and this needs log-odds. Only ps-score --model takes a prompted model.")
+    if max_reply_tokens and not (Path(model, CARD_FILE).is_file() and Card.load(Path(model)).reasons):
+        raise PsError(f"{model} writes no reply. --max-reply-tokens is for a folder from GRPO, or for api:NAME.")
     if is_gguf(model) and not Path(model).is_dir():
         from ps_tools.models.gguf import GgufScorer
 
@@ -60,7 +66,14 @@ def load_scorer(
     require_extra("train", f"the model {model}")
     from ps_tools.models.transformer import TransformerScorer
 
-    return TransformerScorer(str(model), view=view, max_tokens=max_tokens, device=device, compiled=compiled)
+    return TransformerScorer(
+        str(model),
+        view=view,
+        max_tokens=max_tokens,
+        max_reply_tokens=max_reply_tokens,
+        device=device,
+        compiled=compiled,
+    )
 
 
 def list_models() -> Iterator[Record]:
@@ -81,10 +94,16 @@ def list_models() -> Iterator[Record]:
 def score_records(
     records: Iterable[Record], scorer: Scorer, *, jobs: int | None = None, timeout: float | None = None
 ) -> Iterator[Record]:
-    """Add `model`, `log_odds`, `p_accept` and `prediction` to each record, in order."""
+    """Add `model`, `log_odds`, `p_accept` and `prediction` to each record, in order.
+
+    A prompted model gives `predicted_rating` in the place of `log_odds` and `p_accept`.
+    """
     view = scorer.cards[0].view if scorer.cards else "text"
     work, is_slow = partial(with_view, view=view), partial(needs_rendering, view=view)
     viewed = map_records(work, records, "score", jobs=jobs, timeout=timeout, isolate=is_slow)
+    if scorer.cards and scorer.cards[0].kind == "prompted":
+        yield from _ask(scorer, viewed)
+        return
     start = partial(_start, scorer)
     started = ahead(start, viewed, _PREPARING_THREADS) if isinstance(scorer, LanguageScorer) else map(start, viewed)
     for record, finish in started:
@@ -94,7 +113,22 @@ def score_records(
             yield fail(record, "score", error)
 
 
-def _start(scorer: Scorer, record: Record) -> tuple[Record, Callable[[], Score] | None]:
+def _ask(scorer: Scorer, viewed: Iterable[Record]) -> Iterator[Record]:
+    from ps_tools.llm.streaming import ask_about
+    from ps_tools.models.prompted import PromptedScorer
+
+    assert isinstance(scorer, PromptedScorer)
+    return ask_about(
+        scorer.session,
+        lambda record: _scored(record, scorer.score(Paper.shown(record))),
+        viewed,
+        "score",
+        lambda record: [scorer.account(Paper.shown(record))],
+        SCORED_FIELDS,
+    )
+
+
+def _start(scorer: Scorer, record: Record) -> tuple[Record, Callable[[], Score | Verdict] | None]:
     """Do what needs no weights, and return the rest."""
     if has_failed(record):
         return record, None
@@ -107,19 +141,19 @@ def _start(scorer: Scorer, record: Record) -> tuple[Record, Callable[[], Score] 
         return fail(record, "score", error), None
 
 
-def _scored(record: Record, score: Score) -> Record:
-    scored = without(record, SCORED_FIELDS)
+def _scored(record: Record, score: Score | Verdict) -> Record:
+    scored = without(record, SCORED_FIELDS) | {"model": score.model}
     if "warnings" in scored:
         earlier = listed(record, "warnings")
-        scored["warnings"] = [
-            text for text in earlier if not is_doubt(text) and not str(text).startswith(_OVER_CONTEXT)
-        ]
-    scored |= {
-        "model": score.model,
-        "log_odds": score.log_odds,
-        "p_accept": sigmoid(score.log_odds),
-        "prediction": "accept" if score.log_odds >= 0 else "reject",
-    }
+        scored["warnings"] = [text for text in earlier if not str(text).startswith((DOUBT, _OVER_CONTEXT, _PROMPTED))]
+    if isinstance(score, Verdict):
+        scored["predicted_rating"], accepts = score.rating, score.accepts
+        warnings = [_PROMPTED + warning for warning in score.warnings]
+    else:
+        scored |= {"log_odds": score.log_odds, "p_accept": sigmoid(score.log_odds)}
+        scored |= {} if score.reasoning is None else {"model_reasoning": score.reasoning}
+        accepts, warnings = score.log_odds >= 0, [DOUBT + doubt for doubt in score.doubts]
+    scored["prediction"] = "accept" if accepts else "reject"
     if score.truncated:
         scored = with_warnings(scored | {"truncated": True}, [_OVER_CONTEXT + score.truncated])
-    return with_warnings(scored, (DOUBT + doubt for doubt in score.doubts))
+    return with_warnings(scored, warnings)

@@ -15,10 +15,12 @@ from ps_tools.models.devices import (
     release_memory,
     should_compile,
 )
+from ps_tools.models.generation import Writer
 from ps_tools.models.language import LanguageScorer, Prepared
 from ps_tools.models.network import Network, is_supported
 from ps_tools.models.pretrained import Pretrained
 from ps_tools.models.prompt import ICLR_PROMPT
+from ps_tools.models.scorer import Score
 from ps_tools.models.vision import Feeder
 
 # Tokens at a time, as memory runs out. The score is the same for each.
@@ -33,21 +35,27 @@ class TransformerScorer(LanguageScorer):
         *,
         view: str | None = None,
         max_tokens: int | None = None,
+        max_reply_tokens: int | None = None,
         device: str = "auto",
         compiled: bool | None = None,
     ) -> None:
         source = Pretrained(name)
         self.card = source.card.seeing(view)
         max_tokens = max_tokens or self.card.settings.get("max_tokens")
-        self.encoder = source.encoder(self.card.prompt or ICLR_PROMPT, self.card.view, max_tokens)
+        reply_tokens = self.card.reasons and (max_reply_tokens or self.card.settings["max_reply_tokens"])
+        self.encoder = source.encoder(self.card.prompt or ICLR_PROMPT, self.card.view, max_tokens, reply_tokens)
         self._device = choose_device(device)
         self._model: Any = source.load(_fitting_dtype(source, self._device)).eval().to(self._device)
+        self._writer = Writer(self._model, source, self.encoder, reply_tokens) if self.card.reasons else None
         self._network = Network(self._model) if is_supported(source.config) else None
         self._feeder = Feeder(self._model, source.image_settings, self._device) if self._network else None
         if source.sees_images and not self._network:
             raise PsError(f"{name} has a decoder that cannot be run with images. Use Qwen2.5-VL or SmolVLM.")
-        if self._network and should_compile(self._device, compiled):
+        if self._network and not self._writer and should_compile(self._device, compiled):
             self._network.compile_layers()
+
+    def finish(self, prepared: Prepared) -> Score:
+        return self._writer.score(self.card.name, prepared) if self._writer else super().finish(prepared)
 
     def decision_logits(self, ids: Sequence[int], images: Sequence[Image.Image]) -> Sequence[float]:
         for piece in _PIECES:
@@ -62,7 +70,7 @@ class TransformerScorer(LanguageScorer):
         )
 
     def attention(self, prepared: Prepared) -> Sequence[float] | None:
-        if not self._network:
+        if not self._network or self._writer:
             return None
         seen: list[torch.Tensor] = []
         last: Any = self._network.blocks[-1]

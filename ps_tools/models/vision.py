@@ -16,27 +16,31 @@ from ps_tools.models.attention import rotate
 Inputs = tuple[Tensor, Tensor, tuple[Tensor, Tensor] | None]
 
 
+def image_processor(model_type: str, settings: Mapping[str, Any]) -> Any:
+    """None for a model that reads text only."""
+    if model_type == "qwen2_5_vl":
+        from transformers import Qwen2VLImageProcessorPil
+
+        return Qwen2VLImageProcessorPil(**settings)
+    if model_type != "idefics3":
+        return None
+    from transformers import Idefics3ImageProcessorPil
+
+    # In tiles, ten pages would be over SmolVLM's context.
+    try:
+        return Idefics3ImageProcessorPil(**{**settings, "do_image_splitting": False})
+    except ImportError:
+        raise PsError(
+            "this version of transformers needs torchvision for SmolVLM. Install it, or upgrade transformers."
+        ) from None
+
+
 class Feeder:
     def __init__(self, model: Any, image_settings: Mapping[str, Any], device: torch.device) -> None:
         self._inner, self._type, self._device = model.model, model.config.model_type, device
-        if self._type == "qwen2_5_vl":
-            from transformers import Qwen2VLImageProcessorPil
-
-            self._processor: Any = Qwen2VLImageProcessorPil(**image_settings)
-            self.towers = [self._inner.visual]
-        elif self._type == "idefics3":
-            from transformers import Idefics3ImageProcessorPil
-
-            # In tiles, ten pages would be over SmolVLM's context.
-            try:
-                self._processor = Idefics3ImageProcessorPil(**{**image_settings, "do_image_splitting": False})
-            except ImportError:
-                raise PsError(
-                    "this version of transformers needs torchvision for SmolVLM. Install it, or upgrade transformers."
-                ) from None
-            self.towers = [self._inner.vision_model, self._inner.connector]
-        else:
-            self.towers = []
+        self._processor = image_processor(self._type, image_settings)
+        names = {"qwen2_5_vl": ["visual"], "idefics3": ["vision_model", "connector"]}.get(self._type, [])
+        self.towers = [getattr(self._inner, name) for name in names]
         for tower in self.towers:
             tower.requires_grad_(False).to(device)
 

@@ -116,7 +116,7 @@ def render_record(record: Record, rendering: Rendering = TEXT_ONLY) -> Record:
         return with_clean_summary(record)
     elif not keeps_text:
         record = with_clean_text(record)
-    return _with_title(record)
+    return with_summary_from_text(record)
 
 
 def with_view(record: Record, view: str = "text") -> Record:
@@ -128,7 +128,7 @@ def with_view(record: Record, view: str = "text") -> Record:
         return render_record(record, Rendering([view]))
     if not needs_rendering(record):
         return record if has_body(record) else with_clean_summary(record)
-    return _with_title(with_clean_text(record)) if text_field(record, "text") else render_record(record)
+    return with_summary_from_text(with_clean_text(record)) if text_field(record, "text") else render_record(record)
 
 
 def with_compiled_source(record: Record, out_dir: Path | None, timeout: float | None) -> Record:
@@ -191,8 +191,8 @@ def _marked_clean(record: Record, names: Iterable[str]) -> Record:
     return {"anonymized": known + [name for name in names if name not in known], "rules_version": RULES_VERSION}
 
 
-def _with_title(record: Record) -> Record:
+def with_summary_from_text(record: Record) -> Record:
     from ps_tools.papers.markdown_writing import title_and_abstract
 
-    read = zip(("title", "abstract"), title_and_abstract(record["text"]), strict=True)
+    read = zip(("title", "abstract"), title_and_abstract(text_field(record, "text")), strict=True)
     return record | {name: value for name, value in read if value and not record.get(name)}

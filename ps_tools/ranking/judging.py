@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from ps_tools.errors import PaperError
-from ps_tools.llm.session import Question, Session
+from ps_tools.llm.questions import Question
+from ps_tools.llm.session import Session
 from ps_tools.ranking import prompt
 from ps_tools.ranking.prompt import Entrant
 from ps_tools.records.fields import Record, fail

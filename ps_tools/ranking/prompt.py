@@ -1,6 +1,5 @@
 """What a judge is asked, and what counts as an answer."""
 
-import hashlib
 import html
 import json
 import re
@@ -11,6 +10,7 @@ from itertools import combinations
 from typing import Any
 
 from ps_tools.errors import PaperError
+from ps_tools.llm.questions import Messages, fingerprint, object_of, one_of, without_thinking
 from ps_tools.papers.render import SUMMARY_FIELDS, has_body, render_record, with_clean_summary, with_view
 from ps_tools.records.fields import Record, text_field
 
@@ -28,10 +28,6 @@ QUESTION = (
     "Order these {count} papers from best to worst. Use each of the labels {labels} exactly once, with no ties. "
     'Reply with JSON and nothing else, in the form {{"ranking": [<labels, best first>]}}.'
 )
-
-
-def fingerprint(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
 PROMPT = fingerprint(SYSTEM, PAPER, FIELD_NAMES, QUESTION)
@@ -73,7 +69,7 @@ def entrant(summarized: Record) -> Entrant:
     return Entrant(str(summarized["id"]), values["title"], "\n".join(lines))
 
 
-def messages(shown: Sequence[Entrant]) -> list[dict[str, str]]:
+def messages(shown: Sequence[Entrant]) -> Messages:
     labels = LABELS[: len(shown)]
     papers = [PAPER.format(label=label, fields=paper.text) for label, paper in zip(labels, shown, strict=True)]
     question = QUESTION.format(count=len(shown), labels=", ".join(labels))
@@ -81,18 +77,7 @@ def messages(shown: Sequence[Entrant]) -> list[dict[str, str]]:
 
 
 def schema(count: int) -> dict[str, Any]:
-    ranking = {
-        "type": "array",
-        "items": {"type": "string", "enum": list(LABELS[:count])},
-        "minItems": count,
-        "maxItems": count,
-    }
-    return {
-        "type": "object",
-        "properties": {"ranking": ranking},
-        "required": ["ranking"],
-        "additionalProperties": False,
-    }
+    return object_of(ranking={"type": "array", "items": one_of(*LABELS[:count]), "minItems": count, "maxItems": count})
 
 
 @cache
@@ -110,7 +95,7 @@ def grammar(count: int) -> str:
 
 def parse_ranking(reply: str, count: int) -> list[int]:
     """The shown positions, best first. Raises `ValueError` for anything but a full ordering: nothing is patched."""
-    answer = reply.rpartition("</think>")[2].partition("<think>")[0]
+    answer = without_thinking(reply)
     found = {"".join(text.split()) for text in re.findall(r'"ranking"\s*:\s*(\[[^{}]{0,400}?\])\s*[,}]', answer)}
     if len(found) != 1:
         raise ValueError("it holds several orderings" if found else 'it holds no {"ranking": [...]}')

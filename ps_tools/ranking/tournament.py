@@ -9,13 +9,14 @@ import numpy as np
 
 from ps_tools.errors import PsError
 from ps_tools.llm.budget import OverBudgetError
+from ps_tools.llm.questions import fingerprint
 from ps_tools.llm.session import Session
 from ps_tools.ranking.judging import Batch, judge_batches
 from ps_tools.ranking.panel import read_panel
 from ps_tools.ranking.plackett_luce import Orderings, find_mode
 from ps_tools.ranking.posterior import percentiles
 from ps_tools.ranking.prior import MEDIAN_SD
-from ps_tools.ranking.prompt import PROMPT, Entrant, entrant, fingerprint, needs_reading, with_summary
+from ps_tools.ranking.prompt import PROMPT, Entrant, entrant, needs_reading, with_summary
 from ps_tools.ranking.ratings import automatic_prior
 from ps_tools.ranking.schedules import BATCH_SIZE, Batches, Schedule, random_round
 from ps_tools.records.fields import Record, describe, has_failed

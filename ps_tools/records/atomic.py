@@ -10,7 +10,7 @@ from typing import BinaryIO
 from ps_tools.errors import PsError
 
 
-def _scratch_beside(path: Path) -> Path:
+def scratch_beside(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     return path.with_name(f".{path.name[:100]}.{os.urandom(4).hex()}.part")
 
@@ -23,7 +23,7 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
             yield file
         return
     path = path.resolve()
-    scratch = _scratch_beside(path)
+    scratch = scratch_beside(path)
     try:
         with scratch.open("wb") as file:
             yield file
@@ -38,7 +38,7 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Yield a scratch folder that becomes `path`, which must be absent or empty."""
     path = path.resolve()
-    scratch = _scratch_beside(path)
+    scratch = scratch_beside(path)
     scratch.mkdir()
     try:
         yield scratch

@@ -16,14 +16,18 @@ SCORED_FIELDS = (
     "p_accept",
     "prediction",
     "predicted_rating",
+    "untuned_prediction",
+    "model_reasoning",
     "truncated",
     "explanation",
     *CALIBRATED_FIELDS,
 )
+REVIEWED_FIELDS = ("review", "review_notes", "review_grade")
 
 TEXT_FIELDS = frozenset(
     {"id", "title", "abstract", "tldr", "venue", "pdf", "source", "decision", "text", "panel", "split"}
     | {"model", "prediction", "judge", "prompt", "tournament", "batch", "schedule"}
+    | {"untuned_prediction", "model_reasoning", "metareview"}
 )
 WHOLE_NUMBER_FIELDS = frozenset({"year", "round", "batches"})
 NUMBER_FIELDS = WHOLE_NUMBER_FIELDS | frozenset(
@@ -43,7 +47,7 @@ NAME_LIST_FIELDS = frozenset({"authors", "author_ids", "ranking", "shown"})
 JSON_FIELDS = frozenset(
     {"anonymized", "found", "removed", "warnings", "pages", "error", "surplus", "preview", "violations"}
     | {"rules_version", "titles", "judges", "percentile_ci", "position_effects", "by_precision", "truncated"}
-    | {"latex", "implied_reject", "ratings", "subsets", "metadata", "explanation"}
+    | {"latex", "implied_reject", "ratings", "subsets", "metadata", "explanation", "human_reviews", *REVIEWED_FIELDS}
 )
 KNOWN_FIELDS = TEXT_FIELDS | NUMBER_FIELDS | NAME_LIST_FIELDS | JSON_FIELDS
 

@@ -21,7 +21,7 @@ MAX_LINE_BYTES = 64 * 2**20
 MAX_TEXT_BYTES = 5 * 2**20
 MAX_NESTING = 100
 
-_RECORD_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", "")
+RECORD_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", "")
 _SAVE_AS_UTF8 = "is not UTF-8 text; save it as UTF-8 (in a spreadsheet, 'CSV UTF-8')"
 
 
@@ -60,7 +60,7 @@ class Reader:
                 names.extend(papers_in(name) if path.is_dir() else [name])
             elif not path.exists():
                 raise PsError(f"{name}: no such file or folder.")
-            elif record_suffix(path) not in _RECORD_SUFFIXES:
+            elif record_suffix(path) not in RECORD_SUFFIXES:
                 kinds = ".jsonl, .jsonl.gz, .json, .csv or .tsv" + self.papers * ", or as .pdf, .md, .txt or .tex"
                 raise PsError(f"{name}: cannot read {path.suffix} files. Save it as {kinds}.")
             else:

@@ -22,6 +22,7 @@ from ps_tools.records.fields import (
     year_of,
 )
 from ps_tools.records.labels import Skipped, number_in
+from ps_tools.report.reviews import shown_review
 
 _RATED = ("judge", "prompt", "theta", "sigma", "percentile", "batches", "judges", "by_precision", "percentile_delta")
 _SCORED = (*SCORED_FIELDS, "draft", "draft_of")
@@ -34,6 +35,7 @@ class Material:
     ratings: list[Record] = field(default_factory=list)
     orderings: list[Record] = field(default_factory=list)
     scores: list[Record] = field(default_factory=list)
+    reviews: list[Record] = field(default_factory=list)
     authorships: list[Record] = field(default_factory=list)
     """Only to count submissions."""
     checksums: dict[str, str] = field(default_factory=dict)
@@ -76,7 +78,9 @@ def gather(
             )
         if is_scored:
             material.scores.append(_score(record, name))
-        if not is_rated and not is_scored:
+        if is_reviewed := isinstance(record.get("review"), dict):
+            material.reviews.append(shown_review(record) | {"id": name})
+        if not (is_rated or is_scored or is_reviewed):
             skipped.add("with no score or rating")
     rated, matched = (
         set(material.known) | {str(name) for ordering in material.orderings for name in listed(ordering, "ranking")},

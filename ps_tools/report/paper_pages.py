@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from ps_tools.stats.bootstrap import wilson_interval
 from ps_tools.workers import map_records
 
 MOST_UNEXPLAINED = 100
-"""With more scores than this, only the explained papers get a page."""
+"""With more scores than this, only the explained and the reviewed papers get a page."""
 # Too small to read, so the site holds no paper's text.
 _THUMBNAIL_WIDTHS = {"pages": 150, "panel": 600}
 _MOST_THUMBNAILS = 40
@@ -57,11 +57,11 @@ def _how_often_right(similar: Record, rate: float, is_above: bool) -> Record:
     return similar | {"share": accepted, "ends": [low, high], "is_above": is_above}
 
 
-def papers_with_pages(scores: Sequence[Record]) -> list[list[Record]]:
+def papers_with_pages(scores: Sequence[Record], reviewed: Container[str]) -> list[list[Record]]:
     """Each paper's drafts, in the order given: those with one `draft_of` or, without that, one title."""
     groups: dict[str, list[Record]] = defaultdict(list)
     for score in scores:
-        if score["explanation"] or len(scores) <= MOST_UNEXPLAINED:
+        if score["explanation"] or score["id"] in reviewed or len(scores) <= MOST_UNEXPLAINED:
             groups[str(score.get("draft_of") or fold(score["title"]) or score["id"])].append(score)
     return list(groups.values())
 

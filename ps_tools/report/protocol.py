@@ -48,7 +48,7 @@ def protocol(base_url: str = OPENROUTER_URL, arxiv_url: str = ARXIV_URL) -> Reco
         "batchSize": BATCH_SIZE,
         "mostPapers": MOST_PAPERS,
         "maxCharacters": prompt.MAX_CHARACTERS,
-        "maxTokens": Settings.max_tokens,
+        "maxTokens": Settings.max_reply_tokens,
         "attempts": ATTEMPTS,
         "priorSd": MEDIAN_SD,
     }

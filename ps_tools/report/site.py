@@ -3,6 +3,7 @@
 import json
 import shutil
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from ps_tools.report.leaderboard import Leaderboard, build_leaderboard
 from ps_tools.report.material import Material, gather, short_id
 from ps_tools.report.paper_pages import MOST_UNEXPLAINED, add_thumbnails, described, papers_with_pages
 from ps_tools.report.protocol import origin_of, protocol
+from ps_tools.report.reviews import marked
 from ps_tools.sources.arxiv import ARXIV_URL
 
 _LISTING = ".ps-report"
@@ -44,7 +46,7 @@ def write_report(
     """Write the site, or nothing for no records. `cards` are of the models that scored, if they are not named ones."""
     origins = [origin_of(base_url), origin_of(arxiv_url)]
     material = gather(records, papers, Skipped() if skipped is None else skipped, note)
-    if not (material.ratings or material.orderings or material.scores or material.skipped.total):
+    if not (material.ratings or material.orderings or material.scores or material.reviews or material.skipped.total):
         return None
     known = {card.name: card for card in (*builtin_cards(), *(model.card() for model in PUBLISHED), *cards)}
     board, scores = (
@@ -58,14 +60,17 @@ def write_report(
             site.add_leaderboard(board)
         if scores:
             site.add_scores(scores, jobs)
-        if not board and not scores:
+        site.add_reviews()
+        if not site.pages:
             site.add("Nothing to show", "empty.html")
         site.add_validity(board, seed)
         site.add_data("protocol", protocol(base_url, arxiv_url))
         site.add("Rank your own", "rank.html", "rank.html", connect=origins)
         site.render()
         _publish(site.folder, out_dir)
-    shown = {score["id"] for score in scores} | set(next(iter(board.thetas.values())) if board else ())
+    shown = {each["id"] for each in (*scores, *material.reviews)} | set(
+        next(iter(board.thetas.values())) if board else ()
+    )
     return {"papers": len(shown), "pages": list(site.pages), "missing": site.missing, "out_dir": absolute(out_dir)}
 
 
@@ -74,6 +79,9 @@ class _Site:
         self.folder, self._material, self._title = folder, material, title
         self.pages: dict[str, tuple[str, Record]] = {}
         self._menu: dict[str, str] = {}
+        self._reviews: dict[str, list[Record]] = defaultdict(list)
+        for review in material.reviews:
+            self._reviews[review["id"]].append(review | {"title": material.title_of(review["id"])})
         self.missing = [f"Of the records, this site {material.skipped}."] * bool(material.skipped.total)
 
     def add(self, label: str | None, template: str, file: str = "index.html", **values: object) -> str:
@@ -101,16 +109,16 @@ class _Site:
         )
 
     def add_scores(self, scores: list[Record], jobs: int | None) -> None:
-        groups = papers_with_pages(scores)
+        groups = papers_with_pages(scores, self._reviews)
         add_thumbnails([draft for drafts in groups for draft in drafts], self.folder, jobs)
         self._note_untitled(score["id"] for score in scores)
         if len(groups) == 1 and len(groups[0]) == len(scores):
-            self.add("Paper", "paper.html", "paper-1.html", drafts=scores)
+            self._add_paper("Paper", "paper-1.html", scores, [score["id"] for score in scores])
             return
         models = {score["model"]: score["track_record"] for score in scores}
         self.add("Scores", "scores.html", "scores.html", scores=scores, models=models, most=MOST_UNEXPLAINED)
         for number, drafts in enumerate(groups, 1):
-            file = self.add(None, "paper.html", f"paper-{number}.html", drafts=drafts)
+            file = self._add_paper(None, f"paper-{number}.html", drafts, [draft["id"] for draft in drafts])
             for draft in drafts:
                 draft["page"] = file
         rows = [
@@ -125,6 +133,22 @@ class _Site:
         )
         cells = [[round(value, 4) if isinstance(value, float) else value for value in row.values()] for row in rows]
         self.add_data("scores", {"columns": list(rows[0]), "rows": cells})
+
+    def _add_paper(self, label: str | None, file: str, drafts: list[Record], names: Iterable[str]) -> str:
+        reviews = [review for name in dict.fromkeys(names) for review in self._reviews.get(name, ())]
+        file = self.add(label, "paper.html", file, drafts=drafts, reviews=reviews)
+        for review in reviews:
+            review["page"] = file
+        return file
+
+    def add_reviews(self) -> None:
+        """A list of them, and a page for each reviewed paper that has no score."""
+        reviews = [review for own in self._reviews.values() for review in own]
+        if len(self._reviews) > 1:
+            self.add("Reviews", "reviews.html", "reviews.html", reviews=reviews)
+        for number, (name, own) in enumerate(self._reviews.items(), 1):
+            if "page" not in own[0]:
+                self._add_paper("Review" if len(self._reviews) == 1 else None, f"review-{number}.html", [], [name])
 
     def _note_untitled(self, names: Iterable[str]) -> None:
         if count := sum(not self._material.known[name].get("title") for name in names):
@@ -157,6 +181,7 @@ class _Site:
         templates.filters |= {
             "percent": percent,
             "count": "{:,.0f}".format,
+            "marked": marked,
             "signed": lambda value: f"{value:+.2f}".replace("-", "−"),
         }
         shared = {"site": self._title, "menu": self._menu, "missing": self.missing, "version": __version__}

@@ -1,4 +1,4 @@
-"""Fitting temperature and Platt scaling by negative log-likelihood."""
+"""Fitting temperature and Platt scaling by negative log-likelihood, and tuning a threshold."""
 
 import numpy as np
 
@@ -55,3 +55,24 @@ def fit_platt(scores: Floats, accepted: Bools) -> tuple[float, float]:
             step /= 2
         weights = weights - step
     raise PsError("Platt scaling did not converge. Check the scores for extreme values.")
+
+
+def balanced_accuracy(called_accept: Bools, accepted: Bools) -> float:
+    return float(called_accept[accepted].mean() + 1 - called_accept[~accepted].mean()) / 2
+
+
+def best_threshold(scores: Floats, accepted: Bools) -> float:
+    """The cut with the highest balanced accuracy, midway between two scores. Of equal cuts, the middle one.
+
+    Plain accuracy would, at a natural rate, reward calling nearly everything reject.
+    """
+    values, level = np.unique(scores, return_inverse=True)
+    if len(values) == 1:
+        return float(values[0])
+    accepts_below, rejects_below = (
+        np.cumsum(np.bincount(level[side], minlength=len(values)))[:-1] / side.sum() for side in (accepted, ~accepted)
+    )
+    gain = rejects_below - accepts_below
+    best = np.flatnonzero(gain >= gain.max() - 1e-12)
+    cut = best[len(best) // 2]
+    return float((values[cut] + values[cut + 1]) / 2)

@@ -1,6 +1,6 @@
 """Every figure that is reported for one set of scored papers."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,14 @@ METRICS = (
     "brier",
 )
 COMPARED = ("accuracy", "auc")
+GRADES = (
+    "contribution_identification",
+    "top_weakness_identification",
+    "novel_concerns",
+    "overall_review_quality",
+    "mean",
+)
+"""How well a written review agrees with people's, each from 1 to 5."""
 _RATING_BINS = 5
 
 
@@ -36,10 +44,8 @@ class Sample:
     editions: Ints
     called_accept: Bools | None = None
     probabilities: Floats | None = None
-
-    def select(self, chosen: Ints) -> "Sample":
-        values = (getattr(self, field.name) for field in fields(self))
-        return Sample(*(None if value is None else value[chosen] for value in values))  # type: ignore[arg-type]
+    grades: Floats | None = None
+    """One column for each of `GRADES`."""
 
     @property
     def right(self) -> Bools:
@@ -108,13 +114,38 @@ def evaluate(sample: Sample, *, base_rate: float, resamples: int, seed: int) -> 
         "auc_given_rating_pairs": pairs,
         "by_confidence": _by_confidence(sample),
         "by_rating_percentile": _by_rating(sample),
+        **_mean_grades("grades", sample.grades, resamples, seed),
     }
+
+
+def _mean_grades(name: str, grades: Floats | None, resamples: int, seed: int) -> dict[str, Any]:
+    """Over the papers that were graded. Nothing if none was."""
+    if grades is None or not len(graded := grades[~np.isnan(grades).any(axis=1)]):
+        return {}
+    spread = resample(lambda counts: {name: counts @ graded / len(graded)}, len(graded), resamples, seed)
+    means: dict[str, Any] = {"n": len(graded)}
+    for column, grade in enumerate(GRADES):
+        means |= {grade: float(graded[:, column].mean())}
+        means |= {f"{grade}_ci": interval(spread[name][:, column]) if spread else None}
+    return {name: means}
+
+
+def _flips(ours: Sample, theirs: Sample) -> dict[str, Any]:
+    """How the calls changed from theirs to ours, and how often ours is then right."""
+    assert ours.called_accept is not None and theirs.called_accept is not None
+    kinds = {
+        "unchanged": ours.called_accept == theirs.called_accept,
+        "accept_to_reject": theirs.called_accept & ~ours.called_accept,
+        "reject_to_accept": ~theirs.called_accept & ours.called_accept,
+        "all": ours.called_accept != theirs.called_accept,
+    }
+    return {kind: _accuracy_of(ours.right[among]) | {"share": float(among.mean())} for kind, among in kinds.items()}
 
 
 def _accuracy_of(right: Bools) -> dict[str, Any]:
     return {
         "n": len(right),
-        "accuracy": float(right.mean()),
+        "accuracy": float(right.mean()) if len(right) else None,
         "accuracy_ci": wilson_interval(int(right.sum()), len(right)),
     }
 
@@ -175,4 +206,8 @@ def compare(ours: Sample, theirs: Sample, *, resamples: int, seed: int) -> dict[
                 f"{name}_delta_ci": interval(differences),
                 f"{name}_p": one_sided_p(differences),
             }
+    if has_calls:
+        result["flips"] = _flips(ours, theirs)
+    if ours.grades is not None and theirs.grades is not None:
+        result |= _mean_grades("grades_delta", ours.grades - theirs.grades, resamples, seed)
     return result

@@ -38,7 +38,7 @@ class Learner:
         self, model: Any, image_settings: Mapping[str, Any], decision_ids: Sequence[int], plan: Plan, group: Group
     ) -> None:
         self.plan, self.group, self._decision_ids = plan, group, decision_ids
-        self.model = _with_lora(model) if plan.lora else model.requires_grad_(True)
+        self.model = with_lora(model) if plan.lora else model.requires_grad_(True)
         self._feeder = Feeder(model, image_settings, group.device)
         self.network = Network(model)
         group.place(self.network)
@@ -74,7 +74,7 @@ class Learner:
         shortest = min(len(lesson.paper.encoded.ids) for lesson in lessons)
         if self.group.size > 1 or self.plan.recomputed(shortest) == self.plan.shape.layers:
             raise PsError(
-                f"out of memory. Resume with --memory {0.85 * self.plan.free / GIB:.3g} to recompute more, or start again with "
+                f"out of memory. Resume with --max-memory {0.85 * self.plan.free / GIB:.3g} to recompute more, or start again with "
                 "--lora or a lower --max-tokens."
             )
         self.optimizer.forget_gradients()
@@ -108,7 +108,7 @@ def matmul_peak(device: torch.device, dtype: torch.dtype) -> float:
     return 2 * side**3 / min(seconds)
 
 
-def _with_lora(model: Any) -> Any:
+def with_lora(model: Any) -> Any:
     from peft import LoraConfig, get_peft_model
 
     config = LoraConfig(r=LORA_RANK, lora_alpha=2 * LORA_RANK, target_modules=_LORA_TARGETS)

@@ -1,4 +1,4 @@
-"""The training loop."""
+"""The loop of supervised fine-tuning."""
 
 import math
 import random
@@ -21,7 +21,7 @@ from ps_tools.training.learner import Learner, Lesson
 from ps_tools.training.workspace import Workspace
 
 WARM_UP_STEPS = 5
-_MOST_SECONDS_UNSAVED = 30 * 60
+MOST_SECONDS_UNSAVED = 30 * 60
 _LOADING_THREADS = 4
 
 
@@ -79,7 +79,7 @@ def run_loop(
         lessons = [Lesson(paper, each.accepted, weight) for (each, weight), paper in zip(share, papers, strict=True)]
         loss, gradient_norm = learner.gradients(lessons)
         if not math.isfinite(loss + gradient_norm):
-            raise _diverged(step, workspace)
+            raise diverged(step, workspace)
         # Stochastic rounding must draw the same numbers after a resume.
         torch.manual_seed(random.Random(f"{course.seed} {step} {group.rank}").getrandbits(63))
         learner.update(step, course.rate_at(step, steps), gradient_norm)
@@ -99,7 +99,7 @@ def run_loop(
             }
         )
         unsaved += seconds
-        if step % checkpoint_every == 0 or step == steps or group.gather(unsaved)[0] > _MOST_SECONDS_UNSAVED:
+        if step % checkpoint_every == 0 or step == steps or group.gather(unsaved)[0] > MOST_SECONDS_UNSAVED:
             # Weights that the last update has ruined must not replace a good checkpoint.
             _score(learner, examples, batch[-1:], step, workspace)
             workspace.save(step, learner.optimizer.state())
@@ -107,7 +107,12 @@ def run_loop(
         if step % steps_an_epoch == 0 and examples.validation:
             scores = _score(learner, examples, examples.validation, step, workspace)
             log(
-                {"step": step, "steps": steps, "epoch": step / steps_an_epoch, "validation": _figures(scores, examples)}
+                {
+                    "step": step,
+                    "steps": steps,
+                    "epoch": step / steps_an_epoch,
+                    "validation": validation_figures(scores, examples),
+                }
             )
     return _score(learner, examples, examples.validation, steps, workspace) if scores is None else scores
 
@@ -129,11 +134,11 @@ def _score(
     parts = group.gather(learner.log_odds(_loaded(examples, [each for each, _ in _share(papers, group)])))
     scores = [parts[index % group.size][index // group.size] for index in range(len(papers))]
     if not all(map(math.isfinite, scores)):
-        raise _diverged(step, workspace)
+        raise diverged(step, workspace)
     return scores
 
 
-def _figures(scores: list[float], examples: Examples) -> Record:
+def validation_figures(scores: list[float], examples: Examples) -> Record:
     log_odds, accepted = np.array(scores), np.array([each.accepted for each in examples.validation])
     return {
         "n": len(scores),
@@ -143,7 +148,7 @@ def _figures(scores: list[float], examples: Examples) -> Record:
     }
 
 
-def _diverged(step: int, workspace: Workspace) -> PsError:
+def diverged(step: int, workspace: Workspace) -> PsError:
     last = workspace.last_step()
     kept = f"The checkpoint of step {last} is kept in {workspace.folder}" if last else "No checkpoint had been made"
     return PsError(f"the loss is not finite at step {step}. {kept}. Start again in another folder with a lower --lr.")

@@ -107,9 +107,9 @@ class Workspace:
             with (self.out_dir / LOG_FILE).open("a", encoding="ascii") as file:
                 file.write(json.dumps(entry) + "\n")
 
-    def _file(self, checkpoint: Path, index: int) -> Path:
+    def _file(self, checkpoint: Path, index: int, process: int | None = None) -> Path:
         # One for each parameter, so that saving never holds the whole state in main memory.
-        return checkpoint / f"process-{self._group.rank}-{index:04}.safetensors"
+        return checkpoint / f"process-{self._group.rank if process is None else process}-{index:04}.safetensors"
 
     def save(self, step: int, state: State) -> None:
         writing = self.folder / "writing"
@@ -134,9 +134,10 @@ class Workspace:
         self._group.everywhere(write)
         self._group.once(publish)
 
-    def restore(self, step: int, state: State) -> None:
+    def restore(self, step: int, state: State, process: int | None = None) -> None:
+        """From this process's own files, or from those of the `process` that saved for all."""
         for index, tensors in enumerate(state):
-            path = self._file(self._checkpoints()[step], index)
+            path = self._file(self._checkpoints()[step], index, process)
             try:
                 stored = load_file(path)
                 for name, tensor in tensors.items():

@@ -1,6 +1,6 @@
-"""The options of every command that pays a model, and how ratings look in a terminal."""
+"""The options of every command that pays a chat model."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -10,9 +10,9 @@ import click
 
 from ps_tools.cli import options
 from ps_tools.cli.contract import Run
-from ps_tools.cli.terminal import Table, cell, paper_name
+from ps_tools.cli.terminal import Table, cell
 from ps_tools.errors import PsError
-from ps_tools.records.fields import Record
+from ps_tools.records.fields import Record, has_failed, lookup
 
 if TYPE_CHECKING:
     from ps_tools.llm.session import Session
@@ -38,7 +38,7 @@ _OPTIONS = [
         "--max-cost",
         type=options.Number(0),
         metavar="USD",
-        help="A cap over all runs. Whole rounds are planned to fit.",
+        help="A cap over all runs on the same papers.",
     ),
     click.option(
         "--price", callback=_price, metavar="IN,OUT", help="Dollars a million tokens. By default, the server's list."
@@ -47,31 +47,29 @@ _OPTIONS = [
     click.option(
         "--reasoning",
         type=click.Choice(["off", "none", "low", "medium", "high"], case_sensitive=False),
-        help="How long the judge thinks; none is off. By default, the model's own setting.",
+        help="How long the model thinks; none is off. By default, the model's own setting.",
     ),
-    click.option(
-        "--max-tokens",
-        type=click.IntRange(16),
-        default=8192,
-        metavar="N",
-        help="The longest reply, with its reasoning.",
-    ),
+    options.max_reply_tokens,
     click.option("--concurrency", type=click.IntRange(1, 256), default=8, metavar="N", help="Requests at a time."),
     click.option(
         "--rate", "per_minute", type=options.Number(0.1), metavar="N", help="At most this many requests a minute."
     ),
     click.option(
-        "--timeout",
+        "--reply-timeout",
         type=options.Number(0, 86_400, min_open=True),
         default=600.0,
         metavar="SECONDS",
-        help="For one reply.",
+        help="How long to wait for one reply.",
     ),
-    click.option("--retry-failed", is_flag=True, help="Pay again for batches whose logged replies were all invalid."),
+    click.option(
+        "--retry-failed",
+        is_flag=True,
+        help="Pay again for questions whose logged replies were all invalid or refusals.",
+    ),
 ]
 
 
-def judge_options(function: Callable[..., None]) -> Callable[..., None]:
+def chat_options(function: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_OPTIONS):
         function = option(function)
     return function
@@ -79,20 +77,25 @@ def judge_options(function: Callable[..., None]) -> Callable[..., None]:
 
 @contextmanager
 def sessions_for(
-    run: Run, judges: list[str], log_name: str, given: Mapping[str, Any], calls: int | None
+    run: Run,
+    models: list[str],
+    default_name: str,
+    given: Mapping[str, Any],
+    calls: int | None = None,
+    doing: str = "Judging",
 ) -> Iterator[dict[str, "Session"]]:
-    """Open the judges with the options `given`, show progress, and end by saying what was spent."""
+    """Open the models with the options `given`, show progress, and end by saying what was spent."""
     from ps_tools.llm.client import Price
     from ps_tools.llm.journal import default_log
     from ps_tools.llm.session import Settings, open_sessions
 
-    values = dict(given)
-    log = values.pop("log") or default_log(log_name)
+    values = {name: value for name, value in given.items() if value is not None}
+    log = values.pop("log", None) or default_log(default_name)
     if run.output and run.output.resolve() == log.resolve():
         raise PsError("-o would overwrite the log. Name another file.")
-    values["price"] = values["price"] and Price(*values["price"])
-    values["reasoning"] = "off" if values["reasoning"] == "none" else values["reasoning"]
-    with open_sessions(judges, log, Settings(**values)) as sessions, run.steps("Judging") as step_done:
+    values["price"] = values.get("price") and Price(*values["price"])
+    values["reasoning"] = "off" if given["reasoning"] == "none" else given["reasoning"]
+    with open_sessions(models, log, Settings(**values)) as sessions, run.steps(doing) as step_done:
         done = count(1)
         for session in sessions.values():
             session.on_answer = lambda: step_done(next(done), calls)
@@ -113,14 +116,19 @@ ESTIMATE_TABLE = Table(
 )
 
 
-def _rating_rows(rating: Record) -> list[list[str]]:
-    low, high = rating["percentile_ci"]
-    judges = ", ".join(rating["judges"]) if "judges" in rating else cell(rating.get("judge"))
-    delta = f" {rating['percentile_delta']:+.1f}" if rating.get("percentile_delta") else ""
-    strength = f"{rating['theta']:+.2f} ± {rating['sigma']:.2f}"
-    return [[paper_name(rating), strength, f"{rating['percentile']:.0f}{delta} ({low:.0f}-{high:.0f})", judges]]
+def write_or_estimate(
+    run: Run, records: Iterable[Record], table: Table, sessions: Mapping[str, "Session"], given: Mapping[str, Any]
+) -> None:
+    """A dry run goes through the records too, and writes only those that cannot be sent, and then its estimate."""
+    if not given["dry_run"]:
+        run.write(records, table)
+        return
+    failed = [record for record in records if has_failed(record) and lookup(record, "error.code") != "dry_run"]
+    run.write([*failed, *(session.estimate() for session in sessions.values())], ESTIMATE_TABLE)
 
 
-def rating_table(*, shows_problems: bool) -> Table:
-    caveat = "σ and the 95% intervals measure how consistent the judging was, not whether it was right."
-    return Table(["Paper", "θ ± σ", "Percentile", "Judge"], _rating_rows, lambda _: [caveat], shows_problems)
+def log_name(task: str, *parts: object) -> str:
+    """Runs that differ in any of these `parts` have logs of their own, and so can run at the same time."""
+    from ps_tools.llm.questions import fingerprint
+
+    return f"{task}-{fingerprint(*parts)}"

@@ -1,5 +1,6 @@
 """What `ps-train --base MODEL` does: from labelled records to a fine-tuned, measured and calibrated model folder."""
 
+import copy
 import hashlib
 import os
 from collections.abc import Callable, Iterable
@@ -11,9 +12,11 @@ from typing import Any
 import torch
 
 from ps_tools.errors import PsError
+from ps_tools.models import reasoning
 from ps_tools.models.calibration import DEFAULT_BASE_RATE, LEAST_PER_CLASS, Calibration, fit_calibration, sigmoid
 from ps_tools.models.card import Card
 from ps_tools.models.devices import choose_device, free_bytes, has_fast_bf16, should_compile
+from ps_tools.models.generation import Writer
 from ps_tools.models.network import is_supported
 from ps_tools.models.pretrained import Pretrained
 from ps_tools.models.prompt import GENERAL_PROMPT, ICLR_PROMPT
@@ -56,8 +59,29 @@ class FineTuning:
     base_rate: float | None = None
     seed: int = 42
     jobs: int | None = None
+    method: str = "sft"
+    rollouts: int = 8
+    max_reply_tokens: int | None = None
+    """This and `rollouts` are for the method `grpo`."""
+
+    @property
+    def prompt_texts(self) -> dict[str, str]:
+        return (reasoning.PROMPTS if self.method == "grpo" else PROMPTS)[self.prompt]
+
+    @property
+    def limits(self) -> tuple[int | None, int]:
+        """On the tokens of the prompt and of the reply."""
+        if self.method != "grpo":
+            return self.max_tokens, 0
+        prompt, reply = (24_480, 2046) if self.view in IMAGE_VIEWS else (25_480, 4096)
+        return self.max_tokens or prompt, self.max_reply_tokens or reply
 
     def course(self, parameters: int) -> Course:
+        if self.method == "grpo":
+            batch_size, rate = (64, 1e-6) if self.view in IMAGE_VIEWS else (256, 1.2e-6)
+            return Course(
+                self.epochs or 1, self.batch_size or batch_size, self.lr or (1e-5 if self.lora else rate), self.seed
+            )
         epochs = self.epochs or (4 if parameters in _THREE_BILLION else 2)
         batch_size = self.batch_size or (16 if self.view in IMAGE_VIEWS else 32)
         return Course(epochs, batch_size, self.lr or (1e-4 if self.lora else 1e-6), self.seed)
@@ -81,18 +105,20 @@ def fine_tune(
     left_out = Skipped() if skipped is None else skipped
     with join_group(choose_device(tuning.device)) as group, Workspace(out_dir, group) as workspace:
         source = _base(tuning.base)
-        encoder = source.encoder(PROMPTS[tuning.prompt], tuning.view, tuning.max_tokens)
+        encoder, reply_tokens = source.encoder(tuning.prompt_texts, tuning.view, *tuning.limits), tuning.limits[1]
         plans = _plans(source, tuning, group, workspace.earlier_settings().get("precision"))
         fitting_plan(plans, 1, group.device.type)
         tokens = workspace.folder / "tokens"
         examples = group.once(
             lambda: write_examples(records, encoder, tokens, left_out, seed=tuning.seed, jobs=tuning.jobs)
         )
-        longest = max(each.length for each in chain(examples.train, examples.validation))
+        longest = max(each.length for each in chain(examples.train, examples.validation)) + reply_tokens
         plan, course = fitting_plan(plans, longest, group.device.type), tuning.course(source.parameters)
         settings = {"base": tuning.base if source.revision else absolute(tuning.base), "revision": source.revision}
         run: dict[str, Any] = settings | asdict(course) | {"max_tokens": encoder.max_tokens, "lora": tuning.lora}
         run |= {"precision": plan.precision, "processes": group.size, "corpus": examples.fingerprint()}
+        run |= {"method": tuning.method}
+        run |= {"rollouts": tuning.rollouts, "max_reply_tokens": reply_tokens} if tuning.method == "grpo" else {}
         group.once(source.weights_folder)
         done = group.once(lambda: workspace.begin(run | {"view": tuning.view}, plan.checkpoint_bytes, plan.model_bytes))
         for message in _outlook(examples, plan, longest, group, done, left_out):
@@ -100,16 +126,28 @@ def fine_tune(
 
         torch.manual_seed(tuning.seed)
         model = source.load(weight_dtype(plan.precision))
-        learner = Learner(model, source.image_settings, encoder.decision_ids, plan, group)
-        if done:
-            group.everywhere(lambda: workspace.restore(done, learner.optimizer.state()))
-        scores = run_loop(
-            learner, examples, course, workspace, done=done, checkpoint_every=tuning.checkpoint_every, report=report
-        )
+        if tuning.method == "grpo":
+            from ps_tools.training.grpo import Grpo
+
+            writer = Writer(model, source, encoder, reply_tokens)
+            # TRL changes the tokenizer and the settings for generation that it is given, and both are saved below.
+            grpo = Grpo(
+                writer, copy.deepcopy(source.tokenizer), examples, course, tuning.rollouts, plan, group, workspace
+            )
+            own_settings = copy.deepcopy(model.generation_config)
+            scores = grpo.run(done, tuning.checkpoint_every, report)
+            model.generation_config = own_settings
+            model, weights = grpo.model, None
+        else:
+            learner = Learner(model, source.image_settings, encoder.decision_ids, plan, group)
+            if done:
+                group.everywhere(lambda: workspace.restore(done, learner.optimizer.state()))
+            every = tuning.checkpoint_every
+            scores = run_loop(learner, examples, course, workspace, done=done, checkpoint_every=every, report=report)
+            model, weights = learner.model, group.whole_weights(learner.model, trained_only=tuning.lora)
 
         trained = _with_card(tuning, run, examples, scores, note)
-        weights = group.whole_weights(learner.model, trained_only=tuning.lora)
-        group.once(lambda: workspace.finish(lambda folder: _save(learner, weights, source, run, folder), trained.card))
+        group.once(lambda: workspace.finish(lambda folder: _save(model, weights, source, run, folder), trained.card))
     return trained
 
 
@@ -128,10 +166,13 @@ def _plans(source: Pretrained, tuning: FineTuning, group: Group, resumed_precisi
     precisions = ["mixed", "bf16"] if has_fast_bf16(group.device) else ["fp32", "bf16"]
     if tuning.precision != "auto" or resumed_precision:
         precisions = [tuning.precision if tuning.precision != "auto" else str(resumed_precision)]
-    compiled = should_compile(group.device, tuning.compiled)
+    # GRPO runs transformers' own layers, with all the weights in each process.
+    compiled, shards = (
+        (False, 1) if tuning.method == "grpo" else (should_compile(group.device, tuning.compiled), group.size)
+    )
     shape, free = Shape.of(source.skeleton), min(group.gather(free_bytes(group.device)))
     free = min(free, int(tuning.memory * GIB)) if tuning.memory else free
-    return [Plan(shape, precision, free, tuning.lora, compiled, group.size) for precision in precisions]
+    return [Plan(shape, precision, free, tuning.lora, compiled, shards) for precision in precisions]
 
 
 def _can_calibrate(validation: list[Example]) -> bool:
@@ -177,22 +218,22 @@ def _with_card(
         "transformers",
         tuning.view,
         replace(calibration, base_rate=tuning.base_rate or calibration.base_rate),
-        PROMPTS[tuning.prompt],
+        tuning.prompt_texts,
         trained_on=description([each.label for each in examples.train]),
-        settings={"method": "sft"} | run | {"base": tuning.base if run["revision"] else Path(run["base"]).name},
+        settings=run | {"base": tuning.base if run["revision"] else Path(run["base"]).name},
         results={"validation": figures} if figures else {},
     )
     return Trained(card, predictions)
 
 
 def _save(
-    learner: Learner, weights: dict[str, torch.Tensor] | None, source: Pretrained, run: dict[str, Any], folder: Path
+    model: Any, weights: dict[str, torch.Tensor] | None, source: Pretrained, run: dict[str, Any], folder: Path
 ) -> None:
-    if learner.plan.lora:
-        adapter = learner.model.peft_config["default"]
+    if run["lora"]:
+        adapter = model.peft_config["default"]
         adapter.base_model_name_or_path, adapter.revision = run["base"], run["revision"]
-        learner.model.save_pretrained(folder, state_dict=weights, save_embedding_layers=False)
+        model.save_pretrained(folder, state_dict=weights, save_embedding_layers=False)
         (folder / "README.md").unlink(missing_ok=True)
     else:
-        learner.model.save_pretrained(folder, state_dict=weights)
+        model.save_pretrained(folder, state_dict=weights)
     source.save_inputs(folder)

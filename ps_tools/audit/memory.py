@@ -1,0 +1,199 @@
+"""What ps-audit --memory does: find out whether a judge remembers papers' outcomes."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from ps_tools.audit import cues
+from ps_tools.errors import PaperError, PsError
+from ps_tools.llm.session import Session
+from ps_tools.models.chat import account_of
+from ps_tools.models.prompted import PromptedScorer
+from ps_tools.models.scorer import API, Paper
+from ps_tools.papers.render import has_body, with_clean_summary, with_summary_from_text, with_view
+from ps_tools.records.fields import Record, edition_of, has_failed, parse_decision
+from ps_tools.records.labels import Skipped, labelled, require_both_classes
+from ps_tools.stats import Bools
+from ps_tools.stats.audit import SIGNIFICANCE
+from ps_tools.stats.bootstrap import holm, wilson_interval
+from ps_tools.stats.memory import claims_p, recognition_p, rouge_l
+from ps_tools.threads import ahead
+from ps_tools.workers import map_records
+
+PER_CLASS = 100
+SIGNALS = (*cues.CUES, "abstract_completion", "recognition")
+BEYOND_SKILL = 0.7
+"""A judge may pass a guess off as a memory, and the best that have been measured guess 66% right."""
+RECITED = 0.5
+_KEPT = ("id", "title", "abstract", "text", "pdf", "source", "authors", "anonymized", "year", "venue")
+
+
+@dataclass(frozen=True)
+class _Probed:
+    paper: Paper
+    opening: str
+    accepted: bool
+    called_accept: bool | None
+    """The judge's ordinary call, if the record has it."""
+
+
+def audit_memory(
+    records: Iterable[Record],
+    session: Session,
+    allowed: Sequence[str] = (),
+    *,
+    per_class: int = PER_CLASS,
+    seed: int = 42,
+    skipped: Skipped | None = None,
+    jobs: int | None = None,
+    timeout: float | None = None,
+) -> list[Record]:
+    """One record for each of `SIGNALS`, from a sample with as many accepts as rejects of each venue and year."""
+    if unknown := set(allowed) - set(SIGNALS):
+        raise PsError(f"--allow {min(unknown)}: with --memory, the signals are {', '.join(SIGNALS)}.")
+    skipped = Skipped() if skipped is None else skipped
+    papers = _sample(records, session.client.model, per_class, seed, skipped, jobs, timeout)
+    if not papers:
+        return []
+    account = partial(account_of, session=session, task="memory")
+    scorer = PromptedScorer(session, view="abstract")
+    session.budget.charge_to(chain.from_iterable((account(each.paper), scorer.account(each.paper)) for each in papers))
+
+    def ask(task: tuple[_Probed, str]) -> object:
+        each, signal = task
+        try:
+            if signal == "recognition":
+                return scorer.score(each.paper).accepts if each.called_accept is None else each.called_accept
+            if signal == "abstract_completion":
+                written = session.ask(cues.completion_question(each.paper, account(each.paper))).result()
+                return rouge_l(cues.words_of(written), cues.words_of(each.paper.abstract))
+            if signal == "continuation" and not each.opening:
+                return None
+            return session.ask(cues.recall_question(signal, each.paper, each.opening, account(each.paper))).result()
+        except PaperError as error:
+            if error.code == "over_budget":
+                raise PsError(f"the audit is not finished: {error}. Nothing paid for is lost.") from None
+            return error
+
+    flat = list(ahead(ask, ((each, signal) for each in papers for signal in SIGNALS), session.at_once))
+    answers = {signal: flat[index :: len(SIGNALS)] for index, signal in enumerate(SIGNALS)}
+    results = list(_results(answers, np.array([each.accepted for each in papers]), seed))
+    tested = [result for result in results if result["p"] is not None]
+    for result, p in zip(tested, holm(np.array([result["p"] for result in tested])).tolist(), strict=True):
+        result |= {"p_holm": p, "leak": bool(result["large"] and p < SIGNIFICANCE)}
+    return [result | {"judge": session.client.model, "allowed": result["signal"] in allowed} for result in results]
+
+
+def _sample(
+    records: Iterable[Record],
+    judge: str,
+    per_class: int,
+    seed: int,
+    skipped: Skipped,
+    jobs: int | None,
+    timeout: float | None,
+) -> list[_Probed]:
+    """Seeded by each paper's own id, so that a larger sample asks only about its new papers."""
+    drawn: dict[tuple[str, bool], dict[bytes, Record]] = defaultdict(dict)
+    for record, accepted in labelled(records, skipped):
+        name = record.get("id") or record.get("title")
+        is_own = str(record.get("model")) in (API + judge + view for view in ("", ":abstract", ":pages", ":panel"))
+        own = drawn[edition_of(record), accepted]
+        own[hashlib.sha256(ascii((seed, name)).encode()).digest()] = {
+            field: record[field] for field in _KEPT if field in record
+        } | {"accepted": accepted, "called": parse_decision(record.get("prediction")) if is_own else None}
+        if len(own) > per_class:
+            del own[max(own)]
+    if not drawn and not skipped.total:
+        return []
+    totals = [sum(len(own) for (_, accepted), own in drawn.items() if accepted == side) for side in (True, False)]
+    require_both_classes(totals[0], totals[1], 1, "the audit", skipped)
+    pairs = sorted(
+        (place, edition, pair)
+        for edition in {edition for edition, _ in drawn}
+        for place, pair in enumerate(zip(*(sorted(drawn[edition, side]) for side in (True, False)), strict=False))
+    )
+    if not pairs:
+        raise PsError(
+            "no venue and year has both accepts and rejects, so a judge could tell them by their age. Add some."
+        )
+    chosen = (
+        drawn[edition, side][key]
+        for _, edition, pair in pairs[:per_class]
+        for side, key in zip((True, False), pair, strict=True)
+    )
+    papers = []
+    for record in map_records(_cleaned, chosen, "audit", jobs=jobs, timeout=timeout, isolate=has_body):
+        if has_failed(record):
+            skipped.add(f"that could not be read ({record['error']['code']})")
+            continue
+        opening, paper = cues.opening_sentence(Paper.shown(record).text), Paper.shown(record | {"text": None})
+        papers.append(_Probed(replace(paper, year=None), opening, record["accepted"], record["called"]))
+    accepts = sum(each.accepted for each in papers)
+    require_both_classes(accepts, len(papers) - accepts, 1, "the audit", skipped)
+    return papers
+
+
+def _cleaned(record: Record) -> Record:
+    """Its own title and abstract, which are what ps-judge shows, or else those of its text."""
+    record = with_clean_summary(with_summary_from_text(with_view(record)))
+    if not record.get("title") or not record.get("abstract"):
+        raise PaperError("no_title_or_abstract", "the cues need both")
+    return record
+
+
+def _share(name: str, hits: Bools) -> Record:
+    return {name: float(hits.mean()) if len(hits) else None, f"{name}_ci": wilson_interval(int(hits.sum()), len(hits))}
+
+
+def _balanced(right: Bools, accepted: Bools) -> float | None:
+    return float(right[accepted].mean() + right[~accepted].mean()) / 2 if 0 < accepted.sum() < len(accepted) else None
+
+
+def _results(answers: dict[str, list[object]], accepted: Bools, seed: int) -> Iterator[Record]:
+    recognized = np.zeros(len(accepted), bool)
+    for signal, given in answers.items():
+        errors = [answer for answer in given if isinstance(answer, PaperError)]
+        asked = np.array([answer is not None and not isinstance(answer, PaperError) for answer in given])
+        values, truth = np.array([answer for answer, ok in zip(given, asked, strict=True) if ok]), accepted[asked]
+        if signal in cues.CUES:
+            claimed = values.astype(str) != "unknown"
+            recognized[asked] |= claimed
+            figures = _claims(claimed, values.astype(str) == "accept", values.astype(str) == "reject", truth, seed)
+        elif signal == "abstract_completion":
+            figures = {"rouge_l": float(values.mean()) if len(values) else None} | _share("recited", values >= RECITED)
+        else:
+            figures = _recognition(recognized[asked], values.astype(bool) == truth, truth, seed)
+        result = {"signal": signal, "n": int(asked.sum()), "unanswered": len(errors)}
+        result |= {"p": None, "p_holm": None, "large": False, "leak": False} | figures
+        yield result | ({"last_error": {"code": errors[-1].code, "message": errors[-1].message}} if errors else {})
+
+
+def _claims(claimed: Bools, said_accept: Bools, said_reject: Bools, accepted: Bools, seed: int) -> Record:
+    right = np.where(accepted, said_accept, said_reject)
+    figures = (
+        {"claims": int(claimed.sum())} | _share("claim_rate", claimed) | _share("accuracy_when_claimed", right[claimed])
+    )
+    figures |= {"balanced_accuracy_when_claimed": _balanced(right[claimed], accepted[claimed])}
+    figures |= _share("accept_share_when_claimed", said_accept[claimed])
+    if not claimed.any():
+        return figures
+    # Plain accuracy, since a judge may know only the accepted papers, which were published.
+    large = figures["accuracy_when_claimed"] >= BEYOND_SKILL
+    return figures | {"p": claims_p(said_accept | said_reject, said_accept, accepted, seed), "large": large}
+
+
+def _recognition(recognized: Bools, right: Bools, accepted: Bools, seed: int) -> Record:
+    figures: Record = {}
+    for name, among in (("recognized", recognized), ("unrecognized", ~recognized)):
+        figures |= {f"n_{name}": int(among.sum())} | _share(f"accuracy_{name}", right[among])
+        figures[f"balanced_accuracy_{name}"] = _balanced(right[among], accepted[among])
+    if not 0 < recognized.sum() < len(recognized):
+        return figures
+    large = figures["accuracy_recognized"] > figures["accuracy_unrecognized"]
+    return figures | {"p": recognition_p(recognized, right, accepted, seed), "large": large}

@@ -1,0 +1,53 @@
+"""Whether what a review puts in quotation marks is in the paper."""
+
+import html
+import re
+
+from ps_tools.papers.phrases import fold
+from ps_tools.records.fields import Record
+
+MARK = " [quotation not found in the paper]"
+LEAST_WORDS = 3
+"""Fewer are a term or scare quotes."""
+# The references are not in a paper's view, and their titles are no quotations.
+_CHECKED = ("summary", "strengths", "weaknesses", "questions")
+_QUOTED = re.compile(
+    r'"([^"]{1,1000})"|“([^“”]{1,1000})”|«([^«»]{1,1000})»'
+    r"|(?<![\w'])['‘](?=\S)((?:[^'‘’]|(?<=\w)['’](?=\w)){1,1000})['’](?!\w)"
+)
+_OMISSION = re.compile(r"\.\s?\.\s?\.|…|\[[^\[\]]{0,60}\]")
+_NUMBER = re.compile(r"\d+(?:\.\d+)*")
+
+
+def _comparable(text: str) -> str:
+    """Without case, spacing or markup. A letter that no paper uses fences each number, so that 9 is not found in 9.5."""
+    return fold(_NUMBER.sub(lambda found: f"ǃ{found[0].replace('.', 'ǂ')}ǃ", text))
+
+
+def _is_in(quotation: str, paper: str) -> bool:
+    """Its pieces must come in order, around any ellipses and bracketed words."""
+    position = 0
+    for piece in map(_comparable, _OMISSION.split(html.unescape(quotation))):
+        if (position := paper.find(piece, position)) < 0:
+            return False
+        position += len(piece)
+    return True
+
+
+def check_quotations(review: Record, paper_text: str) -> tuple[Record, list[Record]]:
+    """The review with `MARK` after each quotation that is not in the text, and a list of all its quotations."""
+    paper, quotations = _comparable(paper_text), list[Record]()
+
+    def marked(found: re.Match[str]) -> str:
+        quotation = next(filter(None, found.groups()))
+        if len(quotation.split()) < LEAST_WORDS:
+            return found[0]
+        quotations.append({"text": quotation, "found": (is_there := _is_in(quotation, paper))})
+        return found[0] + MARK * (not is_there)
+
+    checked = {
+        name: [_QUOTED.sub(marked, point) for point in value] if isinstance(value, list) else _QUOTED.sub(marked, value)
+        for name, value in review.items()
+        if name in _CHECKED
+    }
+    return review | checked, quotations

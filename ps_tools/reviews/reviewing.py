@@ -1,0 +1,147 @@
+"""What ps-review does: a prior for each paper, a written review, and its grade."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+
+from ps_tools.errors import PaperError
+from ps_tools.llm.questions import Question
+from ps_tools.llm.session import Session
+from ps_tools.llm.streaming import ask_about
+from ps_tools.models.calibration import calibrate_records, percent, standing
+from ps_tools.models.chat import account_of, ask_about_paper, check_view, show, summary_of
+from ps_tools.models.scorer import Paper, Scorer
+from ps_tools.models.scoring import load_scorer, score_records
+from ps_tools.papers.render import needs_rendering, with_view
+from ps_tools.records.fields import (
+    REVIEWED_FIELDS,
+    SCORED_FIELDS,
+    Record,
+    fail,
+    has_failed,
+    listed,
+    parse_number,
+    with_warnings,
+    without,
+)
+from ps_tools.reviews import form, grading
+from ps_tools.reviews.quotations import check_quotations
+from ps_tools.workers import map_records
+
+USUAL_REPLY_TOKENS = 1000
+_ABOUT = "about its review: "
+
+
+@dataclass(frozen=True)
+class Reviewing:
+    reviewer: Session | None
+    """None only grades the reviews that the records have."""
+    grader: Session | None = None
+    use_prior: bool = True
+    base_rate: float | None = None
+    view: str | None = None
+    max_tokens: int | None = None
+
+
+def review_records(
+    records: Iterable[Record], reviewing: Reviewing, *, jobs: int | None = None, timeout: float | None = None
+) -> Iterator[Record]:
+    """Add `review`, `review_notes` and, with a grader, `review_grade` to each record, in order.
+
+    The prior is the record's `p_calibrated`. A record that has no score gets the built-in model's.
+    """
+    session = reviewing.reviewer or reviewing.grader
+    assert session
+    if reviewing.reviewer:
+        check_view(reviewing.reviewer, reviewing.view)
+        view = reviewing.view or "text"
+        work, is_slow = partial(_viewed, view=view), partial(needs_rendering, view=view)
+        records = map_records(work, records, "review", jobs=jobs, timeout=timeout, isolate=is_slow)
+        if reviewing.use_prior:
+            records = (_with_prior(record, reviewing.base_rate) for record in records)
+
+    def accounts(record: Record) -> list[str]:
+        return [_account(record, each, reviewing) for each in (reviewing.reviewer, reviewing.grader) if each]
+
+    stale = REVIEWED_FIELDS if reviewing.reviewer else ()
+    return ask_about(session, partial(_review_and_grade, reviewing), records, "review", accounts, stale)
+
+
+def _viewed(record: Record, view: str) -> Record:
+    """Drawing a view clears the score, which here is the prior that the user chose."""
+    return with_view(record, view) | {name: record[name] for name in SCORED_FIELDS if name in record}
+
+
+@cache
+def _builtin() -> Scorer:
+    return load_scorer()
+
+
+def _with_prior(record: Record, base_rate: float | None) -> Record:
+    if has_failed(record) or (record.get("p_calibrated") is not None and not base_rate):
+        return record
+    cards = _builtin().cards
+    if not any(record.get(name) is not None for name in ("log_odds", "p_accept", "predicted_rating", "p_calibrated")):
+        (record,) = score_records([record], _builtin())
+    elif record.get("model") not in [card.name for card in cards]:
+        remedy = "pass it through ps-score --calibrate or ps-calibrate first, with any --base-rate, or give --model"
+        return fail(record, "review", PaperError("no_prior", f"its score is not calibrated for this; {remedy}"), ())
+    (record,) = calibrate_records([record], [card.calibration for card in cards], base_rate)
+    return record
+
+
+def _account(record: Record, session: Session, reviewing: Reviewing) -> str:
+    return account_of(Paper.shown(record), session, f"review {reviewing.use_prior}")
+
+
+def _review_and_grade(reviewing: Reviewing, record: Record) -> Record:
+    if record.get("review") and not isinstance(record["review"], dict):
+        problem = "`review` holds a text of your own, which would be lost; give --map human_reviews=review"
+        return fail(record, "review", PaperError("bad_field", problem), ())
+    if reviewing.reviewer:
+        record = _reviewed(record, reviewing.reviewer, reviewing)
+    else:
+        try:
+            form.checked(record.get("review"))
+        except ValueError:
+            raise PaperError("no_review", "there is no `review` from ps-review to grade; give --reviewer") from None
+    if not reviewing.grader:
+        return record
+    try:
+        if not (people := grading.people_say(record)):
+            return with_warnings(record, [f"{_ABOUT}it is not graded, since the record has no `human_reviews`"])
+        account = _account(record, reviewing.grader, reviewing)
+        return record | {"review_grade": grading.grade(reviewing.grader, record["review"], people, account)}
+    except PaperError as error:
+        return fail(record, "grade", error, ["review_grade"])  # the review is paid for, and stays
+
+
+def _reviewed(record: Record, session: Session, reviewing: Reviewing) -> Record:
+    paper = Paper.shown(record)
+    prior = _prior_of(record) if reviewing.use_prior else None
+    told = prior and {
+        "chance": percent(prior["p_calibrated"]),
+        "rate": percent(prior["base_rate"]),
+        "standing": standing(prior["p_calibrated"], prior["base_rate"], ()).replace("cannot tell: ", ""),
+    }
+    shown = show(paper, reviewing.view, reviewing.max_tokens)
+    messages = shown.messages(form.SYSTEM, form.request(told))
+    question = Question(_account(record, session, reviewing), "review", messages, form.SCHEMA, form.parse_review)
+    written, warnings = ask_about_paper(session, question)
+    review, quotations = check_quotations(written, paper.text or summary_of(paper))
+    warnings += [*shown.warnings, *filter(None, [shown.truncated])]
+    if missing := sum(not quotation["found"] for quotation in quotations):
+        warnings.append(f"{missing} of {len(quotations)} quotations not found in the paper's text")
+    view = reviewing.view or ("text" if paper.text else "abstract")
+    notes = {"reviewer": session.client.model, "view": view, "prior": prior, "quotations": quotations}
+    record = without(record, REVIEWED_FIELDS) | {"review": review, "review_notes": notes}
+    if "warnings" in record:
+        record["warnings"] = [text for text in listed(record, "warnings") if not str(text).startswith(_ABOUT)]
+    return with_warnings(record, (_ABOUT + warning for warning in warnings))
+
+
+def _prior_of(record: Record) -> Record:
+    chance, rate = parse_number(record.get("p_calibrated")), parse_number(record.get("base_rate"))
+    if chance is None or rate is None or not (0 <= chance <= 1 and 0 < rate < 1):
+        raise PaperError("no_prior", "`p_calibrated` and `base_rate` must be probabilities; run ps-score --calibrate")
+    return {"model": record.get("model"), "p_calibrated": chance, "base_rate": rate}

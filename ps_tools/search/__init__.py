@@ -1,0 +1,1 @@
+"""Finding papers for a query, and reordering them by their chance of acceptance."""

@@ -1,0 +1,143 @@
+"""A scored corpus in SQLite, whose full-text search is the BM25 retriever. A query loads nothing else."""
+
+import hashlib
+import json
+import re
+import sqlite3
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from ps_tools.errors import PsError
+from ps_tools.records.atomic import scratch_beside
+from ps_tools.records.fields import Record, describe, has_failed
+from ps_tools.records.labels import Skipped
+from ps_tools.records.paths import absolute
+from ps_tools.records.reading import Reader
+
+INDEX_VERSION = 1
+DEFAULT_TOP = 200
+MAX_QUERY_WORDS = 1000
+_TABLES = """
+CREATE TABLE papers (record TEXT);
+CREATE TABLE skipped (reason TEXT, count INTEGER);
+CREATE VIRTUAL TABLE words USING fts5(text, content='', tokenize='porter unicode61 remove_diacritics 2');
+"""
+# In most abstracts, so BM25 would give them no weight, and would still have to look at every paper that has them.
+_STOP_WORDS = re.compile("a|an|and|are|as|at|be|by|can|for|from|in|is|it|of|on|or|our|that|the|this|to|we|which|with")
+
+Hits = Sequence[tuple[int, float]]
+"""Row numbers and scores, best first."""
+
+
+def searched_text(record: Record) -> str:
+    return "\n".join(str(record[name]) for name in ("title", "tldr", "abstract") if record.get(name))
+
+
+class Index:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        self.skipped = Skipped()
+        self.skipped.reasons.update(dict(database.execute("SELECT reason, count FROM skipped")))
+
+    def bm25(self, query: str, top: int) -> Hits:
+        words = list(dict.fromkeys(re.findall(r"[^\W_]+", query.lower())))
+        if len(words) > MAX_QUERY_WORDS:
+            raise PsError(f"a query has {len(words):,} different words, and may have {MAX_QUERY_WORDS:,}. Shorten it.")
+        # Each word is quoted, so that none is taken for an operator.
+        any_word = " OR ".join(
+            f'"{word}"' for word in [word for word in words if not _STOP_WORDS.fullmatch(word)] or words
+        )
+        best = "SELECT rowid, -bm25(words) AS score FROM words WHERE words MATCH ? ORDER BY score DESC, rowid LIMIT ?"
+        return self._database.execute(best, (any_word, top)).fetchall() if words else []
+
+    def papers(self) -> Iterator[tuple[int, Record]]:
+        return ((row, json.loads(record)) for row, record in self._database.execute("SELECT rowid, record FROM papers"))
+
+    def candidates(
+        self, queries: Mapping[str, str], search: Callable[[str, int], Hits], top: int = DEFAULT_TOP
+    ) -> Iterator[Record]:
+        """`queries` maps what records will call a query to its text."""
+        for name, text in queries.items():
+            for row, score in search(text, top):
+                (record,) = self._database.execute("SELECT record FROM papers WHERE rowid = ?", (row,)).fetchone()
+                yield json.loads(record) | {"query": name, "score": score}
+
+
+def default_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    return user_cache_path("ps-tools", appauthor=False) / "search"
+
+
+@contextmanager
+def open_index(
+    reader: Reader, inputs: Sequence[str], folder: Path, note: Callable[[str], None] = lambda message: None
+) -> Iterator[Index]:
+    """The index of these files, made when their content is new. That of a pipe is not kept."""
+    names, path = reader.expand(inputs), None
+    try:
+        if all(Path(name).is_file() and name != "-" for name in names):
+            path = _index_file(reader, names, folder)
+            if not path.is_file():
+                note("indexing the corpus, which later queries will reuse")
+                _store(reader.read(names), path)
+        # An empty name is a temporary database.
+        with closing(sqlite3.connect(path or "")) as database:
+            if not path:
+                _fill(database, reader.read(names))
+            yield Index(database)
+    except sqlite3.Error as error:
+        if path:
+            path.unlink(missing_ok=True)
+        raise PsError(f"the index in {folder} failed ({error}). Make room there, and run this again.") from None
+
+
+def _index_file(reader: Reader, names: Sequence[str], folder: Path) -> Path:
+    """Named for the files and their content. A CRC, since a cryptographic hash would take longer than the query."""
+    size = checksum = 0
+    for name in names:
+        with Path(name).open("rb") as file:
+            while chunk := file.read(2**20):
+                size, checksum = size + len(chunk), zlib.crc32(chunk, checksum)
+    corpus = hashlib.sha256(ascii([list(map(absolute, names)), sorted(reader.columns.items())]).encode()).hexdigest()[
+        :16
+    ]
+    return folder / f"{corpus}-{INDEX_VERSION}-{size:x}-{checksum:08x}.sqlite"
+
+
+def _store(records: Iterable[Record], path: Path) -> None:
+    scratch = scratch_beside(path)
+    try:
+        with closing(sqlite3.connect(scratch)) as database:
+            _fill(database, records)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+    for older in set(path.parent.glob(f"{path.name.partition('-')[0]}-*.sqlite")) - {path}:
+        with suppress(OSError):
+            older.unlink()
+
+
+def _fill(database: sqlite3.Connection, records: Iterable[Record]) -> None:
+    database.executescript(_TABLES)
+    skipped, seen, is_scored = Skipped(), set[str](), False
+    for record in records:
+        text = searched_text(record)
+        if has_failed(record) or not text:
+            skipped.add("failed" if has_failed(record) else "without a title or abstract")
+            continue
+        if record.get("id") is not None and str(record["id"]) in seen:
+            raise PsError(f"{describe(record)}: this id comes twice. Keep one.")
+        seen.add(str(record.get("id")))
+        is_scored |= record.get("p_accept") is not None
+        row = database.execute("INSERT INTO papers VALUES (?)", (json.dumps(record),)).lastrowid
+        database.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (row, text.encode(errors="replace").decode()))
+    if skipped.total and not seen:
+        raise PsError(f"there is nothing to search: {skipped}.")
+    if seen and not is_scored:
+        raise PsError("no paper of the corpus has a `p_accept`. Run ps-score on it first.")
+    database.executemany("INSERT INTO skipped VALUES (?, ?)", skipped.reasons.items())
+    database.execute("INSERT INTO words (words) VALUES ('optimize')")
+    database.commit()

@@ -1,0 +1,74 @@
+"""Recall@K before and after reranking, and the weight that does best on other queries."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ps_tools.errors import PsError
+from ps_tools.records.fields import Record, with_warnings
+from ps_tools.search.blend import Candidates, blended
+from ps_tools.stats import Floats
+from ps_tools.stats.bootstrap import interval, resample
+
+DEFAULT_KS = (5, 10, 20, 50, 100)
+_WEIGHTS = [step / 20 for step in range(21)]
+_LEAST_QUERIES_TO_CHOOSE = 4
+_LEAST_QUERIES_FOR_INTERVALS = 10
+_RESAMPLES = 2000
+
+
+def measure_recall(
+    candidates: Candidates,
+    relevant: Mapping[str, set[str]],
+    weight: float | None,
+    ks: Sequence[int] = DEFAULT_KS,
+    seed: int = 42,
+) -> list[Record]:
+    """One record for each K. With no `weight`, half of the queries choose it and only the other half is measured."""
+    queries = sorted(
+        candidates.by_query.keys() & relevant.keys(),
+        key=lambda query: hashlib.sha256(ascii((seed, query)).encode()).digest(),
+    )
+    if not queries:
+        ours, theirs = (next(iter(names), None) for names in (candidates.by_query, relevant))
+        raise PsError(f"--qrels has a relevant paper for none of the queries: {theirs!r} there, {ours!r} here.")
+
+    def recalls(chosen: Sequence[str], weight: float) -> Floats:
+        rows = []
+        for query in chosen:
+            hits = [record["id"] in relevant[query] for record, _ in blended(candidates.by_query[query], weight)]
+            rows.append([sum(hits[:k]) / len(relevant[query]) for k in ks])
+        return np.array(rows)
+
+    warnings, choosing = [], list[str]()
+    if unjudged := len(candidates.by_query) - len(queries):
+        warnings.append(f"{unjudged:,} queries have no relevant paper in --qrels, and are left out")
+    if weight is None:
+        if len(queries) < _LEAST_QUERIES_TO_CHOOSE:
+            raise PsError(
+                f"--weight auto needs {_LEAST_QUERIES_TO_CHOOSE} judged queries, and there are {len(queries)}."
+            )
+        choosing, queries = queries[: len(queries) // 2], queries[len(queries) // 2 :]
+        # Of equals, the smallest: it changes the retriever's order least.
+        weight = max(_WEIGHTS, key=lambda weight: round(float(recalls(choosing, weight).mean()), 12))
+    before, after = recalls(queries, 0), recalls(queries, weight)
+    gains = resample(lambda counts: {"gain": counts @ (after - before) / len(queries)}, len(queries), _RESAMPLES, seed)
+    common = {
+        "queries": len(queries),
+        "weight": weight,
+        "queries_for_weight": len(choosing),
+        "skipped": len(candidates.failed),
+    }
+    results = [
+        {"k": k, "recall_before": float(before[:, column].mean()), "recall_after": float(after[:, column].mean())}
+        | {"recall_delta": float((after - before)[:, column].mean())}
+        | {
+            "recall_delta_ci": interval(gains["gain"][:, column])
+            if len(queries) >= _LEAST_QUERIES_FOR_INTERVALS
+            else None
+        }
+        | common
+        for column, k in enumerate(ks)
+    ]
+    return [with_warnings(results[0], warnings), *results[1:]]

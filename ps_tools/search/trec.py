@@ -1,0 +1,87 @@
+"""TREC's formats for a retriever's results and for relevance judgements."""
+
+import gzip
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ps_tools.errors import PaperError, PsError
+from ps_tools.records.fields import ReadRecord, Record, describe, fail, has_failed, parse_number
+from ps_tools.records.reading import RECORD_SUFFIXES, record_suffix
+from ps_tools.records.writing import open_output
+
+
+def is_trec(name: str | Path) -> bool:
+    """Runs are named anything from bm25.txt to input.myrun, so this is any file without a suffix of records."""
+    path = Path(name)
+    return (
+        str(name) != "-" and not path.is_dir() and record_suffix(path) not in (*filter(None, RECORD_SUFFIXES), ".pdf")
+    )
+
+
+def _rows(path: Path, columns: int) -> Iterator[tuple[str, list[str]]]:
+    """Each line's place and cells. With tabs between them, a cell may hold spaces."""
+    try:
+        with (
+            gzip.open(path, "rt", encoding="utf-8-sig")
+            if path.suffix.lower() == ".gz"
+            else path.open(encoding="utf-8-sig") as lines
+        ):
+            for number, line in enumerate(map(str.strip, lines), 1):
+                if line and not line.startswith("#"):
+                    cells = line.split("\t") if line.count("\t") >= columns - 1 else line.split()
+                    yield f"{path}:{number}", [cell.strip() for cell in cells if cell.strip()]
+    except UnicodeDecodeError:
+        raise PsError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise PsError(f"{path} is not a whole gzip file ({error}). Copy it again.") from None
+
+
+def read_run(path: Path) -> Iterator[Record]:
+    """Lines of `query Q0 id rank score tag`. As in trec_eval, the score decides the order."""
+    has_begun = False
+    for origin, cells in _rows(path, 5):
+        if len(cells) in (5, 6) and (score := parse_number(cells[4])) is not None:
+            record = ReadRecord(query=cells[0], id=cells[2], score=score)
+            record.origin, has_begun = origin, True
+            yield record
+        elif has_begun:
+            yield fail({"id": origin}, "read", PaperError("unreadable_line", "it is not `query Q0 id rank score tag`"))
+        elif "score" not in map(str.lower, cells):
+            raise PsError(
+                f"{origin} is not `query Q0 id rank score tag`. Records go in a .jsonl, .json, .csv or .tsv file."
+            )
+
+
+def write_run(records: Iterable[Record], path: Path) -> None:
+    with open_output(path) as file:
+        for record in records:
+            if not has_failed(record):
+                query, name = ("_".join(str(record[key]).split()) for key in ("query", "id"))
+                file.write(f"{query} Q0 {name} {record['rank']} {record['blend']!r} ps-rerank\n")
+
+
+def read_qrels(path: Path) -> Iterator[Record]:
+    """Lines of `query 0 id relevance`, or of `query id relevance` as in BEIR, under any header."""
+    has_begun = False
+    for origin, cells in _rows(path, 3):
+        if len(cells) in (3, 4) and parse_number(cells[-1]) is not None:
+            has_begun = True
+            yield {"query": cells[0], "id": cells[-2], "relevance": cells[-1]}
+        elif has_begun:
+            raise PsError(f"{origin} is not `query 0 id relevance`. Mend the line.")
+    if not has_begun:
+        raise PsError(f"{path} has no line of `query 0 id relevance`.")
+
+
+def relevant_by_query(judgements: Iterable[Record]) -> dict[str, set[str]]:
+    """A judgement counts unless its `relevance` is 0 or less."""
+    relevant = defaultdict(set)
+    for judgement in judgements:
+        relevance = parse_number(judgement.get("relevance", 1))
+        if judgement.get("query") is None or judgement.get("id") is None or relevance is None:
+            raise PsError(f"{describe(judgement)}: a judgement needs `query`, `id` and a number in any `relevance`.")
+        if relevance > 0:
+            relevant[str(judgement["query"])].add(str(judgement["id"]))
+    return dict(relevant)
