@@ -27,6 +27,7 @@ test: $(VENV)/dev.stamp
 	$(SCRIPTS)/ruff format --check .
 	$(SCRIPTS)/mypy
 	$(SCRIPTS)/python tests/downloads.py
+	$(SCRIPTS)/python -m compileall -q ps_tools  # or, where Python may not write bytecode, every command would compile it
 	$(SCRIPTS)/pytest --numprocesses auto
 
 docs: setup

@@ -33,4 +33,9 @@ with tempfile.TemporaryDirectory() as scratch:
         seconds = median_seconds(commands, 15 if retriever == "bm25" else 3)
         for query in QUERIES:
             for peer in ("--help", "a corpus of one paper"):
-                report(f"{retriever}: {query!r}, to {peer}", seconds[query] / seconds[peer], most=2, note=f"{seconds[query]:.2f} s")
+                report(
+                    f"{retriever}: {query!r}, to {peer}",
+                    seconds[query] / seconds[peer],
+                    most=2,
+                    note=f"{seconds[query]:.2f} s",
+                )

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import downloads
@@ -9,6 +10,10 @@ from ps_tools.papers.render import Rendering, render_record
 
 # Models come from the cache that `make test` fills. One thread each, since the tests run side by side.
 os.environ |= {"HF_HUB_CACHE": downloads.CACHE, "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks through torch and transformers
 
 
 @pytest.fixture(autouse=True)

@@ -3,6 +3,7 @@
 The documentation's examples, the recipes and the tests of signals and imports start the real executables.
 """
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -14,6 +15,7 @@ from pathlib import Path
 _LIBRARIES = [
     *("click", "rich.table", "httpx", "scipy.stats", "scipy.sparse.csgraph", "matplotlib.figure", "jinja2", "pytest"),
     *("ps_tools.training.fine_tuning", "ps_tools.models.transformer", "transformers.models.qwen2.modeling_qwen2"),
+    *("jsonschema", "pymupdf", "ps_tools.papers.pdf_views", "ps_tools.reviews.reviewing", "ps_tools.training.linear"),
     *("transformers.models.auto.modeling_auto", "transformers.models.auto.tokenization_auto"),
 ]
 CAN_FORK = sys.platform == "linux"
@@ -27,6 +29,7 @@ def _context():
 
 
 def _command(name, arguments, streams, cwd, environment):
+    gc.freeze()  # a collection would touch, and so copy, all that was imported
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(environment)

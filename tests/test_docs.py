@@ -59,4 +59,5 @@ def test_imports_point_one_way():
         imported += [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
         parts = {module.removeprefix("ps_tools.").partition(".")[0] for module in imported}
         forbidden = set() if package == "cli" else may_not_import.get(package, {"cli"}) | {"click", "rich"}
+        forbidden |= {"audit", "report", "reviews", "search", "sources"} if package in may_not_import else set()
         assert not parts & forbidden, path

@@ -19,8 +19,8 @@ from ps_tools.errors import PsError
 from ps_tools.models.calibration import fit_calibration
 from ps_tools.models.scoring import load_scorer, score_records
 from ps_tools.records.labels import Skipped
-from ps_tools.training import sft
 from ps_tools.training.fine_tuning import FineTuning, fine_tune
+from ps_tools.training.loop import Course
 
 QUICK = ["--lr", "2e-3", "--batch-size", "8"]
 
@@ -179,7 +179,7 @@ def test_two_processes_equal_one(vision_model, tmp_path):
 
 
 def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(text_model, tmp_path, monkeypatch):
-    monkeypatch.setattr(sft.Course, "rate_at", lambda self, step, steps: 1e-3 if step < 3 else float("inf"))
+    monkeypatch.setattr(Course, "rate_at", lambda self, step, steps: 1e-3 if step < 3 else float("inf"))
     with pytest.raises(PsError, match=r"not finite at step 3.*step 2 is kept"):
         fine_tune(corpus(), tmp_path / "model", tuning(text_model, checkpoint_every=1))
     files = list(tmp_path.glob("model/unfinished/step-000002/*"))

@@ -8,8 +8,10 @@ import shutil
 import struct
 import tarfile
 from collections import namedtuple
+from contextlib import closing
 
 import downloads
+import jsonschema
 import numpy as np
 import pytest
 import simulated
@@ -19,6 +21,8 @@ from tiny_models import in_split, planted, real_tokenizer, write_model
 
 from ps_tools.errors import PaperError, PsError
 from ps_tools.llama import VERSION, converter, files
+from ps_tools.llm.local import LocalClient
+from ps_tools.llm.questions import object_of, one_of, whole_number
 from ps_tools.models.calibration import fit_calibration
 from ps_tools.models.export import export_model
 from ps_tools.models.scorer import Paper
@@ -272,6 +276,18 @@ def test_a_local_judge_gives_only_valid_orderings(text, tmp_path):
 
     without_card(text.file, judge)
     assert "4 requests" in run("ps-judge", papers, "--judge", judge, "--rounds", 2).stderr
+
+
+def test_a_local_model_that_understands_nothing_still_answers_within_a_schema(text):
+    word = one_of("a", 'b"')
+    schema = object_of(mark=whole_number(8, 11), inner=object_of(word=word), words={"type": "array", "items": word})
+    with closing(LocalClient(text.file)) as client:
+        for paper in text.records[:4]:
+            reply = client.send([{"role": "user", "content": paper["text"]}], schema, 200)
+            jsonschema.validate(json.loads(reply.content), schema)
+        reply = client.send([{"role": "user", "content": "Say."}], object_of(said={"type": "string"}), 2000)
+        assert len(json.loads(reply.content)["said"]) <= 400
+        assert client.send([{"role": "user", "content": "dense " * 10**5}], schema, 200).is_over_context
 
 
 @pytest.mark.parametrize("count", [2, 4, 6])

@@ -139,7 +139,7 @@ def test_a_refusal_fails_its_own_batch_only(judge, server):
     [
         ((401, error(401)), "OPENAI_API_KEY"),
         ((200, error(402)), "Add credit"),
-        ((400, error(400, "no such model")), "--judge"),
+        ((400, error(400, "no such model")), "model's name"),
     ],
 )
 def test_a_bad_key_no_credit_or_an_unknown_model_stops_at_once(judge, server, fault, remedy):

@@ -88,7 +88,7 @@ def main(
     from ps_tools.models.scoring import load_scorer, score_records
     from ps_tools.reviews.quotations import MARK
     from ps_tools.reviews.reviewing import USUAL_REPLY_TOKENS, Reviewing, review_records
-    from ps_tools.reviews.wording import CAVEAT
+    from ps_tools.reviews.wording import caveat
 
     records, grader = run.records(), grader or (reviewer if grade else None)
     if grader and grader == reviewer:
@@ -109,7 +109,9 @@ def main(
             sessions[judge_name(name, chat["base_url"])] if name else None for name in (reviewer, grader)
         )
         reviewing = Reviewing(writing, grading, not no_prior, base_rate, view, max_tokens)
-        table = Table((), lambda record: list(_rows(record)), lambda _: [CAVEAT], highlighted=[MARK.strip()])
+        table = Table(
+            (), lambda record: list(_rows(record)), lambda record: [caveat(record)], highlighted=[MARK.strip()]
+        )
         write_or_estimate(run, review_records(records, reviewing, jobs=jobs, timeout=timeout), table, sessions, chat)
 
 

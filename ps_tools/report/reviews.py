@@ -10,7 +10,7 @@ from ps_tools.papers.render import authors_of
 from ps_tools.records.fields import Record, describe
 from ps_tools.reviews.form import LISTS, SCALES, checked
 from ps_tools.reviews.quotations import MARK
-from ps_tools.reviews.wording import CAVEAT, byline, grade_line
+from ps_tools.reviews.wording import byline, caveat, grade_line
 
 
 def shown_review(record: Record) -> Record:
@@ -26,7 +26,7 @@ def shown_review(record: Record) -> Record:
         return list(filter(None, (clean_field(point, authors) for point in points)))
 
     return lines | {
-        "caveat": CAVEAT,
+        "caveat": caveat(record),
         "decision": review["decision"],
         "marks": {name: (review[name], most) for name, (_, most) in SCALES.items()},
         "summary": clean_field(review["summary"], authors),

@@ -3,13 +3,18 @@
 from ps_tools.models.calibration import percent
 from ps_tools.records.fields import Record
 
-CAVEAT = "A language model wrote this review. Its quotations were checked against the paper, and its claims were not."
 GRADE_LABELS = {
     "contribution_identification": "contribution",
     "top_weakness_identification": "top weakness",
     "novel_concerns": "new concerns",
     "overall_review_quality": "quality",
 }
+
+
+def caveat(record: Record) -> str:
+    if not record.get("review_notes"):
+        return "Nothing in this review is known to have been checked against the paper."
+    return "A language model wrote this review. Its quotations were checked against the paper, and its claims were not."
 
 
 def byline(notes: Record) -> str:
