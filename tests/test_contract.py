@@ -62,9 +62,11 @@ def with_a_list(folder, server):
     return ["--list", save(folder.with_name(folder.name + "-list.jsonl"), listed)]
 
 
+# Starting workers is most of these tests' time. ps-anonymize, ps-render and ps-score run with several.
+ONE_WORKER = ["--jobs", "1"]
 USES = {
     "ps-anonymize": Use(papers),
-    "ps-audit": Use(papers, per_paper=False),
+    "ps-audit": Use(papers, lambda folder, server: ONE_WORKER, per_paper=False),
     "ps-render": Use(papers),
     "ps-score": Use(papers, lambda folder, server: ["--calibrate"]),
     "ps-calibrate": Use(lambda: simulated.scored(6, model="builtin-text")),
@@ -73,8 +75,8 @@ USES = {
     "ps-pl-fit": Use(lambda: simulated.orderings(12, 3)[1], per_paper=False, fits=True),
     "ps-fuse": Use(lambda: simulated.ratings(8), per_paper=False),
     "ps-newcomer": Use(lambda: simulated.entrants(4, prefix="new"), against_frozen, per_paper=False, gathers=True),
-    "ps-explain": Use(papers),
-    "ps-review": Use(papers, lambda folder, server: ["--reviewer", "r", "--base-url", server.url]),
+    "ps-explain": Use(papers, lambda folder, server: ONE_WORKER),
+    "ps-review": Use(papers, lambda folder, server: ["--reviewer", "r", "--base-url", server.url, *ONE_WORKER]),
     "ps-rerank": Use(
         lambda: [{"id": f"p{n}", "query": "q", "score": n / 3, "p_accept": 1 / (n + 1)} for n in range(4)],
         per_paper=False,
@@ -86,7 +88,9 @@ USES = {
         lambda: [{"id": f"p{n}", "title": f"T {n}", "venue": "a", "year": 2024} for n in range(4)],
         with_a_list,
     ),
-    "ps-train": Use(lambda: simulated.corpus(30), fresh_folder, per_paper=False, fits=True),
+    "ps-train": Use(
+        lambda: simulated.corpus(30), lambda *where: fresh_folder(*where) + ONE_WORKER, per_paper=False, fits=True
+    ),
 }
 ALL_NAMES = [command.name for command in all_commands()]
 WITHOUT_RECORDS = {"ps-export", "ps-fetch"}

@@ -180,8 +180,10 @@ def test_replies_in_flight_reach_the_log_when_the_pipe_closes(score, server, tmp
     server.delay = 0.2
     command = [SCRIPTS / "ps-score", "--model", "api:m", "--base-url", server.url, "-q", "--concurrency", "4"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment()) as process:
+        process.stdin.write(jsonl(papers(30)).encode())
+        process.stdin.close()
+        process.stdout.readline()
         process.stdout.close()
-        process.communicate(jsonl(papers(30)).encode())
     assert 1 < len(server.requests) < 30 and server.most_in_flight <= 4
     server.delay = 0
     score(save(tmp_path / "in.jsonl", papers(30)))

@@ -131,6 +131,11 @@ def with_view(record: Record, view: str = "text") -> Record:
     return with_summary_from_text(with_clean_text(record)) if text_field(record, "text") else render_record(record)
 
 
+def with_view_and_score(record: Record, view: str) -> Record:
+    """Drawing a view clears the score, which a reviewer needs as its prior."""
+    return with_view(record, view) | {name: record[name] for name in SCORED_FIELDS if name in record}
+
+
 def with_compiled_source(record: Record, out_dir: Path | None, timeout: float | None) -> Record:
     """For a source with no PDF: the redacted PDF and the text of its review-mode compile."""
     if pdf_of(record) or not source_of(record):

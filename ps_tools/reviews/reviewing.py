@@ -12,10 +12,9 @@ from ps_tools.models.calibration import calibrate_records, percent, standing
 from ps_tools.models.chat import account_of, ask_about_paper, check_view, show, summary_of
 from ps_tools.models.scorer import Paper, Scorer
 from ps_tools.models.scoring import load_scorer, score_records
-from ps_tools.papers.render import needs_rendering, with_view
+from ps_tools.papers.render import needs_rendering, with_view_and_score
 from ps_tools.records.fields import (
     REVIEWED_FIELDS,
-    SCORED_FIELDS,
     Record,
     fail,
     has_failed,
@@ -55,7 +54,7 @@ def review_records(
     if reviewing.reviewer:
         check_view(reviewing.reviewer, reviewing.view)
         view = reviewing.view or "text"
-        work, is_slow = partial(_viewed, view=view), partial(needs_rendering, view=view)
+        work, is_slow = partial(with_view_and_score, view=view), partial(needs_rendering, view=view)
         records = map_records(work, records, "review", jobs=jobs, timeout=timeout, isolate=is_slow)
         if reviewing.use_prior:
             records = (_with_prior(record, reviewing.base_rate) for record in records)
@@ -65,11 +64,6 @@ def review_records(
 
     stale = REVIEWED_FIELDS if reviewing.reviewer else ()
     return ask_about(session, partial(_review_and_grade, reviewing), records, "review", accounts, stale)
-
-
-def _viewed(record: Record, view: str) -> Record:
-    """Drawing a view clears the score, which here is the prior that the user chose."""
-    return with_view(record, view) | {name: record[name] for name in SCORED_FIELDS if name in record}
 
 
 @cache
