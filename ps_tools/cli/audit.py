@@ -46,7 +46,8 @@ def _memory_rows(result: Record) -> list[list[str]]:
         )
     elif result["claims"]:
         right, balanced = (_share(result[f"{kind}accuracy_when_claimed"]) for kind in ("", "balanced_"))
-        found = f"claims {_share(result['claim_rate'])}; {right} right, {balanced} balanced"
+        found = f"claims {_share(result['claim_rate'])}; {right} right"
+        found += f", {balanced} balanced" * (result["balanced_accuracy_when_claimed"] is not None)
     else:
         found = "claims none"
     if result["leak"]:

@@ -102,9 +102,8 @@ def sessions_for(
         yield sessions
     if not values["dry_run"]:
         sent, spent = sum(session.sent for session in sessions.values()), session.budget.spent
-        run.note(
-            f"{sent:,} requests sent" + (f"; ${spent:.4g} spent over all runs" if spent else "") + f". The log is {log}"
-        )
+        paid = f"; ${spent:.4g} spent over all runs" * bool(spent)
+        run.note(f"{sent:,} {'request' if sent == 1 else 'requests'} sent{paid}. The log is {log}")
 
 
 ESTIMATE_TABLE = Table(

@@ -27,7 +27,7 @@ def _rows(record: Record) -> Iterator[list[str]]:
         if review[name]:
             yield ["", ""]
         for number, point in enumerate(review[name], 1):
-            yield [label.rpartition(" ")[2].capitalize() if number == 1 else "", f"{number}. {point}"]
+            yield [label if number == 1 else "", f"{number}. {point}"]
     if record.get("review_grade"):
         yield from (["", ""], ["Grade", grade_line(record["review_grade"])])
 
