@@ -152,7 +152,7 @@ def test_eval_measures_the_reviews_and_counts_the_flips(tmp_path):
     }
     assert (result["grades"]["mean"], against["grades_delta"]["novel_concerns_ci"]) == (4, [1, 1])
     shown = run("ps-eval", "--against", save(tmp_path / "control.jsonl", arms[0]), "--format", "table", given=arms[1])
-    assert re.search(r"accept to reject: 9 \(45.0%\) +0.778", shown.stdout)
+    assert re.search(r"accept to reject: 9 +0.778 .* accuracy on 45.0%", shown.stdout)
 
 
 def test_table_3_compares_linear_and_prompted_models_with_the_first(server, tmp_path):

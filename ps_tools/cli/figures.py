@@ -12,7 +12,7 @@ _LABELS = {
     "recall_accept": "recall of accepts",
     "recall_reject": "recall of rejects",
     "accept_share": "share called accept",
-    "natural_accuracy": "accuracy at a base rate of {base_rate:.0%}",
+    "natural_accuracy": "accuracy at base rate {base_rate:.0%}",
     "rating_rho": "correlation with ratings",
     "ece": "ECE of the probability",
     "ece_confidence": "ECE of confidence",
@@ -32,12 +32,12 @@ def _rows(result: Record, by: Sequence[str]) -> Iterator[list[str]]:
         if result[name] is not None:
             yield ["  " + label.format_map(result), f"{result[name]:.3f}", _range(result[f"{name}_ci"]), ""]
     for row in [] if by else result["by_confidence"]:
-        label = f"  accuracy at confidence {row['from']:.0%}-{row['to']:.0%}"
+        label = f"  right at confidence {row['from']:.0%}-{row['to']:.0%}"
         yield [label, f"{row['accuracy']:.3f}", _range(row["accuracy_ci"]), f"coverage {row['coverage']:.0%}"]
     for row in [] if by else result["by_rating_percentile"]:
-        label = f"  accuracy at rating pctl. {row['from']}-{row['to']}"
+        label = f"  right at rating pctl {row['from']}-{row['to']}"
         yield [label, f"{row['accuracy']:.3f}", _range(row["accuracy_ci"]), f"n = {row['n']:,}"]
-    yield from _grade_rows(result.get("grades", {}), "  ", "")
+    yield from _grade_rows(result.get("grades", {}), "  grade: ", "")
     for rival in result.get("against", ()):
         for name in ("accuracy", "auc"):
             if name in rival:
@@ -49,18 +49,21 @@ def _rows(result: Record, by: Sequence[str]) -> Iterator[list[str]]:
                     f"Holm p {rival[f'{name}_p_holm']:.2g}",
                 ]
         yield from _flip_rows(rival.get("flips", {}))
-        yield from _grade_rows(rival.get("grades_delta", {}), "    gain in ", "+")
+        yield from _grade_rows(rival.get("grades_delta", {}), "    grade: ", "+")
 
 
 def _flip_rows(flips: Record) -> Iterator[list[str]]:
     for kind, flip in flips.items():
-        label = f"    {'all flips' if kind == 'all' else kind.replace('_', ' ')}: {flip['n']:,} ({flip['share']:.1%})"
-        yield [label, f"{flip['accuracy']:.3f}", _range(flip["accuracy_ci"]), "accuracy now"] if flip["n"] else [label]
+        label = f"    {'all flips' if kind == 'all' else kind.replace('_', ' ')}: {flip['n']:,}"
+        note = f"accuracy on {flip['share']:.1%}"
+        yield [label, f"{flip['accuracy']:.3f}", _range(flip["accuracy_ci"]), note] if flip["n"] else [label]
 
 
 def _grade_rows(grades: Record, start: str, sign: str) -> Iterator[list[str]]:
+    from ps_tools.reviews.wording import GRADE_LABELS
+
     for name in (name for name in grades if f"{name}_ci" in grades):
-        label = start + ("mean grade" if name == "mean" else name.replace("_", " "))
+        label = start + GRADE_LABELS.get(name, name)
         yield [label, f"{grades[name]:{sign}.2f}", _range(grades[f"{name}_ci"], sign), f"n = {grades['n']:,}"]
 
 
