@@ -76,6 +76,9 @@ def test_one_candidate_equal_scores_and_bad_candidates():
     [
         ("qrels.txt", "q 0 fast 1\r\nq  0 unretrieved 2\r\n\r\nq 0 tree 0\r\n"),
         ("test.tsv", "query-id\tcorpus-id\tscore\nq\tfast\t1\nq\tunretrieved\t1\n"),
+        ("dev.tsv", "q\t0\tfast\t1\nq\t0\tunretrieved\t1\n"),
+        ("sheet.tsv", 'Judged\n\n"Score"\t"Corpus ID"\t"Query ID"\tNote\n1\tfast\tq\tgood\n1\tunretrieved\tq\n'),
+        ("titled.txt", "Judged in May\nqid iter docid rel\nq 0 fast 1\nq 0 unretrieved 1\n"),
         ("qrels.csv", "Query;ID\nq;fast\nq;unretrieved\n"),
     ],
 )
@@ -100,11 +103,15 @@ def test_a_trec_run_with_judgements(tmp_path, name, qrels):
 def test_what_cannot_be_joined_or_measured_is_named(tmp_path):
     (tmp_path / "a.run").write_text("q Q0 tree 1 3.0 t\nq Q0 cut\n")
     (tmp_path / "qrels").write_text("another 0 tree 1\n")
+    (tmp_path / "first.txt").write_text("q 0 tree n/a\nq 0 fast 1\n")
+    (tmp_path / "gap.csv").write_text("query,id,relevance\nq,tree,\nq,fast,1\n")
     papers = ["--papers", save(tmp_path / "scored.jsonl", CORPUS)]
     assert "a.run:2" in run("ps-rerank", "a.run", *papers, cwd=tmp_path, status=1).stderr
     for cause, arguments in {
         "--papers": ["a.run"],
         "none of the queries": ["a.run", *papers, "--qrels", "qrels"],
+        "first.txt:1": ["a.run", *papers, "--qrels", "first.txt"],
+        "has no `relevance`": ["a.run", *papers, "--qrels", "gap.csv"],
         "needs --qrels": ["a.run", *papers, "--weight", "auto"],
         "overwrite": ["a.run", *papers, "--write-run", "a.run"],
         "Run ps-score": [save(tmp_path / "raw.jsonl", [{"id": "a", "title": "T"}]), "--query", "t"],

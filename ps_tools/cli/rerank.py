@@ -90,6 +90,13 @@ def _retrieved(run: Run, queries: dict[str, str], retriever: str, top: int, out_
     return candidates
 
 
+def _relevant(run: Run, qrels: Path) -> dict[str, set[str]]:
+    judgements = trec.read_qrels(qrels) if trec.qrels_are_lines(qrels) else run.side_records(qrels, trec.QRELS_COLUMNS)
+    if not (relevant := trec.relevant_by_query(judgements)):
+        raise PsError(f"{qrels} names no relevant paper.")
+    return relevant
+
+
 def _given(run: Run, papers: Path | None) -> Candidates:
     if not papers and (name := next(filter(trec.is_trec, run.inputs), None)) and Path(name).exists():
         raise PsError(f"{name} is read as a TREC run, which has no `p_accept`. Give the scored papers with --papers.")
@@ -159,11 +166,7 @@ def main(
     read = {Path(name).resolve() for name in (*run.inputs, papers, queries, qrels, run.output) if name}
     if write_run and (write_run.resolve() in read or record_suffix(write_run) in (".pdf", ".tex", ".md")):
         raise PsError(f"--write-run would overwrite {write_run}. Name a file such as reranked.run.")
-    is_lines = qrels and (trec.is_trec(qrels) or record_suffix(qrels) == ".tsv")
-    judgements = (
-        (trec.read_qrels(qrels) if is_lines else run.side_records(qrels, ["query", "relevance"])) if qrels else ()
-    )
-    relevant = trec.relevant_by_query(judgements)
+    relevant = _relevant(run, qrels) if qrels else {}
     if query or queries:
         options.refuse(["papers"], "candidates from another retriever")
         candidates = _retrieved(run, _queries(run, query, queries), retriever, top, out_dir)

@@ -43,7 +43,9 @@ class Features:
                 raise PaperError("no_abstract", "no abstract was found; give the record an `abstract` and no `text`")
             return cls(read_prose(f"{paper.title}\n\n{paper.abstract}", keep_all=True), {})
         if not paper.text:
-            raise PaperError("no_text", "this model reads the full text; give the record a `pdf` or a `text`")
+            raise PaperError(
+                "no_text", "this model reads the full text; give a `pdf` or a `text`, or use builtin-abstract"
+            )
         prose = read_prose(paper.text)
         return cls(prose, probe_features(paper.title, paper.abstract, prose))
 

@@ -1,15 +1,25 @@
 """TREC's formats for a retriever's results and for relevance judgements."""
 
 import gzip
+import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from ps_tools.errors import PaperError, PsError
 from ps_tools.records.fields import ReadRecord, Record, describe, fail, has_failed, parse_number
 from ps_tools.records.reading import RECORD_SUFFIXES, record_suffix
+from ps_tools.records.spreadsheet import HEADER_SEARCH_LINES, field_name
 from ps_tools.records.writing import open_output
+
+_NAMES = {
+    "query": ("query", "query_id", "qid", "topic"),
+    "id": ("id", "corpus_id", "doc_id", "docid", "docno", "pid"),
+    "relevance": ("relevance", "score", "rel"),
+}
+QRELS_COLUMNS = tuple(name for names in _NAMES.values() for name in names)
 
 
 def is_trec(name: str | Path) -> bool:
@@ -62,26 +72,40 @@ def write_run(records: Iterable[Record], path: Path) -> None:
                 file.write(f"{query} Q0 {name} {record['rank']} {record['blend']!r} ps-rerank\n")
 
 
+def qrels_are_lines(path: Path) -> bool:
+    """Otherwise they are records. A .tsv file is either: BEIR's have a header, and MS MARCO's have none."""
+    if record_suffix(path) != ".tsv":
+        return is_trec(path)
+    return not any(_is_header(cells) for _, cells in islice(_rows(path, 3), HEADER_SEARCH_LINES))
+
+
+def _is_header(cells: Iterable[str]) -> bool:
+    names = {field_name(name) for name in re.findall(r"[\w-]+", " ".join(cells))}
+    return bool(names & set(_NAMES["query"]) and names & set(_NAMES["id"]))
+
+
 def read_qrels(path: Path) -> Iterator[Record]:
-    """Lines of `query 0 id relevance`, or of `query id relevance` as in BEIR, under any header."""
-    has_begun = False
-    for origin, cells in _rows(path, 3):
-        if len(cells) in (3, 4) and parse_number(cells[-1]) is not None:
-            has_begun = True
-            yield {"query": cells[0], "id": cells[-2], "relevance": cells[-1]}
-        elif has_begun:
+    """Lines of `query 0 id relevance`, or of `query id relevance`."""
+    rows = list(_rows(path, 3))
+    start = next((at for at, (_, cells) in enumerate(rows[:HEADER_SEARCH_LINES], 1) if _is_header(cells)), 0)
+    for origin, cells in rows[start:]:
+        if len(cells) not in (3, 4) or parse_number(cells[-1]) is None:
             raise PsError(f"{origin} is not `query 0 id relevance`. Mend the line.")
-    if not has_begun:
-        raise PsError(f"{path} has no line of `query 0 id relevance`.")
+        yield {"query": cells[0], "id": cells[-2], "relevance": cells[-1]}
 
 
 def relevant_by_query(judgements: Iterable[Record]) -> dict[str, set[str]]:
-    """A judgement counts unless its `relevance` is 0 or less."""
-    relevant = defaultdict(set)
+    """A judgement counts if its `relevance` is above 0, or if none of them has one."""
+    relevant, ungraded, has_grades = defaultdict(set), None, False
     for judgement in judgements:
-        relevance = parse_number(judgement.get("relevance", 1))
-        if judgement.get("query") is None or judgement.get("id") is None or relevance is None:
+        given = {field_name(key): value for key, value in judgement.items() if value is not None}
+        query, paper, grade = (next((given[key] for key in keys if key in given), None) for keys in _NAMES.values())
+        relevance = 1 if grade is None else parse_number(grade)
+        if query is None or paper is None or relevance is None:
             raise PsError(f"{describe(judgement)}: a judgement needs `query`, `id` and a number in any `relevance`.")
+        ungraded, has_grades = ungraded or (judgement if grade is None else None), has_grades or grade is not None
         if relevance > 0:
-            relevant[str(judgement["query"])].add(str(judgement["id"]))
+            relevant[str(query)].add(str(paper))
+    if ungraded and has_grades:
+        raise PsError(f"{describe(ungraded)} has no `relevance`, and others have. Fill it in, or remove the row.")
     return dict(relevant)
