@@ -12,6 +12,7 @@ VENUES ?= aaai acl aistats coling colm corl cvpr eccv emnlp iccv iclr icml ijcai
 FETCH_FLAGS ?=
 LIST_FLAGS ?=
 BALANCE_BY := venue
+STEPS := fetched labelled compiled
 PARTS := $(MONTHS:%=$(WORK)/%.anonymized.jsonl.gz)
 LISTS := $(VENUES:%=$(WORK)/lists/%.jsonl.gz)
 

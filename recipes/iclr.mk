@@ -9,6 +9,7 @@ $(if $(YEAR),,$(error Name the year: YEAR=2025))
 WORK ?= work/iclr
 FETCH_FLAGS ?=
 BALANCE_BY := year
+STEPS := fetched
 PARTS := $(YEAR:%=$(WORK)/%.anonymized.jsonl.gz)
 
 include $(dir $(lastword $(MAKEFILE_LIST)))predictor.mk

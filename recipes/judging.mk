@@ -19,7 +19,6 @@ endif
 
 .PHONY: all
 .DELETE_ON_ERROR:
-.SECONDARY:
 
 all: $(WORK)/fused.jsonl
 

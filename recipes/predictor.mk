@@ -1,5 +1,5 @@
 # What iclr.mk and arxiv.mk share: from anonymized papers with decisions to a model and its measured results.
-# The file that includes this one sets WORK, PARTS (files of anonymized records) and BALANCE_BY.
+# The file that includes this one sets WORK, PARTS (files of anonymized records), STEPS (the files before those) and BALANCE_BY.
 
 BIN ?= $(dir $(lastword $(MAKEFILE_LIST)))../bin/
 # linear, or a model to fine-tune, such as Qwen/Qwen2.5-VL-7B-Instruct with VIEW=pages.
@@ -19,13 +19,15 @@ VIEWED := $(WORK)/$(if $(filter pages panel,$(VIEW)),$(VIEW),text)
 MODEL := $(WORK)/$(notdir $(BASE:/=))-$(VIEW)
 RENDERED := $(PARTS:$(WORK)/%.anonymized.jsonl.gz=$(VIEWED)/%.rendered.jsonl.gz)
 
-.PHONY: all
+.PHONY: all kept
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
-.SECONDARY:
 .PRECIOUS: $(MODEL)/model/card.json
 
 all: $(MODEL)/results.jsonl
+
+# Naming a file keeps it, and makes it again when it is deleted. Under .SECONDARY, make would not miss it.
+kept: $(foreach step,$(STEPS),$(PARTS:.anonymized.jsonl.gz=.$(step).jsonl.gz)) $(PARTS) $(LISTS)
 
 # The list of parts, rewritten only when it changes, so that taking a year away also rebuilds.
 $(shell mkdir -p $(WORK) && echo '$(PARTS)' | cmp -s - $(WORK)/parts.txt || echo '$(PARTS)' > $(WORK)/parts.txt)
@@ -33,22 +35,26 @@ $(shell mkdir -p $(WORK) && echo '$(PARTS)' | cmp -s - $(WORK)/parts.txt || echo
 $(VIEWED)/%.rendered.jsonl.gz: $(WORK)/%.anonymized.jsonl.gz
 	$(BIN)ps-render $< --view $(notdir $(VIEWED)) --out-dir $(WORK)/files $(GO_ON) $(RENDER_FLAGS) -o $@
 
-$(VIEWED)/audit.jsonl: $(RENDERED) $(WORK)/parts.txt
-	$(BIN)ps-audit $(RENDERED) $(AUDIT_FLAGS) -o $@
+# The findings outlive a failure, to be read.
+$(VIEWED)/audit.passed: $(RENDERED) $(WORK)/parts.txt
+	$(BIN)ps-audit $(RENDERED) $(AUDIT_FLAGS) -o $(@D)/audit.jsonl
+	@touch $@
 
-$(VIEWED)/corpus.jsonl.gz: $(RENDERED) $(VIEWED)/audit.jsonl
-	$(BIN)ps-split $(RENDERED) --balance-by $(BALANCE_BY) $(GO_ON) $(SPLIT_FLAGS) -o $@
+# One rule, so that the held-out papers always come from the same split as the training papers.
+SPLIT = $(BIN)ps-split $(RENDERED) --balance-by $(BALANCE_BY) $(SPLIT_FLAGS)
+$(VIEWED)/corpus.jsonl.gz: $(RENDERED) $(VIEWED)/audit.passed
+	@rm -f $@
+	$(SPLIT) --only validation --natural --quiet -o $(@D)/validation.papers.jsonl.gz
+	$(SPLIT) --only test --natural --quiet -o $(@D)/test.papers.jsonl.gz
+	$(SPLIT) $(GO_ON) -o $@
 
 # A model of an earlier corpus is moved aside, never deleted. An unfinished one resumes.
 $(MODEL)/model/card.json: $(VIEWED)/corpus.jsonl.gz
 	if [ -f $@ ]; then mv $(@D) $(@D).until-$$(date +%Y%m%d-%H%M%S); fi
 	$(LAUNCH) $(BIN)ps-train $< --base $(BASE) --view $(VIEW) --out-dir $(@D) $(TRAIN_FLAGS) --format table
 
-$(VIEWED)/%.papers.jsonl.gz: $(RENDERED) $(VIEWED)/audit.jsonl
-	$(BIN)ps-split $(RENDERED) --balance-by $(BALANCE_BY) $(SPLIT_FLAGS) --only $* --natural --quiet -o $@
-
-$(MODEL)/%.scored.jsonl.gz: $(VIEWED)/%.papers.jsonl.gz $(MODEL)/model/card.json
-	$(BIN)ps-score $< --model $(MODEL)/model -o $@
+$(MODEL)/%.scored.jsonl.gz: $(MODEL)/model/card.json
+	$(BIN)ps-score $(VIEWED)/$*.papers.jsonl.gz --model $(MODEL)/model -o $@
 
 $(MODEL)/calibration.json: $(MODEL)/validation.scored.jsonl.gz
 	$(BIN)ps-calibrate $< --fit -o $@

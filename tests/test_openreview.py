@@ -12,6 +12,7 @@ from running import SCRIPTS, environment, make, run
 from services import CHALLENGE, LOGIN, RATE_LIMIT, OpenReview, refusal
 
 from ps_tools.errors import PsError
+from ps_tools.reviews.grading import people_say
 from ps_tools.sources.monitor import Monitor
 from ps_tools.sources.openreview import fetch_openreview
 
@@ -61,6 +62,15 @@ def test_each_years_conventions(site, year):
     )
     assert all(part in site.notes_shown[-1] for part in ("2 withdrawn", "1 desk-rejected", "1 workshop", "1 undecided"))
     assert ("camera-ready" in site.notes_shown[0]) == (year == 2024) and site.logins == 1
+
+
+@pytest.mark.parametrize("year", [2018, 2025])
+def test_reviews_come_on_request_in_the_form_that_is_graded(site, year):
+    site.add(year, "Reject", stages=(), ratings=(3, 5))
+    assert "human_reviews" not in site.fetch(year, pdfs=False)[0]
+    (record,) = site.fetch(year, pdfs=False, reviews=True)
+    *reviews, metareview = people_say(record)
+    assert [review.count("words") for review in reviews] == [600, 600] and "decision: Reject" in metareview
 
 
 @pytest.mark.parametrize("year", [2022, 2025])
@@ -196,6 +206,13 @@ def test_the_recipe_survives_faults_and_a_kill(site, tmp_path):
     (result,) = map(json.loads, (work / "linear-text" / "results.jsonl").read_text().splitlines())
     assert result["auc"] == 1 and result["ece"] is not None
     assert "Nothing to be done" in make("iclr.mk", *settings).stdout
+    for deleted, steps in (
+        ("text/corpus.jsonl.gz", ["--only test", "ps-train"]),
+        (clean.name, ["ps-fetch", "ps-audit"]),
+    ):
+        (work / deleted).unlink()
+        planned = make("iclr.mk", "--just-print", *settings).stdout
+        assert all(step in planned for step in steps)
 
 
 def test_the_recipe_stops_at_a_leak(site, tmp_path):
@@ -207,7 +224,7 @@ def test_the_recipe_stops_at_a_leak(site, tmp_path):
             shown=[],
         )
     assert "leaks through failed" in make("iclr.mk", "YEAR=2025", f"WORK={tmp_path}", status=2).stderr
-    assert sorted(path.name for path in (tmp_path / "text").iterdir()) == ["2025.rendered.jsonl.gz"]
+    assert sorted(path.name for path in (tmp_path / "text").iterdir()) == ["2025.rendered.jsonl.gz", "audit.jsonl"]
 
 
 def test_the_ranking_recipe_starts_from_a_year(site, server, tmp_path):

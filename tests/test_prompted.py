@@ -162,11 +162,13 @@ def test_a_long_paper_is_cut_on_request_and_a_servers_silent_cut_is_noticed(scor
     assert "may have cut" in score(given=[long]).records[0]["warnings"][0]
     (cut,) = score("--max-tokens", 3000, given=[long]).records
     assert cut["truncated"] and len(cut["warnings"]) == 1 and len(server.requests[1]["messages"][1]["content"]) < 12_500
+    assert ["left out" in request["messages"][1]["content"] for request in server.requests] == [False, True]
 
 
-def test_the_cap_holds_over_runs_in_any_order_and_a_dry_run_sends_nothing(score, server):
+def test_the_cap_holds_over_runs_in_any_order_and_a_dry_run_sends_nothing(score, server, tmp_path):
     capped = ["--price", "1,1", "--max-reply-tokens", 100, "--max-cost", 0.055]
-    (estimate,) = score(*capped, "--dry-run", given=papers(20) + papers(2)).records
+    (estimate,) = score(*capped, "--dry-run", "-o", tmp_path / "out.jsonl", given=papers(20) + papers(2)).records
+    assert not (tmp_path / "out.jsonl").exists()
     assert (estimate["calls"], server.requests) == (20, []) and estimate["cost"] > 0
     first = score(*capped, given=papers(20), status=1).records
     assert [record["error"]["code"] for record in first if "error" in record] == ["over_budget"] * 15

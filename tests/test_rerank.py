@@ -93,7 +93,7 @@ def test_a_trec_run_with_judgements(tmp_path, name, qrels):
         (1, 0, 0.5),
         (2, 0.5, 0.5),
     ]
-    assert "1 queries have no relevant paper" in done.stderr
+    assert "no relevant paper in --qrels: 1" in done.stderr and "not being in" not in done.stderr
     again = run("ps-rerank", "new.run", *arguments[1:], "--weight", 0, cwd=tmp_path).records
     assert [record["id"] for record in again] == ["fast", "tree", "fold", "tree"] and again[0][
         "title"

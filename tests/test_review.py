@@ -62,6 +62,8 @@ def test_the_records_own_prior_survives_drawing_its_pages(review, server, render
         ('"error is 9 points" and "error is 95 points" and "model\'s error is 9"', [False, False, False]),
         ('"Forgetting is ... costly in practice", not "costly in practice … Forgetting is"', [True, False]),
         ('"[Forgetting] is costly in practice"', [True]),
+        ('On a 27" screen "we beat all baselines" and "reuse old examples".', [False, True]),
+        ("They write:\n> we beat all baselines\nand x > y in all cases, then\n> reuse old examples", [False, True]),
         ("The authors' \"novel\" idea and the reviewers' doubts aren't quotations.", []),
     ],
 )

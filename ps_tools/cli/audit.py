@@ -13,6 +13,8 @@ from ps_tools.errors import PsError
 from ps_tools.records.fields import Record
 from ps_tools.records.labels import Skipped
 
+_FEW_PAPERS = 50
+
 
 def _rows(result: Record) -> list[list[str]]:
     name = result["signal"]
@@ -74,6 +76,11 @@ def _report_memory(run: Run, results: list[Record], judge: str) -> None:
         if unanswered > answered:
             raise PsError(f"{problem}, so nothing can be said. {cause}")
         run.note(f"warning: {problem}, and are left out. {cause}")
+    if results and (asked := max(result["n"] for result in results)) < _FEW_PAPERS:
+        run.note(
+            f"warning: only {asked} papers were asked about, so a memory may go unseen. "
+            "The sample takes as many accepts as rejects from each venue and year."
+        )
     run.write(results, _MEMORY_TABLE)
     if leaks := [result["signal"] for result in results if result["leak"] and not result["allowed"]]:
         run.note(f"{judge} remembers outcomes, by {', '.join(leaks)}. Measure it on papers decided after its training.")
@@ -124,7 +131,7 @@ def main(
     if memory is not None:
         from ps_tools.audit.memory import audit_memory
 
-        records, judge = run.labelled_records(labels), memory.removeprefix("api:")
+        records, judge = run.labelled_records(labels), memory
         with sessions_for(run, [judge], log_name("memory", judge), chat, doing="Asking") as sessions:
             (session,) = sessions.values()
             results = audit_memory(

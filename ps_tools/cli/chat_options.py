@@ -43,7 +43,7 @@ _OPTIONS = [
     click.option(
         "--price", callback=_price, metavar="IN,OUT", help="Dollars a million tokens. By default, the server's list."
     ),
-    click.option("--dry-run", is_flag=True, help="Estimate the calls and dollars, and send no paper."),
+    click.option("--dry-run", is_flag=True, help="Estimate the calls and dollars, send no paper, and leave -o alone."),
     click.option(
         "--reasoning",
         type=click.Choice(["off", "none", "low", "medium", "high"], case_sensitive=False),
@@ -93,6 +93,9 @@ def sessions_for(
     log = values.pop("log", None) or default_log(default_name)
     if run.output and run.output.resolve() == log.resolve():
         raise PsError("-o would overwrite the log. Name another file.")
+    if run.output and values["dry_run"]:
+        run.note(f"a dry run does not write {run.output}")
+        run.output = None
     values["price"] = values.get("price") and Price(*values["price"])
     values["reasoning"] = "off" if given["reasoning"] == "none" else given["reasoning"]
     with open_sessions(models, log, Settings(**values)) as sessions, run.steps(doing) as step_done:

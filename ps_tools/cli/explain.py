@@ -60,7 +60,7 @@ def _rows(record: Record) -> Iterator[list[str]]:
             yield [
                 "  its year",
                 _signed(explanation["drift"]),
-                "one offset for all papers newer than the training papers",
+                "one offset for papers that are newer than the training papers, or give no `year`",
             ]
         yield ["  the baseline", _signed(explanation["baseline"]), "the same for every paper"]
     yield ["", "", ""]

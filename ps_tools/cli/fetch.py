@@ -80,12 +80,13 @@ def _since(context: click.Context, option: click.Parameter, typed: str | None) -
     operands="",
 )
 @click.option("--year", type=int, metavar="Y", help="Of ICLR, from 2017 to 2026. Required.")
+@click.option("--reviews", is_flag=True, help="Add `human_reviews` and `metareview`, for ps-review --grade.")
 @_no_pdf
 @options.out_dir
 @_refresh
 @_base_url
 def openreview(
-    run: Run, year: int | None, no_pdf: bool, out_dir: Path | None, refresh: bool, base_url: str | None
+    run: Run, year: int | None, reviews: bool, no_pdf: bool, out_dir: Path | None, refresh: bool, base_url: str | None
 ) -> None:
     """A year of ICLR, with each paper's latest PDF from before its decision.
 
@@ -98,7 +99,9 @@ def openreview(
 
     with _monitored(run) as monitor:
         run.write(
-            fetch_openreview(year, out_dir, pdfs=not no_pdf, refresh=refresh, base_url=base_url, monitor=monitor),
+            fetch_openreview(
+                year, out_dir, pdfs=not no_pdf, reviews=reviews, refresh=refresh, base_url=base_url, monitor=monitor
+            ),
             _TABLE,
         )
 

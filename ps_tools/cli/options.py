@@ -139,7 +139,7 @@ max_tokens = click.option(
     "--max-tokens",
     type=click.IntRange(1, 2**20),
     metavar="N",
-    help="A language model's context; a longer paper loses its end. By default a local model's own: 24,480 for most.",
+    help="The most tokens that a language model reads; a longer paper loses its end. By default a local model's own.",
 )
 max_reply_tokens = click.option(
     "--max-reply-tokens",

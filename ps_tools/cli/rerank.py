@@ -55,7 +55,7 @@ def _recall_rows(result: Record) -> list[list[str]]:
 
 def _recall_footnotes(result: Record) -> Iterator[str]:
     chosen = f", chosen on {result['queries_for_weight']:,} others" * bool(result["queries_for_weight"])
-    yield f"The mean of {result['queries']:,} queries, at a weight of {result['weight']:g}{chosen}."
+    yield f"Queries averaged: {result['queries']:,}. The weight is {result['weight']:g}{chosen}."
 
 
 def _queries(run: Run, typed: tuple[str, ...], file: Path | None) -> dict[str, str]:
@@ -85,7 +85,7 @@ def _retrieved(run: Run, queries: dict[str, str], retriever: str, top: int, out_
         candidates = Candidates.of(index.candidates(queries, search, top))
     # A query that finds nothing still counts against the recall.
     for name in [name for name in queries if name not in candidates.by_query]:
-        run.note(f"no paper matches {cell(name)!r}")
+        run.note(f"no paper matches {cell(queries[name])!r}")
         candidates.by_query[name] = []
     return candidates
 
@@ -109,7 +109,7 @@ def _given(run: Run, papers: Path | None) -> Candidates:
 @command(
     "ps-rerank",
     examples=[
-        "ps-rerank scored.jsonl --query 'speculative decoding' --top 20",
+        "ps-rerank scored.jsonl --query 'speculative decoding'",
         "ps-rerank candidates.jsonl -o reranked.csv",
         "ps-rerank bm25.run --papers scored.jsonl --qrels qrels.txt --weight auto",
     ],
@@ -131,7 +131,11 @@ def _given(run: Run, papers: Path | None) -> Candidates:
     "--retriever", default="bm25", metavar="NAME", help="bm25, or the hub name or folder of a sentence-embedding model."
 )
 @click.option(
-    "--top", type=click.IntRange(1, 10**6), default=200, metavar="N", help="Candidates to retrieve for a query."
+    "--top",
+    type=click.IntRange(1, 10**6),
+    default=200,
+    metavar="N",
+    help="Candidates to retrieve and rerank for a query.",
 )
 @options.out_dir
 @click.option(

@@ -290,16 +290,16 @@ def _is_file(model: str, base_url: str) -> bool:
 
 
 def judge_name(model: str, base_url: str = OPENROUTER_URL) -> str:
-    """What records call a model. A file's folder is no part of that."""
-    return Path(model).name if _is_file(model, base_url) else model
+    """What records call a model. A file's folder is no part of that, nor is the `api:` that ps-score needs."""
+    return Path(model).name if _is_file(model, base_url) else model.removeprefix("api:")
 
 
 def _client(model: str, settings: Settings) -> Client:
-    if not model.strip():
+    if not (name := judge_name(model, settings.base_url)).strip():
         raise PsError("the model has no name. Give one such as deepseek/deepseek-v4-pro.")
     if _is_file(model, settings.base_url):
         return LocalClient(Path(model), settings.reasoning)
-    return ChatClient(model, settings.base_url, settings.reasoning, settings.reply_timeout)
+    return ChatClient(name, settings.base_url, settings.reasoning, settings.reply_timeout)
 
 
 @contextmanager

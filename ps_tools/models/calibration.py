@@ -149,9 +149,10 @@ def calibration_for(model: object, calibrations: Sequence[Calibration]) -> Calib
         if calibration.model == model:
             return calibration
     fitted = " and ".join(calibration.model or "an unnamed model" for calibration in calibrations)
+    own = "" if str(model).startswith("api:") else ", or use the model's own with ps-score --calibrate"
     raise PsError(
         f"the calibration was fitted for {fitted}, but the scores are from {model or 'an unnamed model'}. "
-        "Use the model's own with ps-score --calibrate, or fit one for it with ps-calibrate --fit."
+        f"Fit one for it with ps-calibrate --fit{own}."
     )
 
 
@@ -225,7 +226,9 @@ def fit_calibration(
     warnings = ["on these papers a higher score does not mean a likelier accept"] * uninformative
     if scores[accepted].min() > scores[~accepted].max():
         warnings.append("the scores separate these papers perfectly; was the model trained on them?")
-    if tune_threshold and not uninformative:
+    if tune_threshold and uninformative:
+        warnings.append("so no threshold is set")
+    elif tune_threshold:
         threshold = best_threshold(scores, accepted)
         tuned = balanced_accuracy(scores >= threshold, accepted)
         if None not in calls and (own := balanced_accuracy(np.array(calls), accepted)) > tuned:

@@ -18,6 +18,8 @@ MAX_IMAGE_BYTES = 40 * 2**20
 """Of one paper."""
 # No server's context is smaller, so a lower count is no sign of a cut.
 _LEAST_CONTEXT = 1024
+# Or a reviewer would blame the authors for what is missing.
+_CUT = "\n\n[The paper goes on. Its end is left out here for length.]"
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ def show(paper: Paper, view: str | None, max_tokens: int | None) -> Shown:
             raise PaperError("no_pdf", f"the {view} can only be drawn from a PDF; give the record a `pdf`")
         kept = paths[: max(1, max_tokens // IMAGE_TOKENS)] if max_tokens else paths
         truncated = f"the model saw {len(kept)} of {len(paths)} pages" if len(kept) < len(paths) else ""
-        return Shown(summary_of(paper), _data_urls(kept), truncated)
+        return Shown(summary_of(paper) + _CUT * bool(truncated), _data_urls(kept), truncated)
     if view == "text" and not paper.text:
         raise PaperError("no_text", "the record has no full text; give a `pdf` or a `text`, or use --view abstract")
     if view == "abstract" or not paper.text:
@@ -74,7 +76,7 @@ def show(paper: Paper, view: str | None, max_tokens: int | None) -> Shown:
     if not max_tokens or len(whole) <= max_tokens * BYTES_A_TOKEN:
         return Shown(paper.text)
     read = f"the model read about {max_tokens:,} of {len(whole) // BYTES_A_TOKEN:,} tokens"
-    return Shown(whole[: max_tokens * BYTES_A_TOKEN].decode(errors="ignore"), truncated=read)
+    return Shown(whole[: max_tokens * BYTES_A_TOKEN].decode(errors="ignore") + _CUT, truncated=read)
 
 
 def _data_urls(paths: Sequence[str]) -> list[str]:

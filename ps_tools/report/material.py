@@ -81,7 +81,8 @@ def gather(
         if is_reviewed := isinstance(record.get("review"), dict):
             material.reviews.append(shown_review(record) | {"id": name})
         if not (is_rated or is_scored or is_reviewed):
-            skipped.add("with no score or rating")
+            is_prompted = record.get("predicted_rating") is not None
+            skipped.add("with a prompted rating and no calibration" if is_prompted else "with no score or rating")
     rated, matched = (
         set(material.known) | {str(name) for ordering in material.orderings for name in listed(ordering, "ranking")},
         None,

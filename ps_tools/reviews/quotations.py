@@ -11,8 +11,10 @@ LEAST_WORDS = 3
 """Fewer are a term or scare quotes."""
 # The references are not in a paper's view, and their titles are no quotations.
 _CHECKED = ("summary", "strengths", "weaknesses", "questions")
+# After a digit, a straight mark is inches.
 _QUOTED = re.compile(
-    r'"([^"]{1,1000})"|“([^“”]{1,1000})”|«([^«»]{1,1000})»'
+    r"(?m)^ *> +[\"“]?([^\n]{1,1000})"
+    r'|(?<!\d)"([^"]{1,1000})"|“([^“”]{1,1000})”|«([^«»]{1,1000})»'
     r"|(?<![\w'])['‘](?=\S)((?:[^'‘’]|(?<=\w)['’](?=\w)){1,1000})['’](?!\w)"
 )
 _OMISSION = re.compile(r"\.\s?\.\s?\.|…|\[[^\[\]]{0,60}\]")

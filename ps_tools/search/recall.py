@@ -43,7 +43,9 @@ def measure_recall(
 
     warnings, choosing = [], list[str]()
     if unjudged := len(candidates.by_query) - len(queries):
-        warnings.append(f"{unjudged:,} queries have no relevant paper in --qrels, and are left out")
+        warnings.append(f"queries left out for having no relevant paper in --qrels: {unjudged:,}")
+    if absent := len(relevant) - len(queries):
+        warnings.append(f"queries of --qrels left out for not being in the input: {absent:,} of {len(relevant):,}")
     if weight is None:
         if len(queries) < _LEAST_QUERIES_TO_CHOOSE:
             raise PsError(
@@ -71,4 +73,4 @@ def measure_recall(
         | common
         for column, k in enumerate(ks)
     ]
-    return [with_warnings(results[0], warnings), *results[1:]]
+    return [*results[:-1], with_warnings(results[-1], warnings)]

@@ -29,6 +29,10 @@ def value(content: dict[str, Any] | None, name: str) -> Any:
     return None if isinstance(found, dict) else found
 
 
+def _parts(reply: Record) -> Record:
+    return {name: part for name in reply["content"] if (part := value(reply["content"], name)) is not None}
+
+
 def _is_kind(reply: Record, kind: str) -> bool:
     return any(name.endswith(f"/{kind}") for name in reply.get("invitations") or [reply.get("invitation") or ""])
 
@@ -36,6 +40,7 @@ def _is_kind(reply: Record, kind: str) -> bool:
 @dataclass(frozen=True)
 class Edition:
     year: int
+    keeps_reviews: bool = False
 
     def __post_init__(self) -> None:
         if self.year not in YEARS:
@@ -105,9 +110,9 @@ class Edition:
         def field(*names: str) -> Any:
             return next(filter(None, (value(note.content, name) for name in names)), None)
 
-        reviews = (
+        reviews = [
             reply for reply in replies if _is_kind(reply, "official/review" if self.year == 2017 else "Official_Review")
-        )
+        ]
         scores = (
             value(review["content"], "recommendation" if self.year in (2022, 2023) else "rating") for review in reviews
         )
@@ -125,6 +130,10 @@ class Edition:
             "author_ids": ids,
             "ratings": ratings,
         }
+        if self.keeps_reviews:
+            kinds = ("Meta_Review", _DECISION.get(self.year, "Decision"))
+            summing_up = (_parts(reply) for kind in kinds for reply in replies if _is_kind(reply, kind))
+            record |= {"human_reviews": list(map(_parts, reviews)), "metareview": next(summing_up, None)}
         return {name: each for name, each in record.items() if each} | ({"rating": fmean(ratings)} if ratings else {})
 
 

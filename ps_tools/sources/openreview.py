@@ -36,12 +36,13 @@ def fetch_openreview(
     out_dir: Path | None = None,
     *,
     pdfs: bool = True,
+    reviews: bool = False,
     refresh: bool = False,
     base_url: str | None = None,
     monitor: Monitor = SILENT,
 ) -> Iterator[Record]:
     """Each submission that was not withdrawn, desk-rejected or sent to a workshop. `refresh` distrusts the cache's listing."""
-    edition = Edition(year)
+    edition = Edition(year, keeps_reviews=reviews)
     require_extra("fetch", "ps-fetch openreview")
     from ps_tools.sources.openreview_client import Connection
     from ps_tools.sources.openreview_pdfs import PdfFetcher
@@ -49,7 +50,8 @@ def fetch_openreview(
     if year in _WARNINGS:
         monitor.note(f"warning: {_WARNINGS[year]}")
     folder, connection = folder_for(out_dir, f"iclr-{year}"), Connection(base_url, monitor)
-    entries, skipped = _listing(connection, edition, folder / "listing", refresh, monitor)
+    cache = folder / ("listing-with-reviews" if reviews else "listing")
+    entries, skipped = _listing(connection, edition, cache, refresh, monitor)
     totals = Counter(entry["record"].get("decision", "undecided") for entry in entries)
     monitor.step_done(0, len(entries))
     without_pdf: Counter[str] = Counter()
