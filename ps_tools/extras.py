@@ -15,5 +15,7 @@ _MODULES = {
 
 
 def require_extra(extra: str, purpose: str, *more_modules: str) -> None:
-    if not all(map(find_spec, (*_MODULES[extra], *more_modules))):
+    """`extra` may name several, with commas, as pip does."""
+    modules = [module for name in extra.split(",") for module in _MODULES[name]]
+    if not all(map(find_spec, (*modules, *more_modules))):
         raise PsError(f"{purpose} needs the {extra} extra. In the ps-tools checkout: pip install '.[{extra}]'")

@@ -10,7 +10,7 @@
 
 MODELS ?= builtin-text builtin-abstract
 WORK ?= work/table3
-# For the models on this machine, and for those on a server.
+# For the models on this machine, and for those on a server. A --max-cost holds for each model and each file apart.
 SCORE_FLAGS ?=
 API_FLAGS ?=
 # The share of failed papers that does not stop the recipe. The table gives each model's count.

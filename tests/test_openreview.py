@@ -223,7 +223,7 @@ def test_the_recipe_stops_at_a_leak(site, tmp_path):
             stages=("rebuttal", "final")[: 2 - number % 2],
             shown=[],
         )
-    assert "leaks through failed" in make("iclr.mk", "YEAR=2025", f"WORK={tmp_path}", status=2).stderr
+    assert "leaks through `failed`" in make("iclr.mk", "YEAR=2025", f"WORK={tmp_path}", status=2).stderr
     assert sorted(path.name for path in (tmp_path / "text").iterdir()) == ["2025.rendered.jsonl.gz", "audit.jsonl"]
 
 

@@ -113,7 +113,7 @@ def test_only_the_anonymized_paper_is_sent_and_it_stays_in_its_fence(score, serv
 
 
 def test_pages_are_sent_as_they_were_drawn(score, server, rendered_example):
-    (scored,) = score("--view", "pages", "--max-tokens", 2600, given=[rendered_example]).records
+    (scored,) = score("--view", "pages", "--max-tokens", 3400, given=[rendered_example]).records
     text, *images = server.requests[0]["messages"][1]["content"]
     sent = [base64.b64decode(image["image_url"]["url"].partition(",")[2]) for image in images]
     assert (
@@ -161,8 +161,18 @@ def test_a_long_paper_is_cut_on_request_and_a_servers_silent_cut_is_noticed(scor
     server.always = 200, completion('{"rating": 5, "decision": "reject"}') | {"usage": {"prompt_tokens": 4096}}
     assert "may have cut" in score(given=[long]).records[0]["warnings"][0]
     (cut,) = score("--max-tokens", 3000, given=[long]).records
-    assert cut["truncated"] and len(cut["warnings"]) == 1 and len(server.requests[1]["messages"][1]["content"]) < 12_500
+    assert (
+        cut["truncated"]
+        and len(cut["warnings"]) == 1
+        and 11_000 < sum(len(turn["content"].encode()) for turn in server.requests[1]["messages"]) < 12_000
+    )
     assert ["left out" in request["messages"][1]["content"] for request in server.requests] == [False, True]
+    assert "no room" in score("--max-tokens", 10, given=[long], status=1).stderr and len(server.requests) == 2
+
+
+def test_a_rating_far_from_its_decision_gets_a_warning(score, server):
+    server.always = 200, completion('{"rating": 1, "decision": "accept"}')
+    assert "contradicts itself" in score(given=papers(1)).stderr
 
 
 def test_the_cap_holds_over_runs_in_any_order_and_a_dry_run_sends_nothing(score, server, tmp_path):

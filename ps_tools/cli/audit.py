@@ -159,7 +159,8 @@ def main(
     run.write(results, Table(["Signal", "Accepts", "Rejects", "Holm p", ""], _rows))
     if leaks := [result["signal"] for result in results if result["leak"] and not result["allowed"]]:
         run.note(
-            f"the corpus leaks through {', '.join(leaks)}. Use the same version, from before the decision, of every paper."
+            f"the corpus leaks through {', '.join(f'`{name}`' for name in leaks)}. Use the same version, from before "
+            "the decision, of every paper, or let a signal pass with --allow."
         )
         run.check_found = True
 

@@ -18,9 +18,10 @@ def _rows(record: Record) -> Iterator[list[str]]:
     explanation = record["explanation"]
 
     def part_row(part: Record, indent: str) -> list[str]:
+        is_unread = record.get("truncated") and part["change"] == 0
         return [
             indent + part["name"],
-            _signed(part["change"]),
+            "not read" if is_unread else _signed(part["change"]),
             f"{part['attention']:.0%} of the attention" if "attention" in part else "",
         ]
 
@@ -60,7 +61,7 @@ def _rows(record: Record) -> Iterator[list[str]]:
             yield [
                 "  its year",
                 _signed(explanation["drift"]),
-                "one offset for papers that are newer than the training papers, or give no `year`",
+                "one offset for papers that are newer than the training papers, or whose record has no `year`",
             ]
         yield ["  the baseline", _signed(explanation["baseline"]), "the same for every paper"]
     yield ["", "", ""]

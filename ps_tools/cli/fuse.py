@@ -37,7 +37,14 @@ def _weights(context: click.Context, option: click.Parameter, pairs: tuple[str, 
     metavar="PAPERS",
     help="Add a percentile penalty for authors with many submissions among these papers.",
 )
-@click.option("--threshold", type=click.IntRange(1), default=5, metavar="N", help="Submissions that carry no penalty.")
+@click.option(
+    "--free-submissions",
+    "threshold",
+    type=click.IntRange(1),
+    default=5,
+    metavar="N",
+    help="Submissions that carry no penalty.",
+)
 @click.option("--strength", type=options.Number(0, 100), default=10.0, metavar="POINTS", help="The largest penalty.")
 def main(
     run: Run,

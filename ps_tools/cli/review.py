@@ -45,7 +45,7 @@ def _rows(record: Record) -> Iterator[list[str]]:
 @click.option(
     "--model",
     metavar="NAME",
-    help="The model that gives the prior, as in ps-score. By default the record's own score, or else the built-in one.",
+    help="The local model that gives the prior. By default the record's own score, or else the built-in one.",
 )
 @options.base_rate
 @click.option("--no-prior", is_flag=True, help="The control: do not tell the reviewer the paper's chance.")

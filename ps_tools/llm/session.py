@@ -195,7 +195,9 @@ class Session:
                 if not answer.error or answer.error.code not in ("over_budget", "over_context"):
                     self._failures_in_a_row = self._failures_in_a_row + 1 if answer.error else 0
                 if answer.error and self._failures_in_a_row >= _FAILURES_IN_A_ROW:
-                    raise PsError(f"stopped after {_FAILURES_IN_A_ROW} failures in a row. The last: {answer.error}.")
+                    raise PsError(
+                        f"stopped after {_FAILURES_IN_A_ROW} failures in a row of {self.client.model}. The last: {answer.error}."
+                    )
                 self.on_answer()
             return answer
         except BaseException as error:
@@ -229,7 +231,7 @@ class Session:
             faults += reply.outcome == Outcome.RETRY
             if reply.outcome == Outcome.REFUSED or faults > FAULT_RETRIES:
                 if not self.costs.has_replies and (reply.status in (None, 404) or _UNKNOWN_MODEL.search(reply.problem)):
-                    raise PsError(f"{reply.problem}. Check the model's name and --base-url.")
+                    raise PsError(f"{reply.problem.rstrip('.')}. Check the model's name and --base-url.")
                 code = "refused" if reply.outcome == Outcome.REFUSED else "unavailable"
                 return Answer(None, None, PaperError(code, f"{reply.problem}; the same command will try it again"))
             if reply.outcome == Outcome.RETRY:

@@ -18,6 +18,7 @@ MAX_IMAGE_BYTES = 40 * 2**20
 """Of one paper."""
 # No server's context is smaller, so a lower count is no sign of a cut.
 _LEAST_CONTEXT = 1024
+_TEMPLATE_TOKENS = 40
 # Or a reviewer would blame the authors for what is missing.
 _CUT = "\n\n[The paper goes on. Its end is left out here for length.]"
 
@@ -56,13 +57,28 @@ def check_view(session: Session, view: str | None) -> None:
         raise PsError(f"{session.client.model} takes no images here. Use --view text, or a vision model on a server.")
 
 
-def show(paper: Paper, view: str | None, max_tokens: int | None) -> Shown:
-    """With no `view`, the text or else the abstract. The server's tokenizer is unknown, so `max_tokens` is rough."""
+def _room(max_tokens: int, beside: str) -> int:
+    """In tokens, for the paper."""
+    taken = len(f"{beside}{ONLY_DATA}{_CUT}".encode(errors="replace")) // BYTES_A_TOKEN + _TEMPLATE_TOKENS
+    if max_tokens <= taken:
+        raise PaperError("over_context", f"--max-tokens leaves no room for the paper; the rest takes about {taken:,}")
+    return max_tokens - taken
+
+
+def show(paper: Paper, view: str | None, max_tokens: int | None, instructions: str) -> Shown:
+    """With no `view`, the text or else the abstract.
+
+    `max_tokens` covers the `instructions` too. The server's tokenizer is unknown, so it is rough.
+    """
     if view in IMAGE_VIEWS:
         paths = list(filter(None, paper.pages if view == "pages" else [paper.panel]))
         if not paths:
             raise PaperError("no_pdf", f"the {view} can only be drawn from a PDF; give the record a `pdf`")
-        kept = paths[: max(1, max_tokens // IMAGE_TOKENS)] if max_tokens else paths
+        kept = (
+            paths[: max(1, _room(max_tokens, instructions + summary_of(paper)) // IMAGE_TOKENS)]
+            if max_tokens
+            else paths
+        )
         truncated = f"the model saw {len(kept)} of {len(paths)} pages" if len(kept) < len(paths) else ""
         return Shown(summary_of(paper) + _CUT * bool(truncated), _data_urls(kept), truncated)
     if view == "text" and not paper.text:
@@ -73,10 +89,10 @@ def show(paper: Paper, view: str | None, max_tokens: int | None) -> Shown:
         fell_back = ["it has no full text, so the model read only its title and abstract"] * (view is None)
         return Shown(summary_of(paper), warnings=fell_back)
     whole = paper.text.encode(errors="replace")
-    if not max_tokens or len(whole) <= max_tokens * BYTES_A_TOKEN:
+    if not max_tokens or len(whole) <= (room := _room(max_tokens, instructions)) * BYTES_A_TOKEN:
         return Shown(paper.text)
-    read = f"the model read about {max_tokens:,} of {len(whole) // BYTES_A_TOKEN:,} tokens"
-    return Shown(whole[: max_tokens * BYTES_A_TOKEN].decode(errors="ignore") + _CUT, truncated=read)
+    read = f"the model read about {room:,} of {len(whole) // BYTES_A_TOKEN:,} tokens"
+    return Shown(whole[: room * BYTES_A_TOKEN].decode(errors="ignore") + _CUT, truncated=read)
 
 
 def _data_urls(paths: Sequence[str]) -> list[str]:
@@ -93,11 +109,19 @@ def _data_urls(paths: Sequence[str]) -> list[str]:
     return urls
 
 
+def contradiction(rating: int, accepts: bool) -> list[str]:
+    """A warning if a rating out of 10 is far from its decision, as small models' often are."""
+    is_odd = rating <= 3 if accepts else rating >= 8
+    return [f"the model contradicts itself: {rating} of 10, and {'accept' if accepts else 'reject'}"] * is_odd
+
+
 def ask_about_paper(session: Session, question: Question) -> tuple[Any, list[str]]:
     """The answer, and a warning if the server seems to have cut the paper without saying so, as Ollama does."""
     answer: Answer = session.ask(question)
     if answer.error and answer.error.code == "over_context":
-        raise PaperError("over_context", f"{answer.error}, or cut the paper with --max-tokens")
+        raise PaperError(
+            "over_context", f"{answer.error}, or cut the paper with a --max-tokens well below that context"
+        )
     is_cut = not question.images and _LEAST_CONTEXT <= (answer.input_tokens or 0) < question.tokens / 2
     warning = (
         f"the server counted {answer.input_tokens} of about {question.tokens} tokens, so it may have cut the paper"

@@ -49,8 +49,8 @@ def export_model(
     The papers in `check` are scored by the original and by the export, and the comparison goes into the card.
     """
     _refuse_unfit(model, target)
+    require_extra("gguf,train", "ps-export")
     require_runtime("ps-export")
-    require_extra("train", "ps-export")
     from ps_tools.models.pretrained import Pretrained
 
     source = Pretrained(model)

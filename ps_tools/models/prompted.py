@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ps_tools.llm.questions import Question, object_of, one_of, parse_object, whole_number, without_thinking
 from ps_tools.llm.session import Session
 from ps_tools.models.card import Card, plain_card
-from ps_tools.models.chat import account_of, ask_about_paper, check_view, show
+from ps_tools.models.chat import account_of, ask_about_paper, check_view, contradiction, show
 from ps_tools.models.scorer import API, Paper, Verdict
 
 SYSTEM = (
@@ -45,7 +45,13 @@ class PromptedScorer:
         return account_of(paper, self.session, f"score {self.card.view}")
 
     def score(self, paper: Paper) -> Verdict:
-        shown = show(paper, self._view, self._max_tokens)
+        shown = show(paper, self._view, self._max_tokens, SYSTEM + REQUEST)
         question = Question(self.account(paper), "score", shown.messages(SYSTEM, REQUEST), SCHEMA, parse_verdict)
         (rating, accepts), warnings = ask_about_paper(self.session, question)
-        return Verdict(self.card.name, rating, accepts, shown.truncated, [*shown.warnings, *warnings])
+        return Verdict(
+            self.card.name,
+            rating,
+            accepts,
+            shown.truncated,
+            [*shown.warnings, *warnings, *contradiction(rating, accepts)],
+        )

@@ -71,7 +71,7 @@ def _entries_of(record: Record) -> Iterator[tuple[str, Record]]:
         parts = [(str(record.get("model") or UNNAMED), {"theta": log_odds, "score_field": "log_odds"})]
     else:
         raise PsError(
-            f"{describe(record)}: this has no `theta` or `log_odds`. Give the output of ps-pl-fit or ps-score."
+            f"{describe(record)}: this has no `theta` or `log_odds`. Give the output of ps-pl-fit, or ps-score's of a local model."
         )
     for judge, part in parts:
         given = {name: part.get(name) for name in (*_NUMBERS, *_CARRIED)} if isinstance(part, dict) else {}

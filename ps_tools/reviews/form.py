@@ -39,6 +39,8 @@ _PRIOR = (
     "accepts {rate}: {standing}. Start from that chance, and move away from it as far as what you read justifies. It is "
     "not evidence about the paper's content, so do not mention it in the review.\n\n"
 )
+INSTRUCTIONS = SYSTEM + _PRIOR + _FORM
+"""Both arms leave room for all of this, so that a long paper is cut at the same place."""
 
 
 def request(prior: Record | None) -> str:

@@ -9,7 +9,7 @@ from ps_tools.llm.questions import Question
 from ps_tools.llm.session import Session
 from ps_tools.llm.streaming import ask_about
 from ps_tools.models.calibration import calibrate_records, percent, standing
-from ps_tools.models.chat import account_of, ask_about_paper, check_view, show, summary_of
+from ps_tools.models.chat import account_of, ask_about_paper, check_view, contradiction, show, summary_of
 from ps_tools.models.scorer import Paper, Scorer
 from ps_tools.models.scoring import load_scorer, score_records
 from ps_tools.papers.render import needs_rendering, with_view_and_score
@@ -107,7 +107,8 @@ def _review_and_grade(reviewing: Reviewing, record: Record) -> Record:
         account = _account(record, reviewing.grader, reviewing)
         return record | {"review_grade": grading.grade(reviewing.grader, record["review"], people, account)}
     except PaperError as error:
-        return fail(record, "grade", error, ["review_grade"])  # the review is paid for, and stays
+        problem = f"the grader failed: {error}. The review is kept, and a run without grading gives it with no error"
+        return fail(record, "grade", PaperError(error.code, problem), ["review_grade"])
 
 
 def _reviewed(record: Record, session: Session, reviewing: Reviewing) -> Record:
@@ -118,12 +119,13 @@ def _reviewed(record: Record, session: Session, reviewing: Reviewing) -> Record:
         "rate": percent(prior["base_rate"]),
         "standing": standing(prior["p_calibrated"], prior["base_rate"], ()).replace("cannot tell: ", ""),
     }
-    shown = show(paper, reviewing.view, reviewing.max_tokens)
+    shown = show(paper, reviewing.view, reviewing.max_tokens, form.INSTRUCTIONS)
     messages = shown.messages(form.SYSTEM, form.request(told))
     question = Question(_account(record, session, reviewing), "review", messages, form.SCHEMA, form.parse_review)
     written, warnings = ask_about_paper(session, question)
     review, quotations = check_quotations(written, paper.text or summary_of(paper))
     warnings += [*shown.warnings, *filter(None, [shown.truncated])]
+    warnings += contradiction(review["rating"], review["decision"] == "accept")
     if missing := sum(not quotation["found"] for quotation in quotations):
         warnings.append(f"{missing} of {len(quotations)} quotations not found in the paper's text")
     view = reviewing.view or ("text" if paper.text else "abstract")

@@ -92,9 +92,7 @@ def with_chances(candidates: Iterable[Record], papers: Iterable[Record]) -> Iter
         if "p_accept" in own and known.setdefault(str(paper.get("id")), own)["p_accept"] != own["p_accept"]:
             raise PsError(f"{describe(paper)}: this id has two different scores in --papers. Keep one.")
     if not known:
-        raise PsError(
-            "--papers has no record with a `p_accept`. Run ps-score on it first, with a model that is not api:."
-        )
+        raise PsError("--papers has no record with a `p_accept`. Run ps-score on it first, with a local model.")
     candidates = list(candidates)
     if candidates and not any(str(record.get("id")) in known for record in candidates):
         raise PsError(

@@ -137,9 +137,7 @@ def _fill(database: sqlite3.Connection, records: Iterable[Record]) -> None:
     if skipped.total and not seen:
         raise PsError(f"there is nothing to search: {skipped}.")
     if seen and not is_scored:
-        raise PsError(
-            "no paper of the corpus has a `p_accept`. Run ps-score on it first, with a model that is not api:."
-        )
+        raise PsError("no paper of the corpus has a `p_accept`. Run ps-score on it first, with a local model.")
     database.executemany("INSERT INTO skipped VALUES (?, ?)", skipped.reasons.items())
     database.execute("INSERT INTO words (words) VALUES ('optimize')")
     database.commit()
