@@ -155,7 +155,9 @@ def test_a_stopped_run_resumes_to_the_same_weights_and_sends_no_telemetry(traine
         if entry["step"] == 2:
             raise KeyboardInterrupt
 
-    fine_tune(papers, tmp_path / "whole", tuning)
+    with monkeypatch.context() as short_of_memory:  # recomputing the layers must change nothing either
+        short_of_memory.setattr("ps_tools.training.memory.Plan.recomputed", lambda *_: 1)
+        fine_tune(papers, tmp_path / "whole", tuning)
     with pytest.raises(KeyboardInterrupt):
         fine_tune(papers, tmp_path / "resumed", tuning, report=stop)
     with pytest.raises(PsError, match="method was grpo"):
