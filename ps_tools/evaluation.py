@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ps_tools.errors import PsError
 from ps_tools.models.calibration import DEFAULT_BASE_RATE
+from ps_tools.models.card import builtin_cards
 from ps_tools.records.fields import Record, describe, edition_of, lookup, parse_decision, with_warnings, year_of
 from ps_tools.records.labels import Skipped, labelled, number_in, require_both_classes
 from ps_tools.stats.bootstrap import holm
@@ -50,6 +52,7 @@ class _Entry(NamedTuple):
     score_field: str
     model: object
     grades: tuple[float | None, ...]
+    may_be_seen: bool
 
 
 def evaluate_records(
@@ -92,7 +95,7 @@ def evaluate_records(
                 # The baseline's own row is no test, and must not dilute Holm's correction.
                 if "model" not in settings.by or not _are_the_same(ours, theirs)
             ]
-        results.append(with_warnings(result, _warnings(result)))
+        results.append(with_warnings(result, _warnings(result, ours)))
     _correct_p_values([comparison for result in results for comparison in result.get("against", ())])
     return results
 
@@ -126,6 +129,7 @@ def _entries(records: Iterable[Record], settings: Settings, skipped: Skipped) ->
             score,
             record.get("model"),
             tuple(number_in(record, f"review_grade.{name}") if score == REVIEW_SCORE else None for name in GRADES),
+            score in MODEL_SCORES and _may_be_seen(record),
         )
         if entry.id is not None and (entry.id, entry.group) in seen:
             raise PsError(f"{describe(record)}: this id comes twice. Keep one, or part them with --by FIELD.")
@@ -138,6 +142,20 @@ def _entries(records: Iterable[Record], settings: Settings, skipped: Skipped) ->
             raise PsError(f"--by: no record has the field `{name}`.")
     # Sorted, so that the intervals do not depend on the order of the input.
     return sorted(entries, key=lambda entry: (entry.id or "", entry.score, entry.accepted))
+
+
+@cache
+def _builtin_years() -> dict[str, list[int]]:
+    return {card.name: card.trained_on["years"] for card in builtin_cards()}
+
+
+def _may_be_seen(record: Record) -> bool:
+    """Whether a built-in model was trained on this venue and year. A score with a `part` is ps-train's, made without it."""
+    return (
+        "part" not in record
+        and year_of(record) in _builtin_years().get(str(record.get("model")), ())
+        and "iclr" in str(record.get("venue") or "iclr").lower()
+    )
 
 
 def _group_value(record: Record, name: str) -> object:
@@ -234,7 +252,7 @@ def _correct_p_values(comparisons: list[Record]) -> None:
         comparison[f"{name}_holm"] = p
 
 
-def _warnings(result: Record) -> Iterable[str]:
+def _warnings(result: Record, entries: Sequence[_Entry]) -> Iterable[str]:
     value = result["auc_given_rating"]
     if result["auc"] is None:
         yield "this group has one class only, so it has no AUC"
@@ -246,6 +264,11 @@ def _warnings(result: Record) -> Iterable[str]:
         yield (
             f"auc_given_rating is {value:.2f}: the score tells accepts from rejects even where reviewers rated "
             "them alike. That points to a leak, or to a judge that remembers the outcomes, and not to skill"
+        )
+    if seen := [entry for entry in entries if entry.may_be_seen]:
+        yield (
+            f"{len(seen):,} of the {len(entries):,} papers are of ICLR years that {seen[0].model} was trained on. "
+            "Any that it has seen make these figures too good; test on other years"
         )
     for comparison in result.get("against", ()):
         if comparison["n"] < result["n"]:

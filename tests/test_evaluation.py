@@ -156,3 +156,15 @@ def test_labels_from_a_spreadsheet_and_groups(tmp_path):
     result = run("ps-eval", "scores.jsonl", "--labels", "labels.csv", "--map", "id=Paper", "--by", "year", cwd=tmp_path)
     expected = [(group["year"], group["auc"], 1) for group in measure(records, by=["year"])]
     assert [(group["year"], group["auc"], group["skipped"]) for group in result.records] == expected
+
+
+def test_a_built_in_model_is_not_quietly_measured_on_its_training_years():
+    def warnings(score=None, **fields):
+        records = [record | {"year": 2023 + at % 4} | fields for at, record in enumerate(scored(model="builtin-text"))]
+        return [text for text in measure(records, score=score)[0].get("warnings", ()) if "trained on" in text]
+
+    assert warnings()[0].startswith("100 of the 400 papers are of ICLR years that builtin-text")
+    assert warnings(model="builtin-abstract", venue="Iclr", year="ICLR 2026")[0].startswith("400 of the 400")
+    for unseen in ({"year": 2025}, {"venue": "NeurIPS"}, {"model": "mine"}, {"part": "out_of_fold"}):
+        assert not warnings(**unseen)
+    assert not warnings(score="rating")
