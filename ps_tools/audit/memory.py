@@ -14,9 +14,9 @@ from ps_tools.errors import PaperError, PsError
 from ps_tools.llm.session import Session
 from ps_tools.models.chat import account_of
 from ps_tools.models.prompted import PromptedScorer
-from ps_tools.models.scorer import API, Paper
+from ps_tools.models.scorer import Paper
 from ps_tools.papers.render import has_body, with_clean_summary, with_summary_from_text, with_view
-from ps_tools.records.fields import Record, edition_of, has_failed, parse_decision
+from ps_tools.records.fields import API, Record, edition_of, has_failed, parse_decision
 from ps_tools.records.labels import Skipped, labelled, require_both_classes
 from ps_tools.stats import Bools
 from ps_tools.stats.audit import SIGNIFICANCE

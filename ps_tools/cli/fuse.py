@@ -39,7 +39,6 @@ def _weights(context: click.Context, option: click.Parameter, pairs: tuple[str, 
 )
 @click.option(
     "--free-submissions",
-    "threshold",
     type=click.IntRange(1),
     default=5,
     metavar="N",
@@ -51,7 +50,7 @@ def main(
     weights: dict[str, float],
     by_precision: bool,
     mass_submission: Path | None,
-    threshold: int,
+    free_submissions: int,
     strength: float,
 ) -> None:
     """Combine judges' ratings on one scale.
@@ -67,7 +66,9 @@ def main(
         run.labelled_records(None), weights, by_precision=by_precision, skipped=skipped, note=run.note
     )
     if mass_submission:
-        fused = adjust_for_mass_submission(fused, run.side_records(mass_submission), threshold, strength, run.note)
+        fused = adjust_for_mass_submission(
+            fused, run.side_records(mass_submission), free_submissions, strength, run.note
+        )
     run.note_skipped(skipped)
     run.write(fused, rating_table(shows_problems=False))
 

@@ -11,7 +11,7 @@ from ps_tools.cli.chat_options import chat_options, log_name, sessions_for, writ
 from ps_tools.cli.contract import Run, command
 from ps_tools.cli.terminal import Table
 from ps_tools.errors import PsError
-from ps_tools.records.fields import Record
+from ps_tools.records.fields import API, Record
 
 if TYPE_CHECKING:
     from ps_tools.models.calibration import Calibration
@@ -122,7 +122,6 @@ def main(
     from ps_tools.models import scoring
     from ps_tools.models.calibration import calibrate_records
     from ps_tools.models.language import LanguageScorer
-    from ps_tools.models.scorer import API
 
     if list_models:
         run.write(scoring.list_models(), _MODELS_TABLE)

@@ -22,7 +22,7 @@ from ps_tools.llm.costs import Costs
 from ps_tools.llm.journal import Journal, open_journal
 from ps_tools.llm.local import LocalClient
 from ps_tools.llm.questions import Answer, Question
-from ps_tools.records.fields import Record
+from ps_tools.records.fields import API, Record
 
 ATTEMPTS = 3
 """Paid replies that a question may get before it counts as failed."""
@@ -293,7 +293,7 @@ def _is_file(model: str, base_url: str) -> bool:
 
 def judge_name(model: str, base_url: str = OPENROUTER_URL) -> str:
     """What records call a model. A file's folder is no part of that, nor is the `api:` that ps-score needs."""
-    return Path(model).name if _is_file(model, base_url) else model.removeprefix("api:")
+    return Path(model).name if _is_file(model, base_url) else model.removeprefix(API)
 
 
 def _client(model: str, settings: Settings) -> Client:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from ps_tools.errors import PaperError, PsError
 from ps_tools.records.fields import (
+    API,
     CALIBRATED_FIELDS,
     Record,
     describe,
@@ -149,7 +150,7 @@ def calibration_for(model: object, calibrations: Sequence[Calibration]) -> Calib
         if calibration.model == model:
             return calibration
     fitted = " and ".join(calibration.model or "an unnamed model" for calibration in calibrations)
-    own = "" if str(model).startswith("api:") else ", or use the model's own with ps-score --calibrate"
+    own = "" if str(model).startswith(API) else ", or use the model's own with ps-score --calibrate"
     raise PsError(
         f"the calibration was fitted for {fitted}, but the scores are from {model or 'an unnamed model'}. "
         f"Fit one for it with ps-calibrate --fit{own}."

@@ -8,7 +8,8 @@ from ps_tools.llm.questions import Question, object_of, one_of, parse_object, wh
 from ps_tools.llm.session import Session
 from ps_tools.models.card import Card, plain_card
 from ps_tools.models.chat import account_of, ask_about_paper, check_view, contradiction, show
-from ps_tools.models.scorer import API, Paper, Verdict
+from ps_tools.models.scorer import Paper, Verdict
+from ps_tools.records.fields import API
 
 SYSTEM = (
     "You forecast the outcome of peer review at the leading machine-learning conferences, which take between a quarter "

@@ -9,9 +9,6 @@ from ps_tools.papers.markdown_writing import title_and_abstract
 from ps_tools.papers.render import is_clean
 from ps_tools.records.fields import Record, listed, text_field, year_of
 
-API = "api:"
-"""Starts the name of a chat model on a server."""
-
 
 @dataclass(frozen=True)
 class Paper:

@@ -11,9 +11,9 @@ from ps_tools.models.calibration import DOUBT, sigmoid
 from ps_tools.models.card import BUILTIN_FOLDER, BUILTIN_VIEWS, CARD_FILE, Card, builtin_cards
 from ps_tools.models.language import LanguageScorer
 from ps_tools.models.linear import BuiltinScorer, LinearScorer
-from ps_tools.models.scorer import API, Paper, Score, Scorer, Verdict
+from ps_tools.models.scorer import Paper, Score, Scorer, Verdict
 from ps_tools.papers.render import needs_rendering, with_view
-from ps_tools.records.fields import SCORED_FIELDS, Record, fail, has_failed, listed, with_warnings, without
+from ps_tools.records.fields import API, SCORED_FIELDS, Record, fail, has_failed, listed, with_warnings, without
 from ps_tools.threads import ahead
 from ps_tools.workers import map_records
 

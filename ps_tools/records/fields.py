@@ -9,6 +9,8 @@ from ps_tools.errors import PaperError
 
 Record = dict[str, Any]
 
+API = "api:"
+"""Starts the name of a chat model on a server."""
 CALIBRATED_FIELDS = ("p_calibrated", "base_rate", "confidence")
 SCORED_FIELDS = (
     "model",

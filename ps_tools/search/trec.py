@@ -103,7 +103,10 @@ def relevant_by_query(judgements: Iterable[Record]) -> dict[str, set[str]]:
         relevance = 1 if grade is None else parse_number(grade)
         if query is None or paper is None or relevance is None:
             raise PsError(f"{describe(judgement)}: a judgement needs `query`, `id` and a number in any `relevance`.")
-        ungraded, has_grades = ungraded or (judgement if grade is None else None), has_grades or grade is not None
+        if grade is not None:
+            has_grades = True
+        elif ungraded is None:
+            ungraded = judgement
         if relevance > 0:
             relevant[str(query)].add(str(paper))
     if ungraded and has_grades:
