@@ -150,3 +150,11 @@ def test_the_permutation_tests_are_fishers_where_that_applies(seed):
     exact, everyone = fisher_exact(table, alternative="greater").pvalue, np.ones(50, bool)
     assert claims_p(everyone, one, other, seed) == pytest.approx(exact, abs=0.02)
     assert recognition_p(one, other, everyone, seed) == pytest.approx(exact, abs=0.02)
+
+
+def test_a_name_with_and_without_its_prefix_is_paid_for_once(server):
+    server.always = judge(lambda number: False, coin)
+    first = run("ps-audit", "--memory", "j", "--base-url", server.url, given=corpus(8))
+    paid = len(server.requests)
+    again = run("ps-audit", "--memory", "api:j", "--base-url", server.url, given=corpus(8))
+    assert again.records == first.records and len(server.requests) == paid > 0

@@ -41,6 +41,11 @@ def test_the_arms_differ_in_the_prior_alone(review, server):
     assert len(server.requests) == 2
 
 
+def test_a_name_with_and_without_its_prefix_is_paid_for_once(review, server):
+    first = review(given=[PAPER]).records
+    assert review("--reviewer", "api:r", given=[PAPER]).records == first and len(server.requests) == 1
+
+
 def test_the_records_own_prior_survives_drawing_its_pages(review, server, rendered_example):
     own = {"model": "big", "log_odds": 2.0, "p_calibrated": 0.77, "base_rate": 0.25}
     (done,) = review("--view", "pages", given=[{"id": "a", "pdf": rendered_example["pdf"]} | own]).records

@@ -10,7 +10,7 @@ from ps_tools.cli.chat_options import ESTIMATE_TABLE, chat_options, log_name, se
 from ps_tools.cli.contract import Run, command
 from ps_tools.cli.terminal import Table
 from ps_tools.errors import PsError
-from ps_tools.records.fields import Record
+from ps_tools.records.fields import API, Record
 from ps_tools.records.labels import Skipped
 
 _FEW_PAPERS = 50
@@ -131,7 +131,7 @@ def main(
     if memory is not None:
         from ps_tools.audit.memory import audit_memory
 
-        records, judge = run.labelled_records(labels), memory
+        records, judge = run.labelled_records(labels), memory.removeprefix(API)
         with sessions_for(run, [judge], log_name("memory", judge), chat, doing="Asking") as sessions:
             (session,) = sessions.values()
             results = audit_memory(

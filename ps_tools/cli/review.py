@@ -9,7 +9,7 @@ from ps_tools.cli import options
 from ps_tools.cli.chat_options import chat_options, log_name, sessions_for, write_or_estimate
 from ps_tools.cli.contract import Run, command
 from ps_tools.cli.terminal import Table, paper_name
-from ps_tools.records.fields import Record
+from ps_tools.records.fields import API, Record
 
 
 def _rows(record: Record) -> Iterator[list[str]]:
@@ -103,7 +103,8 @@ def main(
         records, base_rate = calibrate_records(scored, [card.calibration for card in scorer.cards], base_rate), None
     names = list(dict.fromkeys(filter(None, (reviewer, grader))))
     # Adding --grade must find the reviews that are already paid for, so the grader is no part of the log's name.
-    log, given = log_name("review", names[0], no_prior), chat | {"usual_reply_tokens": USUAL_REPLY_TOKENS}
+    log = log_name("review", names[0].removeprefix(API), no_prior)
+    given = chat | {"usual_reply_tokens": USUAL_REPLY_TOKENS}
     with sessions_for(run, names, log, given, doing="Reviewing") as sessions:
         writing, grading = (
             sessions[judge_name(name, chat["base_url"])] if name else None for name in (reviewer, grader)
