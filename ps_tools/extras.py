@@ -8,7 +8,7 @@ _MODULES = {
     "cluster": ("distributed",),
     "fetch": ("openreview", "boto3", "pyarrow"),
     "mineru": ("mineru",),
-    "search": ("sentence_transformers",),
+    "search": ("sentence_transformers", "onnxruntime", "onnxscript"),
     "train": ("torch", "transformers", "accelerate", "peft"),
     "gguf": ("llama_cpp", "tokenizers", "psutil"),
 }

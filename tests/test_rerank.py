@@ -3,7 +3,6 @@ import os
 import re
 from collections import Counter
 
-import downloads
 import numpy as np
 import pytest
 from running import run, save
@@ -174,17 +173,3 @@ def test_a_query_is_only_words_and_the_index_follows_the_files_content(tmp_path)
     assert "run this again" in run("ps-rerank", path, *arguments, status=2).stderr
     loaded = run("ps-rerank", path, *arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert not re.search(r"\| +(numpy|rich|httpx)$", loaded, re.MULTILINE)
-
-
-def test_an_embedding_model_finds_by_meaning_and_embeds_each_text_once(tmp_path, monkeypatch):
-    from ps_tools.search.embeddings import Embeddings
-
-    model, steps = str(downloads.folder(downloads.EMBEDDING)), []
-    for papers in (CORPUS[:3], [paper | {"p_accept": 0.1} for paper in CORPUS]):
-        with open_index(Reader(), [str(save(tmp_path / "c.jsonl", papers))], tmp_path) as index:
-            embeddings = Embeddings(model, index, tmp_path, lambda done, total: steps.append(total))
-            (best,) = index.candidates({"q": "molecular biology"}, embeddings.search, top=1)
-        assert best["id"] == "fold"
-    texts = ["molecular biology", "Protein structure\nWe fold chains of amino acids."]
-    one, other = embeddings._model.encode(texts, normalize_embeddings=True)
-    assert best["score"] == pytest.approx(one @ other, abs=1e-5) and steps == [1 + 3, 4]

@@ -81,7 +81,7 @@ def _retrieved(run: Run, queries: dict[str, str], retriever: str, top: int, out_
             from ps_tools.search.embeddings import Embeddings
 
             with run.steps("Embedding") as step_done:
-                search = Embeddings(retriever, index, folder, step_done).search
+                search = Embeddings(retriever, index, folder, step_done, run.note).search
         candidates = Candidates.of(index.candidates(queries, search, top))
     # A query that finds nothing still counts against the recall.
     for name in [name for name in queries if name not in candidates.by_query]:

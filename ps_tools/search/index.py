@@ -36,8 +36,9 @@ def searched_text(record: Record) -> str:
 
 
 class Index:
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
+    def __init__(self, database: sqlite3.Connection, path: Path | None = None) -> None:
+        """Files that start with the name of `path`, up to its suffix, are deleted when the corpus changes."""
+        self._database, self.path = database, path
         self.skipped = Skipped()
         self.skipped.reasons.update(dict(database.execute("SELECT reason, count FROM skipped")))
 
@@ -87,7 +88,7 @@ def open_index(
         with closing(sqlite3.connect(path or "")) as database:
             if not path:
                 _fill(database, reader.read(names))
-            yield Index(database)
+            yield Index(database, path)
     except sqlite3.Error as error:
         if path:
             path.unlink(missing_ok=True)
@@ -115,7 +116,7 @@ def _store(records: Iterable[Record], path: Path) -> None:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
-    for older in set(path.parent.glob(f"{path.name.partition('-')[0]}-*.sqlite")) - {path}:
+    for older in set(path.parent.glob(f"{path.name.partition('-')[0]}-*")) - {path}:
         with suppress(OSError):
             older.unlink()
 

@@ -1,0 +1,84 @@
+"""The papers' vectors, by sentence-transformers. They are kept by text, so a rescored corpus is not embedded again."""
+
+import hashlib
+import os
+import sqlite3
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ps_tools.errors import PsError, first_line
+from ps_tools.papers.removal import clean_field
+from ps_tools.papers.render import SUMMARY_FIELDS, authors_of, is_clean
+from ps_tools.records.fields import Record
+from ps_tools.search.index import searched_text
+from ps_tools.search.query_model import PROBE, Vector, are_alike
+
+_BETWEEN_SAVES = 256
+
+
+def load_model(name: str) -> Any:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    import transformers
+    from sentence_transformers import SentenceTransformer
+
+    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    try:
+        return SentenceTransformer(name, trust_remote_code=False, model_kwargs={"use_safetensors": True})
+    except Exception as error:  # of the hub's client, or of whatever reads a damaged file
+        raise PsError(f"cannot load {name} ({first_line(error)}). Check the name and the network.") from None
+
+
+def paper_vectors(
+    model: Any, papers: Iterable[Record], path: Path, step_done: Callable[[int, int], None]
+) -> list[Vector]:
+    texts = list(map(_anonymized, papers))
+    try:
+        with closing(sqlite3.connect(path, timeout=60)) as store:
+            return _stored(model, store, texts, step_done)
+    except sqlite3.Error as error:
+        raise PsError(f"cannot use {path} ({error}). Make room, or delete it.") from None
+
+
+def _embed(model: Any, texts: list[str]) -> Any:
+    return model.encode_document(texts, normalize_embeddings=True, show_progress_bar=False).astype(np.float32)
+
+
+def _stored(
+    model: Any, store: sqlite3.Connection, texts: list[str], step_done: Callable[[int, int], None]
+) -> list[Vector]:
+    store.execute("CREATE TABLE IF NOT EXISTS vectors (digest BLOB PRIMARY KEY, vector BLOB)")
+    known = {digest: np.frombuffer(vector, np.float32) for digest, vector in store.execute("SELECT * FROM vectors")}
+    earlier = known.get(_digest(PROBE))
+    if earlier is None or not are_alike(earlier, _embed(model, [PROBE])[0]):
+        store.execute("DELETE FROM vectors")
+        known = {}
+    # Texts of like length share a batch, which wastes less on padding.
+    missing = sorted((text for text in dict.fromkeys(texts) if _digest(text) not in known), key=len)
+    missing = [PROBE] * (not known) + missing
+    for start in range(0, len(missing), _BETWEEN_SAVES):
+        step_done(start, len(missing))
+        chunk = missing[start : start + _BETWEEN_SAVES]
+        made = dict(zip(map(_digest, chunk), _embed(model, chunk), strict=True))
+        store.executemany(
+            "REPLACE INTO vectors VALUES (?, ?)", ((key, vector.tobytes()) for key, vector in made.items())
+        )
+        store.commit()
+        known |= made
+    return [known[_digest(text)] for text in texts]
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()[:16]
+
+
+def _anonymized(record: Record) -> str:
+    raw = [name for name in SUMMARY_FIELDS if record.get(name) and not is_clean(record, name)]
+    cleaned = {name: clean_field(str(record[name]), authors_of(record)) for name in raw}
+    return searched_text(record | cleaned).encode(errors="replace").decode()
