@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 
 import downloads
 import pytest
@@ -10,6 +11,8 @@ from ps_tools.papers.render import Rendering, render_record
 
 # Models come from the cache that `make test` fills. One thread each, since the tests run side by side.
 os.environ |= {"HF_HUB_CACHE": downloads.CACHE, "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
+# A background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_finish():
