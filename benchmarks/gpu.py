@@ -3,7 +3,9 @@
     python benchmarks/gpu.py            # needs one 80 GB GPU, and no network or data
     python benchmarks/gpu.py --trial    # small shapes on any device: shows that it runs, and measures no target
 
-Each contender has a process of its own, the same papers, and one untimed step on other papers.
+Each contender has a process of its own, the same papers, and one untimed step. Ours takes that step on other papers, so
+that any recompiling counts against it. Stock takes it on the timed ones, so that cuDNN's planning for each length does not.
+Stock's own loss at 7B needs more than 80 GB, and then has no ratio.
 """
 
 import argparse
@@ -24,7 +26,7 @@ from ps_tools.models.devices import choose_device, free_bytes, has_fast_bf16, wa
 from ps_tools.models.language import Prepared
 from ps_tools.models.network import Network
 from ps_tools.models.prompt import MAX_TOKENS, Encoded
-from ps_tools.models.vision import Feeder
+from ps_tools.models.vision import Feeder, freeze_towers
 from ps_tools.training.group import Group
 from ps_tools.training.learner import Learner, Lesson, matmul_peak, weight_dtype
 from ps_tools.training.memory import GIB, Plan, Shape, fitting_plan
@@ -90,8 +92,7 @@ def stock_inputs(paper: Prepared, device: torch.device) -> dict:
 def stock_training(model, device: torch.device, last_only: bool):
     """With torch's fused AdamW on the weights as they are: the cheapest step there is, though in bf16 it learns nothing."""
     model.train().gradient_checkpointing_enable({"use_reentrant": False})
-    if hasattr(model.model, "visual"):
-        model.model.visual.requires_grad_(False)
+    freeze_towers(model)
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer, answer = (
         torch.optim.AdamW(trained, lr=1e-6, weight_decay=0, fused=True),
@@ -153,8 +154,7 @@ def measure(case: argparse.Namespace) -> dict:
         step = stock_training(model, device, case.contender == "stock-last")
     if case.contender.startswith("stock"):
         # A data loader would do this in other processes, so it is not timed.
-        warm_up, papers = ([stock_inputs(paper, torch.device("cpu")) for paper in own] for own in (warm_up, papers))
-        warm_up, papers = (OnDevice(own, device) for own in (warm_up, papers))
+        warm_up = papers = OnDevice([stock_inputs(paper, torch.device("cpu")) for paper in papers], device)
 
     step(warm_up)
     wait_for(device)

@@ -52,6 +52,13 @@ def run(name, *arguments, given="", status=0, cwd=None, env=None):
     return result
 
 
+def run_twice(name, *arguments):
+    """As two processes under torchrun, which meet on loopback."""
+    launch = ["--nproc-per-node", 2, "--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0"]
+    launch += ["--local-addr", "127.0.0.1", "--no-python", name]
+    return run("torchrun", *launch, *arguments, env={"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"})
+
+
 def make(recipe, *settings, status=0, cwd=None):
     """A recipe, with the installed commands."""
     command = ["make", "-f", ROOT / "recipes" / recipe, "BIN=", *settings]

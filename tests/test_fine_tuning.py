@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from running import SCRIPTS, environment, run, save
+from running import SCRIPTS, environment, run, run_twice, save
 from safetensors.torch import load_file
 from sklearn.metrics import roc_auc_score
 from tiny_models import Plain, in_split, planted
@@ -154,21 +154,8 @@ def test_every_kind_of_state_resumes_exactly(text_model, tmp_path, changes):
 def test_two_processes_equal_one(vision_model, tmp_path):
     # Batches of 5 and then 1 leave the second process short.
     records, out = corpus(16, 5, tmp_path), tmp_path / "two"
-    launch = [
-        "--nproc-per-node",
-        2,
-        "--master-addr",
-        "127.0.0.1",
-        "--rdzv-backend",
-        "c10d",
-        "--rdzv-endpoint",
-        "127.0.0.1:0",
-    ]
     flags = ["--base", vision_model, "--view", "pages", "--lr", "1e-3", "--batch-size", 5, "--out-dir", out]
-    launch += ["--local-addr", "127.0.0.1", "--no-python", "ps-train", save(tmp_path / "corpus.jsonl", records)]
-    (card,) = run(
-        "torchrun", *launch, *flags, env={"GLOO_SOCKET_IFNAME": "lo0" if os.uname().sysname == "Darwin" else "lo"}
-    ).records
+    (card,) = run_twice("ps-train", save(tmp_path / "corpus.jsonl", records), *flags).records
     alone = fine_tune(records, tmp_path / "one", tuning(vision_model, view="pages", lr=1e-3, batch_size=5)).card
     assert card["settings"]["processes"] == 2
     assert card["results"]["validation"]["brier"] == pytest.approx(alone.results["validation"]["brier"], abs=1e-4)

@@ -6,13 +6,14 @@ import tiny_models
 import torch
 import transformers
 from PIL import Image
-from running import run
+from running import run, run_twice, save
 from safetensors.torch import load_file
 
 from ps_tools.errors import PsError
 from ps_tools.models import reasoning
 from ps_tools.models.scorer import Paper
 from ps_tools.models.scoring import load_scorer, score_records
+from ps_tools.training import grpo
 from ps_tools.training.fine_tuning import FineTuning, fine_tune
 
 pytestmark = pytest.mark.xdist_group("grpo")
@@ -169,6 +170,50 @@ def test_a_stopped_run_resumes_to_the_same_weights_and_sends_no_telemetry(traine
     assert whole == resumed and "resuming after step 1" in notes
     assert [entry["step"] for entry in log] == [1, 2] and log[0]["papers_without_signal"] < 1
     assert "model_reasoning" in next(score_records(papers, load_scorer(tmp_path / "resumed")))
+
+
+def test_a_bf16_models_score_is_not_rounded_to_bf16(trained):
+    folder, _, _, papers = trained
+    scorer = load_scorer(folder / "model")
+    scorer._model.to(torch.bfloat16)
+    scores = torch.tensor([scorer.score(Paper.shown(paper)).log_odds for paper in papers])
+    exact = [scored["log_odds"] for scored in score_records(papers, load_scorer(folder / "model"))]
+    assert scores.tolist() == pytest.approx(exact, abs=0.05) and (scores != scores.bfloat16()).all()
+
+
+def test_what_would_fail_or_crawl_on_gpus(vision_model, tmp_path, monkeypatch):
+    """Two cards in sight with one process, recomputed layers, and a torch that would choose cuDNN's attention."""
+    seen = set()
+
+    def with_two_cards(**options):
+        settings = real_settings(**options)
+        settings._n_gpu = 2
+        return settings
+
+    def watch(module, given, output):
+        seen.add(("cudnn", torch.backends.cuda.cudnn_sdp_enabled()))
+        if "VisionBlock" in type(module).__name__:
+            seen.add(("tower learns", output.requires_grad))
+
+    real_settings = grpo.GRPOConfig
+    monkeypatch.setattr(grpo, "GRPOConfig", with_two_cards)
+    monkeypatch.setattr("ps_tools.training.memory.Plan.recomputed", lambda *_: 1)
+    papers = tiny_models.in_split(tiny_models.planted(2, tmp_path), "train")
+    papers += tiny_models.in_split(tiny_models.planted(2, tmp_path, seed=1), "validation")
+    tuning = FineTuning(str(vision_model), "pages", method="grpo", rollouts=2, max_reply_tokens=2)
+    with torch.nn.modules.module.register_module_forward_hook(watch):
+        fine_tune(papers, tmp_path / "model", tuning)
+    assert seen == {("cudnn", False), ("tower learns", False)} and torch.backends.cuda.cudnn_sdp_enabled()
+
+
+def test_two_processes_share_a_step(tmp_path):
+    base, papers = sloppy_model(tmp_path / "base"), tiny_models.in_split(tiny_models.planted(4), "train")
+    flags = ["--base", base, "--method", "grpo", "--batch-size", 2, "--max-reply-tokens", 20, "--lr", 1e-3]
+    (card,) = run_twice("ps-train", save(tmp_path / "c.jsonl", papers), *flags, "--out-dir", tmp_path / "model").records
+    log = [json.loads(line) for line in (tmp_path / "model" / "log.jsonl").read_text().splitlines()]
+    assert card["settings"]["processes"] == 2 and [entry["step"] for entry in log] == [1, 2]
+    before, after = (load_file(folder / "model.safetensors")["lm_head.weight"] for folder in (base, tmp_path / "model"))
+    assert 0 < (after - before).abs().max() < 0.01
 
 
 def test_the_commands(text_model, tmp_path):

@@ -27,9 +27,9 @@ QWEN_7B = Shape(7_615_616_512, 28, 3584, 18944, 512, 152064)
 QWEN_VL_7B = replace(QWEN_7B, parameters=8_292_166_656, frozen=676_550_144)
 
 
-def learner_and_lessons(folder, records, view="text", free=GIB):
+def learner_and_lessons(folder, records, view="text", free=GIB, lora=False):
     source = Pretrained(str(folder))
-    encoder, plan = source.encoder(ICLR_PROMPT, view), Plan(Shape.of(source.skeleton), "fp32", free)
+    encoder, plan = source.encoder(ICLR_PROMPT, view), Plan(Shape.of(source.skeleton), "fp32", free, lora)
     learner = Learner(
         source.load(torch.float32), source.image_settings, encoder.decision_ids, plan, Group(torch.device("cpu"))
     )
@@ -81,15 +81,19 @@ def test_without_a_compiler_only_an_explicit_wish_fails(monkeypatch):
         should_compile(torch.device("cpu"), True)
 
 
-def test_compiled_layers_give_the_same_and_compile_once_for_all_lengths(tmp_path):
+@pytest.mark.parametrize("lora", [False, True])
+def test_compiled_layers_give_the_same_and_compile_once_for_all_lengths(tmp_path, lora):
+    torch.compiler.reset()
     records = [record | {"text": record["text"] + " dense" * 37 * n} for n, record in enumerate(planted(5))]
-    learner, lessons = learner_and_lessons(write_model(tmp_path, num_hidden_layers=4), records, free=0)
+    learner, lessons = learner_and_lessons(write_model(tmp_path, num_hidden_layers=4), records, free=0, lora=lora)
     learner.gradients(lessons)
     expected, graphs = gradients(learner.model), []
     learner.optimizer.forget_gradients()
 
     def counting(graph, inputs):
         graphs.append(graph)
+        # A number passed as a tensor lives on the CPU, and would make a GPU's graph need a C++ compiler.
+        assert all(given.ndim for given in inputs if isinstance(given, torch.Tensor))
         return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
 
     learner.network.compile_layers(counting)
@@ -190,3 +194,7 @@ def test_the_plan_for_one_80_gb_card():
     with pytest.raises(PsError, match=r"24\.0 GiB is free.*--lora"):
         plan(QWEN_3B, 24)
     assert plan(QWEN_3B, 24, lora=True).fits(24_480)
+    alone, one_of_four = (Plan(QWEN_7B, "bf16", 78 * GIB, processes=count, is_sharded=False) for count in (1, 4))
+    assert one_of_four.needed(9000, 28) - alone.needed(9000, 28) == pytest.approx(2 * QWEN_7B.parameters)
+    with pytest.raises(PsError, match=r"--lora.*or a larger card"):
+        plan(QWEN_7B, processes=4, is_sharded=False)

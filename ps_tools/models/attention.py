@@ -1,5 +1,7 @@
 """Rotary positions and causal attention for one unpadded sequence. Tensors are (tokens, heads, width)."""
 
+from contextlib import AbstractContextManager
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -18,6 +20,11 @@ _FASTEST_FIRST = [
 _CUDNN_LENGTH_STEP = 256
 PIECE = 512
 """Queries at a time, where attention would otherwise take memory for every pair of tokens."""
+
+
+def without_cudnn() -> AbstractContextManager[object]:
+    """For transformers' own layers, which would have it plan for every paper, and for every token of a reply."""
+    return sdpa_kernel([kernel for kernel in _FASTEST_FIRST if kernel != SDPBackend.CUDNN_ATTENTION])
 
 
 def holds_all_pairs(heads: Tensor) -> bool:

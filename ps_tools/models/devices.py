@@ -1,6 +1,8 @@
 """Where a network runs, and how much memory is there."""
 
 import os
+from collections.abc import Callable
+from typing import Any
 
 import psutil
 import torch
@@ -63,3 +65,10 @@ def should_compile(device: torch.device, asked: bool | None) -> bool:
             ) from None
         return False
     return True
+
+
+def for_all_lengths(function: Callable[..., Any], backend: Any) -> Callable[..., Any]:
+    """Compiled once. Its floats stay constants: as tensors on the CPU, they would need a C++ compiler even on a GPU."""
+    constant_floats = torch._dynamo.config.patch(specialize_float=True)
+    compiled: Callable[..., Any] = constant_floats(torch.compile(function, dynamic=True, backend=backend))
+    return compiled

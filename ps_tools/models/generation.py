@@ -8,6 +8,7 @@ import transformers
 from PIL import Image
 
 from ps_tools.errors import PaperError
+from ps_tools.models.attention import without_cudnn
 from ps_tools.models.devices import is_out_of_memory, release_memory
 from ps_tools.models.language import Prepared
 from ps_tools.models.pretrained import Pretrained
@@ -63,7 +64,9 @@ class Writer:
                 **sampling,
             )
             try:
-                rows = self.model.generate(**given, generation_config=settings)[:, len(paper.encoded.ids) :].tolist()
+                with without_cudnn():
+                    whole = self.model.generate(**given, generation_config=settings)
+                rows = whole[:, len(paper.encoded.ids) :].tolist()
                 written += [
                     row[: next((at for at, token in enumerate(row, 1) if token in self._ends), None)] for row in rows
                 ]
@@ -92,11 +95,10 @@ class Writer:
         """The log-odds of the two words at the place where its own reasoning has led the model."""
         said, text, was_forced = self.reasoned(paper)
         given = self.inputs([*paper.encoded.ids, *said], paper.images)
-        logits = (
-            self.model(**given, logits_to_keep=1, use_cache=False)
-            .logits[0, -1, list(self._encoder.decision_ids)]
-            .float()
-        )
+        with without_cudnn():
+            last = self.model.model(**given, use_cache=False).last_hidden_state[0, -1]
+        # In bf16, logits near 20 would come in steps of 0.125.
+        logits = self.model.lm_head.weight[list(self._encoder.decision_ids)].float() @ last.float()
         if not logits.isfinite().all():
             raise PaperError("not_finite", "the model's output is not a number; its weights may be damaged")
         doubts = [f"the model boxed no decision in at most {self.limit:,} tokens, and was made to"] * was_forced

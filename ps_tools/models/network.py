@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from ps_tools.models.attention import attend, last_weights, rotate
+from ps_tools.models.devices import for_all_lengths
 
 DECODER_TYPES = ("qwen2", "qwen2_5_vl_text", "qwen3", "llama")
 
@@ -91,9 +92,7 @@ class Network(nn.Module):
 
     def compile_layers(self, backend: Any = "inductor") -> None:
         """Two graphs serve every layer and every length."""
-        before, after = (
-            torch.compile(half, dynamic=True, backend=backend) for half in (_before_attention, _after_attention)
-        )
+        before, after = (for_all_lengths(half, backend) for half in (_before_attention, _after_attention))
         for block in self.blocks:
             block.before, block.after = before, after  # type: ignore[assignment]
 

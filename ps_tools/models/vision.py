@@ -35,14 +35,22 @@ def image_processor(model_type: str, settings: Mapping[str, Any]) -> Any:
         ) from None
 
 
+def freeze_towers(model: Any) -> list[Any]:
+    """Freezing the weights is not enough: transformers' checkpointing asks for the gradient of a tower's input."""
+    names = {"qwen2_5_vl": ["visual"], "idefics3": ["vision_model", "connector"]}.get(model.config.model_type, [])
+    towers = [getattr(model.model, name).requires_grad_(False) for name in names]
+    for tower in towers:
+        tower.forward = torch.no_grad()(tower.forward)
+    return towers
+
+
 class Feeder:
     def __init__(self, model: Any, image_settings: Mapping[str, Any], device: torch.device) -> None:
         self._inner, self._type, self._device = model.model, model.config.model_type, device
         self._processor = image_processor(self._type, image_settings)
-        names = {"qwen2_5_vl": ["visual"], "idefics3": ["vision_model", "connector"]}.get(self._type, [])
-        self.towers = [getattr(self._inner, name) for name in names]
+        self.towers = freeze_towers(model)
         for tower in self.towers:
-            tower.requires_grad_(False).to(device)
+            tower.to(device)
 
     @torch.no_grad()
     def inputs(self, token_ids: Sequence[int], images: Sequence[Image.Image]) -> Inputs:

@@ -167,12 +167,11 @@ def _plans(source: Pretrained, tuning: FineTuning, group: Group, resumed_precisi
     if tuning.precision != "auto" or resumed_precision:
         precisions = [tuning.precision if tuning.precision != "auto" else str(resumed_precision)]
     # GRPO runs transformers' own layers, with all the weights in each process.
-    compiled, shards = (
-        (False, 1) if tuning.method == "grpo" else (should_compile(group.device, tuning.compiled), group.size)
-    )
+    is_sft = tuning.method != "grpo"
+    compiled = is_sft and should_compile(group.device, tuning.compiled)
     shape, free = Shape.of(source.skeleton), min(group.gather(free_bytes(group.device)))
     free = min(free, int(tuning.memory * GIB)) if tuning.memory else free
-    return [Plan(shape, precision, free, tuning.lora, compiled, shards) for precision in precisions]
+    return [Plan(shape, precision, free, tuning.lora, compiled, group.size, is_sft) for precision in precisions]
 
 
 def _can_calibrate(validation: list[Example]) -> bool:

@@ -8,7 +8,6 @@ checkpoints are those of SFT, so that small updates survive bf16 and a kill cost
 import math
 import os
 import random
-import re
 import time
 import warnings
 from collections.abc import Callable, Sequence
@@ -22,15 +21,17 @@ import transformers
 from trl import GRPOConfig, GRPOTrainer  # type: ignore[attr-defined]
 
 from ps_tools.errors import PsError
+from ps_tools.models.attention import without_cudnn
 from ps_tools.models.devices import is_out_of_memory
 from ps_tools.models.generation import Writer
 from ps_tools.models.reasoning import DECISION_REWARD, FORMAT_REWARD, decision_in, is_well_formed
+from ps_tools.models.vision import freeze_towers
 from ps_tools.records.fields import Record
 from ps_tools.training.examples import Example, Examples
 from ps_tools.training.group import Group
 from ps_tools.training.learner import with_lora
 from ps_tools.training.loop import MOST_SECONDS_UNSAVED, Course, diverged, validation_figures
-from ps_tools.training.memory import VISION_TOWER, Plan
+from ps_tools.training.memory import Plan
 from ps_tools.training.optimizer import AdamW
 from ps_tools.training.workspace import Workspace
 
@@ -132,9 +133,7 @@ class Grpo:
     workspace: Workspace
 
     def __post_init__(self) -> None:
-        bare = self.writer.model
-        for name, weights in bare.named_parameters():
-            weights.requires_grad_(not re.search(VISION_TOWER, name))
+        freeze_towers(bare := self.writer.model.requires_grad_(True))
         self.model = (with_lora(bare) if self.plan.lora else bare).to(self.group.device)
         self._adamw = AdamW(self.model.parameters(), self.plan.precision)
 
@@ -166,7 +165,8 @@ class Grpo:
 
         if batches[done:]:
             try:
-                self._trainer(batches[done:], optimizer, after_step).train()
+                with without_cudnn():
+                    self._trainer(batches[done:], optimizer, after_step).train()
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
                     raise
@@ -216,6 +216,8 @@ class Grpo:
             disable_tqdm=True,
             seed=self.course.seed % 2**31,
         )
+        # Without torchrun, transformers would spread the model over every GPU in sight, which TRL refuses.
+        settings._n_gpu = min(settings.n_gpu, 1)
         numbers = [number for batch in batches for number in batch]
         papers = {"prompt": list(map(str, numbers)), "accepted": [self.examples.train[at].accepted for at in numbers]}
         trainer = _Trainer(
@@ -240,6 +242,8 @@ class Grpo:
             paper = self.examples.load(self.examples.train[int(number)])
             replies += self.writer.replies(paper, len(list(same)), TEMPERATURE)
         self.model.train()
+        # The slowest process may be an hour behind. Waiting for it in TRL's own gather would time out in ten minutes.
+        self.group.gather(None)
         return {
             "prompt_ids": [[int(number)] for number in prompts],
             "completion_ids": replies,

@@ -51,6 +51,8 @@ class Plan:
     lora: bool = False
     compiled: bool = False
     processes: int = 1
+    is_sharded: bool = True
+    """Or else each process holds the whole model, as in GRPO."""
 
     @property
     def trained(self) -> int:
@@ -72,10 +74,12 @@ class Plan:
     def needed(self, tokens: int, recomputed: int) -> float:
         """The peak on one device."""
         shape, size = self.shape, _BYTES[self.precision][0]
+        shards = self.processes if self.is_sharded else 1
         sharded = ((shape.parameters - shape.frozen) * self.lora + self.trained) * size + self.checkpoint_bytes
-        state = sharded / self.processes + shape.frozen * size
+        # Whole models exchange their gradients through a second copy.
+        state = sharded / shards + (shape.frozen + self.trained * (self.processes > shards)) * size
         # The embedding and the head get a whole new gradient for each paper, and FSDP gathers and reduces them whole.
-        tables = shape.vocabulary * shape.hidden * size * (2 * (not self.lora) + 8 * (self.processes > 1))
+        tables = shape.vocabulary * shape.hidden * size * (2 * (not self.lora) + 8 * (shards > 1))
         widths = 3 * shape.inner + 6 * shape.hidden if self.compiled else 4 * shape.inner + 11 * shape.hidden
         layer = tokens * size * (widths + 2 * shape.keys)
         inputs = tokens * size * shape.hidden * shape.layers
@@ -99,7 +103,8 @@ def fitting_plan(plans: list[Plan], tokens: int, device: str) -> Plan:
     plan = plans[-1]
     remedies = ["--lora"] * (not plan.lora) + ["--precision auto"] * (len(plans) == 1 and plan.precision != "bf16")
     remedies += ["a lower --max-tokens"] * plan.fits(1) + ["a smaller --base"]
+    remedies.append("more GPUs with torchrun" if plan.is_sharded else "a larger card")
     raise PsError(
         f"this fine-tune needs at least {plan.needed(tokens, plan.shape.layers) / GIB:.1f} GiB, and "
-        f"{plan.free / GIB:.1f} GiB is free on the {device}. Use {', '.join(remedies)}, or more GPUs with torchrun."
+        f"{plan.free / GIB:.1f} GiB is free on the {device}. Use {', '.join(remedies[:-1])}, or {remedies[-1]}."
     )

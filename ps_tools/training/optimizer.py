@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.distributed.tensor import DTensor
 
+from ps_tools.models.devices import for_all_lengths
+
 BETAS, EPSILON = (0.9, 0.999), 1e-8
 
 
@@ -58,7 +60,7 @@ class AdamW:
             self._kept.append(kept | ({"master": weight.float()} if precision == "mixed" else {}))
 
     def fuse(self, backend: Any = "inductor") -> None:
-        self._update = torch.compile(_update, dynamic=True, backend=backend)
+        self._update = for_all_lengths(_update, backend)
 
     def state(self) -> list[dict[str, Tensor]]:
         """For each parameter, the tensors that a checkpoint saves and is copied back into."""
