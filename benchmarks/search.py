@@ -30,7 +30,7 @@ with tempfile.TemporaryDirectory() as scratch:
         report(f"{retriever}: seconds to index", shell(f"{search} {corpus} --query a"))
         commands = {query: f"{search} {corpus} --query '{query}'" for query in QUERIES}
         commands |= {"--help": "ps-rerank --help", "a corpus of one paper": f"{search} {one} --query a"}
-        seconds = median_seconds(commands, 15 if retriever == "bm25" else 3)
+        seconds = median_seconds(commands, 15)
         for query in QUERIES:
             for peer in ("--help", "a corpus of one paper"):
                 report(

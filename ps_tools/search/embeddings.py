@@ -11,8 +11,6 @@ from typing import Any
 import numpy as np
 
 from ps_tools.errors import PsError
-from ps_tools.extras import require_extra
-from ps_tools.models.hub import is_hub_name
 from ps_tools.papers import RULES_VERSION
 from ps_tools.records.atomic import atomic_file, atomic_folder
 from ps_tools.records.paths import absolute
@@ -32,12 +30,6 @@ class Embeddings:
         note: Callable[[str], None] = lambda message: None,
     ) -> None:
         is_folder = Path(name).is_dir()
-        if not is_folder and not is_hub_name(name):
-            raise PsError(
-                f"no retriever {name!r}. Give bm25, a model's folder, or a hub name such as "
-                "sentence-transformers/all-MiniLM-L6-v2."
-            )
-        require_extra("search", "an embedding retriever")
         key = f"{INDEX_VERSION}-{_digest(absolute(name) if is_folder else name)}"
         self._name, self._note, self._store = name, note, folder / f"vectors-{key}.sqlite"
         # It holds one copy, named for the state of the model's files.
@@ -62,7 +54,7 @@ class Embeddings:
         return None
 
     def _copy_that_gives(self, probe: Vector) -> _Embed | None:
-        with suppress(PsError):
+        with suppress(PsError, ImportError):
             if are_alike((copy := QueryModel(self._copy)).embed(PROBE), probe):
                 return copy.embed
         return None

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 
 from ps_tools.errors import PsError, first_line
+from ps_tools.extras import require_extra
+from ps_tools.models.hub import is_hub_name
 from ps_tools.papers.removal import clean_field
 from ps_tools.papers.render import SUMMARY_FIELDS, authors_of, is_clean
 from ps_tools.records.fields import Record
@@ -22,6 +24,11 @@ _BETWEEN_SAVES = 256
 
 
 def load_model(name: str) -> Any:
+    if not Path(name).is_dir() and not is_hub_name(name):
+        raise PsError(
+            f"no retriever {name!r}. Give bm25, a model's folder, or a hub name such as sentence-transformers/all-MiniLM-L6-v2."
+        )
+    require_extra("search", "an embedding retriever")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import transformers
     from sentence_transformers import SentenceTransformer
