@@ -23,9 +23,10 @@ from running import make, run, save
 from services import Site
 
 from ps_tools.errors import PsError
+from ps_tools.papers.latex.document import open_document
 from ps_tools.records.labels import Skipped
 from ps_tools.sources import paperlists
-from ps_tools.sources.arxiv import fetch_arxiv, fetch_category, parse_id
+from ps_tools.sources.arxiv import fetch_arxiv, fetch_category, parse_id, year_submitted
 from ps_tools.sources.arxiv_bulk import Bulk, parse_month
 from ps_tools.sources.corpus import fetch_corpus
 from ps_tools.sources.labelling import FUNNEL, Lists, label_records, title_key
@@ -67,6 +68,13 @@ def test_ids_as_people_paste_them():
         "https://doi.org/10.48550/arXiv.2401.01234",
     ):
         assert parse_id(typed) == ("2401.01234", "")
+    assert parse_id("1412.6980") and not any(map(parse_id, ["2401.0123", "1412.06980", "0701.0123"]))
+    assert list(map(year_submitted, ["2401.01234v2", "hep-th/9711200", "math/0611800", "x"])) == [
+        2024,
+        1997,
+        2006,
+        None,
+    ]
     assert parse_id("math.CA/0611800V2") == ("math/0611800", "v2")
     assert not any(
         map(parse_id, ["2413.01234", "../2401.01234", "2401.01234&max_results=9", "https://example.org/abs/2401.01234"])
@@ -233,6 +241,9 @@ def test_a_paperlist_gives_only_main_conference_decisions(site, tmp_path, monkey
     assert "git lfs pull" in run("ps-fetch", "paperlist", "--venue", "nips", "--base-url", tmp_path, status=2).stderr
     with pytest.raises(PsError, match="no list for neurips 1999"):
         list(paperlists.fetch_paperlist("nips", [1999]))
+    site.pages["/raw/nips/nips2025.json"] = POINTER
+    with pytest.raises(PsError, match=r"nips2025\.json is a Git LFS pointer"):
+        list(paperlists.fetch_paperlist("nips"))
 
 
 def test_titles_match_across_case_markup_and_punctuation():
@@ -242,6 +253,25 @@ def test_titles_match_across_case_markup_and_punctuation():
         "α naive <i>Nets</i> &amp; L<sub>2</sub>; a study",
     ]
     assert len(set(map(title_key, spellings))) == 1 != len({title_key("Part 1"), title_key("Part 2")})
+
+
+@pytest.mark.parametrize(
+    ("typed", "preamble", "listed"),
+    [
+        (r"\m: Nets", r"\usepackage{amsmath,own}", "Orchard: Nets"),
+        (r"\m: Nets", r"\usepackage{own}\renewcommand{\m}[0]{Grove}", "Grove: Nets"),
+        (r"\a\b", r"\DeclareRobustCommand{\a}{Or}\providecommand\b{chard}", "Orchard"),
+        (r"\texorpdfstring{$\beta$}{beta}-VAE \& Friends", "", "Beta-VAE and Friends"),
+        (r"\fontsize{16}{18}\selectfont\scalebox{0.9}{\resizebox{9cm}{!}{Nets}}\footnotemark[1]", "", "Nets"),
+        (r"\emoji{deciduous-tree} $\ell_1$ in $\log n$\\ \url{https://example.org}", "", "L1 in log n"),
+    ],
+)
+def test_a_title_in_everyday_tex_is_found_in_the_list(tmp_path, typed, preamble, listed):
+    files = source(typed, preamble=preamble) | {
+        "own.sty": "\\newcommand{\\m}{\\textsc{Orchard}\\xspace}\n%\\def\\m{Old}"
+    }
+    (tmp_path / "paper.tar").write_bytes(tar(files))
+    assert title_key(open_document(tmp_path / "paper.tar").description()["title"]) == title_key(listed)
 
 
 def test_labels_and_the_funnel():
@@ -285,7 +315,8 @@ def test_labels_and_the_funnel():
         outcome("Won", found={"pages": 5}),
         outcome("New", found={"pages": 31}),
     ] == [5, 6, 6]
-    assert outcome("New", venue="icml") == outcome("New", latex={"year": 2025}) == 7
+    assert outcome(": What a Macro Left") == 2
+    assert outcome("Lost", venue="icml") == outcome("New", venue="icml") == outcome("New", latex={"year": 2025}) == 7
     failed = [{"error": {"code": "x"}}, {"error": {"code": "x"}, "decision": "reject"}]
     assert list(label_records(failed, lists, Skipped())) == failed
 

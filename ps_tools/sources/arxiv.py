@@ -36,7 +36,16 @@ def parse_id(typed: str) -> tuple[str, str] | None:
     """The bare id and its version, such as `v2` or nothing, from an id or an address."""
     if not (found := _ID.fullmatch(typed.strip().strip(",;<>\"'"))):
         return None
-    return found["new"] or f"{found['archive'].lower()}/{found['old']}", (found["version"] or "").lower()
+    # arXiv would refuse all the ids that are asked for with this one. Their numbers have had five digits since 2015.
+    if (new := found["new"]) and (new < "0704" or len(new) != 9 + (new >= "1501")):
+        return None
+    return new or f"{found['archive'].lower()}/{found['old']}", (found["version"] or "").lower()
+
+
+def year_submitted(typed: str) -> int | None:
+    if not (found := parse_id(typed)):
+        return None
+    return 1991 + (int(found[0].rpartition("/")[2][:2]) - 91) % 100
 
 
 def withdrawn(name: str) -> PaperError:

@@ -20,6 +20,7 @@ from ps_tools.records.fields import Record, parse_decision, year_of
 from ps_tools.records.labels import Skipped
 from ps_tools.records.reading import Reader
 from ps_tools.records.writing import save_records
+from ps_tools.sources.arxiv import year_submitted
 from ps_tools.sources.monitor import SILENT, Monitor, folder_for
 from ps_tools.sources.web import NotFoundError, Web
 
@@ -125,7 +126,7 @@ def _record(row: Record, config: str, folder: Path) -> Record:
         "id": str(row["paper_id"]),
         "title": title,
         "venue": "ICLR" if config != "arxiv" else metadata.get("venue") or metadata.get("conference"),
-        "year": year_of(metadata),
+        "year": year_of(metadata) or year_submitted(str(row["paper_id"])),
         "decision": None if accepted is None else "accept" if accepted else "reject",
         "subsets": [[name, _split(split)] for name, split in row["references"] or []],
         "metadata": metadata,

@@ -2,6 +2,7 @@
 
 import html
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -28,6 +29,11 @@ FUNNEL = (
     "whose venue and year have no list",
 )
 _TAG = re.compile(r"</?(?:i|b|em|sup|sub|span|scp|tt|strong|br)\b[^<>]{0,80}>", re.IGNORECASE)
+_AND = re.compile(r"\band\b", re.IGNORECASE)
+_GREEK_NAMES = {
+    letter: unicodedata.name(chr(letter)).split()[-1].lower().replace("lamda", "lambda")
+    for letter in range(ord("α"), ord("ω") + 1)
+}
 
 
 class _Listed(NamedTuple):
@@ -38,9 +44,9 @@ class _Listed(NamedTuple):
 
 
 def title_key(title: str) -> str:
-    """The same for a title in any case, in TeX or HTML, and with any punctuation."""
+    """The same for a title in any case, in TeX or HTML, with any punctuation, and with & or β spelled out."""
     plain = _TAG.sub("", html.unescape(title[:1000]))
-    return fold(as_text(plain) if "\\" in plain else plain)
+    return fold(_AND.sub("", as_text(plain) if "\\" in plain else plain)).translate(_GREEK_NAMES)
 
 
 class Lists:
@@ -71,7 +77,9 @@ class Lists:
         venue, year = lookup(record, "latex.venue") or record.get("venue"), year_of(record)
         if not venue:
             return FUNNEL[1]
-        if not year or not (key := title_key(str(record.get("title") or ""))):
+        title = str(record.get("title") or "")
+        # One that starts with a colon has lost its method's name to a macro, and would match nothing.
+        if not year or not (key := title_key(title)) or title.lstrip().startswith(":"):
             return FUNNEL[2]
         matches = [each for each in self._by_title.get(key, ()) if -YEARS_BEFORE <= each.year - year <= YEARS_AFTER]
         accepts = sorted(each for each in matches if each.accepted)
@@ -93,7 +101,8 @@ class Lists:
             return record
         if accepts:
             return record | {"decision": "accept", "accepted_at": f"{accepts[0].venue} {accepts[0].year}"}
-        if not matches and (venue_name(str(venue)), lookup(record, "latex.year") or year) not in self._editions:
+        # Even a paper that was once rejected may since have been accepted where its template points.
+        if (venue_name(str(venue)), lookup(record, "latex.year") or year) not in self._editions:
             return FUNNEL[7]
         return record | {"decision": "reject", "implied_reject": not matches}
 

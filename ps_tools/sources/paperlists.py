@@ -92,7 +92,13 @@ def _rows(web: Web, name: str, folder: Path, base_url: str | None, refresh: bool
     else:
         content = web.get(f"{(base_url or RAW_URL).rstrip('/')}/{name}")
         if content.startswith(_POINTER) and not base_url:
-            content = web.get(f"{LFS_URL}/{name}")
+            try:
+                content = web.get(f"{LFS_URL}/{name}")
+            except NotFoundError:
+                raise PsError(
+                    f"{name} is a Git LFS pointer, and GitHub does not serve its list. Clone papercopilot/paperlists, run "
+                    "`git lfs pull`, and give that folder as --base-url."
+                ) from None
     if content.startswith(_POINTER):
         raise PsError(
             f"{name} is a Git LFS pointer, not the list. Run `git lfs pull` in the clone, or leave out --base-url."

@@ -20,7 +20,9 @@ _BARE_INPUT = re.compile(r"\\input[ \t]+([\w./-]+)")
 _ASIDE = re.compile(
     r"supp|appendi|rebuttal|response|cover|letter|template|instructions|example|sample|poster|slides|old|diff", re.I
 )
-_MACRO = re.compile(r"\\(?:(?:re)?newcommand\*?\s*\{?|def\s*)\\([A-Za-z]+)\}?\s*(?=\{)")
+_MACRO = re.compile(
+    r"\\(?:(?:(?:re)?newcommand|providecommand|DeclareRobustCommand)\*?\s*\{?|def\s*)\\([A-Za-z]+)\}?(?:\[0\])?\s*(?=\{)"
+)
 _WORKSHOP = re.compile(r"workshop", re.IGNORECASE)
 _NAMES_THE_EVENT = r"workshoptitle|[lcr]head|fancyhead|def\\confName|acmConference"
 
@@ -45,23 +47,25 @@ class Document:
 
     @cached_property
     def _macros(self) -> dict[str, str]:
-        whole = self.whole
-        ends = ((found, group_end(whole, found.end())) for found in _MACRO.finditer(whole))
-        return {
-            found[1]: whole[found.end() + 1 : end] for found, end in ends if end and end - found.end() < _LONGEST_MACRO
-        }
+        return _macros_in(self.whole)
 
     def expanded(self, tex: str) -> str:
         """With the paper's own plain macros, such as its method's name or its authors', written out."""
-        for _ in range(2):
-            tex = re.sub(
-                r"\\([A-Za-z]+)", lambda found: self._macros.get(found[1], found[0]), tex[: 5 * _LONGEST_MACRO]
-            )
-        return tex
+        return _expanded(tex, self._macros)
 
     def printed(self, tex: str) -> str:
         tex = self.expanded(tex)
         return as_text(edited(tex, ((call.start, call.end, "") for call in calls(tex, "thanks|footnote"))))
+
+    def _printed_title(self, tex: str) -> str:
+        """A method's name may also come from a package of the authors' own."""
+        venues = self.template and self.template.style
+        loaded = (name.strip() for call in calls(self.whole, "usepackage") for name in call.arguments[0].split(","))
+        own = {self.resolve(f"{name}.sty") for name in loaded if posixpath.basename(name) != venues}
+        styles = (self.files[name][:_MAX_TEX_BYTES].decode(errors="replace") for name in sorted(filter(None, own)))
+        tex = _expanded(tex, _macros_in("\n".join(map(without_comments, styles))) | self._macros)
+        tex = edited(tex, ((call.start, call.end, "") for call in calls(tex, "url")))
+        return self.printed(tex).encode(errors="ignore").decode()
 
     def description(self) -> Record:
         """A record's `title`, `venue`, `year` and `latex`."""
@@ -78,8 +82,19 @@ class Document:
             "workshop": bool(_WORKSHOP.search(" ".join(event))),
             "references": bool(re.search(r"\\(?:bibliography\s*\{|printbibliography|begin\{thebibliography)", whole)),
         }
-        title = self.printed(titles[0]).encode(errors="ignore").decode() if titles else None
+        title = self._printed_title(titles[0]) if titles else None
         return {"title": title, "venue": latex["venue"], "year": latex["year"], "latex": latex}
+
+
+def _macros_in(text: str) -> dict[str, str]:
+    ends = ((found, group_end(text, found.end())) for found in _MACRO.finditer(text))
+    return {found[1]: text[found.end() + 1 : end] for found, end in ends if end and end - found.end() < _LONGEST_MACRO}
+
+
+def _expanded(tex: str, macros: dict[str, str]) -> str:
+    for _ in range(2):
+        tex = re.sub(r"\\([A-Za-z]+)", lambda found: macros.get(found[1], found[0]), tex[: 5 * _LONGEST_MACRO])
+    return tex
 
 
 def open_document(path: str | Path) -> Document:

@@ -30,9 +30,11 @@ _LETTERS = {
     "AA": "Å",
     "LaTeX": "LaTeX",
     "TeX": "TeX",
-}
+    "ell": "ℓ",
+} | {name: name for name in ("log", "ln", "exp", "min", "max", "sin", "cos", "tanh")}
 _UNPRINTED = re.compile(
-    r"\\(?:[vh]space|textcolor|color|includegraphics|raisebox|fontsize|label|parbox|orcidlink|inst)\*?\s*(?:\[[^\]]{0,200}\])?\{[^{}]{0,200}\}"
+    r"\\(?:(?:fontsize|resizebox)\s*\{[^{}]{0,200}\}|[vh]space|textcolor|color|includegraphics|raisebox|scalebox|label|parbox"
+    r"|orcidlink|inst|emoji)\*?\s*(?:\[[^\]]{0,200}\])?\{[^{}]{0,200}\}|\\footnotemark\s*\[\d{1,3}\]"
 )
 
 
@@ -106,7 +108,8 @@ def _symbol(found: re.Match[str]) -> str:
 
 def as_text(tex: str) -> str:
     """Roughly what a title or a name prints."""
-    text = _UNPRINTED.sub("", tex.replace("%\n", "\n"))
+    text = edited(tex, ((call.start, call.end, call.arguments[0]) for call in calls(tex, "texorpdfstring", 2)))
+    text = _UNPRINTED.sub("", text.replace("%\n", "\n"))
     text = _ACCENTED.sub(lambda found: (found[2] or found[3]) + _ACCENTS[found[1]], text)
     text = re.sub(r"\\\\\*?(?:\[[^\]]{0,20}\])?|\\[ ,;:!]|~", " ", text)
     text = re.sub(r"\\(?:var(?=epsilon|phi))?([A-Za-z]+)", _symbol, text)
