@@ -22,8 +22,9 @@ endif
 
 all: $(WORK)/fused.jsonl
 
+# Not again under -B: one withdrawal would change the sample, and so most batches. Delete it to fetch anew.
 $(WORK)/fetched.jsonl:
-	$(BIN)ps-fetch openreview --year $(YEAR) --no-pdf --out-dir $(WORK)/downloads $(FETCH_FLAGS) -o $@
+	test -f $@ || $(BIN)ps-fetch openreview --year $(YEAR) --no-pdf --out-dir $(WORK)/downloads $(FETCH_FLAGS) -o $@
 
 $(WORK)/sample.jsonl: $(WORK)/fetched.jsonl
 	$(BIN)ps-split $< --sample $(SAMPLE) -o $@

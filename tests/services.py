@@ -80,7 +80,7 @@ def paper_pdf(number, accepted, stage):
     )
     setter = simulated.Typesetter(header=lambda page: "" if stage == "late" else heading)
     setter.centred(f"Orchard Study Number {number}", 17, "tibo")
-    setter.centred(simulated.AUTHORS[0] if stage in ("final", "late") else "Anonymous authors", 11)
+    setter.centred(simulated.AUTHORS[0] if stage in ("final", "late", "named") else "Anonymous authors", 11)
     setter.heading("Abstract")
     setter.paragraph(f"This is the {stage} version. {simulated.paragraph(rng, 2)}")
     setter.heading("1 Introduction")

@@ -3,13 +3,16 @@
 import gzip
 import json
 import os
+import shutil
 import subprocess
 import threading
+import time
 
+import jwt
 import pymupdf
 import pytest
 from running import SCRIPTS, environment, make, run
-from services import CHALLENGE, LOGIN, RATE_LIMIT, OpenReview, refusal
+from services import CHALLENGE, LOGIN, RATE_LIMIT, OpenReview, paper_pdf, refusal
 
 from ps_tools.errors import PsError
 from ps_tools.reviews.grading import people_say
@@ -105,6 +108,42 @@ def test_a_revision_that_is_refused_gives_way_to_the_one_before(site):
     site.add(2025, "Reject")
     site.faults["/notes/edits/attachment"] = [refusal(400, "ValidationError")]
     assert list(map(version, site.fetch(2025))) == ["first"]
+
+
+@pytest.mark.parametrize(("year", "expected"), [(2022, "no_anonymous_pdf"), (2017, "named")])
+def test_an_undated_file_that_names_an_author_is_refused_whatever_its_heading(site, year, expected):
+    forum = site.add(year, "Accept (Poster)", shown=[])
+    site.files[forum] = paper_pdf(1, True, "named")
+    assert list(map(version, site.fetch(year))) == [expected]
+
+
+def test_a_file_that_always_fails_costs_only_its_paper_but_an_outage_stops_the_run(site):
+    for _ in range(4):
+        site.add(2025, "Reject")
+    site.faults["/notes/edits/attachment"] = [(500, "broken")] * 27
+    with pytest.raises(PsError, match=r"status 500.*resumes"):
+        site.fetch(2025)
+    site.faults["/notes/edits/attachment"] = [*[(500, "broken")] * 18, None, *[(500, "broken")] * 9]
+    assert list(map(version, site.fetch(2025))) == ["unavailable", "unavailable", "rebuttal", "unavailable"]
+    assert "0 of 4 rejects" in site.notes_shown[-1]
+    assert list(map(version, site.fetch(2025))) == ["rebuttal"] * 4
+
+
+@pytest.mark.parametrize(("seconds_left", "logins", "expected"), [(-1, 1, "rebuttal"), (3600, 0, "first")])
+def test_a_refusal_is_believed_only_from_a_token_that_is_still_good(site, monkeypatch, seconds_left, logins, expected):
+    token = jwt.encode({"exp": int(time.time()) + seconds_left}, "a key that only the stand-in knows of")
+    monkeypatch.setenv("OPENREVIEW_TOKEN", token)
+    site.tokens.add(f"Bearer {token}")
+    site.add(2025, "Reject")
+    site.faults["/notes/edits/attachment"] = [refusal(403, "ForbiddenError")]
+    assert list(map(version, site.fetch(2025))) == [expected] and site.logins == logins
+
+
+def test_a_temporary_label_is_an_accept(site):
+    for venue in ("ICLR 2026 ConditionalPoster", "ICLR 2026", "ICLR 2026 Conference Submission"):
+        site.add(2026, None, stages=(), venue=venue)
+    site.add(2026, "Conditional Accept (Oral)", stages=(), state="Submission")
+    assert [record.get("decision") for record in site.fetch(2026, pdfs=False)] == ["accept", "accept", None, "accept"]
 
 
 def test_a_pdf_from_the_review_period_outlives_the_decision(site):
@@ -230,13 +269,10 @@ def test_the_recipe_stops_at_a_leak(site, tmp_path):
 def test_the_ranking_recipe_starts_from_a_year(site, server, tmp_path):
     for _ in range(40):
         site.add(2026, None, stages=())
-    make(
-        "rank.mk",
-        "YEAR=2026",
-        "SAMPLE=0.25",
-        "JUDGES=a",
-        "ROUNDS=2",
-        f"WORK={tmp_path}",
-        f"JUDGE_FLAGS=--base-url {server.url}",
-    )
+    settings = ["YEAR=2026", "SAMPLE=0.25", "JUDGES=a", "ROUNDS=2", f"WORK={tmp_path}"]
+    make("rank.mk", *settings, f"JUDGE_FLAGS=--base-url {server.url}")
     assert len((tmp_path / "fused.jsonl").read_text().splitlines()) == 10
+    asked = len(site.requests), len(server.requests)
+    shutil.rmtree(tmp_path / "downloads")
+    make("rank.mk", "-B", *settings, f"JUDGE_FLAGS=--base-url {server.url}")
+    assert (len(site.requests), len(server.requests)) == asked

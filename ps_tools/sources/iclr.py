@@ -98,6 +98,8 @@ class Edition:
             return "workshop"
         if state in ("", "/rejected_submission"):
             return "reject" if state else "accept"
+        if said.startswith("conditional accept") or (not said and re.fullmatch(r"iclr \d+(?: conditional.*)?", venue)):
+            return "accept"
         if said:
             return next(
                 (word for word in ("accept", "reject") if said.startswith(word)), f"with the decision {said[:40]!r}"

@@ -13,6 +13,12 @@ FAULT_RETRIES = 8
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 120.0
 
 
+class GaveUpError(PsError):
+    def __init__(self, problem: str) -> None:
+        super().__init__(f"{problem}. Run the same command later: it resumes.")
+        self.problem = problem
+
+
 @dataclass(frozen=True)
 class Monitor:
     note: Callable[[str], None] = lambda message: None
@@ -23,7 +29,7 @@ class Monitor:
     def back_off(self, faults: int, problem: str) -> None:
         """After the `faults`th failure in a row of one request."""
         if faults > FAULT_RETRIES:
-            raise PsError(f"{problem}, {faults} times in a row. Run the same command later: it resumes.")
+            raise GaveUpError(f"{problem}, {faults} times in a row")
         self.wait(min(_FIRST_WAIT * 2 ** (faults - 1), _LONGEST_WAIT), problem)
 
 

@@ -45,7 +45,7 @@ def fetch_openreview(
     edition = Edition(year, keeps_reviews=reviews)
     require_extra("fetch", "ps-fetch openreview")
     from ps_tools.sources.openreview_client import Connection
-    from ps_tools.sources.openreview_pdfs import PdfFetcher
+    from ps_tools.sources.openreview_pdfs import NO_ANONYMOUS_PDF, PdfFetcher
 
     if year in _WARNINGS:
         monitor.note(f"warning: {_WARNINGS[year]}")
@@ -61,7 +61,7 @@ def fetch_openreview(
             try:
                 yield record | {"pdf": str(fetcher.fetch(entry))} if pdfs else record
             except PaperError as error:
-                without_pdf[record.get("decision", "undecided")] += 1
+                without_pdf[record.get("decision", "undecided")] += error.code == NO_ANONYMOUS_PDF
                 yield fail(record, "fetch", error)
             monitor.step_done(done, len(entries))
     counts = f"{totals['accept']:,} accepts, {totals['reject']:,} rejects and {totals['undecided']:,} undecided"

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
+import jwt
 import openreview
 import requests
 from requests.adapters import HTTPAdapter
@@ -102,6 +103,10 @@ class Connection:
                 continue
             status = response.status_code
             is_challenge = b"challengerequired" in start or (status in (200, 403) and start.startswith(b"<"))
+            # An expired token can look like none at all, and then meets the challenge or a plain refusal.
+            is_guest = (
+                is_challenge or status == 401 or b"tokenexpired" in start or (status == 403 and _is_due(self._token))
+            )
             if status == 429:
                 self._monitor.wait(_seconds_to_wait(response), "OpenReview's limit is reached")
             elif status >= 500 or (is_challenge and (is_login or logins == _LOGINS_A_REQUEST)):
@@ -111,12 +116,7 @@ class Connection:
                     "OpenReview answers with "
                     + ("a page that challenges browsers" if is_challenge else f"status {status}"),
                 )
-            elif (
-                not is_login
-                and logins < _LOGINS_A_REQUEST
-                and (is_challenge or status == 401 or b"tokenexpired" in start)
-            ):
-                # An expired token can look like none at all, and then meets the challenge.
+            elif is_guest and not is_login and logins < _LOGINS_A_REQUEST:
                 logins += 1
                 self._log_in()
             elif not is_login and (
@@ -139,6 +139,15 @@ class _Patient(HTTPAdapter):
     def send(self, request: requests.PreparedRequest, *arguments: Any, **options: Any) -> requests.Response:
         plain: Callable[..., requests.Response] = super().send
         return self._around(request, lambda: plain(request, *arguments, **options | {"timeout": _TIMEOUTS}))
+
+
+def _is_due(token: str) -> bool:
+    """Whether it says itself that it has expired, give or take the error of this machine's clock."""
+    try:
+        expiry = parse_number(jwt.decode(token, options={"verify_signature": False}).get("exp"))
+    except jwt.InvalidTokenError:
+        return False
+    return expiry is not None and expiry < time.time() + 300
 
 
 def _message(error: Exception) -> str:

@@ -13,10 +13,12 @@ from ps_tools.papers.phrases import fold
 from ps_tools.records.atomic import atomic_file
 from ps_tools.records.fields import Record
 from ps_tools.sources.iclr import Edition, is_camera_ready, value
+from ps_tools.sources.monitor import GaveUpError
 from ps_tools.sources.openreview_client import Connection, UnavailableError
 from ps_tools.workers import DEFAULT_TIMEOUT, Worker
 
 NO_ANONYMOUS_PDF = "no_anonymous_pdf"
+_FAILURES_OF_AN_OUTAGE = 3
 _PUBLISHED, _UNDER_REVIEW, _PREPRINT = "publishedasaconferencepaper", "underreviewas", "preprint"
 
 
@@ -29,12 +31,23 @@ class _Candidate(NamedTuple):
 class PdfFetcher:
     def __init__(self, connection: Connection, edition: Edition, folder: Path, refresh: bool) -> None:
         self._connection, self._edition, self._folder, self._refresh = connection, edition, folder, refresh
-        self._reader = Worker()
+        self._reader, self._failures_in_a_row = Worker(), 0
 
     def close(self) -> None:
         self._reader.retire()
 
     def fetch(self, entry: Record) -> Path:
+        """One file that the server cannot give must not hold up the year. The next run asks for it again."""
+        failures, self._failures_in_a_row = self._failures_in_a_row + 1, 0
+        try:
+            return self._fetch(entry)
+        except GaveUpError as error:
+            if failures == _FAILURES_OF_AN_OUTAGE:
+                raise
+            self._failures_in_a_row = failures
+            raise PaperError("unavailable", f"{error.problem}; run the same command later to try again") from None
+
+    def _fetch(self, entry: Record) -> Path:
         """A file fetched before the decision is kept after it, when OpenReview may show only the camera-ready."""
         name = entry["record"]["id"]
         # Ids that differ only in case must not meet on a file system that ignores it.
@@ -85,12 +98,15 @@ class PdfFetcher:
         """An empty history may only be hidden, so the current file must speak for itself."""
         if _PUBLISHED in heading:
             return False
-        if is_dated or _UNDER_REVIEW in heading:
+        if is_dated:
             return True
         names = [name for author in record.get("authors", ()) if len(name := fold(str(author))) > 6]
+        is_named = any(name in heading for name in names)
+        if _UNDER_REVIEW in heading:
+            return not is_named or self._edition.year == 2017
         # A v1 note, unlike a v2 one, does not say whether it has a camera-ready.
         may_be_final = record.get("decision") == "accept" and not self._edition.is_v2
-        return not (may_be_final or heading.startswith(_PREPRINT) or any(name in heading for name in names))
+        return not (may_be_final or heading.startswith(_PREPRINT) or is_named)
 
     def _uploads(self, forum: str) -> Iterator[tuple[float, bool, Callable[[], bytes]]]:
         """When each PDF was uploaded, whether as the camera-ready, and how to get it."""
