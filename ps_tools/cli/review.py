@@ -1,6 +1,7 @@
 """ps-review."""
 
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any
 
 import click
@@ -9,7 +10,7 @@ from ps_tools.cli import options
 from ps_tools.cli.chat_options import chat_options, log_name, sessions_for, write_or_estimate
 from ps_tools.cli.contract import Run, command
 from ps_tools.cli.terminal import Table, paper_name
-from ps_tools.records.fields import API, Record
+from ps_tools.records.fields import Record, lookup
 
 
 def _rows(record: Record) -> Iterator[list[str]]:
@@ -103,7 +104,13 @@ def main(
         records, base_rate = calibrate_records(scored, [card.calibration for card in scorer.cards], base_rate), None
     names = list(dict.fromkeys(filter(None, (reviewer, grader))))
     # Adding --grade must find the reviews that are already paid for, so the grader is no part of the log's name.
-    log = log_name("review", names[0].removeprefix(API), no_prior)
+    writer = judge_name(names[0], chat["base_url"])
+    if not reviewer:
+        # And grading alone must find the grades that were bought together with those reviews.
+        records = chain(first := list(islice(records, 1)), records)
+        if first and lookup(first[0], "review_notes.reviewer"):
+            writer, no_prior = lookup(first[0], "review_notes.reviewer"), not lookup(first[0], "review_notes.prior")
+    log = log_name("review", writer, no_prior)
     given = chat | {"usual_reply_tokens": USUAL_REPLY_TOKENS}
     with sessions_for(run, names, log, given, doing="Reviewing") as sessions:
         writing, grading = (

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import random
 import re
@@ -97,6 +98,8 @@ class Session:
                 try:
                     return Answer(question.parse(entry["content"]), cost, input_tokens=entry["input_tokens"])
                 except ValueError as error:
+                    if self._lacked_todays_room(entry):
+                        continue
                     ran_out = entry["finish_reason"] == "length"
                     faults.append(_RAN_OUT if ran_out else str(error))
                     # Asking again would only buy the same refusal.
@@ -107,6 +110,11 @@ class Session:
             return declined
         message = f"{len(faults)} replies were invalid, the last because {faults[-1]}; --retry-failed asks again"
         return Answer(None, cost, PaperError("invalid_reply", message))
+
+    def _lacked_todays_room(self, entry: Record) -> bool:
+        """Such a reply says nothing of what the model writes under the limit that the user has raised since."""
+        limit: float = entry.get("reply_limit", math.inf)
+        return limit < self._settings.max_reply_tokens and entry["finish_reason"] == "length"
 
     def unanswered(self, questions: Sequence[Question]) -> list[Question]:
         attempts = float("inf") if self._settings.retry_failed else ATTEMPTS
@@ -207,7 +215,8 @@ class Session:
 
     def _ask(self, question: Question) -> Answer | None:
         earlier = sum(
-            entry["outcome"] == Outcome.ANSWERED for entry in self.journal.replies.get(self._key(question), [])
+            entry["outcome"] == Outcome.ANSWERED and not self._lacked_todays_room(entry)
+            for entry in self.journal.replies.get(self._key(question), [])
         )
         attempts, faults = ATTEMPTS + earlier * self._settings.retry_failed, 0
         started = time.monotonic()
@@ -277,6 +286,7 @@ class Session:
             self.sent += 1
             reply = self.client.send(question.messages, question.schema, max_tokens, question.grammar)
             entry = {"type": "reply", **request, **asdict(reply), "time": round(time.time())}
+            entry["reply_limit"] = self._settings.max_reply_tokens
             entry["cost"] = self.costs.of_tokens(entry) if reply.cost is None else reply.cost
             entry["charged"] = charged = reserved * reply.may_be_billed if entry["cost"] is None else entry["cost"]
             self.journal.add(entry)
