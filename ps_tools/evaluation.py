@@ -17,8 +17,8 @@ from ps_tools.stats.bootstrap import holm
 from ps_tools.stats.evaluation import COMPARED, GRADES, Sample, compare, evaluate
 from ps_tools.stats.metrics import percentiles_within
 
-MODEL_SCORES = ("log_odds", "p_calibrated", "p_accept", "predicted_rating")
-"""The scores that a record's `prediction` belongs to, in the order they are tried."""
+MODEL_SCORES = ("log_odds", "predicted_rating", "p_calibrated", "p_accept")
+"""The scores that a record's `prediction` belongs to. The model's own come first: a calibration may turn their order round."""
 REVIEW_SCORE = "review.rating"
 """Comes before the model's score, which in a reviewed record is only the prior. Its call is the review's decision."""
 DEFAULT_SCORES = (REVIEW_SCORE, *MODEL_SCORES, "theta", "score")

@@ -18,13 +18,17 @@ MAX_ERRORS ?= 0.02
 BIN ?= $(dir $(lastword $(MAKEFILE_LIST)))../bin/
 
 $(if $(TEST),,$(error Name the test papers, with their decisions: TEST=test.jsonl))
+$(if $(filter --dry-run,$(API_FLAGS)),$(error A dry run makes no table. For the cost: ps-score $(TEST) --model api:NAME --dry-run))
 
 .PHONY: all
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 
-# Rewritten only when it changes, so that naming an older file also scores again.
-$(shell mkdir -p $(WORK) && echo '$(TEST) $(VALIDATION)' | cmp -s - $(WORK)/papers.txt || echo '$(TEST) $(VALIDATION)' > $(WORK)/papers.txt)
+# Each is rewritten only when it changes, so that other flags or an older file also score again. Logged replies are free.
+remember = $(shell mkdir -p $(WORK) && said='$(subst ','\'',$(TEST) $(2))' && \
+    { echo "$$said" | cmp -s - $(WORK)/$(1).txt || echo "$$said" > $(WORK)/$(1).txt; })
+$(call remember,local,$(SCORE_FLAGS))
+$(call remember,api,$(VALIDATION) $(API_FLAGS))
 
 stem = $(WORK)/$(subst :,_,$(subst /,_,$(1)))
 name = $(word 1,$(subst @, ,$(1)))
@@ -36,10 +40,10 @@ score = $(BIN)ps-score --model '$(call name,$(1))' $(addprefix --view ,$(word 2,
     $(if $(call is_api,$(1)),--log $(call stem,$(1)).log.jsonl $(API_FLAGS),$(SCORE_FLAGS)) --max-errors $(MAX_ERRORS)
 
 define rules
-$(call stem,$(1)).test.jsonl.gz: $(TEST) $(WORK)/papers.txt $(call weights,$(1)) $(if $(call is_tuned,$(1)),$(call stem,$(1)).calibration.json)
+$(call stem,$(1)).test.jsonl.gz: $(TEST) $(WORK)/$(if $(call is_api,$(1)),api,local).txt $(call weights,$(1)) $(if $(call is_tuned,$(1)),$(call stem,$(1)).calibration.json)
 	$(call score,$(1)) $(TEST) $$(addprefix --calibration ,$$(filter %.calibration.json,$$^)) -o $$@
 
-$(call stem,$(1)).calibration.json: $(VALIDATION) $(WORK)/papers.txt
+$(call stem,$(1)).calibration.json: $(VALIDATION) $(WORK)/api.txt
 	$(call score,$(1)) $(VALIDATION) -o $(call stem,$(1)).validation.jsonl.gz
 	$(BIN)ps-calibrate $(call stem,$(1)).validation.jsonl.gz --fit --tune-threshold -o $$@
 endef

@@ -94,10 +94,9 @@ def with_chances(candidates: Iterable[Record], papers: Iterable[Record]) -> Iter
     if not known:
         raise PsError("--papers has no record with a `p_accept`. Run ps-score on it first, with a local model.")
     candidates = list(candidates)
-    if candidates and not any(str(record.get("id")) in known for record in candidates):
-        raise PsError(
-            f"--papers has none of the input's ids: {next(iter(known))!r} there, {candidates[0].get('id')!r} here."
-        )
+    ids = [str(record.get("id")) for record in candidates if not has_failed(record)]
+    if ids and known.keys().isdisjoint(ids):
+        raise PsError(f"--papers has none of the input's ids: {next(iter(known))!r} there, {ids[0]!r} here.")
     for record in candidates:
         record.update({} if has_failed(record) else known.get(str(record.get("id")), {}))
         yield record

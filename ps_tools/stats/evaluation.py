@@ -106,6 +106,9 @@ def evaluate(sample: Sample, *, base_rate: float, resamples: int, seed: int) -> 
     for name in METRICS:
         result[name] = _number(values[name][0]) if name in values else None
         result[f"{name}_ci"] = interval(spread[name]) if name in spread else None
+        # Noise only adds to a gap, so in a small sample nearly every resample's is above the sample's own.
+        if name.startswith("ece") and (ends := result[f"{name}_ci"]):
+            ends[0] = min(ends[0], result[name])
     value, error, pairs = metrics.auc_given_rating(sample.scores, sample.accepted, sample.ratings, sample.editions)
     return result | {
         "base_rate": base_rate,
