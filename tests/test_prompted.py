@@ -13,6 +13,7 @@ from judge_server import completion, error
 from running import SCRIPTS, environment, jsonl, run, save
 from sklearn.metrics import balanced_accuracy_score
 
+from ps_tools.evaluation import evaluate_records
 from ps_tools.models.calibration import Calibration, fit_calibration
 from ps_tools.models.prompted import parse_verdict
 from ps_tools.stats.calibration import best_threshold
@@ -153,6 +154,32 @@ def test_each_failure_has_its_name_and_none_is_paid_for_twice(score, server):
     assert "error" not in score(given=papers(4), status=1).records[1] and len(server.requests) == 7
     score("--retry-failed", given=papers(4))
     assert len(server.requests) == 9
+
+
+def test_a_higher_limit_asks_again_only_what_ran_out_of_tokens(score, server):
+    server.always = lambda request: (
+        harsh(request) if request["max_tokens"] > 100 else (200, completion("Let", finish_reason="length"))
+    )
+    for _ in range(2):
+        assert "raise --max-reply-tokens" in score("--max-reply-tokens", 100, given=papers(1), status=1).stderr
+    for limit in (200, 300):
+        assert score("--max-reply-tokens", limit, given=papers(1)).records[0]["predicted_rating"] == 1
+    assert len(server.requests) == 3 + 1
+
+
+def test_the_same_prompt_under_another_views_name_is_not_bought_again(score, server):
+    for view in ([], ["--view", "abstract"]):
+        score(*view, given=[{"id": "a", "title": "Nets", "abstract": "It has quality 3."}])
+    assert len(server.requests) == 1
+
+
+def test_a_calibration_that_turns_the_ratings_round_does_not_raise_their_auc(score):
+    wrong = [paper | {"decision": "reject" if paper["decision"] == "accept" else "accept"} for paper in papers(40)]
+    scored = score(given=wrong).records
+    calibration = Calibration.from_record(fit_calibration(scored))
+    (plain,), (calibrated,) = (evaluate_records(own) for own in (scored, map(calibration.apply, scored)))
+    assert calibration.slope < 0 and plain["auc"] == calibrated["auc"] < 0.5
+    assert calibrated["ece_ci"][0] <= calibrated["ece"] <= calibrated["ece_ci"][1]
 
 
 def test_a_long_paper_is_cut_on_request_and_a_servers_silent_cut_is_noticed(score, server):

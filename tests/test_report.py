@@ -257,7 +257,13 @@ def test_a_whole_ranking_asks_and_fits_as_the_commands_do(page, server, ranking,
     )
     server.script = {1: (200, completion('{"ranking": ["A", "A"]}'))}
     papers[1]["abstract"] += "\n\nIt has a second paragraph."
-    pasted = (paper["title"] + "\n" * (1 + number % 2) + paper["abstract"] for number, paper in enumerate(papers))
+    between = [
+        "\nQuillon Placeholder and José van Ruiz\nUniversity of Nowhere\n",
+        "\n\n",
+        "\nq@example.org\nAbstract\n",
+        "\n",
+    ]
+    pasted = (paper["title"] + between[number % 4] + paper["abstract"] for number, paper in enumerate(papers))
     page.fill("#papers", "\n\n\n".join(pasted))
     page.fill("#prior", str(prior_sd))
     page.press("#key", "Enter")

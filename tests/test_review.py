@@ -8,6 +8,7 @@ from judge_server import completion
 from running import make, run, save
 
 from ps_tools.evaluation import evaluate_records
+from ps_tools.papers.masking import masked, masked_title
 from ps_tools.reviews.quotations import MARK, check_quotations
 
 TEXT = (
@@ -56,6 +57,31 @@ def test_the_records_own_prior_survives_drawing_its_pages(review, server, render
         "review"
     ] == "My notes"
     assert review("--model", "builtin", "--base-rate", 0.2, given=[PAPER | own]).records[0]["base_rate"] == 0.2
+    # Odds of 77 to 23 at a base rate of 1 to 3 become three times as high at even odds.
+    (moved,) = review("--base-rate", 0.5, given=[PAPER | own | {"model": "builtin-text"}]).records
+    assert moved["review_notes"]["prior"]["p_calibrated"] == pytest.approx(3 * 77 / (3 * 77 + 23))
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("- no seeds\n- see https://arxiv.org/abs/1706.03762\n- unclear", "- no seeds - see [link] - unclear"),
+        ("I thank the authors, but Theorem 2 is wrong.", "I thank the authors, but Theorem 2 is wrong."),
+        ("The code (github.com/quillfeather/x), sadly, fails.", "The code ([link]), sadly, fails."),
+        ("Ask ada@example.org or ada [at] example [dot] org now", "Ask [address] or [address] now"),
+        ("From Quillfeather's group. Quillfeather, A. Nets. 2020", "From [name]'s group. [name]. Nets. 2020"),
+        ("A. QUILLFEATHER and Jose van Long-Ruiz did it", "[name] and [name] did it"),
+        ("A long proof, as in Adam and Ruiz et al.", "A long proof, as in Adam and [name] et al."),
+    ],
+)
+def test_masking_keeps_every_point(written, shown):
+    assert masked(written, ["Quillfeather, Ada", "José van Long-Ruiz"]) == shown
+
+
+def test_a_title_loses_only_full_names_and_addresses():
+    authors = ["Mary Long", "Ada Quillfeather"]
+    assert masked_title("Long Contexts at fast.ai/x", authors) == "Long Contexts at fast.ai/x"
+    assert masked_title("Nets by Ada Quillfeather aq@example.org", authors) == "Nets by [name] [address]"
 
 
 @pytest.mark.parametrize(
@@ -116,7 +142,7 @@ def test_it_reads_well_in_a_terminal_and_on_a_page_that_names_no_author(review, 
     assert site["pages"] == ["index.html", "reviews.html", "review-2.html", "rank.html"]
     page = (tmp_path / "site" / "index.html").read_text()
     assert page.count("<mark>quotation not found in the paper</mark> &lt;b&gt;") == 2 and "with no prior" in page
-    assert "Quillfeather" not in page
+    assert "Quillfeather" not in page and "[name] did this before" in page
 
 
 def test_grading_reuses_the_review_hides_who_wrote_what_and_keeps_a_review_that_it_cannot_grade(review, server):
@@ -127,6 +153,7 @@ def test_grading_reuses_the_review_hides_who_wrote_what_and_keeps_a_review_that_
     papers = [PAPER | {"human_reviews": people, "metareview": "Seeds decided it."}, PAPER | {"id": "b"}]
     written = review(given=papers).records
     graded, ungraded = review("--grader", "g", given=papers).records
+    assert run("ps-review", "--grader", "g", "--base-url", server.url, given=written).records[0] == graded
     assert [request["model"] for request in server.requests] == ["r", "g"]
     sent = asked(server.requests[1])
     assert "Too few seeds" in sent and "Seeds decided" in sent and not re.search("Referee|Quillfeather|chance", sent)
@@ -177,3 +204,6 @@ def test_table_3_compares_linear_and_prompted_models_with_the_first(server, tmp_
     assert results[1]["against"][0]["auc_delta"] == pytest.approx(results[1]["auc"] - results[2]["auc"])
     assert shown.count("over builtin-text") == 2 and f"{100 * results[2]['accuracy']:.1f}" in shown
     assert "ps-score" not in make("table3.mk", *settings, cwd=tmp_path).stdout
+    asked_before, settings[2] = len(server.requests), f"{settings[2]} --reasoning 'high'"
+    assert "--model 'builtin" not in make("table3.mk", *settings, cwd=tmp_path).stdout
+    assert len(server.requests) == 2 * asked_before

@@ -1,6 +1,7 @@
 """ps-explain."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from ps_tools.cli import options
 from ps_tools.cli.contract import Run, command
@@ -76,6 +77,7 @@ def _rows(record: Record) -> Iterator[list[str]]:
 @options.view
 @options.max_tokens
 @options.device
+@options.calibration
 @options.base_rate
 @options.jobs
 @options.timeout
@@ -85,6 +87,7 @@ def main(
     view: str | None,
     max_tokens: int | None,
     device: str,
+    calibration_file: Path | None,
     base_rate: float | None,
     jobs: int | None,
     timeout: float | None,
@@ -94,14 +97,18 @@ def main(
     Gives the change in log-odds when each section or page is left out. A linear model adds each feature's exact
     contribution, and a transformers model its attention. These are associations, and not advice.
     """
+    from ps_tools.cli.probabilities import calibrations_for
     from ps_tools.models.explaining import explain_records
     from ps_tools.models.scoring import load_scorer
 
     records, scorer = run.records(), load_scorer(model, view=view, max_tokens=max_tokens, device=device)
+    calibrations = calibrations_for(run, scorer, calibration_file) if calibration_file else ()
 
     def explained() -> Iterator[Record]:
         with run.steps(lambda: f"Paper {run.written + 1}, parts") as step_done:
-            yield from explain_records(records, scorer, base_rate, jobs=jobs, timeout=timeout, step_done=step_done)
+            yield from explain_records(
+                records, scorer, base_rate, calibrations=calibrations, jobs=jobs, timeout=timeout, step_done=step_done
+            )
 
     def footnotes(record: Record) -> list[str]:
         return [record["explanation"]["caveat"], record["explanation"]["track_record"]]

@@ -1,11 +1,39 @@
-"""How a scored paper looks in a terminal."""
+"""The calibration that a command applies, and how a scored paper looks in a terminal."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
+from ps_tools.cli.contract import Run
 from ps_tools.cli.terminal import Table, paper_name
-from ps_tools.models.calibration import percent, standing
+from ps_tools.errors import PsError
+from ps_tools.models.calibration import Calibration, calibration_for, percent, read_calibrations, standing
 from ps_tools.models.card import Card
 from ps_tools.records.fields import Record, listed, parse_number
+
+if TYPE_CHECKING:
+    from ps_tools.models.scorer import Scorer
+
+
+def calibrations_for(run: Run, scorer: "Scorer", file: Path | None) -> list[Calibration]:
+    """Checked before any paper is scored or paid for."""
+    card = scorer.cards[0]
+    if file:
+        calibrations = read_calibrations(run.side_records(file), str(file))
+        if not {each.name for each in scorer.cards} & {calibration.model for calibration in calibrations}:
+            calibration_for(card.name, calibrations)
+        return calibrations
+    if card.kind == "prompted":
+        raise PsError(
+            f"{card.name} gives a rating, which is no probability. Score papers that have decisions, fit a calibration "
+            "to them with ps-calibrate --fit, and give it with --calibration."
+        )
+    if not card.calibration.is_fitted:
+        run.note(
+            f"{card.name} has no fitted or published temperature, so --calibrate applies the base rate only. "
+            "Fit one with ps-calibrate --fit."
+        )
+    return [each.calibration for each in scorer.cards]
 
 
 def probability_table(cards: Sequence[Card], calibrated: bool) -> Table:

@@ -10,36 +10,11 @@ from ps_tools.cli import options
 from ps_tools.cli.chat_options import chat_options, log_name, sessions_for, write_or_estimate
 from ps_tools.cli.contract import Run, command
 from ps_tools.cli.terminal import Table
-from ps_tools.errors import PsError
 from ps_tools.records.fields import API, Record
 
 if TYPE_CHECKING:
-    from ps_tools.models.calibration import Calibration
     from ps_tools.models.language import LanguageScorer
     from ps_tools.models.scorer import Scorer
-
-
-def _calibrations(run: Run, scorer: "Scorer", file: Path | None) -> list["Calibration"]:
-    """Checked before any paper is scored or paid for."""
-    from ps_tools.models.calibration import calibration_for, read_calibrations
-
-    card = scorer.cards[0]
-    if file:
-        calibrations = read_calibrations(run.side_records(file), str(file))
-        if not {each.name for each in scorer.cards} & {calibration.model for calibration in calibrations}:
-            calibration_for(card.name, calibrations)
-        return calibrations
-    if card.kind == "prompted":
-        raise PsError(
-            f"{card.name} gives a rating, which is no probability. Score papers that have decisions, fit a calibration "
-            "to them with ps-calibrate --fit, and give it with --calibration."
-        )
-    if not card.calibration.is_fitted:
-        run.note(
-            f"{card.name} has no fitted or published temperature, so --calibrate applies the base rate only. "
-            "Fit one with ps-calibrate --fit."
-        )
-    return [each.calibration for each in scorer.cards]
 
 
 def _with_token_bar(run: Run, scorer: "LanguageScorer", scored: Iterable[Record]) -> Iterator[Record]:
@@ -118,7 +93,7 @@ def main(
     --model api:NAME sends each paper to a chat server, as ps-judge does, and asks for a 1-10 rating and a decision.
     The options from --base-url on are for that.
     """
-    from ps_tools.cli.probabilities import RATING_TABLE, probability_table
+    from ps_tools.cli.probabilities import RATING_TABLE, calibrations_for, probability_table
     from ps_tools.models import scoring
     from ps_tools.models.calibration import calibrate_records
     from ps_tools.models.language import LanguageScorer
@@ -131,7 +106,9 @@ def main(
     def scored_by(scorer: "Scorer") -> Iterator[Record]:
         scored = scoring.score_records(records, scorer, jobs=jobs, timeout=timeout)
         return (
-            calibrate_records(scored, _calibrations(run, scorer, calibration_file), base_rate) if calibrated else scored
+            calibrate_records(scored, calibrations_for(run, scorer, calibration_file), base_rate)
+            if calibrated
+            else scored
         )
 
     if model.startswith(API):
@@ -139,7 +116,7 @@ def main(
 
         options.refuse(["device", "compiled", "threads"], "a model on this machine")
         name = model.removeprefix(API)
-        with sessions_for(run, [name], log_name("score", name, view or "text"), chat, doing="Scoring") as sessions:
+        with sessions_for(run, [name], log_name("score", name), chat, doing="Scoring") as sessions:
             prompted = PromptedScorer(*sessions.values(), view=view, max_tokens=max_tokens)
             table = probability_table(prompted.cards, calibrated) if calibrated else RATING_TABLE
             write_or_estimate(run, scored_by(prompted), table, sessions, chat)

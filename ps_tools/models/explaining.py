@@ -8,7 +8,7 @@ import numpy as np
 
 from ps_tools.errors import PaperError
 from ps_tools.models.attention_map import attention_by_part
-from ps_tools.models.calibration import calibrate_records
+from ps_tools.models.calibration import Calibration, calibrate_records, percent
 from ps_tools.models.contributions import contributions
 from ps_tools.models.language import LanguageScorer
 from ps_tools.models.linear import BuiltinScorer, LinearScorer
@@ -16,12 +16,13 @@ from ps_tools.models.parts import UNITS, Part, parts_of, without_parts
 from ps_tools.models.scorer import Paper, Score, Scorer
 from ps_tools.models.scoring import score_records
 from ps_tools.papers.sections import FAMILIES
-from ps_tools.records.fields import Record, fail, has_failed, parse_number
+from ps_tools.records.fields import Record, fail, has_failed, parse_number, with_warnings
 
 CAVEAT = (
     "These are associations that a model found in past papers. They are not advice, and not the reviewers' reasons."
 )
 MAX_PARTS = 60
+_CALIBRATED = ("model", "p_calibrated", "base_rate")
 
 
 def explain_records(
@@ -29,19 +30,30 @@ def explain_records(
     scorer: Scorer,
     base_rate: float | None = None,
     *,
+    calibrations: Sequence[Calibration] = (),
     jobs: int | None = None,
     timeout: float | None = None,
     step_done: Callable[[int, int], None] = lambda done, total: None,
 ) -> Iterator[Record]:
     """Score and calibrate each paper, and add its `explanation`. That takes one more pass of the model for each part."""
-    calibrations = [card.calibration for card in scorer.cards]
-    # Scoring clears the base rate that an earlier ps-score was given, and the user still means it.
-    noted = (record | {"_rate": record["base_rate"]} if "base_rate" in record else record for record in records)
+    own = [card.calibration for card in scorer.cards]
+    # Scoring clears what an earlier ps-score calibrated, and the user still means its base rate.
+    noted = (record | {"_earlier": {name: record.get(name) for name in _CALIBRATED}} for record in records)
     for record in score_records(noted, scorer, jobs=jobs, timeout=timeout):
-        earlier = parse_number(record.pop("_rate", None))
+        earlier = record.pop("_earlier")
+        rate, chance = parse_number(earlier["base_rate"]), parse_number(earlier["p_calibrated"])
         (record,) = calibrate_records(
-            [record], calibrations, base_rate or (earlier if earlier and 0 < earlier < 1 else None)
+            [record], calibrations or own, base_rate or (rate if rate and 0 < rate < 1 else None)
         )
+        is_same_question = not has_failed(record) and (earlier["model"], rate) == (record["model"], record["base_rate"])
+        if (
+            is_same_question
+            and chance is not None
+            and not calibrations
+            and abs(chance - record["p_calibrated"]) > 0.005
+        ):
+            changed = f"its `p_calibrated` was {percent(chance)}; to keep a calibration of your own, give --calibration"
+            record = with_warnings(record, [changed])
         try:
             yield record if has_failed(record) else record | {"explanation": _explanation(record, scorer, step_done)}
         except PaperError as error:

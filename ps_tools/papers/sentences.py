@@ -36,18 +36,23 @@ _NOTE_MARK = re.compile(r"\*(?!\*)|[∗†‡]|<sup>|\$\^|\\\*|\[\^|_[∗†‡]
 _MAX_NOTE_LENGTH = 400
 
 
+def links_in(text: str) -> Iterator[tuple[Kind, re.Match[str]]]:
+    """Links and e-mail addresses, each by the part that gives it away."""
+    if "@" in text or "at]" in text or "at)" in text or "at}" in text or " dot " in text:
+        yield from ((Kind.EMAIL, found) for found in EMAIL.finditer(text))
+    yield from ((Kind.LINK, found) for found in LINK.finditer(text))
+    if "][" in text:
+        yield from ((Kind.LINK, found) for found in _NAMED_LINK.finditer(text))
+    for found in _BARE_DOMAIN.finditer(text):
+        if _POINTING.search(text, max(0, found.start() - 80), found.start()):
+            yield Kind.LINK, found
+
+
 def sentence_cuts(block: Block, linked: Iterable[int] = ()) -> Iterator[Cut]:
     """The sentences of a block that must go. `linked` gives places that are clickable in the PDF."""
     text = block.text
     hits = [(Kind.LINK, place) for place in linked]
-    if "@" in text or "at]" in text or "at)" in text or "at}" in text or " dot " in text:
-        hits += [(Kind.EMAIL, found.start()) for found in EMAIL.finditer(text)]
-    hits += [(Kind.LINK, found.start()) for found in LINK.finditer(text)]
-    if "][" in text:
-        hits += [(Kind.LINK, found.start()) for found in _NAMED_LINK.finditer(text)]
-    for found in _BARE_DOMAIN.finditer(text):
-        if _POINTING.search(text, max(0, found.start() - 80), found.start()):
-            hits.append((Kind.LINK, found.start()))
+    hits += [(kind, found.start()) for kind, found in links_in(text)]
     if block.role in (Role.PARAGRAPH, Role.FOOTNOTE):
         lowered = text.lower()
         if any(hint in lowered for hint in THANKS_HINTS):

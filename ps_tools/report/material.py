@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ps_tools.errors import PsError
-from ps_tools.papers.render import IMAGE_VIEWS, is_clean
+from ps_tools.papers.masking import masked_title
+from ps_tools.papers.render import IMAGE_VIEWS, authors_of, is_clean
 from ps_tools.records.fields import (
     SCORED_FIELDS,
     Record,
@@ -119,7 +120,7 @@ def _add_ordering(material: Material, record: Record) -> None:
 def _learn(material: Material, name: str, record: Record, *, overrules: bool = False) -> None:
     accepted = parse_decision(record.get("decision"))
     facts = {
-        "title": " ".join(str(record.get("title") or "").split())[:300] or None,
+        "title": masked_title(" ".join(str(record.get("title") or "").split())[:400], authors_of(record))[:300] or None,
         "venue": record.get("venue") and str(record["venue"])[:40],
         "year": year_of(record),
         "decision": None if accepted is None else "accept" if accepted else "reject",
@@ -138,6 +139,7 @@ def _score(record: Record, name: str) -> Record:
         score[key] = number = number_in(record, key)
         if key != "log_odds" and number is not None and not 0 <= number <= 1:
             raise PsError(f"{describe(record)}: `{key}` is {number:g}, but a probability lies between 0 and 1.")
+    score["predicted_rating"] = number_in(record, "predicted_rating")
     score["warnings"] = [str(warning)[:300] for warning in listed(record, "warnings")]
     score["words"] = parse_number(record["found"].get("words")) if isinstance(record.get("found"), dict) else None
     score["images"] = {view: list(map(str, listed(record, view))) for view in IMAGE_VIEWS if is_clean(record, view)}

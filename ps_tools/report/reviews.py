@@ -1,11 +1,9 @@
 """A written review as a page shows it."""
 
-from collections.abc import Sequence
-
 from markupsafe import Markup
 
 from ps_tools.errors import PsError
-from ps_tools.papers.removal import clean_field
+from ps_tools.papers.masking import masked
 from ps_tools.papers.render import authors_of
 from ps_tools.records.fields import Record, describe
 from ps_tools.reviews.form import LISTS, SCALES, checked
@@ -14,7 +12,7 @@ from ps_tools.reviews.wording import byline, caveat, grade_line
 
 
 def shown_review(record: Record) -> Record:
-    """Without sentences that name an author, as a reviewer's guess or a reference to their earlier work may."""
+    """With the authors' names masked: a reviewer may guess them, or refer to their earlier work."""
     authors, notes, grade = authors_of(record), record.get("review_notes"), record.get("review_grade")
     try:
         review = checked(record["review"])
@@ -22,15 +20,12 @@ def shown_review(record: Record) -> Record:
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise PsError(f"{describe(record)}: its `review` is not as ps-review writes it ({error}).") from None
 
-    def cleaned(points: Sequence[str]) -> list[str]:
-        return list(filter(None, (clean_field(point, authors) for point in points)))
-
     return lines | {
         "caveat": caveat(record),
         "decision": review["decision"],
         "marks": {name: (review[name], most) for name, (_, most) in SCALES.items()},
-        "summary": clean_field(review["summary"], authors),
-        "lists": {label: cleaned(review[name]) for name, label in LISTS.items()},
+        "summary": masked(review["summary"], authors),
+        "lists": {label: [masked(point, authors) for point in review[name]] for name, label in LISTS.items()},
     }
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ps_tools.evaluation import Settings, evaluate_records
+from ps_tools.evaluation import MODEL_SCORES, Settings, evaluate_records
 from ps_tools.ranking.posterior import percentiles
 from ps_tools.records.fields import Record
 from ps_tools.report import charts
@@ -67,11 +67,7 @@ def build_validity(material: Material, thetas: dict[str, dict[str, float]], seed
 
 def _measure(name: str, records: list[Record], seed: int) -> Measured | None:
     score = next(
-        (
-            key
-            for key in ("theta", "log_odds", "p_calibrated", "p_accept")
-            if all(each.get(key) is not None for each in records)
-        ),
+        (key for key in ("theta", *MODEL_SCORES) if all(each.get(key) is not None for each in records)),
         None,
     )
     decided = sorted((record for record in records if "decision" in record), key=lambda record: record["id"])

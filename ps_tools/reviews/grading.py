@@ -9,7 +9,7 @@ from ps_tools.errors import PaperError
 from ps_tools.llm.questions import Messages, Question, object_of, parse_object, whole_number
 from ps_tools.llm.session import Session
 from ps_tools.models.chat import fenced
-from ps_tools.papers.removal import clean_field
+from ps_tools.papers.masking import masked
 from ps_tools.papers.render import authors_of
 from ps_tools.records.fields import Record, listed
 from ps_tools.reviews.quotations import MARK
@@ -48,12 +48,12 @@ def _as_text(review: object) -> str:
 
 
 def people_say(record: Record) -> list[str]:
-    """The record's `human_reviews` and `metareview`, fenced, and without sentences that carry a link or an author's name."""
+    """The record's `human_reviews` and `metareview`, fenced, with links and the authors' names masked."""
     texts = [("human_review", _as_text(review)) for review in listed(record, "human_reviews")]
     texts.append(("metareview", _as_text(record.get("metareview"))))
     if sum(len(text) for _, text in texts) > MAX_CHARACTERS:
         raise PaperError("too_large", f"its human reviews are over {MAX_CHARACTERS:,} characters; shorten them")
-    cleaned = ((tag, clean_field(text, authors_of(record))) for tag, text in texts)
+    cleaned = ((tag, masked(text, authors_of(record))) for tag, text in texts)
     return [fenced(tag, text) for tag, text in cleaned if text]
 
 

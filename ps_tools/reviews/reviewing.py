@@ -8,7 +8,7 @@ from ps_tools.errors import PaperError
 from ps_tools.llm.questions import Question
 from ps_tools.llm.session import Session
 from ps_tools.llm.streaming import ask_about
-from ps_tools.models.calibration import calibrate_records, percent, standing
+from ps_tools.models.calibration import calibrate_records, logit, percent, sigmoid, standing
 from ps_tools.models.chat import account_of, ask_about_paper, check_view, contradiction, show, summary_of
 from ps_tools.models.scorer import Paper, Scorer
 from ps_tools.models.scoring import load_scorer, score_records
@@ -19,6 +19,7 @@ from ps_tools.records.fields import (
     fail,
     has_failed,
     listed,
+    parse_decision,
     parse_number,
     with_warnings,
     without,
@@ -72,16 +73,32 @@ def _builtin() -> Scorer:
 
 
 def _with_prior(record: Record, base_rate: float | None) -> Record:
-    if has_failed(record) or (record.get("p_calibrated") is not None and not base_rate):
+    if has_failed(record):
         return record
+    if record.get("p_calibrated") is not None:
+        try:
+            return _at_base_rate(record, base_rate) if base_rate else record
+        except PaperError as error:
+            return fail(record, "review", error, ())
     cards = _builtin().cards
-    if not any(record.get(name) is not None for name in ("log_odds", "p_accept", "predicted_rating", "p_calibrated")):
+    if not any(record.get(name) is not None for name in ("log_odds", "p_accept", "predicted_rating")):
         (record,) = score_records([record], _builtin())
     elif record.get("model") not in [card.name for card in cards]:
         remedy = "pass it through ps-score --calibrate or ps-calibrate first, with any --base-rate, or give --model"
         return fail(record, "review", PaperError("no_prior", f"its score is not calibrated for this; {remedy}"), ())
     (record,) = calibrate_records([record], [card.calibration for card in cards], base_rate)
     return record
+
+
+def _at_base_rate(record: Record, base_rate: float) -> Record:
+    """Every calibration only adds the base rate's logit, so the one that the user applied need not be known."""
+    prior = _prior_of(record)
+    chance = prior["p_calibrated"]
+    if 0 < chance < 1:
+        chance = sigmoid(logit(chance) - logit(prior["base_rate"]) + logit(base_rate))
+    called = parse_decision(record.get("prediction"))
+    confidence = {} if called is None else {"confidence": chance if called else 1 - chance}
+    return record | {"p_calibrated": chance, "base_rate": base_rate} | confidence
 
 
 def _account(record: Record, session: Session, reviewing: Reviewing) -> str:

@@ -3,6 +3,7 @@
 
 const ARXIV_ID = /\d{4}\.\d{4,5}(?:v\d+)?|[a-z-]+(?:\.[A-Z]{2})?\/\d{7}(?:v\d+)?/g;
 const LONGEST_TITLE = 250;
+const SMALL_WORDS = /^(?:and|of|for|at|the|et|al|de|der|den|van|von|da|di|la|le)$/;
 const oneLine = (text) => text.replace(/\s+/g, " ").trim();
 // By judge and papers, so that going on after a failure, or with more rounds, pays for no batch twice.
 const tournaments = new Map();
@@ -14,6 +15,19 @@ function showProblem(message) {
   byId("problem").hidden = !message;
 }
 
+/** Whether a line is of authors or their institutions, whose words have capitals. */
+function isByline(line) {
+  const words = line.match(/\p{L}+/gu) ?? [];
+  return /^\s*authors?:/i.test(line) || (words.length > 1 && words.every((word) => /^\p{Lu}/u.test(word) || SMALL_WORDS.test(word)));
+}
+
+/** What a page of arXiv or a paper has between its title and its abstract must not reach the judge. */
+function abstractIn(lines) {
+  const labelled = lines.findIndex((line) => /^\s*abstract\s*(?:[:.]|$)/i.test(line));
+  const start = labelled >= 0 ? labelled : lines.findIndex((line) => line.trim() && !isByline(line));
+  return start < 0 ? "" : oneLine(lines.slice(start).join("\n").replace(/^\s*abstract\s*(?:[:.]|\n)/i, ""));
+}
+
 /** An empty line starts a new paper, unless prose and not a title follows it. */
 function pastedPapers() {
   const papers = [];
@@ -21,10 +35,10 @@ function pastedPapers() {
     const [first, ...rest] = block.split("\n");
     const last = papers.at(-1);
     const isProse = first.length > LONGEST_TITLE || (!rest.length && first.endsWith("."));
-    if (last && isProse) last.abstract = `${last.abstract} ${block}`;
-    else papers.push({ title: first, abstract: rest.join(" ") });
+    if (last && isProse) last.lines.push(first, ...rest);
+    else papers.push({ title: first, lines: rest });
   }
-  return papers.map(({ title, abstract }) => ({ title: oneLine(title.replace(/^title:/i, "")), abstract: oneLine(abstract.replace(/^\s*abstract[:.]/i, "")) }));
+  return papers.map(({ title, lines }) => ({ title: oneLine(title.replace(/^title:/i, "")), abstract: abstractIn(lines) }));
 }
 
 function checked(papers) {
