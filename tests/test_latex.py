@@ -62,7 +62,30 @@ def test_every_form_of_a_source_gives_the_same_anonymous_paper(tmp_path):
 
 
 @needs_tex
-@pytest.mark.parametrize("bibliography", ["bib", "bbl", "none"])
+def test_a_link_behind_words_takes_its_sentence_and_no_file_in_the_folder_names_anyone(tmp_path):
+    said = r"Our code is at \href{https://github.com/quillon/x}{quillon/x} today. As Marisol Samplename said, it works. This stays."
+    files = source(body=said, preamble=r"\usepackage{hyperref}")
+    (record,) = run("ps-anonymize", write(tmp_path / "s", files), "--out-dir", tmp_path / "out").records
+    printed = "".join(page.get_text() for path in (tmp_path / "out").rglob("*.pdf") for page in pymupdf.open(path))
+    for text in (record["text"], printed):
+        assert "This stays" in " ".join(text.split()) and "quillon" not in text.lower() and "Marisol" not in text
+
+
+@pytest.mark.parametrize(
+    ("typed", "title"),
+    [
+        (r"\title{Nets\\[2pt]{\normalsize Accepted at NeurIPS 2024}}", "Nets"),
+        (r"\title{Nets\thanks{Paid} \\ {\large Nowhere Research Team}}", "Nets"),
+        (r"\title{Nets:\\ {\large A Study}}", "Nets: A Study"),
+        ("\\iffalse\n\\title{Old}\n\\fi\n\\title{Nets}", "Nets"),
+    ],
+)
+def test_the_title_is_the_printed_one_without_a_note_below_it(typed, title):
+    assert Document({}, "m.tex", {"m.tex": typed}).description()["title"] == title
+
+
+@needs_tex
+@pytest.mark.parametrize("bibliography", ["bib", "bbl", "none", "twice", "another"])
 def test_citations_are_made_or_the_record_says_why_not(tmp_path, bibliography):
     files = source(body=r"See \cite{a} for more.")
     files["paper.tex"] = (
@@ -74,9 +97,12 @@ def test_citations_are_made_or_the_record_says_why_not(tmp_path, bibliography):
         "bib": {"refs.bib": "@misc{a, author={A. Writer}, title={A Forgotten Citation}, year=2020}"},
         "bbl": {"paper.bbl": r"\begin{thebibliography}{9}\bibitem{a} A Forgotten Citation.\end{thebibliography}"},
         "none": {},
+        "twice": {"refs.bib": "@misc{a, author={A. Writer}, title={A Forgotten Citation}}\n" * 2},
+        "another": {"other.bib": ""},
     }[bibliography]
-    record = render_record({"source": str(write(tmp_path / "s", files))})
-    assert ("See [1] for" in record["text"]) == (".bbl" not in str(record.get("warnings"))) == (bibliography != "none")
+    record, cached = (render_record({"source": str(write(tmp_path / "s", files))}) for _ in range(2))
+    assert ("See [1] for" in record["text"]) == (bibliography in ("bib", "bbl", "twice")) and cached == record
+    assert (".bbl" not in str(record.get("warnings"))) == (bibliography in ("bib", "bbl"))
     assert "Forgotten" not in record["text"]
 
 
@@ -108,7 +134,7 @@ def test_a_source_cannot_run_programs_or_leave_its_folder(tmp_path):
             r"\begin{thebibliography}", f"\\bibliographystyle{{plain}}\\bibliography{{a,`touch${{IFS}}{mark}`}}\n%"
         )
     )
-    failure(write(tmp_path / "shell", files | {"a.bib": ""}))
+    render_record({"source": str(write(tmp_path / "shell", files | {"a.bib": ""}))})
     assert not mark.exists()
     for number, reach in enumerate(
         [
@@ -192,7 +218,10 @@ def test_review_modes(given, expected):
         r"\icmlauthor{Secret}{a}\icmlaffiliation{a}{Secret}\icmlcorrespondingauthor{Secret}{a@b.org} Stays.",
         "\\title{Stays\\thanks{Secret % }\n place}}",
         "\\section*{Acknowledgments}\\ifarxiv Secret\\else Secret\\fi Secret\n\\begin{appendix}Stays\\end{appendix}",
-        "\\section*{Acknowledgments}\\begin{itemize}Secret\\end{itemize}\n\n\\noindent\\textbf{Stays.}",
+        "\\section*{Acknowledgments}\\begin{itemize}Secret\\end{itemize}\n\n\\noindent\\textbf{Limitations.} Stays.",
+        "\\section*{Acknowledgments}\\paragraph{People.} Secret.\n\n\\textbf{Compute.} Secret.\\section{Stays}",
+        "\\paragraph{Acknowledgments} Secret.\\paragraph{Stays}",
+        "\\lhead{Secret et al.}\\fancyhead[R]{Secret\nLab}\\markboth{Secret}{Secret} Stays.",
         "\\begin{ack}\nSecret\n\\end{ack} Stays.",
         "{\\small\\paragraph{Acknowledgements.} Secret \\emph{Secret}.} Stays.",
         "\\section*{Author Contributions} Secret.\n\nSecret.\n\\section{Stays}",

@@ -73,6 +73,6 @@ def _checked(record: Record, timeout: float | None) -> Record:
         from ps_tools.papers.latex.source import compiled
 
         return record | without(
-            check_record(record | {"pdf": compiled(source_of(record), None, timeout, scrub=False).pdf}), ["pdf"]
+            check_record(record | {"pdf": compiled(source_of(record), timeout, scrub=False).pdf}), ["pdf"]
         )
     return check_record(record)

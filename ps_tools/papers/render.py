@@ -143,7 +143,7 @@ def with_compiled_source(record: Record, out_dir: Path | None, timeout: float | 
     from ps_tools.papers.latex.source import compiled
     from ps_tools.papers.pdf_views import make_views
 
-    made = compiled(source_of(record), out_dir, timeout)
+    made = compiled(source_of(record), timeout)
     views = make_views(made.pdf, ["pdf"], authors_of(record) + made.names, out_dir)
     views = views | {"warnings": views["warnings"] + made.warnings}
     return with_result(with_description(record, made.description), views)

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -45,9 +46,13 @@ _FIRST_ERROR = re.compile(
     r"^(?:! ?|(?P<file>[^\s:][^:\n]*):(?P<line>\d+): )(?P<error>.+)(?:(?:\n.*){0,12}?\nl\.\d+ (?P<near>.*))?",
     re.MULTILINE,
 )
+_BIBTEX_ERROR = re.compile(r"^(?P<error>I couldn't.*|I found no.*|.*---line \d+ of file.*)", re.MULTILINE)
+EMPTY_BIBLIOGRAPHY = rb"\section*{References}"
 
 
-def compile_pdf(files: Files, main: str, seconds: float) -> bytes:
+def compile_pdf(files: Files, main: str, seconds: float) -> tuple[bytes, str | None]:
+    """The PDF, and BibTeX's first error. That does not fail the paper, whose references are cut anyway."""
+    deadline, bibtex_error = time.monotonic() + seconds, None
     if not shutil.which("latexmk") or not shutil.which("pdflatex"):
         raise PsError(
             "a LaTeX source needs latexmk and TeX Live (on Debian: apt install latexmk texlive-latex-extra). Or give the PDF."
@@ -67,11 +72,16 @@ def compile_pdf(files: Files, main: str, seconds: float) -> bytes:
             (folder / f"{_JOB}.bbl").write_bytes(bbl.read_bytes())
         status = _latexmk(folder, root, ["-bibtex-" if has_bbl else "-bibtex"], seconds)
         _check_reads(folder, root)
+        if status and (bibtex_error := _first_error(folder / f"{_JOB}.blg", _BIBTEX_ERROR, main)):
+            if not (made := folder / f"{_JOB}.bbl").is_file() or b"\\bibitem" not in made.read_bytes():
+                made.write_bytes(EMPTY_BIBLIOGRAPHY)
+            status = _latexmk(folder, root, ["-bibtex-", "-g"], max(deadline - time.monotonic(), 1))
+            _check_reads(folder, root)
         if status or not (folder / f"{_JOB}.pdf").is_file():
-            raise PaperError(
-                "does_not_compile", f"{main} does not compile: {_first_error(folder, main)}; mend that, or give the PDF"
-            )
-        return (folder / f"{_JOB}.pdf").read_bytes()
+            error = _first_error(folder / f"{_JOB}.log", _FIRST_ERROR, main) or bibtex_error
+            problem = error or "latexmk made no PDF, and TeX names no error"
+            raise PaperError("does_not_compile", f"{main} does not compile: {problem}; mend that, or give the PDF")
+        return (folder / f"{_JOB}.pdf").read_bytes(), bibtex_error
 
 
 def _limit(seconds: float) -> None:
@@ -134,18 +144,13 @@ def _check_reads(folder: Path, root: Path) -> None:
             )
 
 
-def _first_error(folder: Path, main: str) -> str:
-    for suffix, pattern in (
-        (".log", _FIRST_ERROR),
-        (".blg", re.compile(r"^(?P<error>I couldn't.*|.*---line \d+ of file.*)", re.MULTILINE)),
-    ):
-        path = folder / f"{_JOB}{suffix}"
-        if path.is_file():
-            with path.open(errors="replace") as log:
-                found = pattern.search(log.read(2**23))
-            if found:
-                parts = found.groupdict()
-                where = f" at {parts['file'].removeprefix('./')}:{parts['line']}" if parts.get("file") else ""
-                near = f", near {parts['near'].strip()[-60:]!r}" if (parts.get("near") or "").strip(" ^M") else ""
-                return f'"{parts["error"].strip()[:200].rstrip(".")}"{where}{near}'.replace(f"{_JOB}.tex", main)
-    return "latexmk made no PDF, and TeX names no error"
+def _first_error(path: Path, pattern: re.Pattern[str], main: str) -> str | None:
+    if not path.is_file():
+        return None
+    with path.open(errors="replace") as log:
+        if not (found := pattern.search(log.read(2**23))):
+            return None
+    parts = found.groupdict()
+    where = f" at {parts['file'].removeprefix('./')}:{parts['line']}" if parts.get("file") else ""
+    near = f", near {parts['near'].strip()[-60:]!r}" if (parts.get("near") or "").strip(" ^M") else ""
+    return f'"{parts["error"].strip()[:200].rstrip(".")}"{where}{near}'.replace(f"{_JOB}.tex", main)

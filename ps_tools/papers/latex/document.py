@@ -23,6 +23,12 @@ _ASIDE = re.compile(
 _MACRO = re.compile(
     r"\\(?:(?:(?:re)?newcommand|providecommand|DeclareRobustCommand)\*?\s*\{?|def\s*)\\([A-Za-z]+)\}?(?:\[0\])?\s*(?=\{)"
 )
+_SWITCHED_OFF = re.compile(r"(?m)^[ \t]*\\iffalse\b(?:(?!\\fi\b|\\else\b|\\iffalse\b)[\s\S]){0,5000}")
+# A smaller last line that tells where the paper is from. Any other is taken for a subtitle.
+_NOTE_BELOW_TITLE = re.compile(
+    r"\\\\(?:\[[^\]]{0,20}\])?[\s%{]{0,20}\\(?:large|normalsize|small|footnotesize)\b[^\n]{0,200}?"
+    r"\b(?i:accepted|published|to appear|preprint|under review|report|team|university|institute|lab|inc)\b[\s\S]*"
+)
 _WORKSHOP = re.compile(r"workshop", re.IGNORECASE)
 _NAMES_THE_EVENT = r"workshoptitle|[lcr]head|fancyhead|def\\confName|acmConference"
 
@@ -65,11 +71,11 @@ class Document:
         styles = (self.files[name][:_MAX_TEX_BYTES].decode(errors="replace") for name in sorted(filter(None, own)))
         tex = _expanded(tex, _macros_in("\n".join(map(without_comments, styles))) | self._macros)
         tex = edited(tex, ((call.start, call.end, "") for call in calls(tex, "url")))
-        return self.printed(tex).encode(errors="ignore").decode()
+        return self.printed(_NOTE_BELOW_TITLE.sub("", tex)).encode(errors="ignore").decode()
 
     def description(self) -> Record:
         """A record's `title`, `venue`, `year` and `latex`."""
-        whole, template = self.whole, self.template
+        whole, template = _SWITCHED_OFF.sub("", self.whole), self.template
         titles = [call.arguments[0] for call in calls(whole, "icmltitle|aistatstitle")] or [
             c.arguments[0] for c in calls(whole, "title")
         ]

@@ -17,8 +17,10 @@ _NEUTRAL = {
     "icmlauthor": ["Anonymous authors", "anon"],
     "icmlaffiliation": ["anon", "Anonymous institution"],
     "icmlcorrespondingauthor": ["Anonymous authors", "anon@example.org"],
-    "printAffiliationsAndNotice|date|emails": [""],
+    "printAffiliationsAndNotice|date|emails|markright": [""],
+    "markboth": ["", ""],
 }
+_MARGINS = "[lcr](?:head|foot)|fancy(?:head|foot|hf)"
 _GOING = (
     "thanks|affil|affiliation|address|email|orcid|orcidID|orcidlink|authornote|titlenote|correspondingauthor"
     "|correspondence|pdfinfo|acks|acknowledge?ments?"
@@ -36,13 +38,15 @@ _NAMING = (
 )
 _ENVIRONMENT = re.compile(r"\\begin\{(acks?|acknowledge?ments?|credits|comment)\}")
 _LONGEST_THANKS = 10_000
-_HEADINGS = "section|subsection|subsubsection|paragraph|textbf"
+_HEADINGS = ("section", "subsection", "subsubsection", "paragraph", "textbf")
+_NO_THANKS = re.compile(r"limitation|impact|ethic|reproducib|conclusion|reference|appendi", re.IGNORECASE)
 _SECTION_END = re.compile(
-    r"\\(?:(?:sub){0,2}section|paragraph|bibliography(?:style)?|printbibliography|appendix|newpage|clearpage|else|fi)(?![A-Za-z])"
-    r"|\n\s*\n\s*(?:\\noindent\s*)?\\textbf|\\end\{|(?P<opens>\\begin\{(?P<environment>[^{}]{1,40})\}|\\if[a-z]*|\{)|\\.|\}"
+    r"(?:\\(?P<heading>(?:sub){0,2}section|paragraph)|\n\s*\n\s*(?:\\noindent\s*)?\\(?P<lead>textbf))(?![A-Za-z])"
+    r"|\\(?:bibliography(?:style)?|printbibliography|appendix|newpage|clearpage|else|fi)(?![A-Za-z])"
+    r"|\\end\{|(?P<opens>\\begin\{(?P<environment>[^{}]{1,40})\}|\\if[a-z]*|\{)|\\.|\}"
 )
-# The sentence that holds it is then cut from the PDF, as from any other.
-_NEUTRAL_LINK = "https://example.org"
+# The sentence that holds it is then cut from the PDF, as from any other. Behind other words, only a code host's is.
+_NEUTRAL_LINK = "https://github.com/anonymous"
 _LINK = re.compile(
     r"(?:https?://|www\.|(?<![\w.])(?:[\w-]{1,60}\.)?(?:github\.(?:com|io)|gitlab\.com|huggingface\.co)(?![\w]))"
     r"(?:[^\s{}\\$%|]|\\[_%#&~])*(?<![.,;:)\]])"
@@ -72,6 +76,9 @@ def scrubbed(document: Document, *, acknowledgments: bool = True) -> tuple[dict[
                     edits.append((call.start, call.end, "{}" if commands == _GOING or call.name in seen else kept))
                     seen.add(call.name)
                 text = edited(text, edits)
+        text = edited(
+            text, ((call.end - 1 - len(call.arguments[0]), call.end - 1, "") for call in calls(text, _MARGINS))
+        )
         text = edited(
             text, ((call.start, call.end, f"\\{call.name}{{{_NEUTRAL_LINK}}}") for call in calls(text, "url|href"))
         )
@@ -108,22 +115,25 @@ def _acknowledgments(text: str, document: Document) -> Iterator[tuple[int, int, 
             break
         yield found.start(), end + len(closing), ""
     done = 0
-    for call in calls(text, _HEADINGS):
+    for call in calls(text, "|".join(_HEADINGS)):
         if call.start >= done and section_name(as_text(call.arguments[0][:200])) == "acknowledgments":
             is_lead = call.name == "textbf"
             if is_lead and "cknowle" not in call.arguments[0]:
                 continue  # a bold "Funding" may well be a table's heading
-            done = _section_end(text, call.end, document)
+            done = _section_end(text, call.end, _HEADINGS.index(call.name), document)
             if is_lead and (blank := text.find("\n\n", call.end + 3, done)) >= 0:
                 done = blank
             yield call.start, done, ""
 
 
-def _section_end(text: str, start: int, document: Document) -> int:
+def _section_end(text: str, start: int, level: int, document: Document) -> int:
     """The next thing that is not thanks. It never parts a pair of braces, an environment or a conditional."""
     inside_until, end = 0, len(text)
     for found in _SECTION_END.finditer(text, start):
         if found.start() < inside_until or len(found[0]) == 2:
+            continue
+        is_below = (heading := found["heading"] or found["lead"]) and _HEADINGS.index(heading) > level
+        if is_below and not _NO_THANKS.search(text[found.end() : found.end() + 80].partition("}")[0]):
             continue
         inside_until = _closed_at(text, found) if found["opens"] else 0
         if not inside_until or _starts_more(text[found.start() : inside_until]):

@@ -4,11 +4,10 @@ import hashlib
 import posixpath
 import re
 import time
-from pathlib import Path
 from typing import NamedTuple
 
 from ps_tools.errors import PaperError
-from ps_tools.papers.latex.compiling import compile_pdf
+from ps_tools.papers.latex.compiling import EMPTY_BIBLIOGRAPHY, compile_pdf
 from ps_tools.papers.latex.document import Document, open_document
 from ps_tools.papers.latex.files import Files
 from ps_tools.papers.latex.scrubbing import scrubbed
@@ -30,24 +29,32 @@ class Compiled(NamedTuple):
     warnings: list[str]
 
 
-def compiled(source: str, out_dir: Path | None, timeout: float | None, *, scrub: bool = True) -> Compiled:
+def compiled(source: str, timeout: float | None, *, scrub: bool = True) -> Compiled:
+    """The PDF is not redacted yet, so it is kept in the user's cache and never in a folder that may be shared."""
     document, deadline = open_document(source), time.monotonic() + _COMPILING_SHARE * (timeout or DEFAULT_TIMEOUT)
     description, stand_in = document.description(), _stand_in_bibliography(document)
     texts, names = scrubbed(document) if scrub else (document.texts, [])
     files = _with_texts(document, texts) | stand_in
     listing = [(name, hashlib.sha256(content).hexdigest()) for name, content in sorted(files.items())]
-    entry = Entry(out_dir, ascii([document.main, listing]).encode(), ["latex"])
-    if "compiled" not in entry.recall()[1]:
+    entry = Entry(None, ascii([document.main, listing]).encode(), ["latex"])
+    noted, kept = entry.recall()
+    if noted is None or "compiled" not in kept:
         try:
-            pdf = compile_pdf(files, document.main, deadline - time.monotonic())
+            pdf, bibtex_error = compile_pdf(files, document.main, deadline - time.monotonic())
         except PaperError as error:
             # Cutting the acknowledgments may be what broke it, and the PDF's rules remove them too.
             milder = scrubbed(document, acknowledgments=False)[0] if scrub else texts
             if error.code != "does_not_compile" or milder == texts:
                 raise
-            pdf = compile_pdf(_with_texts(document, milder) | stand_in, document.main, deadline - time.monotonic())
-        entry.remember({}, {"compiled": [entry.write("compiled.pdf", pdf)]})
+            pdf, bibtex_error = compile_pdf(
+                _with_texts(document, milder) | stand_in, document.main, deadline - time.monotonic()
+            )
+        entry.remember(noted := {"bibtex_error": bibtex_error}, {"compiled": [entry.write("compiled.pdf", pdf)]})
     warnings = [_NO_TEMPLATE] * (not description["venue"]) + [_NO_BIBLIOGRAPHY] * bool(stand_in)
+    if noted.get("bibtex_error"):
+        warnings.append(
+            f"BibTeX says {noted['bibtex_error']}, so citations may be question marks; mend that, or add the .bbl"
+        )
     return Compiled(entry.path("compiled.pdf"), names, description, warnings)
 
 
@@ -66,5 +73,5 @@ def _stand_in_bibliography(document: Document) -> dict[str, bytes]:
     if re.search(r"\{biblatex\}", document.whole):
         return {bbl: b""}
     if re.search(r"\\bibliography\s*\{", document.whole) and not any(name.endswith(".bib") for name in document.files):
-        return {bbl: rb"\section*{References}"}
+        return {bbl: EMPTY_BIBLIOGRAPHY}
     return {}
