@@ -12,7 +12,7 @@ import numpy as np
 
 from ps_tools.errors import PsError
 from ps_tools.records.fields import Record, edition_of, has_failed, lookup, parse_decision, year_of
-from ps_tools.records.labels import Skipped, labelled, number_in, require_both_classes
+from ps_tools.records.labels import Skipped, is_surplus, labelled, number_in, require_both_classes
 from ps_tools.sources.arxiv import parse_id
 from ps_tools.sources.labelling import title_key
 from ps_tools.stats.metrics import percentiles_within
@@ -48,7 +48,8 @@ class _Paper:
     accepted: bool | None
     rating: float | None
     split: str | None = None
-    surplus: bool = False
+    """The record's own, until it is dealt one."""
+    surplus: bool | None = None
     is_kept: bool = True
 
 
@@ -104,6 +105,8 @@ def _paper(record: Record, splitting: Splitting) -> _Paper:
         edition_of(record),
         accepted,
         number_in(record, "rating") if splitting.rating_agreeing else None,
+        str(record.get("split") or "").strip().lower() or None,
+        None if record.get("surplus") is None else is_surplus(record),
     )
 
 
@@ -131,6 +134,31 @@ def _assign(shuffled: list[_Paper], splitting: Splitting, skipped: Skipped, note
     require_both_classes(accepts, len(shuffled) - accepts, 1, "a split", skipped)
     if list(splitting.balance_by) not in ([], ["year"]) and not any(paper.cell for paper in shuffled):
         raise PsError(f"--balance-by: no record has {', '.join(splitting.balance_by)}. Name a field that they have.")
+    earlier = [paper.split for paper in shuffled]
+    # Dealing again would put papers that a model was trained on into its test set.
+    keeps_splits = bool(splitting.only) and set(earlier) <= set(SPLITS)
+    if keeps_splits:
+        note("the papers keep the `split` that they have")
+    else:
+        _deal(shuffled, splitting)
+    if moved := sum(split not in (None, paper.split) for split, paper in zip(earlier, shuffled, strict=True)):
+        note(
+            f"warning: {moved:,} papers had another `split`, so a model trained on that one cannot be tested on this one"
+        )
+    if splitting.rating_agreeing:
+        _keep_agreeing(shuffled, skipped)
+    if not keeps_splits or splitting.rating_agreeing or any(paper.surplus is None for paper in shuffled):
+        _mark_surplus([paper for paper in shuffled if paper.is_kept])
+    for own in _by(shuffled, lambda paper: paper.cell):
+        if len({paper.accepted for paper in own}) == 1:
+            note(
+                f"warning: {own[0].cell or 'the rest'} has one class only, so all of its {len(own):,} papers are surplus"
+            )
+    counts = Counter((paper.split, paper.surplus) for paper in shuffled if paper.is_kept)
+    note("; ".join(f"{split} {counts[split, False]:,} and {counts[split, True]:,} surplus" for split in SPLITS))
+
+
+def _deal(shuffled: list[_Paper], splitting: Splitting) -> None:
     holders = defaultdict(list)
     for index, paper in enumerate(shuffled):
         for name in paper.names:
@@ -146,20 +174,14 @@ def _assign(shuffled: list[_Paper], splitting: Splitting, skipped: Skipped, note
         shuffled, deal(linked_groups(len(shuffled), links), strata, np.array(splitting.ratios, float)), strict=True
     ):
         paper.split = SPLITS[part]
-    if splitting.rating_agreeing:
-        _keep_agreeing(shuffled, skipped)
-    for own in _by((paper for paper in shuffled if paper.is_kept), lambda paper: (paper.split, paper.cell)):
+
+
+def _mark_surplus(shuffled: list[_Paper]) -> None:
+    for own in _by(shuffled, lambda paper: (paper.split, paper.cell)):
         classes = [[paper for paper in own if paper.accepted is accepted] for accepted in (True, False)]
         for papers in classes:
-            for paper in papers[min(map(len, classes)) :]:
-                paper.surplus = True
-    for own in _by(shuffled, lambda paper: paper.cell):
-        if len({paper.accepted for paper in own}) == 1:
-            note(
-                f"warning: {own[0].cell or 'the rest'} has one class only, so all of its {len(own):,} papers are surplus"
-            )
-    counts = Counter((paper.split, paper.surplus) for paper in shuffled if paper.is_kept)
-    note("; ".join(f"{split} {counts[split, False]:,} and {counts[split, True]:,} surplus" for split in SPLITS))
+            for place, paper in enumerate(papers):
+                paper.surplus = place >= min(map(len, classes))
 
 
 def _keep_agreeing(papers: list[_Paper], skipped: Skipped) -> None:

@@ -92,6 +92,23 @@ def test_only_gives_the_balanced_or_the_natural_form():
     assert split(given, only="test") == [record for record in test if not record["surplus"]]
 
 
+def test_only_keeps_the_splits_that_papers_have_and_dealing_again_warns():
+    part, notes = split(papers(600), seed=7)[:400], []
+    test = [record for record in part if record["split"] == "test"]
+    assert split(part, only="test", natural=True) == test
+    assert split(part, only="test") == [record for record in test if not record["surplus"]]
+    published = split([record | {"surplus": None} for record in part], only="test")
+    assert {record["id"] for record in published} < {record["id"] for record in test}
+    assert len(set(Counter(record["decision"] for record in published).values())) == 1
+    list(split_records(part, note=notes.append))
+    assert "had another `split`" in notes[0]
+
+
+def test_many_small_strata_fill_every_split():
+    given = [{"id": str(n), "year": 1990 + n % 20, "decision": ("accept", "reject")[n // 20 % 2]} for n in range(600)]
+    assert Counter(record["split"] for record in split(given)) == {"train": 510, "validation": 30, "test": 60}
+
+
 def test_the_rating_agreeing_filter_drops_training_papers_alone():
     given = papers(600)
     whole, filtered = split(given), {record["id"] for record in split(given, rating_agreeing=True)}

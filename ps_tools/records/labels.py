@@ -84,3 +84,7 @@ def join_labels(records: Iterable[Record], labels: Iterable[Record], extra: Iter
         yield record
     if example and not matched:
         raise PsError(f"--labels has none of the input's ids: {next(iter(truth), None)!r} there, {example!r} here.")
+
+
+def is_surplus(record: Record) -> bool:
+    return str(record.get("surplus")).strip().lower() in ("true", "1", "yes")

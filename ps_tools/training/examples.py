@@ -14,7 +14,7 @@ from ps_tools.models.prompt import Encoded, Encoder
 from ps_tools.models.scorer import Paper
 from ps_tools.papers.render import IMAGE_VIEWS, needs_rendering, with_view
 from ps_tools.records.fields import Record, describe, has_failed, parse_decision, year_of
-from ps_tools.records.labels import Skipped, require_both_classes
+from ps_tools.records.labels import Skipped, is_surplus, require_both_classes
 from ps_tools.threads import ahead
 from ps_tools.training.labels import draw, label_of, split_of
 from ps_tools.workers import map_records, usable_cores
@@ -96,7 +96,7 @@ def _usable(records: Iterable[Record], view: str, skipped: Skipped) -> Iterator[
                 raise PsError(f"{describe(record)} is in both {other} and {split}. Keep it in one.")
         if split == "test":
             skipped.add("in the test split")
-        elif split == "train" and str(record.get("surplus")).strip().lower() in ("true", "1", "yes"):
+        elif split == "train" and is_surplus(record):
             skipped.add("surplus")
         elif parse_decision(record.get("decision")) is None:
             typed = str(record.get("decision") or "").strip()
