@@ -17,6 +17,7 @@ import pytest
 import simulated
 from PIL import Image
 from running import make, run, save
+from safetensors.torch import load_file, save_file
 from tiny_models import in_split, planted, real_tokenizer, write_model
 
 from ps_tools.errors import PaperError, PsError
@@ -27,6 +28,7 @@ from ps_tools.models.calibration import fit_calibration
 from ps_tools.models.export import export_model
 from ps_tools.models.scorer import Paper
 from ps_tools.models.scoring import load_scorer, score_records
+from ps_tools.models.transformer import TransformerScorer
 from ps_tools.ranking import prompt
 from ps_tools.training.fine_tuning import FineTuning, fine_tune
 
@@ -209,11 +211,25 @@ def test_damaged_files_give_one_line(text, tmp_path):
             load_scorer(tmp_path / "bad.gguf")
 
 
+def test_a_half_copied_file_gives_no_score(text, tmp_path):
+    whole = text.file.read_bytes()
+    (tmp_path / "half.gguf").write_bytes(whole[:-20_000] + bytes(20_000))
+    assert "all zeros" in next(score_records(text.records[:1], load_scorer(tmp_path / "half.gguf")))["error"]["message"]
+
+
+def test_the_check_compares_with_fp32_on_a_gpu_too(text, monkeypatch):
+    monkeypatch.setattr("ps_tools.models.transformer.has_fast_bf16", lambda device: True)
+    assert [TransformerScorer(str(text.folder), exact=exact).dtype.itemsize for exact in (False, True)] == [2, 4]
+    assert text.card["results"]["export_check"]["original_precision"] == "fp32"
+
+
 def test_a_crash_or_too_little_memory_fails_one_paper(text):
     scorer, paper = load_scorer(text.file), Paper.shown(text.records[0])
     expected = scorer.score(paper)
     with pytest.raises(PaperError, match="GB beside the model"):
         scorer._engine.call("begin", 2**40)
+    with pytest.raises(PaperError, match="an image needs"):
+        scorer._engine.call("feed_image", 0, 0, b"", 10**6)
     scorer._engine._worker._process.kill()
     crashed, after = score_records(text.records[:1] * 2, scorer)
     assert crashed["error"]["code"] == "crashed" and after["log_odds"] == expected.log_odds
@@ -237,6 +253,9 @@ def test_refusals_leave_no_file(text, tmp_path, monkeypatch):
     config = json.loads((unknown / "config.json").read_text())
     (unknown / "config.json").write_text(json.dumps(config | {"architectures": ["NovelForCausalLM"]}))
     assert "NovelForCausalLM is not supported" in refusal(unknown)
+    weights = shutil.copytree(text.folder, tmp_path / "lacking") / "model.safetensors"
+    save_file({name: each for name, each in load_file(weights).items() if "0.mlp.up" not in name}, weights)
+    assert "ffn_up" in refusal(weights.parent)
     (precious := tmp_path / "earlier.gguf").write_text("precious")
     failed = export_model(
         str(text.folder), precious, "q8_0", llama_cpp=downloads.converter(), check=text.records[:1], tolerance=0

@@ -108,7 +108,8 @@ def main(
     if (checked := card["results"].get("export_check")) and not checked["passed"]:
         run.check_found = True
         run.note(
-            f"a score moved by {checked['largest_change']:.3g} log-odds, over the tolerance of {tolerance:g}. Use a larger --quant."
+            f"a score moved by {checked['largest_change']:.3g} log-odds, over the tolerance of {tolerance:g}. "
+            + ("Use a larger --quant." if quant.startswith("q") else "Score with the original, or raise --tolerance.")
         )
     run.write([card], Table(["Exported", ""], lambda card: list(_rows(card))), single=True)
 

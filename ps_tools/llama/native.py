@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import sys
 from collections import deque
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +16,8 @@ from ps_tools.errors import PaperError, PsError
 BATCH = 512
 _LOGGED_ERROR, _IMAGE_CHUNK = 4, 1
 _COMPUTE_BYTES = 200 * 2**20
+# llama.cpp masks the vision tower's attention with a matrix over all pairs of an image's patches.
+_BYTES_A_PAIR_OF_PATCHES, _PATCHES_A_TOKEN = 8, 4
 _QUANTS = {"q8_0": llama.LLAMA_FTYPE_MOSTLY_Q8_0, "q4_k_m": llama.LLAMA_FTYPE_MOSTLY_Q4_K_M}
 
 _errors: deque[str] = deque(maxlen=20)
@@ -50,7 +53,9 @@ class Runtime:
 
     def __init__(self, path: str, threads: int, use_gpu: bool) -> None:
         self._threads, self._on_gpu = threads, use_gpu and llama.llama_supports_gpu_offload()
-        if not self._on_gpu:
+        # A Mac's GPU has no memory of its own.
+        self._uses_main_memory = not self._on_gpu or sys.platform == "darwin"
+        if self._uses_main_memory:
             _require_memory(os.stat(path).st_size, path)  # noqa: PTH116
         settings = llama.llama_model_default_params()
         settings.n_gpu_layers = -1 if self._on_gpu else 0
@@ -119,10 +124,11 @@ class Runtime:
         self._context, self._position = None, 0
         head = llama.llama_model_n_embd(self._model) // max(llama.llama_model_n_head(self._model), 1)
         cache = 4 * tokens * llama.llama_model_n_layer(self._model) * llama.llama_model_n_head_kv(self._model) * head
-        if self._on_gpu or cache + _COMPUTE_BYTES <= psutil.virtual_memory().available:
+        if not self._uses_main_memory or cache + _COMPUTE_BYTES <= psutil.virtual_memory().available:
             settings = llama.llama_context_default_params()
             settings.n_ctx, settings.n_batch, settings.n_ubatch, settings.n_outputs_max = tokens, BATCH, BATCH, 1
             settings.n_threads = settings.n_threads_batch = self._threads
+            settings.op_offload = settings.offload_kqv = self._on_gpu
             self._context = llama.llama_init_from_model(self._model, settings)
         if not self._context:
             raise PaperError(
@@ -172,7 +178,7 @@ class Runtime:
     def load_projector(self, path: str) -> None:
         if self._projector:
             return
-        if not self._on_gpu:
+        if self._uses_main_memory:
             _require_memory(os.stat(path).st_size, path)  # noqa: PTH116
         settings = mtmd.mtmd_context_params_default()
         settings.use_gpu, settings.n_threads, settings.warmup, settings.print_timings = (
@@ -189,6 +195,13 @@ class Runtime:
 
     def feed_image(self, width: int, height: int, rgb: bytes, tokens: int) -> None:
         """The image alone: the marks around it are among the ids, as for transformers."""
+        needed = _BYTES_A_PAIR_OF_PATCHES * (_PATCHES_A_TOKEN * tokens) ** 2
+        if self._uses_main_memory and needed > psutil.virtual_memory().available:
+            raise PaperError(
+                "out_of_memory",
+                f"an image needs {needed / 1e9:.1f} GB beside the model, which is not free; close other programs, or use "
+                "a model that reads pages or text",
+            )
         bitmap: Any = mtmd.mtmd_bitmap_init(width, height, (ctypes.c_uint8 * len(rgb)).from_buffer_copy(rgb))
         chunks: Any = mtmd.mtmd_input_chunks_init()
         marker = mtmd.mtmd_default_marker()

@@ -11,7 +11,7 @@ from ps_tools.errors import PsError
 from ps_tools.extras import require_extra
 from ps_tools.llama import VERSION
 from ps_tools.llama.converter import convert, find_converter
-from ps_tools.llama.engine import quantize, require_runtime
+from ps_tools.llama.engine import Engine, quantize, require_runtime
 from ps_tools.llama.files import copy_with_json, is_gguf, projector_beside, rewrite_first_json, sampled_hash
 from ps_tools.models.card import Card
 from ps_tools.models.export_check import DEFAULT_TOLERANCE, Check
@@ -70,6 +70,7 @@ def export_model(
         )
         made = Path(scratch, "made", target.name)
         card = _write(source, card, made, quant, find_converter(llama_cpp, note), Path(scratch), note)
+        _require_loadable(made, model)
         if papers:
             note(f"scoring {papers.count} papers with the original and the export")
             card = papers.run(model, made, card, tolerance, device, step_done, note)
@@ -92,6 +93,18 @@ def _refuse_unfit(model: str, target: Path) -> None:
     if not is_gguf(target) or target.is_dir():
         raise PsError(f"{target} is no name for the file to write. Give one that ends in .gguf.")
     hub_name(model)
+
+
+def _require_loadable(made: Path, model: str) -> None:
+    """The converter does not notice a missing tensor. A machine may export a file that is too large for it to load."""
+    import psutil
+
+    if 1.2 * made.stat().st_size < psutil.virtual_memory().available:
+        try:
+            Engine(made, use_gpu=False).close()
+        except PsError as error:
+            cause = str(error).replace(str(made), "the export").removesuffix(" Copy or export it again.")
+            raise PsError(f"{cause} Check that the weights of {model} are whole.") from None
 
 
 def _write(

@@ -13,6 +13,7 @@ from scipy.stats import spearmanr
 from ps_tools.errors import PsError
 from ps_tools.models.calibration import LEAST_PER_CLASS, Calibration, fit_calibration
 from ps_tools.models.card import Card
+from ps_tools.models.scorer import Scorer
 from ps_tools.models.scoring import load_scorer, score_records
 from ps_tools.papers.render import needs_rendering, with_view
 from ps_tools.records.fields import Record, describe, has_failed, parse_decision
@@ -40,8 +41,7 @@ class Check:
         if not self.count:
             raise PsError(f"--check has no paper with the {view}" + (f" ({skipped})." if skipped.total else "."))
 
-    def _scores(self, model: str | Path, view: str | None, device: str) -> Iterator[Record]:
-        scorer = load_scorer(model, view=view, device=device)
+    def _scores(self, scorer: Scorer) -> Iterator[Record]:
         with self._path.open(encoding="ascii") as lines:
             for record in score_records(map(json.loads, lines), scorer):
                 yield {
@@ -61,15 +61,28 @@ class Check:
         note: Callable[[str], None],
     ) -> Card:
         """The export's card with the comparison and, given enough decisions, a new temperature."""
+        from ps_tools.models.devices import release_memory
+        from ps_tools.models.transformer import TransformerScorer
+
         scored: list[Record] = []
-        for model, view, where in (
-            (original, self._view, device),
-            (export, None, "cpu" if device == "cpu" else "auto"),
-        ):
-            for record in self._scores(model, view, where):
+
+        def score_with(scorer: Scorer) -> None:
+            for record in self._scores(scorer):
                 scored.append(record)
                 step_done(len(scored), 2 * self.count)
-            gc.collect()
+
+        reference = TransformerScorer(original, view=self._view, device=device, exact=True)
+        precision = "fp32" if reference.dtype.itemsize == 4 else "bf16"
+        if precision == "bf16":
+            note(
+                "warning: the original fits only in bf16, whose own rounding can move a score by 0.1 and counts as change"
+            )
+        score_with(reference)
+        where = reference.device
+        del reference
+        gc.collect()
+        release_memory(where)
+        score_with(load_scorer(export, device="cpu" if device == "cpu" else "auto"))
         pairs = []
         for before, after in zip(scored[: self.count], scored[self.count :], strict=True):
             if has_failed(before):
@@ -92,6 +105,7 @@ class Check:
             "mean_change": float(changes.mean()),
             "rank_correlation": float(spearmanr(exact, exported).statistic) if has_order else None,
             "flipped": int(((exact >= 0) != (exported >= 0)).sum()),
+            "original_precision": precision,
             "tolerance": tolerance,
             "passed": bool(changes.max() <= tolerance),
             "recalibrated": calibration is not None,

@@ -47,6 +47,8 @@ class LanguageScorer(ABC):
         accept, reject = self.decision_logits(prepared.encoded.ids, prepared.images)
         if not math.isfinite(accept - reject):
             raise PaperError("not_finite", "the model's output is not a number; its weights may be damaged")
+        if accept == reject == 0:
+            raise PaperError("not_finite", "the model's output is all zeros, as from a half-copied file; copy it again")
         return Score(self.card.name, accept - reject, truncated=prepared.encoded.truncated)
 
     def attention(self, prepared: Prepared) -> Sequence[float] | None:

@@ -38,20 +38,23 @@ class TransformerScorer(LanguageScorer):
         max_reply_tokens: int | None = None,
         device: str = "auto",
         compiled: bool | None = None,
+        exact: bool = False,
     ) -> None:
+        """`exact` prefers fp32 on a GPU too, if it fits."""
         source = Pretrained(name)
         self.card = source.card.seeing(view)
         max_tokens = max_tokens or self.card.settings.get("max_tokens")
         reply_tokens = self.card.reasons and (max_reply_tokens or self.card.settings["max_reply_tokens"])
         self.encoder = source.encoder(self.card.prompt or ICLR_PROMPT, self.card.view, max_tokens, reply_tokens)
-        self._device = choose_device(device)
-        self._model: Any = source.load(_fitting_dtype(source, self._device)).eval().to(self._device)
+        self.device = choose_device(device)
+        self.dtype = _fitting_dtype(source, self.device, exact)
+        self._model: Any = source.load(self.dtype).eval().to(self.device)
         self._writer = Writer(self._model, source, self.encoder, reply_tokens) if self.card.reasons else None
         self._network = Network(self._model) if is_supported(source.config) else None
-        self._feeder = Feeder(self._model, source.image_settings, self._device) if self._network else None
+        self._feeder = Feeder(self._model, source.image_settings, self.device) if self._network else None
         if source.sees_images and not self._network:
             raise PsError(f"{name} has a decoder that cannot be run with images. Use Qwen2.5-VL or SmolVLM.")
-        if self._network and not self._writer and should_compile(self._device, compiled):
+        if self._network and not self._writer and should_compile(self.device, compiled):
             self._network.compile_layers()
 
     def finish(self, prepared: Prepared) -> Score:
@@ -64,7 +67,7 @@ class TransformerScorer(LanguageScorer):
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
                     raise
-            release_memory(self._device)
+            release_memory(self.device)
         raise PaperError(
             "out_of_memory", f"{len(ids):,} tokens do not fit in memory; lower --max-tokens, or use a GGUF"
         )
@@ -87,14 +90,14 @@ class TransformerScorer(LanguageScorer):
         if self._network and self._feeder:
             logits: torch.Tensor = self._network(*self._feeder.inputs(ids, images), tokens=tokens, piece=piece)
         else:
-            given = torch.tensor([ids], device=self._device)
+            given = torch.tensor([ids], device=self.device)
             logits = self._model(given, logits_to_keep=1, use_cache=False).logits[0, -1, tokens].float()
         return logits
 
 
-def _fitting_dtype(source: Pretrained, device: torch.device) -> torch.dtype:
+def _fitting_dtype(source: Pretrained, device: torch.device, exact: bool) -> torch.dtype:
     free = free_bytes(device)
-    for dtype in [torch.bfloat16] if has_fast_bf16(device) else [torch.float32, torch.bfloat16]:
+    for dtype in [torch.bfloat16] if has_fast_bf16(device) and not exact else [torch.float32, torch.bfloat16]:
         if (needed := source.parameters * dtype.itemsize * _WORKING_ROOM) <= free:
             return dtype
     raise PsError(
