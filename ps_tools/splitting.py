@@ -12,7 +12,7 @@ import numpy as np
 
 from ps_tools.errors import PsError
 from ps_tools.records.fields import Record, edition_of, has_failed, lookup, parse_decision, year_of
-from ps_tools.records.labels import Skipped, is_surplus, labelled, number_in, require_both_classes
+from ps_tools.records.labels import Skipped, is_surplus, labelled, named_split, number_in, require_both_classes
 from ps_tools.sources.arxiv import parse_id
 from ps_tools.sources.labelling import title_key
 from ps_tools.stats.metrics import percentiles_within
@@ -105,7 +105,7 @@ def _paper(record: Record, splitting: Splitting) -> _Paper:
         edition_of(record),
         accepted,
         number_in(record, "rating") if splitting.rating_agreeing else None,
-        str(record.get("split") or "").strip().lower() or None,
+        named_split(record) or None,
         None if record.get("surplus") is None else is_surplus(record),
     )
 
@@ -179,9 +179,10 @@ def _deal(shuffled: list[_Paper], splitting: Splitting) -> None:
 def _mark_surplus(shuffled: list[_Paper]) -> None:
     for own in _by(shuffled, lambda paper: (paper.split, paper.cell)):
         classes = [[paper for paper in own if paper.accepted is accepted] for accepted in (True, False)]
+        fewer = min(map(len, classes))
         for papers in classes:
             for place, paper in enumerate(papers):
-                paper.surplus = place >= min(map(len, classes))
+                paper.surplus = place >= fewer
 
 
 def _keep_agreeing(papers: list[_Paper], skipped: Skipped) -> None:

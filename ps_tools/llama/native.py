@@ -1,6 +1,7 @@
 """The calls into llama.cpp. They run only in `Engine`'s child process, since a damaged file can make them abort."""
 
 import ctypes
+import math
 import os
 import sys
 from collections import deque
@@ -53,10 +54,7 @@ class Runtime:
 
     def __init__(self, path: str, threads: int, use_gpu: bool) -> None:
         self._threads, self._on_gpu = threads, use_gpu and llama.llama_supports_gpu_offload()
-        # A Mac's GPU has no memory of its own.
-        self._uses_main_memory = not self._on_gpu or sys.platform == "darwin"
-        if self._uses_main_memory:
-            _require_memory(os.stat(path).st_size, path)  # noqa: PTH116
+        self._require_room_for(path)
         settings = llama.llama_model_default_params()
         settings.n_gpu_layers = -1 if self._on_gpu else 0
         if not self._on_gpu:
@@ -124,7 +122,7 @@ class Runtime:
         self._context, self._position = None, 0
         head = llama.llama_model_n_embd(self._model) // max(llama.llama_model_n_head(self._model), 1)
         cache = 4 * tokens * llama.llama_model_n_layer(self._model) * llama.llama_model_n_head_kv(self._model) * head
-        if not self._uses_main_memory or cache + _COMPUTE_BYTES <= psutil.virtual_memory().available:
+        if cache + _COMPUTE_BYTES <= self._free_bytes():
             settings = llama.llama_context_default_params()
             settings.n_ctx, settings.n_batch, settings.n_ubatch, settings.n_outputs_max = tokens, BATCH, BATCH, 1
             settings.n_threads = settings.n_threads_batch = self._threads
@@ -178,8 +176,7 @@ class Runtime:
     def load_projector(self, path: str) -> None:
         if self._projector:
             return
-        if self._uses_main_memory:
-            _require_memory(os.stat(path).st_size, path)  # noqa: PTH116
+        self._require_room_for(path)
         settings = mtmd.mtmd_context_params_default()
         settings.use_gpu, settings.n_threads, settings.warmup, settings.print_timings = (
             self._on_gpu,
@@ -196,7 +193,7 @@ class Runtime:
     def feed_image(self, width: int, height: int, rgb: bytes, tokens: int) -> None:
         """The image alone: the marks around it are among the ids, as for transformers."""
         needed = _BYTES_A_PAIR_OF_PATCHES * (_PATCHES_A_TOKEN * tokens) ** 2
-        if self._uses_main_memory and needed > psutil.virtual_memory().available:
+        if needed > self._free_bytes():
             raise PaperError(
                 "out_of_memory",
                 f"an image needs {needed / 1e9:.1f} GB beside the model, which is not free; close other programs, or use "
@@ -227,10 +224,13 @@ class Runtime:
             mtmd.mtmd_input_chunks_free(chunks)
             mtmd.mtmd_bitmap_free(bitmap)
 
+    def _free_bytes(self) -> float:
+        """A card's own memory is left for llama.cpp to check. A Mac's GPU has none."""
+        return math.inf if self._on_gpu and sys.platform != "darwin" else psutil.virtual_memory().available
 
-def _require_memory(needed: int, path: str) -> None:
-    if needed > (free := psutil.virtual_memory().available):
-        raise PsError(
-            f"{path} needs {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. "
-            "Close other programs, or export with a smaller --quant."
-        )
+    def _require_room_for(self, path: str) -> None:
+        if (needed := os.stat(path).st_size) > (free := self._free_bytes()):  # noqa: PTH116
+            raise PsError(
+                f"{path} needs {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. "
+                "Close other programs, or export with a smaller --quant."
+            )

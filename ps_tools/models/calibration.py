@@ -41,6 +41,11 @@ def logit(p: float) -> float:
     return math.log(p / (1 - p))
 
 
+def moved(p: float, old_rate: float, new_rate: float) -> float:
+    """A chance at another base rate. Certainty stays."""
+    return sigmoid(logit(p) + logit(new_rate) - logit(old_rate)) if 1e-9 < p < 1 - 1e-9 else p
+
+
 def percent(p: float) -> str:
     return "<1%" if p < 0.01 else ">99%" if p > 0.99 else f"{p:.0%}"
 

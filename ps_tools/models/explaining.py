@@ -22,7 +22,7 @@ CAVEAT = (
     "These are associations that a model found in past papers. They are not advice, and not the reviewers' reasons."
 )
 MAX_PARTS = 60
-_CALIBRATED = ("model", "p_calibrated", "base_rate")
+_REMEMBERED = ("model", "p_calibrated", "base_rate")
 
 
 def explain_records(
@@ -38,7 +38,7 @@ def explain_records(
     """Score and calibrate each paper, and add its `explanation`. That takes one more pass of the model for each part."""
     own = [card.calibration for card in scorer.cards]
     # Scoring clears what an earlier ps-score calibrated, and the user still means its base rate.
-    noted = (record | {"_earlier": {name: record.get(name) for name in _CALIBRATED}} for record in records)
+    noted = (record | {"_earlier": {name: record.get(name) for name in _REMEMBERED}} for record in records)
     for record in score_records(noted, scorer, jobs=jobs, timeout=timeout):
         earlier = record.pop("_earlier")
         rate, chance = parse_number(earlier["base_rate"]), parse_number(earlier["p_calibrated"])

@@ -17,7 +17,7 @@ from ps_tools.models.scorer import Scorer
 from ps_tools.models.scoring import load_scorer, score_records
 from ps_tools.papers.render import needs_rendering, with_view
 from ps_tools.records.fields import Record, describe, has_failed, parse_decision
-from ps_tools.records.labels import Skipped
+from ps_tools.records.labels import Skipped, named_split
 from ps_tools.workers import map_records
 
 DEFAULT_TOLERANCE = 0.1
@@ -117,7 +117,7 @@ class Check:
 
 def _refitted(scored: list[Record], earlier: Calibration, note: Callable[[str], None]) -> Calibration | None:
     """A model is too sure of its training papers, and the test papers must stay unseen. The base rate is the venue's, and stays."""
-    usable = [record for record in scored if str(record.get("split")).strip().lower() not in ("train", "test")]
+    usable = [record for record in scored if named_split(record) not in ("train", "test")]
     decisions = [parse_decision(record.get("decision")) for record in usable]
     if min(decisions.count(True), decisions.count(False)) < LEAST_PER_CLASS:
         return None

@@ -48,8 +48,7 @@ class Feeder:
     def __init__(self, model: Any, image_settings: Mapping[str, Any], device: torch.device) -> None:
         self._inner, self._type, self._device = model.model, model.config.model_type, device
         self._processor = image_processor(self._type, image_settings)
-        self.towers = freeze_towers(model)
-        for tower in self.towers:
+        for tower in freeze_towers(model):
             tower.to(device)
 
     @torch.no_grad()

@@ -86,5 +86,9 @@ def join_labels(records: Iterable[Record], labels: Iterable[Record], extra: Iter
         raise PsError(f"--labels has none of the input's ids: {next(iter(truth), None)!r} there, {example!r} here.")
 
 
+def named_split(record: Record) -> str | None:
+    return str(record["split"]).strip().lower() if record.get("split") else None
+
+
 def is_surplus(record: Record) -> bool:
     return str(record.get("surplus")).strip().lower() in ("true", "1", "yes")

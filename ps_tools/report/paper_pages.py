@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from ps_tools.errors import PaperError
-from ps_tools.models.calibration import logit, sigmoid, standing
+from ps_tools.models.calibration import moved, sigmoid, standing
 from ps_tools.models.card import Card
 from ps_tools.models.images import opened
 from ps_tools.papers.phrases import fold
@@ -51,9 +51,8 @@ def described(score: Record, material: Material, cards: Mapping[str, Card]) -> R
 
 def _how_often_right(similar: Record, rate: float, is_above: bool) -> Record:
     """The held-out papers were accepted at a rate of their own, so their odds are moved to this base rate."""
-    shift = logit(rate) - logit(similar["sample_rate"])
     shares = [similar["accepts"] / similar["n"], *(wilson_interval(similar["accepts"], similar["n"]) or ())]
-    accepted, low, high = (sigmoid(logit(share) + shift) if 1e-9 < share < 1 - 1e-9 else share for share in shares)
+    accepted, low, high = (moved(share, similar["sample_rate"], rate) for share in shares)
     return similar | {"share": accepted, "ends": [low, high], "is_above": is_above}
 
 

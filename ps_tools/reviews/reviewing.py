@@ -8,7 +8,7 @@ from ps_tools.errors import PaperError
 from ps_tools.llm.questions import Question
 from ps_tools.llm.session import Session
 from ps_tools.llm.streaming import ask_about
-from ps_tools.models.calibration import calibrate_records, logit, percent, sigmoid, standing
+from ps_tools.models.calibration import calibrate_records, moved, percent, standing
 from ps_tools.models.chat import account_of, ask_about_paper, check_view, contradiction, show, summary_of
 from ps_tools.models.scorer import Paper, Scorer
 from ps_tools.models.scoring import load_scorer, score_records
@@ -93,9 +93,7 @@ def _with_prior(record: Record, base_rate: float | None) -> Record:
 def _at_base_rate(record: Record, base_rate: float) -> Record:
     """Every calibration only adds the base rate's logit, so the one that the user applied need not be known."""
     prior = _prior_of(record)
-    chance = prior["p_calibrated"]
-    if 0 < chance < 1:
-        chance = sigmoid(logit(chance) - logit(prior["base_rate"]) + logit(base_rate))
+    chance = moved(prior["p_calibrated"], prior["base_rate"], base_rate)
     called = parse_decision(record.get("prediction"))
     confidence = {} if called is None else {"confidence": chance if called else 1 - chance}
     return record | {"p_calibrated": chance, "base_rate": base_rate} | confidence

@@ -1,6 +1,5 @@
 """Retrieval by a sentence-embedding model. The first query of a corpus keeps all that later ones need without torch."""
 
-import hashlib
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ps_tools.errors import PsError
+from ps_tools.llm.questions import fingerprint
 from ps_tools.papers import RULES_VERSION
 from ps_tools.records.atomic import atomic_file, atomic_folder
 from ps_tools.records.paths import absolute
@@ -30,12 +30,12 @@ class Embeddings:
         note: Callable[[str], None] = lambda message: None,
     ) -> None:
         is_folder = Path(name).is_dir()
-        key = f"{INDEX_VERSION}-{_digest(absolute(name) if is_folder else name)}"
+        key = f"{INDEX_VERSION}-{fingerprint(absolute(name) if is_folder else name)}"
         self._name, self._note, self._store = name, note, folder / f"vectors-{key}.sqlite"
         # It holds one copy, named for the state of the model's files.
         self._copies = folder / f"query-model-{key}"
         self._copy = self._copies / (_state_of(Path(name)) if is_folder else "hub")
-        made_by = _digest([key, self._copy.name, RULES_VERSION])
+        made_by = fingerprint(key, self._copy.name, RULES_VERSION)
         self._matrix_file = index.path and index.path.with_suffix(f".{made_by}.npy")
         # Row 0 of the matrix is the probe's vector as a query, and the others are the index's rows.
         self._matrix, self._embed = self._kept() or self._made(index, step_done)
@@ -66,7 +66,7 @@ class Embeddings:
 
         model = load_model(self._name)
         self._store.parent.mkdir(parents=True, exist_ok=True)
-        papers = paper_vectors(model, (record for _, record in index.papers()), self._store, step_done)
+        papers = paper_vectors(model, index.papers(), self._store, step_done)
         matrix, embed = np.array([embed_query(model, PROBE), *papers]), None
         if self._matrix_file:
             with FileLock(self._copies.with_suffix(".lock")):
@@ -95,10 +95,6 @@ class Embeddings:
         return None
 
 
-def _digest(described: object) -> str:
-    return hashlib.sha256(ascii(described).encode()).hexdigest()[:32]
-
-
 def _state_of(model: Path) -> str:
     files = {path.relative_to(model): path.stat() for path in sorted(model.rglob("*")) if path.is_file()}
-    return _digest([(str(name), state.st_size, state.st_mtime_ns) for name, state in files.items()])
+    return fingerprint([(str(name), state.st_size, state.st_mtime_ns) for name, state in files.items()])

@@ -53,8 +53,9 @@ class Index:
         best = "SELECT rowid, -bm25(words) AS score FROM words WHERE words MATCH ? ORDER BY score DESC, rowid LIMIT ?"
         return self._database.execute(best, (any_word, top)).fetchall() if words else []
 
-    def papers(self) -> Iterator[tuple[int, Record]]:
-        return ((row, json.loads(record)) for row, record in self._database.execute("SELECT rowid, record FROM papers"))
+    def papers(self) -> Iterator[Record]:
+        """In the order of their rows, which count from 1."""
+        return (json.loads(record) for (record,) in self._database.execute("SELECT record FROM papers ORDER BY rowid"))
 
     def candidates(
         self, queries: Mapping[str, str], search: Callable[[str, int], Hits], top: int = DEFAULT_TOP

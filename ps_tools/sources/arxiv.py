@@ -42,10 +42,14 @@ def parse_id(typed: str) -> tuple[str, str] | None:
     return new or f"{found['archive'].lower()}/{found['old']}", (found["version"] or "").lower()
 
 
+def full_year(short: int) -> int:
+    """arXiv began in 1991."""
+    return short + (1900 if short > 90 else 2000)
+
+
 def year_submitted(typed: str) -> int | None:
-    if not (found := parse_id(typed)):
-        return None
-    return 1991 + (int(found[0].rpartition("/")[2][:2]) - 91) % 100
+    found = parse_id(typed)
+    return full_year(int(found[0].rpartition("/")[2][:2])) if found else None
 
 
 def withdrawn(name: str) -> PaperError:

@@ -13,7 +13,7 @@ from ps_tools.errors import PsError
 from ps_tools.extras import require_extra
 from ps_tools.records.atomic import atomic_folder, require_disk
 from ps_tools.records.fields import Record, fail
-from ps_tools.sources.arxiv import is_stub, withdrawn
+from ps_tools.sources.arxiv import full_year, is_stub, withdrawn
 from ps_tools.sources.monitor import SILENT, Monitor, folder_for
 
 BUCKET, DOLLARS_A_GIGABYTE = "arxiv", 0.09
@@ -27,7 +27,7 @@ def parse_month(typed: str) -> tuple[int, int]:
     if not (found := _MONTH.fullmatch(typed.strip())):
         raise PsError(f"{typed!r} is no month. Give --months as 2024-01..2024-03, or as 2401..2403.")
     short = int(found[2] or 0)
-    return int(found[1] or found[4] or 0) or short + (1900 if short > 90 else 2000), int(found[3] or found[5])
+    return int(found[1] or found[4] or 0) or full_year(short), int(found[3] or found[5])
 
 
 @dataclass(frozen=True)

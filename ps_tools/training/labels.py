@@ -10,7 +10,7 @@ from ps_tools.errors import PsError
 from ps_tools.evaluation import Settings, evaluate_records
 from ps_tools.models.card import Card
 from ps_tools.records.fields import Record, describe, parse_decision, year_of
-from ps_tools.records.labels import number_in
+from ps_tools.records.labels import named_split, number_in
 from ps_tools.stats.curves import by_quantile
 
 _REPORTED = (
@@ -27,7 +27,8 @@ class Trained:
 
 
 def split_of(record: Record) -> str:
-    split = str(record.get("split") or "train").strip().lower()
+    if (split := named_split(record)) is None:
+        return "train"
     if split not in ("train", "validation", "test"):
         raise PsError(f"{describe(record)}: `split` is {split!r}, not train, validation or test.")
     return split

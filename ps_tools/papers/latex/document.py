@@ -40,11 +40,11 @@ class Document:
     texts: dict[str, str]
     """The main file and what it inputs, in order, without comments. Bytes that are not UTF-8 survive as surrogates."""
 
-    @property
+    @cached_property
     def whole(self) -> str:
         return "\n".join(self.texts.values())
 
-    @property
+    @cached_property
     def template(self) -> Template | None:
         return find_template(self.whole)
 
@@ -59,10 +59,6 @@ class Document:
         """With the paper's own plain macros, such as its method's name or its authors', written out."""
         return _expanded(tex, self._macros)
 
-    def printed(self, tex: str) -> str:
-        tex = self.expanded(tex)
-        return as_text(edited(tex, ((call.start, call.end, "") for call in calls(tex, "thanks|footnote"))))
-
     def _printed_title(self, tex: str) -> str:
         """A method's name may also come from a package of the authors' own."""
         venues = self.template and self.template.style
@@ -71,7 +67,9 @@ class Document:
         styles = (self.files[name][:_MAX_TEX_BYTES].decode(errors="replace") for name in sorted(filter(None, own)))
         tex = _expanded(tex, _macros_in("\n".join(map(without_comments, styles))) | self._macros)
         tex = edited(tex, ((call.start, call.end, "") for call in calls(tex, "url")))
-        return self.printed(_NOTE_BELOW_TITLE.sub("", tex)).encode(errors="ignore").decode()
+        tex = self.expanded(_NOTE_BELOW_TITLE.sub("", tex))
+        tex = edited(tex, ((call.start, call.end, "") for call in calls(tex, "thanks|footnote")))
+        return as_text(tex).encode(errors="ignore").decode()
 
     def description(self) -> Record:
         """A record's `title`, `venue`, `year` and `latex`."""
