@@ -176,6 +176,13 @@ def test_twenty_thousand_papers_stay_small_and_draw_one_page(page, tmp_path):
     assert column(page, "rank") == ["7,655"]
 
 
+def test_the_list_rounds_a_chance_once_as_a_papers_page_does(page, tmp_path):
+    chances = {"a": 0.995, "b": 0.23496, "c": 0.00996}
+    write_report([{"id": name, "p_calibrated": p, "base_rate": 0.31} for name, p in chances.items()], tmp_path)
+    page.visit(tmp_path)
+    assert [text.strip() for text in column(page, "drawn")] == [">99%", "23%", "<1%"]
+
+
 def test_a_papers_page_and_its_drafts(page, tmp_path):
     (first,) = run("ps-explain", EXAMPLE).records
     write_report([first], tmp_path, jobs=1)

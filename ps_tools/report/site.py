@@ -121,7 +121,7 @@ class _Site:
             file = self._add_paper(None, f"paper-{number}.html", drafts, [draft["id"] for draft in drafts])
             for draft in drafts:
                 draft["page"] = file
-        rows = [
+        rows: list[Record] = [
             {"rank": rank, "id": short_id(score["id"])}
             | {key: score[key] for key in ("title", "year", "model", "chance", "rate", "standing")}
             | {"page": score.get("page")}
@@ -131,6 +131,7 @@ class _Site:
             ({"base_rate" if key == "rate" else key: row[key] for key in list(row)[:-1]} for row in rows),
             self.folder / "scores.csv",
         )
+        rows = [row | {"written": percent(row["chance"])} for row in rows]
         cells = [[round(value, 4) if isinstance(value, float) else value for value in row.values()] for row in rows]
         self.add_data("scores", {"columns": list(rows[0]), "rows": cells})
 

@@ -4,8 +4,7 @@ function titleCell({ title, page }) {
   return page ? Object.assign(element("a", "", title), { href: page }) : title;
 }
 
-function chanceCell({ chance, rate }) {
-  const written = chance < 0.01 ? "<1%" : chance > 0.99 ? ">99%" : `${(100 * chance).toFixed(0)}%`;
+function chanceCell({ chance, rate, written }) {
   return element("span", "beside", element("span", "meter", mark("i", "", 0, chance), mark("u", "", rate)), element("span", "", written));
 }
 
