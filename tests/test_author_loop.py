@@ -140,6 +140,19 @@ def test_earlier_points_are_resolved_only_on_evidence_from_the_new_draft(review,
     assert (todo.count("\n- [ ] "), todo.count("\n- [x] "), len(server.requests)) == (2, 2, 3)
 
 
+@pytest.mark.parametrize("is_logged", [False, True])
+def test_the_estimate_counts_follow_ups_and_grades(review, server, tmp_path, is_logged):
+    server.replies["follow"] = {"points": [verdict("open"), verdict("open")]}
+    review("-o", tmp_path / "review.jsonl", given=[PAPER])
+    draft = PAPER if is_logged else PAPER | {"text": TEXT.replace("one seed", "one seed only")}
+    expected = 1 if is_logged else 2
+    (graded,) = review("--grade", "--dry-run", given=[draft | {"human_reviews": ["Too few seeds."]}]).records
+    (estimate,) = review("--previous", tmp_path / "review.jsonl", "--dry-run", given=[draft]).records
+    assert graded["calls"] == estimate["calls"] == expected
+    assert f"{expected} call" in review("--previous", tmp_path / "review.jsonl", given=[draft]).stderr
+    assert len(server.requests) == 1 + expected
+
+
 def test_a_to_do_list_never_replaces_a_paper(review, server, tmp_path):
     (paper := tmp_path / "paper.md").write_text(TEXT)
     assert "is not replaced" in review(paper, "-o", paper, status=2).stderr

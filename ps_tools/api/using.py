@@ -82,8 +82,6 @@ def review(
         raise ArgumentError("`reviewer=` names a model twice, and it would write the same review. Name others.")
     if reviewer and grader and chats[0].name == chats[-1].name:
         log.warning("the reviewer grades itself, and may be kind. Name another model with `grader=`.")
-    if reviewer and grader and chats[0].dry_run:
-        log.info("the estimate leaves out the grades of reviews that are not written yet: one more call each.")
     records, earlier = read_papers(papers), _earlier_reviews(previous)
     if str(venue).lower().endswith(".toml"):
         from ps_tools.papers.preflight.venues import load_venue

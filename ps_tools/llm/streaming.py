@@ -17,16 +17,22 @@ Result = TypeVar("Result")
 
 
 def rehearsed(
-    sessions: Sequence[Session | Agent], work: Callable[[Item], Result], items: Iterable[Item]
+    sessions: Sequence[Session | Agent],
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    then: Callable[[Iterator[Result]], Iterator[Result]] = iter,
 ) -> Iterator[Result]:
-    """Apply `work`, which asks the sessions' questions, once to count them and once for real. `items` are read twice."""
+    """Apply `work`, which asks the sessions' questions, once to count them and once for real. `items` are read twice.
+
+    `then` takes the results in order, for questions that depend on an earlier item's answers.
+    """
     priced = [session for session in sessions if isinstance(session, Session)]
     if priced and not priced[0].is_dry:
         with ExitStack() as stack:
             for session in priced:
                 stack.enter_context(session.rehearsal())
-            deque(map(work, items), maxlen=0)
-    return ahead(work, items, sessions[0].at_once)
+            deque(then(map(work, items)), maxlen=0)
+    return then(ahead(work, items, sessions[0].at_once))
 
 
 def ask_about(
@@ -35,6 +41,7 @@ def ask_about(
     records: Iterable[Record],
     stage: str,
     stale: Iterable[str] | None,
+    then: Callable[[Iterator[Record]], Iterator[Record]] = iter,
 ) -> Iterator[Record]:
     """For each record that has not failed. `stale` names the fields that a failure clears: with None, the score."""
-    yield from rehearsed(sessions, partial(attempt, work, stage, stale=stale), Spool(records))
+    yield from rehearsed(sessions, partial(attempt, work, stage, stale=stale), Spool(records), then)

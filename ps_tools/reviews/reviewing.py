@@ -80,14 +80,16 @@ def review_records(
     if reviewing.use_prior:
         is_wanted = reviewing.protocol == "paper" or reviewing.base_rate
         records = (_with_prior(each, reviewing.base_rate) if is_wanted or is_scored(each) else each for each in records)
-    reviewed = ask_about(sessions, partial(_review_and_grade, reviewing), records, "review", REVIEWED_FIELDS)
-    if reviewing.protocol != "paper":
-        reviewed = _followed_up(reviewed, reviewing, reviewing.reviewer)
+    then = partial(_followed_up, reviewing, reviewing.reviewer)
+    reviewed = ask_about(sessions, partial(_review_and_grade, reviewing), records, "review", REVIEWED_FIELDS, then)
     return (without(record, [WHOLE]) for record in reviewed)
 
 
-def _followed_up(records: Iterable[Record], reviewing: Reviewing, session: Session) -> Iterator[Record]:
+def _followed_up(reviewing: Reviewing, session: Session, records: Iterable[Record]) -> Iterator[Record]:
     """A draft from ps-history goes on from the review of the draft before it."""
+    if reviewing.protocol == "paper":
+        yield from records
+        return
     latest: dict[str, list[Record]] = {}
     for number, record in enumerate(records):
         project = str(record.get("draft_of") or "")
