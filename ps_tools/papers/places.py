@@ -5,12 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from ps_tools.papers.latex.document import Document
+from ps_tools.papers.latex.syntax import with_accents
 from ps_tools.papers.structure.phrases import fold
 
 _WORD = re.compile(r"[^\W_]{2,}")
 _UNPRINTED = re.compile(r"\\(?:cite\w*|\w*ref|label|begin|end)\*?(?:\[[^\]]{0,80}\]){0,2}\{[^{}]{0,400}\}|\\[A-Za-z]+")
 _DRAWN_ACCENT = re.compile(r"[´¨ˇ¸˜ˆ˘˝˚]")
-_TYPED_ACCENT = re.compile(r"\{?\\[`'^~=.\"](?:\{(\w)\}|(\w))\}?")
+_BRACED_LETTER = re.compile(r"\{([^\W\x00-\x7f])\}")
 # Citations and formulas shift the words after them.
 _DRIFT = 12
 _MOST_PLACES = 200
@@ -35,7 +36,7 @@ class Places:
     @classmethod
     def in_source(cls, document: Document) -> "Places":
         return cls(
-            (f"{name}:{number}", _UNPRINTED.sub(" ", _TYPED_ACCENT.sub(r"\1\2", line)))
+            (f"{name}:{number}", _UNPRINTED.sub(" ", _BRACED_LETTER.sub(r"\1", with_accents(line))))
             for name, text in document.texts.items()
             for number, line in enumerate(text.split("\n"), 1)
         )

@@ -10,6 +10,7 @@ from ps_tools.errors import PaperError
 from ps_tools.papers.latex.syntax import as_text, calls, edited, group_end, without_comments
 from ps_tools.papers.latex.templates import Template, find_template
 from ps_tools.papers.latex.unpacking import Files, read_source
+from ps_tools.papers.latex.unprinted import without_dead_branches
 from ps_tools.records.fields import Record
 from ps_tools.records.text import decode
 
@@ -25,7 +26,6 @@ _ASIDE = re.compile(
 _MACRO = re.compile(
     r"\\(?:(?:(?:re)?newcommand|providecommand|DeclareRobustCommand)\*?\s*\{?|def\s*)\\([A-Za-z]+)\}?(?:\[0\])?\s*(?=\{)"
 )
-_SWITCHED_OFF = re.compile(r"(?m)^[ \t]*\\iffalse\b(?:(?!\\fi\b|\\else\b|\\iffalse\b)[\s\S]){0,5000}")
 # A smaller last line that tells where the paper is from. Any other is taken for a subtitle.
 _NOTE_BELOW_TITLE = re.compile(
     r"\\\\(?:\[[^\]]{0,20}\])?[\s%{]{0,20}\\(?:large|normalsize|small|footnotesize)\b[^\n]{0,200}?"
@@ -75,7 +75,7 @@ class Document:
 
     def description(self) -> Record:
         """A record's `title`, `venue`, `year` and `latex`."""
-        whole, template = _SWITCHED_OFF.sub("", self.whole), self.template
+        whole, template = without_dead_branches(self.whole), self.template
         titles = [call.arguments[0] for call in calls(whole, "icmltitle|aistatstitle")] or [
             c.arguments[0] for c in calls(whole, "title")
         ]

@@ -110,11 +110,16 @@ def _symbol(found: re.Match[str]) -> str:
         return _LETTERS.get(name, "")
 
 
+def with_accents(tex: str) -> str:
+    """Each accent command and its letter, as one character."""
+    return unicodedata.normalize("NFC", _ACCENTED.sub(lambda found: (found[2] or found[3]) + _ACCENTS[found[1]], tex))
+
+
 def as_text(tex: str) -> str:
     """Roughly what a title or a name prints."""
     text = edited(tex, ((call.start, call.end, call.arguments[0]) for call in calls(tex, "texorpdfstring", 2)))
     text = _UNPRINTED.sub("", text.replace("%\n", "\n"))
-    text = _ACCENTED.sub(lambda found: (found[2] or found[3]) + _ACCENTS[found[1]], text)
+    text = with_accents(text)
     text = re.sub(r"\\\\\*?(?:\[[^\]]{0,20}\])?|\\[ ,;:!]|~", " ", text)
     text = re.sub(r"\\(?:var(?=epsilon|phi))?([A-Za-z]+)", _symbol, text)
     return unicodedata.normalize("NFC", " ".join(re.sub(r"[{}$\\]", "", text).split()))

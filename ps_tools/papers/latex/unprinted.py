@@ -49,11 +49,15 @@ def _blanked(text: str, spans: Iterable[Span]) -> str:
     return edited(text, ((start, end, "") for start, end in spans))
 
 
+def without_dead_branches(whole: str) -> str:
+    return _blanked(whole, _dead_branches(whole, _switches(whole)))
+
+
 class Unprinted:
     def __init__(self, whole: str) -> None:
         """`whole` is all of a document's TeX, without comments."""
         self._switches = _switches(whole)
-        live = _blanked(whole, _dead_branches(whole, self._switches))
+        live = without_dead_branches(whole)
         self._todos = ["todo", "missingfigure"] if _NO_TODOS.search(live) else []
         bodies = {name: body for name, body, _ in _definitions(live)}
         self._silent = [
