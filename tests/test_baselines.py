@@ -167,3 +167,10 @@ def test_thinking_that_only_the_total_shows_is_counted():
     assert read_reply(200, json.dumps(body)).reasoning_tokens is None
     body["usage"]["total_tokens"] = 1320
     assert read_reply(200, json.dumps(body)).reasoning_tokens == 1000
+
+
+def test_an_effort_of_reasoning_is_a_model_of_its_own(server):
+    server.always = lambda request: (200, completion(json.dumps({"rating": 6, "decision": "accept"})))
+    command = ["ps-score", "--model", "api:m", "--base-url", server.url]
+    names = [run(*command, *flags, given=papers(1)).records[0]["model"] for flags in ([], ["--reasoning", "high"])]
+    assert names == ["api:m", "api:m:reasoning-high"] and len(server.requests) == 2

@@ -1,5 +1,6 @@
 """The controls and figures of docs/reproducing.md, and its recipe at a small size."""
 
+import csv
 import json
 import random
 import re
@@ -106,6 +107,37 @@ def test_the_ceiling_is_the_papers_and_a_simulations():
     assert found["balanced_accuracy"] == pytest.approx(roc_auc_score(first, chances > 0.4), abs=0.003)
     with pytest.raises(ps.PsError, match="two coins"):
         ceiling(0.1, 0.23)
+
+
+def test_a_share_of_disagreements_is_read_at_its_own_rate_and_not_the_scores():
+    scored = [each | {"base_rate": 0.5} for each in simulated.scored()]
+    for options, expected in (
+        ({}, (0.26, 0.23)),
+        ({"disagreement": 0.2}, (0.26, 0.2)),
+        ({"disagreement": 0.2, "base_rate": 0.4}, (0.4, 0.2)),
+    ):
+        assert ps.evaluate(scored, resamples=100, **options)[0]["ceiling"] == pytest.approx(ceiling(*expected))
+
+
+def test_prompted_verdicts_join_the_charts_without_a_calibration(tmp_path):
+    scored = [each | {"model": "ours"} for each in simulated.scored()]
+    verdicts = [
+        {"id": each["id"], "decision": each["decision"], "model": "api:m"}
+        | {
+            "predicted_rating": 6 if each["log_odds"] > 1 else 4,
+            "prediction": "accept" if each["log_odds"] > 1 else "reject",
+        }
+        for each in scored
+    ]
+    ps.write_report(scored + verdicts, tmp_path)
+    with (tmp_path / "validity.csv").open(encoding="utf-8-sig") as file:
+        aucs = {row["system"]: float(row["auc"]) for row in csv.DictReader(file)}
+    truth = [each["decision"] == "accept" for each in scored]
+    assert aucs["api:m"] == pytest.approx(
+        roc_auc_score(truth, [each["predicted_rating"] for each in verdicts]), abs=1e-3
+    )
+    with pytest.raises(ps.PsError, match="nor decisions"):
+        ps.write_report([each | {"decision": None} for each in verdicts], tmp_path)
 
 
 def test_precision_and_citations():

@@ -173,3 +173,14 @@ def test_a_query_is_only_words_and_the_index_follows_the_files_content(tmp_path)
     assert "run this again" in run("ps-rerank", path, *arguments, status=2).stderr
     loaded = run("ps-rerank", path, *arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert not re.search(r"\| +(numpy|rich|httpx)$", loaded, re.MULTILINE)
+
+
+def test_recall_is_never_measured_deeper_than_was_retrieved_and_a_written_run_reads_back(tmp_path):
+    save(tmp_path / "scored.jsonl", CORPUS)
+    save(tmp_path / "qrels.jsonl", [{"query": "speculative decoding", "id": "fast"}])
+    search = ["ps-rerank", "scored.jsonl", "--query", "speculative decoding", "--qrels", "qrels.jsonl", "--top", 2]
+    assert "too few papers" in run(*search, "--k", 3, cwd=tmp_path, status=2).stderr
+    (found,) = run(*search, "--write-run", "new.run", cwd=tmp_path).records
+    again = ["ps-rerank", "new.run", "--papers", "scored.jsonl", "--qrels", "qrels.jsonl", "--k", 2]
+    (back,) = run(*again, cwd=tmp_path).records
+    assert (found["k"], found["recall_after"]) == (back["k"], back["recall_before"]) == (2, 1)

@@ -129,9 +129,9 @@ def test_a_markdown_draft_gets_a_patch_of_the_edits_that_raise_the_score(server,
 @needs_tex
 @needs_patch
 def test_a_latex_section_over_two_files_is_patched_and_an_edit_that_does_not_compile_is_not(server, tmp_path):
-    files = source(body="It is sort of good. % Marisol: really?\n\\input{more}\nSo it is sort of done.") | {
-        "more.tex": "Samplename saw that it is sort of fast."
-    }
+    files = source(
+        body="It is sort of good. % Marisol: really?\n\\iffalse The zeppelin failed. \\fi\n\\input{more}\nSo it is sort of done."
+    ) | {"more.tex": "Samplename saw that it is sort of fast."}
     folder = write(tmp_path / "paper", files)
     tries = iter(
         [lambda text: text.replace("sort of good", r"\nosuchmacro good"), lambda text: text.replace("sort of ", "")]
@@ -139,7 +139,7 @@ def test_a_latex_section_over_two_files_is_patched_and_an_edit_that_does_not_com
     server.always = editing(lambda text: next(tries, str)(text))
     (record,) = ps.revise(folder, ps.Chat("e", base_url=server.url, price=(1, 1)), model=Plainness(), section="part")
     assert "Undefined control sequence" in record["revision"]["edits"][0]["rejected"]
-    assert not re.search("Marisol|Samplename", json.dumps(server.requests))
+    assert not re.search("Marisol|Samplename|zeppelin", json.dumps(server.requests))
     assert all((folder / name).read_text() == text for name, text in files.items())
     subprocess.run(["patch", "-p1"], input=record["revision"]["patch"].encode(), cwd=folder, check=True)
     assert all((folder / name).read_text() == text.replace("sort of ", "") for name, text in files.items())

@@ -63,6 +63,8 @@ class Material:
     ratings: list[Record] = field(default_factory=list)
     orderings: list[Record] = field(default_factory=list)
     scores: list[Record] = field(default_factory=list)
+    verdicts: list[Record] = field(default_factory=list)
+    """Of prompted models with no calibration. They have no chance to list, and can still be measured."""
     reviews: list[Record] = field(default_factory=list)
     authorships: list[Record] = field(default_factory=list)
     """Only to count submissions."""
@@ -89,7 +91,7 @@ class Material:
 
     def left_out(self) -> list[Record]:
         """What failed, and then the papers that were named and have no result."""
-        shown = {each["id"] for each in (*self.ratings, *self.scores, *self.reviews, *self.failures)}
+        shown = {each["id"] for each in (*self.ratings, *self.scores, *self.verdicts, *self.reviews, *self.failures)}
         shown.update(str(name) for ordering in self.orderings for name in listed(ordering, "ranking"))
         unrated = dict.fromkeys(each["id"] for each in self.authorships if each["id"] not in shown)
         causes = self.failures + [{"id": name, "cause": "it is in --papers, and has no result"} for name in unrated]
@@ -128,9 +130,10 @@ def gather(records: Iterable[Record], papers: Iterable[Record], *, abstracts: bo
             material.scores.append(_score(record, name))
         if is_reviewed := isinstance(record.get("review"), dict):
             material.reviews.append(shown_review(record) | {"id": name})
-        if not (is_rated or is_scored or is_reviewed):
-            is_prompted = any(record.get(key) is not None for key in VERDICT_FIELDS)
-            skipped.add("with a prompted rating and no calibration" if is_prompted else "with no score or rating")
+        if not is_scored and any(record.get(key) is not None for key in VERDICT_FIELDS):
+            material.verdicts.append(_score(record, name))
+        elif not (is_rated or is_scored or is_reviewed):
+            skipped.add("with no score or rating")
     rated, matched = (
         set(material.known) | {str(name) for ordering in material.orderings for name in listed(ordering, "ranking")},
         None,
@@ -141,6 +144,10 @@ def gather(records: Iterable[Record], papers: Iterable[Record], *, abstracts: bo
         matched = matched or name in rated
         _learn(material, name, paper, abstracts, overrules=True)
         material.authorships.append({"id": name} | {key: paper.get(key) for key in ("authors", "author_ids")})
+    if not {"accept", "reject"} <= {material.known[each["id"]].get("decision") for each in material.verdicts}:
+        for _ in material.verdicts:
+            skipped.add("with a prompted rating, and neither a calibration nor decisions to measure it by")
+        material.verdicts.clear()
     if matched is False and rated:
         log.warning("`papers=` has none of the input's ids")
     for label, digest in digests.items():
@@ -227,7 +234,7 @@ def _score(record: Record, name: str) -> Record:
         score[key] = number = number_in(record, key)
         if key != "log_odds" and number is not None and not 0 <= number <= 1:
             raise PsError(f"{describe(record)}: `{key}` is {number:g}, but a probability lies between 0 and 1.")
-    score["predicted_rating"] = number_in(record, "predicted_rating")
+    score |= {key: number_in(record, key) for key in VERDICT_FIELDS}
     score["warnings"] = [str(warning)[:300] for warning in listed(record, "warnings")]
     score["words"] = parse_number(record["found"].get("words")) if isinstance(record.get("found"), dict) else None
     score["images"] = {view: list(map(str, listed(record, view))) for view in IMAGE_VIEWS if is_clean(record, view)}

@@ -66,7 +66,7 @@ def write_report(
     origin = origin_of(base_url)
     records = read_input(records, papers=False, strict=True, lenient_columns=papers is not None)
     material = gather(records, () if papers is None else read_side(papers), abstracts=abstracts)
-    if not (material.ratings or material.orderings or material.scores or material.reviews):
+    if not (material.ratings or material.orderings or material.scores or material.verdicts or material.reviews):
         if shows_papers(out_dir):
             why = f"no record can be shown ({material.skipped})" if material.skipped.total else "there are no records"
             raise PsError(f"{why}, so the site in {out_dir} stays as it was.")
@@ -79,16 +79,15 @@ def write_report(
         if scores:
             site.add_scores(scores, jobs)
         site.add_reviews()
-        if not site.pages:
-            site.add("Nothing to show", "empty.html")
         site.add_validity(seed, list(cards.values()))
         site.add_training(cards)
+        if not site.pages:
+            site.add("Nothing to show", "empty.html")
         site.add_data("protocol", protocol(base_url))
         site.add("Rank your own", "rank.html", "rank.html", connect=origin)
     material.skipped.report()
-    shown = {
-        each["id"] for each in (*scores, *material.reviews, *(each for own in site.boards for each in own.ratings))
-    }
+    rated = (each for board in site.boards for each in board.ratings)
+    shown = {each["id"] for each in (*scores, *material.verdicts, *material.reviews, *rated)}
     return {"papers": len(shown), "pages": list(site.pages), "missing": site.missing, "out_dir": absolute(out_dir)}
 
 

@@ -72,7 +72,7 @@ def build_validity(
         }
         groups.append((board.name, systems, judges))
     by_model: dict[str, dict[str, Record]] = defaultdict(dict)
-    for score in material.scores:
+    for score in (*material.scores, *material.verdicts):
         if not is_flagged(score, "in_training"):
             by_model[printable(score["model"])][score["id"]] = score | material.truth_of(score["id"])
     if len(groups) != 1:
