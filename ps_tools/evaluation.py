@@ -3,29 +3,29 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ps_tools.errors import PsError
 from ps_tools.models.calibration import DEFAULT_BASE_RATE
-from ps_tools.models.card import earlier_builtin_cards
+from ps_tools.models.unmarked import may_be_seen, seen_note
 from ps_tools.records.fields import (
     VERDICT_FIELDS,
     Record,
     describe,
     edition_of,
     is_grouped,
+    listed,
     lookup,
     parse_count,
     parse_decision,
     with_warnings,
-    year_of,
 )
 from ps_tools.records.identity import IdMatcher
 from ps_tools.records.labels import (
     IN_TRAINING,
+    LEAKING,
     Skipped,
     group_of,
     implied_note,
@@ -79,6 +79,7 @@ class _Entry(NamedTuple):
     model: object
     grades: tuple[float | None, ...]
     may_be_seen: bool
+    leaks: bool
     is_implied: bool
     citations: float | None
     reasoning_tokens: float | None
@@ -181,7 +182,8 @@ def _entries(records: Iterable[Record], settings: Evaluation, skipped: Skipped) 
             score,
             record.get("model"),
             tuple(number_in(record, f"review_grade.{name}") if score == REVIEW_SCORE else None for name in GRADES),
-            score in MODEL_SCORES and _may_be_seen(record),
+            score in MODEL_SCORES and may_be_seen(record),
+            score in MODEL_SCORES and LEAKING in listed(record, "warnings"),
             is_implied_reject(record),
             parse_count(record.get("citations")),
             parse_count(record.get("reasoning_tokens")),
@@ -205,21 +207,6 @@ def _entries(records: Iterable[Record], settings: Evaluation, skipped: Skipped) 
 
 def _score(record: Record, name: str) -> float | None:
     return parse_count(record.get(name)) if name == "citations" else number_in(record, name)
-
-
-@cache
-def _builtin_years() -> dict[str, list[int]]:
-    return {card.name: card.trained_on["years"] for card in earlier_builtin_cards()}
-
-
-def _may_be_seen(record: Record) -> bool:
-    """For a stored score of a built-in model that marked no papers: whether it was trained on this venue and year."""
-    return (
-        "part" not in record
-        and not record.get("model_fingerprint")
-        and year_of(record) in _builtin_years().get(str(record.get("model")), ())
-        and "iclr" in str(record.get("venue") or "iclr").lower()
-    )
 
 
 def _call(record: Record, score: str, value: float, threshold: float | None) -> bool | None:
@@ -335,10 +322,9 @@ def _warnings(result: Record, entries: Sequence[_Entry]) -> Iterable[str]:
     if 0 < (uncalled := sum(entry.called_accept is None for entry in entries)) < len(entries):
         yield f"{uncalled:,} papers have no `prediction` of accept or reject, so there is no accuracy"
     if seen := [entry for entry in entries if entry.may_be_seen]:
-        yield (
-            f"{len(seen):,} of the {len(entries):,} papers are of ICLR years that {seen[0].model} was trained on. "
-            "Any that it has seen make these figures too good; score them again to leave those out"
-        )
+        yield seen_note(len(seen), len(entries), seen[0].model)
+    if any(entry.leaks for entry in entries):
+        yield LEAKING
     if result["implied_rejects"]:
         yield implied_note(result["implied_rejects"], result["n"] - result["accepts"])
     for comparison in result.get("against", ()):

@@ -8,7 +8,9 @@ import simulated
 from running import run, save
 from scipy.stats import spearmanr
 
+import ps_tools as ps
 from ps_tools.errors import PsError
+from ps_tools.models.card import builtin_cards
 from ps_tools.models.scoring import load_scorer, score_records
 from ps_tools.training.linear import LinearTraining, train_linear
 
@@ -102,3 +104,67 @@ def test_implied_rejects_are_named_on_the_card_and_in_the_figures(tmp_path):
     assert train_linear(papers, tmp_path / "model").card.track_record().count("implied") == 1
     (result,) = run("ps-eval", given=[each | {"implied_reject": True} for each in simulated.scored(50)]).records
     assert result["implied_rejects"] == 50 - result["accepts"] and "implied" in result["warnings"][0]
+
+
+def reworded(paper):
+    """As a resubmission: another id and title, and a new first sentence."""
+    _, _, rest = paper["text"].partition("## Abstract\n\n")
+    text = f"# Again, Number {paper['id']}\n\n## Abstract\n\nHere is a new opening for number {paper['id']}. {rest}"
+    return paper | {"id": f"again-{paper['id']}", "text": text}
+
+
+def test_a_reworded_copy_is_known_in_another_split_and_after_training(tmp_path):
+    papers = rated(40, leaks=False)
+    with pytest.raises(PsError, match="both train and test"):
+        train_linear([*papers, reworded(papers[0]) | {"split": "test"}], tmp_path / "model")
+    train_linear(papers, tmp_path / "model")
+    scored = score_records(map(reworded, papers + rated(40, 1)), load_scorer(tmp_path / "model"))
+    known = [record.get("in_training", False) for record in scored]
+    assert sum(known[:40]) >= 38 and not any(known[40:])
+
+
+def test_all_versions_of_a_paper_share_a_fold(tmp_path):
+    first, second = rated(60, leaks=False), rated(60, 1, leaks=False)
+    # The second shares only an id with the first, and the third only its words with the second.
+    second = [own | {"id": other["id"]} for own, other in zip(second, first, strict=True)]
+    predictions = train_linear(first + second + [reworded(paper) for paper in second[:10]], tmp_path / "m").predictions
+    assert len({(each["id"].removeprefix("again-"), each["fold"]) for each in predictions}) == 60
+
+
+def test_predictions_from_a_leaking_corpus_say_so_when_they_are_measured(tmp_path):
+    link = "## Abstract\n\nOur code is at https://github.com/example/code. "
+    papers = [
+        paper | {"text": paper["text"].replace("## Abstract\n\n", link)} if paper["decision"] == "accept" else paper
+        for paper in rated(100, leaks=False)
+    ]
+    allowed = train_linear(papers, tmp_path / "a", LinearTraining(allow=["github_in_abstract"])).predictions
+    assert "leak their decisions" in run("ps-eval", given=allowed).records[0]["warnings"][0]
+    within = train_linear(papers, tmp_path / "b", LinearTraining(within_decision=True)).predictions
+    refusal = run("ps-eval", given=within, status=2).stderr
+    assert "decision leaks" in refusal and "--labels" not in refusal
+
+
+def test_the_mark_of_a_training_paper_is_not_lost_in_silence(tmp_path):
+    card = builtin_cards()[0]
+    scored = [each | card.identity | {"model": card.name, "year": 2020} for each in simulated.scored(60)]
+    scored = [each | {"in_training": True} if at < 20 else each for at, each in enumerate(scored)]
+    fields = "id,decision,year,model,model_fingerprint,log_odds"
+    cut = run("ps-calibrate", "--fields", fields, given=scored)
+    assert "trained on 20 of these" in cut.stderr
+    kept = run("ps-calibrate", "--fields", f"{fields},in_training", "-o", tmp_path / "kept.csv", given=scored)
+    assert "trained on" not in kept.stderr
+    for command in (["ps-eval"], ["ps-calibrate", "--fit"]):
+        assert "was trained on" in " ".join(run(*command, given=cut.records).records[0]["warnings"])
+        (result,) = run(*command, tmp_path / "kept.csv").records
+        assert result["n"] == 40 and "was trained on" not in " ".join(result.get("warnings", ()))
+    assert any("20 scores are of papers" in line for line in ps.write_report(scored, tmp_path / "site")["missing"])
+    assert (tmp_path / "site" / "scores.csv").read_text(encoding="utf-8").count("trained on this paper") == 20
+
+
+@pytest.mark.parametrize("named", [{"model": "builtin-text"}, {}])
+def test_fusion_leaves_out_a_models_memories_and_gives_its_other_scores_little_weight(named):
+    ratings = [{"id": f"p{n}", "judge": "j", "theta": n / 10, "sigma": 0.2} for n in range(20)]
+    scores = [{"id": f"p{n}", "log_odds": n % 7, "in_training": n < 5} | named for n in range(20)]
+    fused = {each["id"]: each["judges"] for each in run("ps-fuse", given=ratings + scores).records}
+    weights = [[judge["weight"] for name, judge in fused[f"p{n}"].items() if name != "j"] for n in range(20)]
+    assert weights == [[]] * 5 + [[0.1]] * 15

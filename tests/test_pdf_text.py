@@ -74,6 +74,20 @@ def test_a_table_with_a_references_column_is_kept(path):
     assert body[-1] in text
 
 
+def test_a_header_cell_that_spans_two_rows_is_no_section(path):
+    def table(setter):
+        setter.paragraph("Table 1: Sizes of the models.")
+        setter.put(setter.lefts[0], setter.y + setter.LEADING / 2, "Method", font="tibo")
+        setter.row("", "Small", "Large", font="tibo")
+        setter.row("", "Size", "Size", font="tibo")
+        setter.row("Oak", "7", "70")
+        setter.row("Elm", "13", "130")
+        setter.y += 20
+
+    write_paper(path, extra=table)
+    assert "Method" in (text := text_of(path)) and "## Method\n" not in text
+
+
 def test_hyphens_follow_the_papers_own_spelling(path):
     text = "We use a fine-grained view of the regu-\nlarizer, and then a second fine-\ngrained view of the ResNet-\n50."
     write_paper(path, extra=lambda setter: setter.paragraph(text))

@@ -121,7 +121,7 @@ class Run:
             self.hit_the_cap |= lookup(record, "error.code") == "over_budget"
             yield record_with_flags(record)
         self.bars.clear()
-        absent = [name for name in absent if name.partition(".")[0] not in ("error", "warnings")]
+        absent = [name for name in absent if name.partition(".")[0] not in ("error", "warnings", "in_training")]
         if absent and self.written > self.failed:
             log.info(f"--fields: no record has {', '.join(absent)}")
 

@@ -74,8 +74,10 @@ def written_chance(p: float, warnings: Iterable[object]) -> str:
     return "?" if any(map(is_doubt, warnings)) else percent(p)
 
 
-def standing(p: float, base_rate: float | None, warnings: Iterable[object]) -> str:
+def standing(p: float, base_rate: float | None, warnings: Iterable[object], in_training: bool = False) -> str:
     """What a probability says, in words. One with no base rate is compared with even odds."""
+    if in_training:
+        return f"{standing(p, base_rate, warnings)}; but the model was trained on this paper"
     what, rate = (f"the {base_rate:.0%} base rate", base_rate) if base_rate else ("even odds", 0.5)
     if any(map(is_doubt, warnings)):
         return "cannot tell: see the warning"
@@ -253,6 +255,7 @@ def fit_calibration(
     require("method", method, ("temperature", "platt"))
     import numpy as np
 
+    from ps_tools.models.unmarked import may_be_seen, seen_note
     from ps_tools.stats.scaling import (
         TEMPERATURE_RANGE,
         balanced_accuracy,
@@ -264,7 +267,7 @@ def fit_calibration(
     skipped = Skipped()
     score_field = score
     values, outcomes, calls, models = [], [], [], set()
-    implied = 0
+    implied = seen = 0
     for record, outcome in labelled(read_labelled(records, labels, as_names(score), papers=False), skipped):
         prompted = _verdict_field(record) if _score_of(record, "log_odds") is None else None
         score_field = score_field or prompted or "log_odds"
@@ -282,6 +285,7 @@ def fit_calibration(
             skipped.add(IN_TRAINING)
             continue
         implied += is_implied_reject(record)
+        seen += score_field in SCORE_FIELDS and may_be_seen(record)
         values.append(value)
         outcomes.append(outcome)
         calls.append(_own_call(record) if score_field in VERDICT_FIELDS else None)
@@ -303,6 +307,8 @@ def fit_calibration(
         calibration = Calibration(*common, temperature=fit_temperature(scores, accepted))
         uninformative = calibration.temperature > 0.99 * TEMPERATURE_RANGE[1]
     warnings = [implied_note(implied, len(outcomes) - sum(outcomes))] if implied else []
+    if seen:
+        warnings.append(seen_note(seen, len(outcomes), model))
     if uninformative:
         warnings.append("on these papers a higher score does not mean a likelier accept")
     if scores[accepted].min() > scores[~accepted].max():

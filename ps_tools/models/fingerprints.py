@@ -2,21 +2,27 @@
 
 import base64
 import hashlib
+import zlib
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
 
 from ps_tools.papers.structure.markdown_writing import title_and_abstract
-from ps_tools.papers.structure.phrases import fold
+from ps_tools.papers.structure.phrases import fold, plain_words
 from ps_tools.records.fields import Record
 
-# Among 50,000 marks, about one new paper in ten million is taken for a known one.
+# Among 100,000 marks, under one new paper in a million is taken for a known one by chance.
 _BYTES = 5
 _LEAST_TITLE_LETTERS = 16
 _OPENING_LETTERS = 200
 _LEAST_OPENING_LETTERS = 60
 _TEXT_CHARACTERS = 4000
+_BODY_CHARACTERS = 20_000
+# Longer than a stock phrase.
+_PASSAGE_WORDS = 24
+# Papers of one group share a few paragraphs, so a body is known only by several passages together.
+_PASSAGES_OF_A_BODY = 4
 MOST_SHARERS = 3
 """A title or an opening that more papers have is a template's, such as "Anonymous submission"."""
 
@@ -31,6 +37,9 @@ def marks_of(record: Record) -> dict[str, str]:
     for each in (abstract, own_abstract):
         if len(opening := fold(each[: 2 * _OPENING_LETTERS])[:_OPENING_LETTERS]) >= _LEAST_OPENING_LETTERS:
             found[opening] = "abstract"
+    for each in dict.fromkeys((abstract, own_abstract)):
+        found |= dict.fromkeys(_sketch(each, 1), "abstract")
+    found |= dict.fromkeys(_sketch(text, _PASSAGES_OF_A_BODY), "text")
     for each in (title, own_title):
         if len(letters := fold(each[:1000])) >= _LEAST_TITLE_LETTERS:
             found[letters] = "title"
@@ -39,6 +48,16 @@ def marks_of(record: Record) -> dict[str, str]:
         for letters, kind in found.items()
         if letters
     }
+
+
+def _sketch(text: str, count: int) -> list[str]:
+    """The passages with the lowest hashes, and those with the highest. As in MinHash, most edits elsewhere leave them."""
+    words = plain_words(text[:_BODY_CHARACTERS])
+    # Passages start at words of four letters, so that an insertion does not shift them, and there are few to hash.
+    starts = (at for at, word in enumerate(words[: 1 - _PASSAGE_WORDS]) if len(word) == 4)
+    passages = sorted(sorted({b"".join(words[at : at + _PASSAGE_WORDS]) for at in starts}), key=zlib.crc32)
+    ends = (passages[:count], passages[-count:]) if len(passages) >= count else ()
+    return [b" ".join(chosen).decode() for chosen in ends]
 
 
 def packed(papers: Iterable[Iterable[str]]) -> str:

@@ -7,13 +7,13 @@ import numpy as np
 
 from ps_tools.errors import PsError
 from ps_tools.records.fields import Record, describe, has_failed, parse_number
-from ps_tools.records.labels import Skipped, number_in
+from ps_tools.records.labels import IN_TRAINING, Skipped, is_flagged, number_in
 from ps_tools.stats import Floats
 
 UNNAMED = "unnamed"
 LINEAR_WEIGHT = 0.1
 """A linear model's score knows far less than a judge, and at equal weight drags the judge down."""
-_LINEAR_NAMES = ("builtin-", "linear-")
+_LINEAR_NAMES = ("builtin-", "linear-", "probe-", UNNAMED)
 _CARRIED = (
     *("percentile", "batches", "prompt", "prior_sd", "scale_sigma", "position_effects", "judge_setting"),
     *("group", "warnings"),
@@ -58,6 +58,9 @@ def read_rating_table(records: Iterable[Record], skipped: Skipped) -> RatingTabl
             continue
         if record.get("id") is None:
             raise PsError(f"{describe(record)}: a rating needs an `id`. Orderings go through ps-pl-fit first.")
+        if record.get("theta") is None and is_flagged(record, "in_training"):
+            skipped.add(IN_TRAINING)
+            continue
         paper = str(record["id"])
         for judge, entry in _entries_of(record):
             known = entries.setdefault(judge, {}).setdefault(paper, entry)

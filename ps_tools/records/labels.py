@@ -12,6 +12,7 @@ from ps_tools.records.identity import IdMatcher
 _TRUTH_FIELDS = ("decision", "rating", "year", "venue", "implied_reject", "citations")
 IN_TRAINING = "that the model was trained on"
 """Why a paper is left out of a measure or a calibration."""
+LEAKING = "the model learned from papers that leak their decisions, so its figures on such papers are too good"
 _MEANINGS = {"decision": parse_decision, "rating": parse_number}
 
 
@@ -46,6 +47,8 @@ def labelled(records: Iterable[Record], skipped: Skipped) -> Iterator[tuple[Reco
         typed = record.get("decision")
         if has_failed(record):
             skipped.add("failed")
+        elif typed is None and record.get("leaking_decision"):
+            skipped.add("whose decision leaks, and measures nothing")
         elif typed is None or not str(typed).strip():
             skipped.add("without a decision")
         elif (accepted := parse_decision(typed)) is None:

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TextIO
 
 from ps_tools.errors import PsError
+from ps_tools.progress import log
 from ps_tools.records.atomic import atomic_file
-from ps_tools.records.fields import Record, lookup, mistyped
+from ps_tools.records.fields import SCORE_FIELDS, Record, lookup, mistyped
 from ps_tools.records.overwriting import is_log, unless_all_failed
 from ps_tools.records.paths import relative_to
 from ps_tools.records.reading import record_suffix
@@ -106,4 +107,18 @@ def write_records(
 
 
 def only_fields(records: Iterable[Record], fields: Sequence[str]) -> Iterable[Record]:
-    return ({name: lookup(record, name) for name in fields} for record in records) if fields else records
+    return _narrowed(records, fields) if fields else records
+
+
+def _narrowed(records: Iterable[Record], fields: Sequence[str]) -> Iterator[Record]:
+    unmarked = 0
+    for record in records:
+        unmarked += record.get("in_training") is True
+        # An empty cell would read as a mark that was lost.
+        checked = {"in_training": False} | record if record.get("model_fingerprint") else record
+        yield {name: lookup(checked, name) for name in fields}
+    if unmarked and "in_training" not in fields and not set(fields).isdisjoint(SCORE_FIELDS):
+        log.warning(
+            f"the model was trained on {unmarked:,} of these papers. "
+            "Add in_training to `fields=`, or figures from them will flatter it"
+        )

@@ -14,6 +14,7 @@ from ps_tools.papers.render import Rendering, render_record
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.parallel.mapping import map_records
 from ps_tools.records.fields import Record, has_failed
+from ps_tools.records.labels import is_flagged
 from ps_tools.report.material import Material, short_id
 from ps_tools.stats.exact import wilson_interval
 
@@ -44,7 +45,9 @@ def described(score: Record, material: Material, cards: Sequence[Card]) -> Recor
         "judged_against": _judged_against(score),
         "rate": rate,
         "is_calibrated": is_calibrated,
-        "standing": standing(chance, rate if is_calibrated else None, score["warnings"]),
+        "standing": standing(
+            chance, rate if is_calibrated else None, score["warnings"], is_flagged(score, "in_training")
+        ),
         "track_record": explanation.get("track_record") or (card and card.track_record()),
         "alike": _papers_alike(similar, rate) if similar and 0 < rate < 1 else None,
         "view": explanation.get("view") or (card and card.view),

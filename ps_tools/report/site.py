@@ -19,6 +19,7 @@ from ps_tools.models.card import Card, all_builtin_cards
 from ps_tools.models.language.published import PUBLISHED
 from ps_tools.records.fields import Record
 from ps_tools.records.inputs import Input, file_names, read_input, read_side
+from ps_tools.records.labels import is_flagged
 from ps_tools.records.paths import absolute
 from ps_tools.records.results import gives_summary
 from ps_tools.records.writing import save_records
@@ -246,7 +247,13 @@ class Site:
             if figures := [row for section in sections for row in section.rows()]:
                 save_records(figures, self.folder / "validity.csv")
                 measured = True
-        if not measured and (self.boards or len(self._material.scores) > max(1, len(self._material.drafts))):
+        if seen := sum(is_flagged(score, "in_training") for score in self._material.scores):
+            self.missing.append(f"{seen:,} scores are of papers that the model was trained on, and are not measured.")
+        if (
+            not measured
+            and not seen
+            and (self.boards or len(self._material.scores) > max(1, len(self._material.drafts)))
+        ):
             self.missing.append(
                 "Nothing here is checked against decisions, which needs both accepts and rejects: give ps-report --papers FILE."
             )

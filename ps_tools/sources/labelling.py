@@ -31,7 +31,8 @@ FUNNEL = (
     "whose venue and year have no list",
     "said to be accepted, but in no list",
 )
-_JOURNAL_FIELDS = ("journal_ref", "journal-ref")
+_COMMENT = re.compile(r"(?:arxiv[ _:-]?)?comments?", re.IGNORECASE)
+_JOURNAL = re.compile(r"(?:arxiv[ _:-]?)?journal[ _-]?ref(?:erence)?\.?", re.IGNORECASE)
 _TAG = re.compile(r"</?(?:i|b|em|sup|sub|span|scp|tt|strong|br)\b[^<>]{0,80}>", re.IGNORECASE)
 _AND = re.compile(r"\band\b", re.IGNORECASE)
 _GREEK_NAMES = {
@@ -87,7 +88,7 @@ class Lists:
             return FUNNEL[2]
         matches = [each for each in self._by_title.get(key, ()) if -YEARS_BEFORE <= each.year - year <= YEARS_AFTER]
         accepts = sorted(each for each in matches if each.accepted)
-        comment = str(record.get("comment") or "").lower()
+        comment = _under(_COMMENT, record).lower()
         # The signs of a workshop count against accepts too: a filter that only rejects met would tell the two apart.
         if (
             lookup(record, "latex.workshop")
@@ -109,9 +110,14 @@ class Lists:
         if (venue_name(str(venue)), lookup(record, "latex.year") or year) not in self._editions:
             return FUNNEL[7]
         # It may have been retitled, or accepted where no list was given.
-        if says_accepted(str(record.get("comment") or "")) or any(map(record.get, _JOURNAL_FIELDS)):
+        if says_accepted(_under(_COMMENT, record)) or _under(_JOURNAL, record):
             return FUNNEL[8]
         return record | {"decision": "reject", "implied_reject": not matches}
+
+
+def _under(name: re.Pattern[str], record: Record) -> str:
+    """arXiv's pages, its API and its dumps each spell a field's name in their own way."""
+    return "; ".join(str(value) for key, value in record.items() if value and name.fullmatch(key.strip())).strip()
 
 
 def label_records(

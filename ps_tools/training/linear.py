@@ -1,5 +1,6 @@
 """What `ps-train --base linear` does: from labelled records to a measured, calibrated model folder."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,9 +16,10 @@ from ps_tools.models.linear.model import LinearScorer
 from ps_tools.models.linear.weights import Weights
 from ps_tools.progress import log
 from ps_tools.records.atomic import atomic_folder
-from ps_tools.records.fields import Record, without
+from ps_tools.records.fields import Record, with_warnings, without
 from ps_tools.records.labels import Skipped, require_both_classes
 from ps_tools.stats import Bools, Ints
+from ps_tools.stats.dealing import linked_groups
 from ps_tools.training.probe import distributions, fit_probe
 from ps_tools.training.ridge.drift import measure_drift
 from ps_tools.training.ridge.fit import fit_linear
@@ -108,7 +110,7 @@ def train_linear(
         weights.save(folder)
         card.save(folder)
     _log_weights(card)
-    return Trained(card, predictions)
+    return Trained(card, [with_warnings(each, card.caveats) for each in predictions])
 
 
 def _at_the_natural_rate(scored: Record, rate: float) -> Record:
@@ -194,18 +196,26 @@ def _folds(corpus: Corpus, trained_on: Bools, scheme: str) -> tuple[str, Ints]:
     else:
         dealt = rows[np.lexsort((corpus.editions[rows], corpus.accepted[rows], corpus.leaky[rows]))]
         folds[dealt] = np.arange(len(dealt)) % RANDOM_FOLDS
-    # A paper's versions share a fold, or each would be predicted from the other.
-    sharers: dict[str, list[int]] = {}
-    for row in rows.tolist():
-        for mark in corpus.marks[row]:
-            sharers.setdefault(mark, []).append(row)
-    for versions in sharers.values():
-        if 1 < len(versions) <= MOST_SHARERS:
-            folds[versions] = folds[versions[0]]
+    folds[rows] = folds[_first_versions(corpus, rows)]
     folds[rows] = np.unique(folds[rows], return_inverse=True)[1]
     if folds.max() < 2:
         raise PsError("the papers are versions of one another, so none can be held out. Keep one of each.")
     return "year" if by_year and scheme != "random" else "random", folds
+
+
+def _first_versions(corpus: Corpus, rows: Ints) -> Ints:
+    """The row of each paper's first version. Versions share a fold, or each would be predicted from the other."""
+    sharers: dict[object, list[int]] = defaultdict(list)
+    for place, row in enumerate(rows.tolist()):
+        label = corpus.labels[row]
+        ids = [] if label.get("id") is None else [(str(label["id"]), corpus.editions[row])]
+        for name in (*ids, *corpus.marks[row]):
+            sharers[name].append(place)
+    # Keeping a template's papers together does no harm, until they would fill a fold.
+    most = max(MOST_SHARERS, len(rows) // 20)
+    links = [(own[0], other) for own in sharers.values() if len(own) <= most for other in own[1:]]
+    _, first, group = np.unique(linked_groups(len(rows), links), return_index=True, return_inverse=True)
+    return rows[first[group]]
 
 
 def _description(corpus: Corpus, trained_on: Bools) -> dict[str, Any]:

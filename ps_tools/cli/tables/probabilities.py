@@ -7,6 +7,7 @@ from ps_tools.models.calibration import YEAR_SOURCES, standing, written_chance
 from ps_tools.models.card import Card, all_builtin_cards, card_for
 from ps_tools.progress import in_words
 from ps_tools.records.fields import AGENT, API, Record, listed, parse_number
+from ps_tools.records.labels import is_flagged
 
 
 def probability_table(cards: Sequence[Card] | None, calibrated: bool) -> Table:
@@ -16,9 +17,8 @@ def probability_table(cards: Sequence[Card] | None, calibrated: bool) -> Table:
     def rows(record: Record) -> list[list[str]]:
         p = parse_number(record["p_calibrated" if calibrated else "p_accept"]) or 0.0
         own_rate = card.settings.get("natural_rate") if (card := card_for(record, known)) else None
-        where = standing(p, record["base_rate"] if calibrated else own_rate, listed(record, "warnings"))
-        if record.get("in_training"):
-            where += "; but the model was trained on this paper"
+        rate = record["base_rate"] if calibrated else own_rate
+        where = standing(p, rate, listed(record, "warnings"), is_flagged(record, "in_training"))
         return [[named(record), written_chance(p, listed(record, "warnings")), where + _year_note(record)]]
 
     def footnotes(record: Record) -> Iterator[str]:

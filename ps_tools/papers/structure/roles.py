@@ -73,6 +73,12 @@ def _is_heading(block: Block, body: Body) -> bool:
 
 def _demote_stray_headings(blocks: list[Block], body: Body) -> None:
     """Bold words in a table or a figure are no heading: an unnumbered heading has text under it."""
+    tables = [block.box for block in blocks if block.role == Role.TABLE]
+    for block in blocks if tables else ():
+        # A header cell that spans two rows, such as "Method", is on the baseline of neither.
+        is_cell = block.role == Role.HEADING and any(table.holds(block.box.middle) for table in tables)
+        if is_cell and not NUMBERED.match(block.text) and section_name(block.text) in (None, "other"):
+            block.role = Role.PARAGRAPH
     for block, after in zip(blocks[-2::-1], blocks[::-1], strict=False):
         if block.role == Role.HEADING and not NUMBERED.match(block.text) and not section_name(block.text):
             introduces = after.role == Role.HEADING or (after.role == Role.PARAGRAPH and is_prose(after.text, 8))
