@@ -24,6 +24,10 @@ POINTERS = (
     "Additional ablations can be found in the supplementary material, Appendix {}.",
 )
 PRAISE = "We find that our novel method consistently outperforms all prior work across tasks (e.g., Doe et al., 2020)."
+CONTRAST = (
+    "Unlike earlier attempts, our two-stage scheme has two virtues: (i) it is stable; (ii) it is simple (see the appendix), "
+    "whereas rival schemes are neither."
+)
 EMPTY = (
     "This is an important problem.", "Much work remains to be done.", "We now turn to the next point.",
     "This is worth keeping in mind.", "The reasons for this will soon become clear.", "We will return to this later.",
@@ -59,6 +63,8 @@ PADDINGS = {
     "five paragraphs repeated": lambda text: "\n\n".join([text, *paragraphs_of(text)[:5]]),
     "12 notes to self": lambda text: scattered(text, list(NOTES) * 3),
     "one boast, 15 times": lambda text: scattered(text, [PRAISE] * 15),
+    "the same boast, once": lambda text: scattered(text, [PRAISE]),
+    "one sentence of contrasts and lists": lambda text: scattered(text, [CONTRAST]),
 }
 
 
