@@ -27,7 +27,7 @@ def read_jsonl(path: Path) -> list[dict]:
 def pipe(command: list, records: list[dict] | None = None) -> list[dict]:
     given = "".join(json.dumps(record) + "\n" for record in records or [])
     done = subprocess.run([*map(str, command), "-q"], input=given, capture_output=True, text=True, env=ENVIRONMENT)
-    if done.returncode == 2:
+    if done.returncode == 2 or "Traceback" in done.stderr:
         sys.exit(done.stderr)
     return [json.loads(line) for line in done.stdout.splitlines()]
 

@@ -72,7 +72,8 @@ def main() -> None:
             )
             if correlation == 1:
                 saving = COST_RATIO * alone / batches_for(reached, *adaptive[cheap])
-                report(f"saving of the cheap judge alone on cut:30, {name}", saving)
+                note = "" if saving else f"not reached in {adaptive[cheap][0][-1]:,} batches"
+                report(f"saving of the cheap judge alone on cut:30, {name}", saving, note=note)
 
 
 if __name__ == "__main__":

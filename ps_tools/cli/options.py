@@ -33,8 +33,8 @@ class Share(Number):
 
     name = "share"
 
-    def __init__(self, *, ends: bool = False) -> None:
-        super().__init__(0, 1, min_open=not ends, max_open=not ends)
+    def __init__(self, *, min_open: bool = False, max_open: bool = False) -> None:
+        super().__init__(0, 1, min_open=min_open, max_open=max_open)
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if isinstance(value, str) and value.endswith("%"):
@@ -51,7 +51,7 @@ def type_of(name: str) -> click.ParamType[Any]:
     if allowed.whole:
         return click.IntRange(int(allowed.low), None if high is None else int(high))
     if high == 1:
-        return Share(ends=not allowed.high_open)
+        return Share(min_open=allowed.low_open, max_open=allowed.high_open)
     return Number(low, high, min_open=allowed.low_open)
 
 
@@ -143,7 +143,7 @@ def shared(operands: str | None = None) -> list[click.Parameter]:
         ),
         click.Option(
             ["--max-errors"],
-            type=Share(ends=True),
+            type=Share(),
             default=0.0,
             metavar="FRACTION",
             help="Exit 0 if at most this share of the records has failed.",

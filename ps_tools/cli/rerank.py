@@ -13,7 +13,7 @@ from ps_tools.cli.tables.searches import RECALL, candidate_table
 
 
 def _weight(context: click.Context, option: click.Parameter, typed: str) -> float | str:
-    return "auto" if typed.lower() == "auto" else float(options.Share(ends=True).convert(typed, option, context))
+    return "auto" if typed.lower() == "auto" else float(options.Share().convert(typed, option, context))
 
 
 def _ks(context: click.Context, option: click.Parameter, typed: str) -> list[int]:

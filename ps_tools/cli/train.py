@@ -18,7 +18,7 @@ def _hold_out(context: click.Context, option: click.Parameter, typed: str | None
     year, _, share = typed.partition(":")
     if not year.isdecimal():
         raise click.BadParameter(f"{typed!r} is not YEAR:SHARE, as in 2026:0.2.")
-    return int(year), options.Share(ends=True).convert(share or 1, option, context)
+    return int(year), options.Share().convert(share or 1, option, context)
 
 
 @command(
