@@ -35,7 +35,7 @@ def read_worksheets(data: bytes, name: str) -> Iterator[tuple[str, list[Row]]]:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for about in workbook.sheets_metadata:
             if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
-                rows = workbook.get_sheet_by_name(about.name).to_python(skip_empty_area=False)
+                rows = workbook.get_sheet_by_name(about.name, load_merged_cells=False).to_python(skip_empty_area=False)
                 yield about.name, [Row(number, list(map(_as_cell, row))) for number, row in enumerate(rows, 1)]
     except PasswordError:
         raise PsError(f"{name} is encrypted. Save a copy without the password.") from None
