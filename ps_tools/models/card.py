@@ -11,7 +11,6 @@ from ps_tools.errors import PsError
 from ps_tools.models.calibration import DEFAULT_BASE_RATE, Calibration
 from ps_tools.records.atomic import atomic_file
 from ps_tools.records.fields import Record, without
-from ps_tools.records.labels import LEAKING
 
 FORMAT_VERSION = 2
 CARD_FILE = "card.json"
@@ -111,11 +110,6 @@ class Card:
         own = next((tenth for tenth in tenths if log_odds <= tenth["up_to"]), tenths[-1])
         rate = self.measured["accepts"] / self.measured["n"]
         return {"papers": self.measured["papers"], "n": own["n"], "accepts": own["accepts"], "sample_rate": rate}
-
-    @property
-    def caveats(self) -> list[str]:
-        """Warnings for the predictions from its training, so that whatever measures those can repeat them."""
-        return [LEAKING] if self.trained_on.get("audit", {}).get("leaks_allowed") else []
 
     def track_record(self) -> str:
         """How often the model is right, in one plain line."""

@@ -34,10 +34,9 @@ def marks_of(record: Record) -> dict[str, str]:
     )
     own_title, own_abstract = title_and_abstract(text) if text else ("", "")
     found = {fold(text[:_TEXT_CHARACTERS]): "text"} if text and not own_abstract else {}
-    for each in (abstract, own_abstract):
+    for each in dict.fromkeys((abstract, own_abstract)):
         if len(opening := fold(each[: 2 * _OPENING_LETTERS])[:_OPENING_LETTERS]) >= _LEAST_OPENING_LETTERS:
             found[opening] = "abstract"
-    for each in dict.fromkeys((abstract, own_abstract)):
         found |= dict.fromkeys(_sketch(each, 1), "abstract")
     found |= dict.fromkeys(_sketch(text, _PASSAGES_OF_A_BODY), "text")
     for each in (title, own_title):

@@ -114,9 +114,10 @@ def _narrowed(records: Iterable[Record], fields: Sequence[str]) -> Iterator[Reco
     unmarked = 0
     for record in records:
         unmarked += record.get("in_training") is True
-        # An empty cell would read as a mark that was lost.
-        checked = {"in_training": False} | record if record.get("model_fingerprint") else record
-        yield {name: lookup(checked, name) for name in fields}
+        chosen = {name: lookup(record, name) for name in fields}
+        if "in_training" in chosen and "in_training" not in record and record.get("model_fingerprint"):
+            chosen["in_training"] = False  # an empty cell would read as a mark that was lost
+        yield chosen
     if unmarked and "in_training" not in fields and not set(fields).isdisjoint(SCORE_FIELDS):
         log.warning(
             f"the model was trained on {unmarked:,} of these papers. "

@@ -1,6 +1,6 @@
 """What ps-review does: a prior for each paper, a written review, and its grade."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -80,16 +80,15 @@ def review_records(
     if reviewing.use_prior:
         is_wanted = reviewing.protocol == "paper" or reviewing.base_rate
         records = (_with_prior(each, reviewing.base_rate) if is_wanted or is_scored(each) else each for each in records)
-    then = partial(_followed_up, reviewing, reviewing.reviewer)
+    then: Callable[[Iterator[Record]], Iterator[Record]] = iter
+    if reviewing.protocol != "paper":
+        then = partial(_followed_up, reviewing, reviewing.reviewer)
     reviewed = ask_about(sessions, partial(_review_and_grade, reviewing), records, "review", REVIEWED_FIELDS, then)
     return (without(record, [WHOLE]) for record in reviewed)
 
 
 def _followed_up(reviewing: Reviewing, session: Session, records: Iterable[Record]) -> Iterator[Record]:
     """A draft from ps-history goes on from the review of the draft before it."""
-    if reviewing.protocol == "paper":
-        yield from records
-        return
     latest: dict[str, list[Record]] = {}
     for number, record in enumerate(records):
         project = str(record.get("draft_of") or "")

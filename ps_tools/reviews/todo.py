@@ -80,7 +80,9 @@ def _review(record: Record) -> Iterator[str]:
         if name != "weaknesses"
     }
     for heading, lines in parts.items():
-        yield from [f"\n## {_plain(heading)}\n", *lines] * bool(lines)
+        if lines:
+            yield f"\n## {_plain(heading)}\n"
+            yield from lines
     if resolved := [point for point in earlier if point["status"] == "resolved"]:
         yield f"\n{_RESOLVED}\n"
         for point in resolved:

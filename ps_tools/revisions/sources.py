@@ -7,6 +7,7 @@ import re
 import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -48,9 +49,13 @@ class Source:
     parts: Sequence[Part]
     document: Document | None = None
 
+    @cached_property
+    def _unprinted(self) -> Unprinted | None:
+        return Unprinted(self.document.whole) if self.document else None
+
     def unprinted_in(self, text: str) -> list[tuple[int, int]]:
         """Switched-off passages and silenced notes, which are as private as comments."""
-        return Unprinted(self.document.whole).spans(_without_comments(text)) if self.document else []
+        return self._unprinted.spans(_without_comments(text)) if self._unprinted else []
 
     def text_of(self, part: Part) -> str:
         return FILE_BREAK.join(self.texts[file][start:end] for file, start, end in part.pieces).replace("\r\n", "\n")

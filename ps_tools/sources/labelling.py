@@ -88,15 +88,15 @@ class Lists:
             return FUNNEL[2]
         matches = [each for each in self._by_title.get(key, ()) if -YEARS_BEFORE <= each.year - year <= YEARS_AFTER]
         accepts = sorted(each for each in matches if each.accepted)
-        comment = _under(_COMMENT, record).lower()
+        comment = _under(_COMMENT, record)
         # The signs of a workshop count against accepts too: a filter that only rejects met would tell the two apart.
         if (
             lookup(record, "latex.workshop")
-            or "workshop" in comment
+            or "workshop" in comment.lower()
             or (not accepts and any(each.accepted is None for each in matches))
         ):
             return FUNNEL[3]
-        if any(each.is_short for each in accepts) or re.search(r"short paper|extended abstract", comment):
+        if any(each.is_short for each in accepts) or re.search(r"short paper|extended abstract", comment.lower()):
             return FUNNEL[4]
         if lookup(record, "latex.references") is False:
             return FUNNEL[5]
@@ -110,7 +110,7 @@ class Lists:
         if (venue_name(str(venue)), lookup(record, "latex.year") or year) not in self._editions:
             return FUNNEL[7]
         # It may have been retitled, or accepted where no list was given.
-        if says_accepted(_under(_COMMENT, record)) or _under(_JOURNAL, record):
+        if says_accepted(comment) or _under(_JOURNAL, record):
             return FUNNEL[8]
         return record | {"decision": "reject", "implied_reject": not matches}
 

@@ -25,7 +25,7 @@ from ps_tools.models.language.prompt import PROMPTS
 from ps_tools.models.language.transforms import with_transforms
 from ps_tools.papers.render import IMAGE_VIEWS
 from ps_tools.progress import alert, log
-from ps_tools.records.fields import Record, with_warnings
+from ps_tools.records.fields import Record
 from ps_tools.records.labels import Skipped
 from ps_tools.records.paths import absolute
 from ps_tools.training.truth import Trained, description, measured
@@ -254,7 +254,7 @@ def _with_card(tuning: FineTuning, run: dict[str, Any], examples: Examples, scor
         results={"validation": figures} if figures else {},
         training_papers=packed(each.marks for each in examples.train),
     )
-    return Trained(card, [with_warnings(each, card.caveats) for each in predictions])
+    return Trained.of(card, predictions)
 
 
 def _save(

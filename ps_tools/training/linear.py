@@ -16,7 +16,7 @@ from ps_tools.models.linear.model import LinearScorer
 from ps_tools.models.linear.weights import Weights
 from ps_tools.progress import log
 from ps_tools.records.atomic import atomic_folder
-from ps_tools.records.fields import Record, with_warnings, without
+from ps_tools.records.fields import Record, without
 from ps_tools.records.labels import Skipped, require_both_classes
 from ps_tools.stats import Bools, Ints
 from ps_tools.stats.dealing import linked_groups
@@ -110,7 +110,7 @@ def train_linear(
         weights.save(folder)
         card.save(folder)
     _log_weights(card)
-    return Trained(card, [with_warnings(each, card.caveats) for each in predictions])
+    return Trained.of(card, predictions)
 
 
 def _at_the_natural_rate(scored: Record, rate: float) -> Record:

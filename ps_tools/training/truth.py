@@ -9,8 +9,8 @@ import numpy as np
 from ps_tools.errors import PsError
 from ps_tools.evaluation import Evaluation, evaluate_records
 from ps_tools.models.card import Card
-from ps_tools.records.fields import Record, describe, parse_decision, year_of
-from ps_tools.records.labels import is_implied_reject, named_split, number_in
+from ps_tools.records.fields import Record, describe, parse_decision, with_warnings, year_of
+from ps_tools.records.labels import LEAKING, is_implied_reject, named_split, number_in
 from ps_tools.stats.curves import by_quantile
 
 _REPORTED = (
@@ -24,6 +24,12 @@ class Trained:
     card: Card
     predictions: list[Record]
     """Each paper's score from a model that did not see it."""
+
+    @classmethod
+    def of(cls, card: Card, predictions: list[Record]) -> "Trained":
+        """Predictions on a corpus that leaks carry a warning, so that whatever measures them can repeat it."""
+        warnings = [LEAKING] if card.trained_on.get("audit", {}).get("leaks_allowed") else []
+        return cls(card, [with_warnings(each, warnings) for each in predictions])
 
 
 def split_of(record: Record) -> str:

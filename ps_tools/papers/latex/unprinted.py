@@ -57,7 +57,7 @@ class Unprinted:
     def __init__(self, whole: str) -> None:
         """`whole` is all of a document's TeX, without comments."""
         self._switches = _switches(whole)
-        live = without_dead_branches(whole)
+        live = _blanked(whole, _dead_branches(whole, self._switches))
         self._todos = ["todo", "missingfigure"] if _NO_TODOS.search(live) else []
         bodies = {name: body for name, body, _ in _definitions(live)}
         self._silent = [

@@ -10,6 +10,7 @@ from ps_tools.papers.preflight.findings import Finding
 from ps_tools.papers.preflight.traces import ANONYMOUS
 from ps_tools.papers.rules.people import rare_surnames
 from ps_tools.papers.rules.sentences import OWN_LINK, SENTENCE_END
+from ps_tools.papers.structure.layout import Box
 from ps_tools.papers.structure.phrases import fold
 
 _MOST_LINKS = 200
@@ -71,7 +72,7 @@ def in_the_links(document: pymupdf.Document, names: list[str]) -> Iterator[Findi
         shown = fold("".join(word[4] for word in words))
         for link in links[:_MOST_LINKS]:
             address, area = link["uri"], link["from"]
-            at = next((at for at, word in enumerate(words) if area.contains(_middle(word))), None)
+            at = next((at for at, word in enumerate(words) if area.contains(Box(*word[:4]).middle)), None)
             if at is None or fold(re.sub(r"^\w+:(?://)?(?:www\.)?", "", address)) in shown:
                 continue
             before = " ".join(word[4] for word in words[max(0, at - 25) : at + 1] if not word[4].isdecimal())
@@ -84,7 +85,3 @@ def in_the_links(document: pymupdf.Document, names: list[str]) -> Iterator[Findi
                     sentence,
                     page.number + 1,
                 )
-
-
-def _middle(word: tuple[float, ...]) -> tuple[float, float]:
-    return (word[0] + word[2]) / 2, (word[1] + word[3]) / 2
