@@ -143,11 +143,11 @@ def test_a_new_kind_of_model_is_one_file(tmp_path, monkeypatch):
 def test_saving_never_loses_the_input(tmp_path):
     path = save(tmp_path / "a.jsonl", abstracts())
     before = path.read_bytes()
-    with pytest.raises(ps.PsError, match="also the input"):
-        ps.calibrate(ps.score(path)).save(path, top=1)
     with pytest.raises(ps.PsError, match="stays as it was"):
         ps.score(tmp_path / "typo.pdf").save(path)
     assert path.read_bytes() == before
+    ps.calibrate(ps.score(path)).save(path, top=1)
+    assert (tmp_path / "a.jsonl~").read_bytes() == before
 
 
 @pytest.mark.real_workers

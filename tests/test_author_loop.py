@@ -155,7 +155,7 @@ def test_the_estimate_counts_follow_ups_and_grades(review, server, tmp_path, is_
 
 def test_a_to_do_list_never_replaces_a_paper(review, server, tmp_path):
     (paper := tmp_path / "paper.md").write_text(TEXT)
-    assert "is not replaced" in review(paper, "-o", paper, status=2).stderr
+    assert "would overwrite" in review(paper, "-o", paper, status=2).stderr
     assert "has no points" in review(paper, "--previous", paper, status=2).stderr
     assert paper.read_text() == TEXT and not server.requests
 
@@ -204,12 +204,13 @@ def test_a_projects_history_with_its_reviews(review, server, tmp_path):
     assert sorted(order, key=page.index) == order and str(tmp_path) not in page
 
 
-def test_a_list_that_the_author_has_written_in_is_not_replaced(review, tmp_path):
+def test_a_list_that_the_author_has_written_in_is_kept(review, tmp_path):
     path = tmp_path / "review.txt"
     for _ in range(2):
         review("-o", path, given=[PAPER])
     path.write_text(edited := path.read_text("utf-8").replace("- [ ]", "- [x]"), "utf-8")
-    assert "edited since" in review("-o", path, given=[PAPER], status=2).stderr and path.read_text("utf-8") == edited
+    assert "kept as" in review("-o", path, given=[PAPER]).stderr
+    assert (tmp_path / "review.txt~").read_text("utf-8") == edited
 
 
 def test_a_list_holds_what_every_reviewer_said(review, server, tmp_path):

@@ -209,13 +209,21 @@ def test_a_file_is_never_replaced_by_less(name, use, tmp_path):
     before = path.read_bytes()
     use("-o", path, status=2)
     use("-o", path, given=[FAILED], status=2)
-    assert "input" in use(path, "-o", path, "--fields", "id", status=2).stderr
     assert path.read_bytes() == before
-    if use(path, "-o", path, status=None).status == 0:
-        after = [json.loads(line) for line in path.read_text().splitlines()]
-        assert all(old.items() <= new.items() for old, new in zip(use.records, after, strict=True))
-    else:
-        assert path.read_bytes() == before
+    backup = tmp_path / "good.jsonl~"
+    use(path, "-o", path)
+    after = [json.loads(line) for line in path.read_text().splitlines()]
+    assert backup.exists() or all(old.items() <= new.items() for old, new in zip(use.records, after, strict=True))
+    path.write_bytes(before)
+    assert "good.jsonl~" in use("-o", path, "--fields", "id", given=use.records).stderr
+    assert backup.read_bytes() == before
+
+
+@pytest.mark.parametrize("name", sorted(set(NAMES) - {"ps-report", "ps-train"}))  # those name a new folder each time
+def test_a_rerun_onto_its_own_output_leaves_one_file(name, use, tmp_path):
+    for _ in range(2):
+        use("-o", tmp_path / "out" / "a.xlsx", given=use.records)
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["a.xlsx"]
 
 
 @pytest.mark.parametrize("command", all_commands(), ids=lambda command: command.name)
@@ -264,11 +272,11 @@ def test_order_unknown_fields_and_the_truth_are_kept(name, use):
     given = [record | {"mine": {"é": [1]}, "decision": "Accept (Poster)", "rating": 7} for record in use.records]
     result = use(given=given)
     assert result.stdout.isascii()
-    kept = ("id", "mine", "decision", "rating")
+    kept = ("id", "decision", "rating") if name == "ps-anonymize" else ("id", "mine", "decision", "rating")
     assert [[record[key] for key in kept] for record in result.records] == [[r[key] for key in kept] for r in given]
 
 
-@per_paper_commands
+@pytest.mark.parametrize("name", [name for name in PER_PAPER if name != "ps-anonymize"])
 def test_paths_survive_moving_the_corpus(name, use, tmp_path):
     (tmp_path / "corpus").mkdir()
     if name == "ps-revise":  # It opens the source, which is not there.

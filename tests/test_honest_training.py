@@ -148,15 +148,12 @@ def test_the_mark_of_a_training_paper_is_not_lost_in_silence(tmp_path):
     card = builtin_cards()[0]
     scored = [each | card.identity | {"model": card.name, "year": 2020} for each in simulated.scored(60)]
     scored = [each | {"in_training": True} if at < 20 else each for at, each in enumerate(scored)]
-    fields = "id,decision,year,model,model_fingerprint,log_odds"
-    cut = run("ps-calibrate", "--fields", fields, given=scored)
-    assert "trained on 20 of these" in cut.stderr
-    kept = run("ps-calibrate", "--fields", f"{fields},in_training", "-o", tmp_path / "kept.csv", given=scored)
-    assert "trained on" not in kept.stderr
-    for command in (["ps-eval"], ["ps-calibrate", "--fit"]):
-        assert "was trained on" in " ".join(run(*command, given=cut.records).records[0]["warnings"])
-        (result,) = run(*command, tmp_path / "kept.csv").records
-        assert result["n"] == 40 and "was trained on" not in " ".join(result.get("warnings", ()))
+    for fields in ("id,decision,log_odds", "id,decision,model,log_odds,in_training"):
+        cut = run("ps-calibrate", "--fields", fields, given=scored)
+        run("ps-calibrate", "--fields", fields, "-o", tmp_path / "cut.csv", given=scored)
+        for command in (["ps-eval"], ["ps-calibrate", "--fit"]):
+            for (result,) in (run(*command, given=cut.records).records, run(*command, tmp_path / "cut.csv").records):
+                assert result["n"] == 40 and "was trained on" not in " ".join(result.get("warnings", ()))
     assert any("20 scores are of papers" in line for line in ps.write_report(scored, tmp_path / "site")["missing"])
     assert (tmp_path / "site" / "scores.csv").read_text(encoding="utf-8").count("trained on this paper") == 20
 

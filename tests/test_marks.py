@@ -13,9 +13,10 @@ from running import EXAMPLE, ROOT, run
 from ps_tools import papers
 from ps_tools.models.scorer import Paper
 from ps_tools.papers.anonymize import anonymize_record
-from ps_tools.papers.marks import authors_of, is_clean
+from ps_tools.papers.marks import is_clean
 from ps_tools.papers.render import Rendering, render_record, with_view, with_view_and_score
 from ps_tools.ranking.rubric import with_summary
+from ps_tools.records.people import names_of
 from ps_tools.records.reading import Reader
 
 CASES, RELEASED = ROOT / "tests" / "cases", ROOT / "tests" / "released"
@@ -51,7 +52,8 @@ def test_a_new_author_is_looked_for_and_dropping_the_authors_changes_nothing():
 
 def test_authors_come_from_every_field_that_lists_them():
     record = {"author": "A One", "Primary Contact Author Name": "B Two", "authors": [{"first": "C", "last": "Three"}]}
-    assert authors_of(record | {"author_ids": ["~D_Four1"], "Author Feedback": "Yes"}) == ["A One", "B Two", "C Three"]
+    names = names_of(record | {"author_ids": ["~D_Four1"], "Author Feedback": "Yes"})
+    assert sorted(names) == ["A One", "B Two", "C Three", "~D_Four1"]
 
 
 def test_a_mark_of_other_rules_is_not_trusted():

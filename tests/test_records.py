@@ -8,7 +8,7 @@ from ps_tools.errors import PsError
 from ps_tools.records import json_files
 from ps_tools.records.atomic import atomic_file
 from ps_tools.records.fields import parse_decision, parse_number, without
-from ps_tools.records.labels import join_labels
+from ps_tools.records.inputs import with_labels
 from ps_tools.records.reading import Reader
 from ps_tools.records.sorting import sort_records
 from ps_tools.records.text import decode
@@ -108,7 +108,7 @@ def test_a_huge_json_is_refused_unless_it_has_a_record_a_line(tmp_path, monkeypa
 def test_labels_join_across_lost_zeros_unless_that_is_ambiguous():
     def joined(ids, labelled):
         labels = [{"id": name, "rating": rating} for rating, name in enumerate(labelled)]
-        return [record.get("rating") for record in join_labels([{"id": name} for name in ids], labels)]
+        return [record.get("rating") for record in with_labels([{"id": name} for name in ids], labels)]
 
     assert joined(["007", "010", "100", "2401.10010"], ["7", "10", "100", "2401.1001"]) == [0, 1, 2, None]
     assert joined(["7", "07"], ["07", "7"]) == [1, 0]
@@ -123,10 +123,10 @@ def test_a_repeated_label_adds_to_the_first_and_may_not_contradict_it():
         {"id": "a", "decision": "Oral", "rating": 8},
         {"id": "a", "year": 2024},
     ]
-    assert list(join_labels([{"id": "a"}], labels)) == [{"id": "a", "decision": "accept", "rating": 8, "year": 2024}]
+    assert list(with_labels([{"id": "a"}], labels)) == [{"id": "a", "decision": "accept", "rating": 8, "year": 2024}]
     for other in ({"rating": 3}, {"decision": "reject"}):
         with pytest.raises(PsError, match="two different"):
-            list(join_labels([{"id": "a"}], [*labels, {"id": "a"} | other]))
+            list(with_labels([{"id": "a"}], [*labels, {"id": "a"} | other]))
 
 
 def test_sorting_equals_pythons_own():

@@ -112,7 +112,7 @@ def test_what_cannot_be_joined_or_measured_is_named(tmp_path):
         "first.txt:1": ["a.run", *papers, "--qrels", "first.txt"],
         "has no `relevance`": ["a.run", *papers, "--qrels", "gap.csv"],
         "needs --qrels": ["a.run", *papers, "--weight", "auto"],
-        "overwrite": ["a.run", *papers, "--write-run", "a.run"],
+        "overwrite": ["a.run", *papers, "--write-run", "scored.jsonl"],
         "Run ps-score": [save(tmp_path / "raw.jsonl", [{"id": "a", "title": "T"}]), "--query", "t"],
         "no retriever": ["scored.jsonl", "--query", "t", "--retriever", "bm52"],
     }.items():

@@ -11,9 +11,8 @@ import time
 import latex_papers
 import pytest
 import simulated
-from running import EXAMPLE, SCRIPTS, environment, run, save
+from running import EXAMPLE, environment, run, save
 
-import ps_tools as ps
 from ps_tools.errors import PaperError
 from ps_tools.papers.latex.document import open_document
 from ps_tools.papers.render import render_record
@@ -28,36 +27,9 @@ def mode(path):
     return stat.S_IMODE(path.stat().st_mode)
 
 
-def test_an_input_is_replaced_only_by_all_of_itself(tmp_path):
-    path = save(tmp_path / "a.jsonl", [PAPER])
-    run("ps-score", path, "-o", path)
-    assert json.loads(path.read_text()).items() > PAPER.items()
-    linked = PAPER | {"abstract": PAPER["abstract"] + " See https://example.org/a."}
-    for name, content, cause in [
-        ("b.jsonl", json.dumps(linked), "`abstract`"),
-        ("c.jsonl", json.dumps(PAPER) + "\n{oops", "c.jsonl:2"),
-        ("d.jsonl", json.dumps(PAPER | {"model": "paid", "predicted_rating": 7}), "`model`"),
-        ("e.csv", "Our venue\nid,abstract\n1,We show tides.\n", "above its header"),
-    ]:
-        (tmp_path / name).write_text(content)
-        assert cause in run("ps-score", name, "-o", f"./{name}", cwd=tmp_path, status=2).stderr
-        assert (tmp_path / name).read_text() == content
-    run("ps-score", path, "-o", tmp_path / "a.xlsx")
-    assert "formatting" in run("ps-score", tmp_path / "a.xlsx", "-o", tmp_path / "a.xlsx", status=2).stderr
-
-
 def test_no_output_may_name_another_of_the_commands_files(tmp_path, server):
     scores, labels = (save(tmp_path / name, simulated.scored(40)) for name in ("scores.jsonl", "labels.jsonl"))
-    before = scores.read_bytes()
-    os.link(scores, tmp_path / "link.jsonl")
     assert "--labels" in run("ps-eval", scores, "--labels", labels, "-o", labels, status=2).stderr
-    assert "input" in run("ps-eval", scores, "-o", tmp_path / "link.jsonl", status=2).stderr
-    assert "input" in run("ps-calibrate", scores, "--fit", "-o", scores, status=2).stderr
-    assert "input" in run("ps-split", scores, "--only", "test", "-o", scores, status=2).stderr
-    assert "input" in run("ps-train", scores, "--out-dir", tmp_path / "m", "--predictions", scores, status=2).stderr
-    with scores.open() as redirected:
-        done = subprocess.run([SCRIPTS / "ps-eval", "-o", scores], stdin=redirected, capture_output=True)
-    assert done.returncode == 2 and scores.read_bytes() == labels.read_bytes() == before
     log = tmp_path / "log.jsonl"
     run("ps-judge", "--judge", "j", "--base-url", server.url, "--log", log, given=simulated.entrants(4))
     assert "paid replies" in run("ps-eval", scores, "-o", log, status=2).stderr
@@ -172,19 +144,6 @@ def test_a_comment_in_another_encoding_does_not_decide_the_papers(tmp_path):
     files["paper.tex"] = files["paper.tex"][2:]
     with pytest.raises(PaperError, match="save it as UTF-8"):
         open_document(latex_papers.write(tmp_path, files))
-
-
-@pytest.mark.parametrize("name", ["papers.csv", "papers.xlsx", "papers.jsonl"])
-def test_the_file_that_a_pipe_started_from_is_not_replaced_by_less(tmp_path, name):
-    path, other = tmp_path / name, tmp_path / f"top-{name}"
-    ps.read(simulated.entrants(4)).save(path)
-    before, piped = path.read_bytes(), run("ps-render", path).stdout
-    for less in (["--top", 2], ["--fields", "id,p_accept"]):
-        assert "also the input" in run("ps-score", *less, "-o", path, given=piped, status=2).stderr
-        for _ in range(2):
-            run("ps-score", *less, "-o", other, given=piped)
-    assert path.read_bytes() == before
-    run("ps-score", "-o", path, given=piped, status=2 if name.endswith("xlsx") else 0)
 
 
 def test_letters_in_the_wrong_order_are_refused(tmp_path):

@@ -8,10 +8,12 @@ from ps_tools.api.chatting import Chat, as_chats, sessions_for
 from ps_tools.arguments import Range, refuse, require
 from ps_tools.errors import ArgumentError
 from ps_tools.records.fields import Record
-from ps_tools.records.inputs import Input, file_names, read_labelled, read_papers, read_side
+from ps_tools.records.inputs import Input, file_names, read_joined, read_labelled, read_papers, read_side
 from ps_tools.records.labels import Skipped
 from ps_tools.records.results import gives_records
 from ps_tools.records.writing import format_of, save_records
+
+_OF_AN_INCUMBENT = ("tldr", "text", "pdf", "source", "anonymized", "digests", "derived", "rules_version")
 
 
 def several_judges(judge: str | Chat | Sequence[str | Chat]) -> list[str | Chat]:
@@ -158,7 +160,7 @@ def rate_newcomers(
         skipped.report()
     elif papers is not None:
         if save_orderings:
-            _require_own_file(Path(save_orderings), [*files, *file_names(papers), *file_names(newcomers)])
+            format_of(Path(save_orderings))
         chats = [
             replace(chat, reasoning=chat.reasoning or own.setting.get("reasoning"))
             for own in frozen.chosen(named)
@@ -166,14 +168,9 @@ def rate_newcomers(
         ]
         stopping = Stopping(rounds, target_sigma or 0, stop_below)
         with sessions_for(chats, f"newcomers-{frozen.sha256[:16]}") as sessions:
-            trials = Trials(read_papers(newcomers), frozen, read_side(papers), sessions, stopping, seed)
+            incumbents = read_joined(papers, ("title", "abstract"), _OF_AN_INCUMBENT).by_id.values()
+            trials = Trials(read_papers(newcomers), frozen, incumbents, sessions, stopping, seed)
             results = trials.estimate() if chats[0].dry_run else list(trials.run())
             if save_orderings and not chats[0].dry_run:
                 save_records(trials.orderings, Path(save_orderings))
             yield from results
-
-
-def _require_own_file(path: Path, inputs: Iterable[str]) -> None:
-    format_of(path)
-    if path.exists() and any(Path(name).exists() and path.samefile(name) for name in inputs):
-        raise ArgumentError(f"`save_orderings=` would replace {path}, which is an input. Name another file.")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 from pathlib import Path
 
 from ps_tools.api.chatting import Chat, as_chats, log_name, sessions_for
@@ -10,8 +9,8 @@ from ps_tools.arguments import Range, as_names, refuse, require
 from ps_tools.errors import ArgumentError
 from ps_tools.progress import counted
 from ps_tools.records.fields import Record
-from ps_tools.records.inputs import Input, count_of, read_input, read_labelled, read_papers, read_side, several
-from ps_tools.records.labels import Skipped, join_labels
+from ps_tools.records.inputs import Input, count_of, read_input, read_labelled, read_papers, read_side, with_labels
+from ps_tools.records.labels import Skipped
 from ps_tools.records.results import adds_to_records, gives_records
 
 
@@ -108,7 +107,7 @@ def label(papers: Input, lists: Input, *, jobs: int | None = None, timeout: floa
     """
     from ps_tools.sources.labelling import Lists, label_records
 
-    known = Lists(chain.from_iterable(map(read_side, several(lists))))
+    known = Lists(read_side(lists))
     return counted(label_records(read_input(papers), known, Skipped(), jobs=jobs, timeout=timeout), "Labelling")
 
 
@@ -160,9 +159,7 @@ def split(
         ratios = Splitting.ratios
     fields = [name for name in as_names("year" if balance_by is None else balance_by) if name.lower() != "none"]
     fields = [name.lower() if name.lower() in ("year", "venue") else name for name in fields]
-    records = read_input(papers, expected=fields)
-    if labels is not None:
-        records = join_labels(records, read_side(labels))
+    records = with_labels(read_input(papers, expected=fields), labels, fields)
     return split_records(
         records,
         Splitting(ratios, fields, sample, rating_agreeing, only, natural, seed, min_per_class, train_share, *years),

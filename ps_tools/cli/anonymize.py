@@ -20,7 +20,6 @@ from ps_tools.records.fields import Record
         "ps-anonymize --submission paper/",
     ],
     papers=True,
-    keeps_input=True,
 )
 @click.option(
     "--check", is_flag=True, help="Change nothing. List what would break review or is unfinished, and exit 3 if any."
@@ -40,6 +39,7 @@ def main(run: Run, **given: Any) -> None:
 
     The record's `pdf` becomes a new file, from which the removed text and images, the pages after the main text,
     and all metadata are deleted. The result is read back and checked. The input is never changed.
+    The output is made to be handed on: it keeps ids, decisions, ratings and years, and none of your other fields.
     A LaTeX source is first scrubbed, and compiled in its venue's review mode.
     """
 

@@ -20,7 +20,6 @@ from ps_tools.errors import PsError
         "ps-calibrate scored.jsonl --calibration calibration.json --base-rate 0.25",
     ],
     papers=False,
-    keeps_input=True,
 )
 @click.option("--fit", is_flag=True, help="Fit a calibration to scored records with decisions, and write it.")
 @click.option(
@@ -56,8 +55,6 @@ def main(run: Run, fit: bool = False, **given: Any) -> None:
         table = probability_table(None if fields <= {"log_odds"} else [], calibrated=True)
         run.write(ps.calibrate.stream(run.input, **given), table)
         return
-    if run.replaces_input:
-        raise PsError(f"-o would overwrite the input {run.output} with a calibration. Name another file.")
     if "calibration" in given or "base_rate" in given:
         raise PsError("--fit uses the records' own rate. Give --calibration and --base-rate when applying it.")
     run.write([ps.fit_calibration(run.input, **given)], CALIBRATION_TABLE, single=True)

@@ -1,15 +1,12 @@
 """What every command has in common: its input, output, messages and exit status."""
 
-import hashlib
 import logging
 import os
-import re
 import signal
 import sys
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, redirect_stdout, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
@@ -24,16 +21,14 @@ from ps_tools.cli.tables.drawing import Table, plain_table, show_table
 from ps_tools.errors import ArgumentError, PsError
 from ps_tools.parallel.threads import reading_in_threads
 from ps_tools.progress import log, on_progress
-from ps_tools.records.atomic import atomic_file
 from ps_tools.records.fields import Record, has_failed, lookup
 from ps_tools.records.inputs import Files
-from ps_tools.records.overwriting import Piped, unless_all_failed, unless_input_is_lost
 from ps_tools.records.paths import relative_to
 from ps_tools.records.reading import Reader
+from ps_tools.records.replacing import unless_all_failed
 from ps_tools.records.reporting import reported
 from ps_tools.records.sorting import sort_records
-from ps_tools.records.spool import Spool
-from ps_tools.records.writing import format_of, only_fields, open_output, save_records, write_records
+from ps_tools.records.writing import format_of, open_output, save_records, write_records
 
 FAILED_RECORDS, COULD_NOT_RUN, CHECK_FOUND, INTERRUPTED = 1, 2, 3, 130
 
@@ -54,8 +49,6 @@ class Run:
     max_errors: float
     seed: int
     bars: ProgressBars = field(default_factory=ProgressBars)
-    piped: Piped = field(default_factory=Piped)
-    replaces_input: bool = False
     written: int = 0
     failed: int = 0
     check_found: bool = False
@@ -65,7 +58,7 @@ class Run:
     @property
     def input(self) -> Files:
         """The operands, as the first argument of the command's function."""
-        return Files(self.operands, replace(self.reader, on_stdin=self.piped.add))
+        return Files(self.operands, self.reader)
 
     @property
     def kind(self) -> str:
@@ -78,39 +71,25 @@ class Run:
 
     def write(self, records: Iterable[Record], table: Table, *, single: bool = False) -> None:
         """Write the command's output. A `single` record goes to a .json file as that object, and not in an array."""
-        kind, document = self.kind, table.document
-        if self.output and kind == "document" and document:
-            _check_replaceable(self.output, document([]))
+        kind, path = self.kind, self.output
         with closing(self._counted(reported(records) if single else records)) as counted:
             chosen = islice(sort_records(counted, self.sort) if self.sort else counted, self.top)
             table = plain_table(self.fields) if self.fields else table
-            if self.output and kind == "document" and document:
-                text = _stamped(document(list(unless_all_failed(chosen, self.output))))
-                with atomic_file(self.output) as file:
-                    file.write(text.encode(errors="replace"))
-            elif self.output is not None:
-                self._save(chosen, self.output, kind, table, single)
+            if path and kind == "document" and table.document:
+                with open_output(path) as file:
+                    file.write(table.document(list(unless_all_failed(chosen, path))))
+            elif path and kind == "table":
+                with open_output(path) as file:
+                    show_table(
+                        (relative_to(each, path.parent) for each in unless_all_failed(chosen, path)), table, file
+                    )
+            elif path:
+                save_records(chosen, path, kind, self.fields, single=single)
             elif kind == "table":
                 show_table(chosen, table, self.stdout)
             else:
                 write_records(chosen, self.stdout, kind, self.fields)
         self.stdout.flush()
-
-    def _save(self, records: Iterable[Record], path: Path, kind: str, table: Table, single: bool) -> None:
-        reader = replace(self.reader, retries=self.reader.papers)
-        if "-" in self.operands and path.is_file() and not self.replaces_input:
-            # Only the whole of a pipe shows which file it started from.
-            records = Spool(records)
-            if self.piped.came_from(path, reader):
-                held = only_fields(records, self.fields) if kind != "table" else ()
-                deque(unless_input_is_lost(held, path, reader), maxlen=0)
-        elif self.replaces_input:
-            records = unless_input_is_lost(records, path, reader)
-        if kind != "table":
-            save_records(records, path, kind, self.fields, single=single)
-            return
-        with open_output(path) as file:
-            show_table((relative_to(record, path.parent) for record in unless_all_failed(records, path)), table, file)
 
     def _counted(self, records: Iterable[Record]) -> Generator[Record]:
         absent = list(self.fields)
@@ -136,23 +115,6 @@ class Run:
         return FAILED_RECORDS if self.failed and self.failed / self.written > self.max_errors else 0
 
 
-def _stamped(document: str) -> str:
-    """The first line is a comment. A second one of its form holds a checksum, which shows any later edit."""
-    first, _, rest = document.partition("\n")
-    checksum = hashlib.sha256(rest.encode(errors="replace")).hexdigest()[:12]
-    return "\n".join([first, re.sub(r"ps-\w+", f"checksum {checksum}", first), rest])
-
-
-def _check_replaceable(path: Path, empty: str) -> None:
-    """A document has the suffix of a paper, and may hold someone's own notes."""
-    text = path.read_bytes().decode(errors="replace") if path.is_file() else ""
-    as_written = _stamped(empty.partition("\n")[0] + "\n" + "".join(text.split("\n", 2)[2:]))
-    if path.is_dir() or (text and text != as_written):
-        raise PsError(
-            f"{path} was not written by this command, or was edited since, and is not replaced. Name another file."
-        )
-
-
 def command_settings(examples: Sequence[str]) -> dict[str, Any]:
     return {
         "epilog": "\b\nExamples:\n" + "\n".join(f"  {example}" for example in examples),
@@ -167,15 +129,13 @@ def command(
     papers: bool,
     input_option: str = "",
     operands: str | None = None,
-    keeps_input: bool = False,
     document: str = "",
 ) -> Callable[[Callable[..., None]], click.Command]:
     """Make a command of a function that takes a `Run`, and those of its own options that were typed.
 
     `papers` says whether the command also takes PDF, markdown and text files. `input_option` names an option that,
     when given, is input enough. A command with `operands` takes those arguments, and no files of records.
-    Only one that `keeps_input`, by adding fields to each record, may write over its own input. An output that ends
-    in `document` gets the table's document, and no records.
+    An output that ends in `document` gets the table's document, and no records.
     """
 
     def decorate(function: Callable[..., None]) -> click.Command:
@@ -183,7 +143,7 @@ def command(
         made.params += options.shared(operands)
         click.version_option(__version__, prog_name="ps-tools")(made)
         made.callback = lambda **given: sys.exit(
-            _run(name, papers, input_option, operands is not None, keeps_input, document, function, given)
+            _run(name, papers, input_option, operands is not None, document, function, given)
         )
         return made
 
@@ -195,7 +155,6 @@ def _run(
     papers: bool,
     input_option: str,
     has_operands: bool,
-    keeps_input: bool,
     document: str,
     function: Callable[..., None],
     given: dict[str, Any],
@@ -223,13 +182,10 @@ def _run(
                 stack.enter_context(on_progress(run.bars))
             if not all(os.path.isfile(own) or os.path.isdir(own) for own in inputs):  # noqa: PTH112, PTH113
                 stack.enter_context(reading_in_threads())
-            is_whole = keeps_input and not (run.fields or run.top or run.output_format)
-            files = inputs if has_operands or not run.output else reader.expand(inputs)
             run.writes_document = bool(document and run.output and run.output.suffix.lower() in document.split())
             if run.writes_document and (run.fields or run.output_format):
                 raise PsError(f"--fields and --format are for records, and {run.output} is for people. Leave them out.")
-            records_file = None if run.writes_document else run.output
-            run.replaces_input = check_outputs(records_file, run.output_format, files, given, is_whole)
+            check_outputs(run.output, "document" if run.writes_document else run.output_format, inputs, given)
             run.messages.shows_records_warnings = run.kind != "table" or bool(run.fields)
             function(run, **_typed(given, reader))
             return run.exit_status()

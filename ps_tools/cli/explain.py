@@ -14,7 +14,6 @@ from ps_tools.cli.tables.explanations import EXPLANATIONS, FAMILIES
     "ps-explain",
     examples=["ps-explain paper.pdf", "ps-explain draft-1.pdf draft-2.pdf | ps-report --out-dir site"],
     papers=True,
-    keeps_input=True,
 )
 @options.model
 @options.view

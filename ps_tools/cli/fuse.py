@@ -38,8 +38,9 @@ def _weights(context: click.Context, option: click.Parameter, pairs: tuple[str, 
 @click.option(
     "--mass-submission",
     type=options.RECORDS,
+    multiple=True,
     metavar="PAPERS",
-    help="Add a percentile penalty for authors with many submissions among these papers.",
+    help="Add a percentile penalty for authors with many submissions among these papers. Repeatable.",
 )
 @options.option(
     "--free-submissions",

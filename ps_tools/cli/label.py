@@ -17,7 +17,6 @@ from ps_tools.cli.tables import papers as tables
         "ps-label sources.jsonl --list neurips.jsonl --list icml.jsonl -o labelled.jsonl",
     ],
     papers=True,
-    keeps_input=True,
 )
 @click.option(
     "--list",

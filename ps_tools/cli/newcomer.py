@@ -22,7 +22,13 @@ from ps_tools.cli.tables.strengths import rating_table
     input_option="orderings",
 )
 @click.option("--ratings", type=options.RECORDS, metavar="FROZEN", help="From ps-pl-fit or ps-fuse. Required.")
-@click.option("--papers", type=options.RECORDS, metavar="INCUMBENTS", help="The incumbents' titles and abstracts.")
+@click.option(
+    "--papers",
+    type=options.RECORDS,
+    multiple=True,
+    metavar="INCUMBENTS",
+    help="The incumbents' titles and abstracts. Repeatable.",
+)
 @click.option(
     "--orderings",
     type=options.RECORDS,

@@ -164,7 +164,12 @@ base_rate = option(
     "--base-rate",
     help="The venue's acceptance rate, as 0.25 or 25%. By default the calibration's own: 0.31 when built in.",
 )
-labels = click.option("--labels", type=RECORDS, help="Take decision, rating, year and venue from these records, by id.")
+labels = click.option(
+    "--labels",
+    type=RECORDS,
+    multiple=True,
+    help="Take decision, rating, year and venue from these records, by id. Repeatable.",
+)
 calibration = click.option("--calibration", type=RECORDS, help="Apply this calibration, made by ps-calibrate --fit.")
 retriever = click.option(
     "--retriever", default="bm25", metavar="NAME", help="bm25, or the hub name or folder of a sentence-embedding model."

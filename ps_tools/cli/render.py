@@ -21,7 +21,6 @@ _EXAMPLE = Path(ps.__file__).with_name("example.pdf")
         "ps-render paper.pdf --preview",
     ],
     papers=True,
-    keeps_input=True,
     input_option="example",
 )
 @click.option("--example", is_flag=True, help="Take the example paper that comes with ps-tools.")

@@ -40,7 +40,10 @@ def _ks(context: click.Context, option: click.Parameter, typed: str) -> list[int
     help="The share of p_accept in the blend. auto chooses it on half of the --qrels, and measures on the rest.",
 )
 @click.option(
-    "--papers", type=options.RECORDS, help="Take p_accept, or a rating's percentile, from these records, by id."
+    "--papers",
+    type=options.RECORDS,
+    multiple=True,
+    help="Take p_accept, or a rating's percentile, from these records, by id. Repeatable.",
 )
 @click.option("--query", multiple=True, metavar="TEXT", help="Search the input, a scored corpus, for this. Repeatable.")
 @click.option(

@@ -19,7 +19,6 @@ from ps_tools.cli.contract import Run, command
         "ps-review test.jsonl --reviewer NAME --protocol paper --no-prior --grader OTHER -o without.jsonl",
     ],
     papers=True,
-    keeps_input=True,
     document=".md .markdown .txt",
 )
 @click.option(

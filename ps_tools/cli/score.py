@@ -23,7 +23,6 @@ _OF_THE_MODEL = ("view", "max_tokens", "max_reply_tokens", "device", "threads", 
         "ps-score test.jsonl --model api:deepseek/deepseek-v4-pro --max-cost 5 -o prompted.jsonl",
     ],
     papers=True,
-    keeps_input=True,
     input_option="list_models",
 )
 @options.model

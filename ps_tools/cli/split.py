@@ -36,7 +36,6 @@ def _counts(context: click.Context, option: click.Parameter, typed: str | None) 
         "ps-split papers.jsonl --sample 0.1",
     ],
     papers=True,
-    keeps_input=True,
 )
 @click.option("--ratios", default="85,5,10", callback=_ratios, metavar="A,B,C", help="Of train, validation and test.")
 @click.option(

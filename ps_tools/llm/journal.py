@@ -12,8 +12,8 @@ from typing import BinaryIO
 
 from ps_tools.errors import PsError
 from ps_tools.records.fields import Record
-from ps_tools.records.overwriting import LOG_START
 from ps_tools.records.private import private_file, state_folder
+from ps_tools.records.replacing import LOG_START
 
 FORMAT_VERSION = 1
 

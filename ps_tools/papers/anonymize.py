@@ -2,28 +2,37 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ps_tools.errors import ArgumentError
+from ps_tools.errors import ArgumentError, PaperError
 from ps_tools.papers import RULES_VERSION
-from ps_tools.papers.marks import is_clean, mark_clean, without_outdated
+from ps_tools.papers.aliases import is_file_name
+from ps_tools.papers.marks import is_clean, without_outdated
+from ps_tools.papers.people import read_title_page
 from ps_tools.papers.render import (
+    SUMMARY_FIELDS,
     by_rules,
     has_body,
     pdf_of,
     shared_folder,
+    source_of,
     with_clean_summary,
     with_clean_text,
     with_compiled_source,
     with_pdf_views,
 )
+from ps_tools.papers.sharing import IS_FILE, shareable
 from ps_tools.parallel.mapping import map_records
-from ps_tools.parallel.workers import DEFAULT_TIMEOUT
-from ps_tools.progress import log
-from ps_tools.records.fields import Record, lookup, set_aside, text_field, with_warnings, without
+from ps_tools.parallel.workers import DEFAULT_TIMEOUT, Work
+from ps_tools.progress import alert, log
+from ps_tools.records.fields import SHEET_ROW, Record, attempt, set_aside, text_field, with_warnings, without
 from ps_tools.records.paths import is_link
+from ps_tools.records.people import CONTACTS, with_people
+
+_WORKING_FIELDS = (SHEET_ROW, CONTACTS, IS_FILE)
 
 
 def anonymize_records(
@@ -34,17 +43,36 @@ def anonymize_records(
     timeout: float | None = None,
     cluster: str | None = None,
 ) -> Iterator[Record]:
-    """Anonymize each record, in order. Redacted PDFs go under `out_dir`, by default the user's cache."""
-    work = partial(by_rules, RULES_VERSION, partial(anonymize_record, out_dir=shared_folder(out_dir), timeout=timeout))
+    """Yield what may be handed on of each record. Redacted PDFs go under `out_dir`, by default the user's cache."""
+    work = partial(anonymize_record, out_dir=shared_folder(out_dir), timeout=timeout)
+    work = partial(by_rules, RULES_VERSION, partial(_with_title_page, work))
+    left_out: dict[str, None] = {}
     for record in map_records(
         work, records, "anonymize", jobs=jobs, timeout=timeout, isolate=has_body, cluster=cluster
     ):
-        # A script that takes `pdf` without looking at `error` must not get the original.
-        yield without(record, ["pdf", "text"]) if lookup(record, "error.stage") == "anonymize" else record
+        shared = shareable(record)
+        if shared.get("id") != record.get("id"):
+            alert(f"the id {record['id']} may name someone, and is written as {shared['id']}")
+        left_out |= dict.fromkeys(name for name in record if name not in (*shared, *_WORKING_FIELDS))
+        yield shared
+    if left_out:
+        log.info(f"left out, since they may identify someone: {', '.join(left_out)}")
+
+
+def _with_title_page(work: Work, record: Record) -> Record:
+    """Do the work on a record that also lists the people of its title page, and keep them if the work fails."""
+    record = without_outdated(record)
+    record = record | {IS_FILE: is_file_name(str(record.get("id")), record)}
+    # A venue's own title and abstract, a file's name and a TeX error may name someone whom only the paper lists.
+    has_summary = any(record.get(name) and not is_clean(record, name) for name in SUMMARY_FIELDS)
+    if has_body(record) and (has_summary or record[IS_FILE] or source_of(record)):
+        with suppress(PaperError):  # the work meets the same failure, if it matters
+            record = with_people(record, read_title_page(record)["people"])
+    return attempt(work, "anonymize", record)
 
 
 def anonymize_record(record: Record, out_dir: Path | None = None, timeout: float | None = None) -> Record:
-    """Anonymize one record in this process. Raises `PaperError`."""
+    """Anonymize one record's content in this process, and keep its other fields. Raises `PaperError`."""
     record = without_outdated(record)
     if not pdf_of(record) and is_link(text_field(record, "pdf")):
         record = with_warnings(set_aside(record, ["pdf"]), ["its `pdf` is a link, so no redacted PDF was made"])
@@ -57,9 +85,7 @@ def anonymize_record(record: Record, out_dir: Path | None = None, timeout: float
         if own_text:
             record = without(record, ["found"])
         record = with_pdf_views(record, ["pdf"], out_dir, keeps_text=bool(own_text))
-    cleaned = with_clean_summary(record)
-    # A venue's own title and abstract may name someone whom only the paper lists, so they are not vouched for.
-    return mark_clean(cleaned | {"anonymized": record["anonymized"]}, []) if has_body(record) else cleaned
+    return with_clean_summary(record)
 
 
 def check_records(

@@ -2,44 +2,18 @@
 
 import hashlib
 import os
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
 from ps_tools.papers import RULES_VERSION
-from ps_tools.records.fields import REVIEWED_FIELDS, Record, field_name, listed, without, without_score
+from ps_tools.records.fields import REVIEWED_FIELDS, Record, listed, without, without_score
+from ps_tools.records.people import names_of
 
 _FILE_FIELDS = ("pdf", "pages", "panel")
 _FROM_THE_PAPER = ("pages", "panel", "preview", "found", "removed", "warnings", "violations", "latex")
-_AUTHOR_FIELD = re.compile(
-    r"(?:content\.|(?:primary|contact|corresponding|first|last|other|paper|co)_?){0,2}"
-    r"author(?:s|\(s\))?(?:_?\d{1,2})?(?:_(?:full_)?names?|_list)?(?:_original)?"
-)
 _MOST_FOLDERS = 200
-
-
-def authors_of(record: Record) -> list[str]:
-    """Names from every field that lists authors, such as `authors`, `author` or `Primary Contact Author Name`."""
-    fields = [name for name in record if _lists_authors(name)]
-    return [name for field in fields for author in listed(record, field) for name in _names(author)]
-
-
-@lru_cache(maxsize=1024)
-def _lists_authors(field: str) -> bool:
-    return bool(_AUTHOR_FIELD.fullmatch(field_name(str(field))))
-
-
-def _names(author: object) -> Iterator[str]:
-    if isinstance(author, str):
-        yield author
-    elif isinstance(author, dict):
-        parts = (author.get(key) for key in ("first", "given", "given_name", "last", "family", "family_name"))
-        whole = (
-            author.get("name") or author.get("fullname") or " ".join(part for part in parts if isinstance(part, str))
-        )
-        yield from (name for name in (whole, *listed(author, "value")) if name and isinstance(name, str))
 
 
 def _stored(record: Record, field: str) -> Record:
@@ -93,7 +67,7 @@ def is_clean(record: Record, name: str) -> bool:
         return name not in digests or digests[name] == _digest(record, name)
     if record.get("rules_version") != RULES_VERSION or not digests.get(name):
         return False
-    authors = authors_of(record)
+    authors = names_of(record)
     return digests[name] == _digest(record, name) and (not authors or digests.get("authors") == _text_digest(authors))
 
 
@@ -117,7 +91,7 @@ def mark_clean(record: Record, names: Iterable[str]) -> Record:
     earlier = [name for name in listed(record, "anonymized") if name in names or is_clean(record, str(name))]
     clean = list(dict.fromkeys([*earlier, *names]))
     digests = {name: _digest(record, name) for name in clean}
-    if authors := authors_of(record):
+    if authors := names_of(record):
         digests["authors"] = _text_digest(authors)
     return record | {"anonymized": clean, "digests": digests, "rules_version": RULES_VERSION}
 
@@ -128,14 +102,14 @@ def mark_derived(record: Record, names: Iterable[str], origin: str) -> Record:
     return record | {"derived": _stored(record, "derived") | made} if made else record
 
 
-def _derivations(record: Record) -> dict[str, list[str]]:
+def derivations(record: Record) -> dict[str, list[str]]:
     return {name: own for name, own in _stored(record, "derived").items() if isinstance(own, list) and len(own) == 3}
 
 
 def with_changes(record: Record, changes: Record) -> Record:
     """Change fields in a way of our own, after which what was derived stays derived."""
     changed = record | changes
-    derived = _derivations(record)
+    derived = derivations(record)
     for name, (own, origin, theirs) in derived.items():
         if name in changes and own == _digest(record, name):
             own = str(_digest(changed, name))
@@ -149,7 +123,7 @@ def without_outdated(record: Record) -> Record:
     shown = ["text"] if record.get("text") else ["title", "abstract"]
     if any(name in digests and record.get(name) and digests[name] != _digest(record, name) for name in shown):
         record = without_score(record)
-    derived = _derivations(record)
+    derived = derivations(record)
     gone: set[str] = set()
     for origin in ("source", "pdf", "text"):
         made = {name: own for name, own in derived.items() if own[1] == origin}
@@ -162,7 +136,7 @@ def without_outdated(record: Record) -> Record:
             record = without_score(without(record, _FROM_THE_PAPER))
             if "review_notes" in record:
                 record = without(record, REVIEWED_FIELDS)
-    if derived.keys() == _derivations(record).keys():
+    if derived.keys() == derivations(record).keys():
         return record
     marked = [name for name in listed(record, "anonymized") if name not in gone]
     return without(record, gone) | {"anonymized": marked, "derived": derived}

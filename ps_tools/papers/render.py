@@ -12,7 +12,6 @@ from ps_tools.errors import PaperError, PsError
 from ps_tools.extras import require_extra
 from ps_tools.papers import RULES_VERSION
 from ps_tools.papers.marks import (
-    authors_of,
     is_clean,
     is_from_corpus,
     mark_clean,
@@ -34,6 +33,7 @@ from ps_tools.records.fields import (
 )
 from ps_tools.records.paper_files import names_a_source
 from ps_tools.records.paths import absolute, is_link, is_path
+from ps_tools.records.people import names_of
 
 VIEWS = ("text", "pages", "panel")
 IMAGE_VIEWS = VIEWS[1:]
@@ -194,7 +194,7 @@ def with_pdf_views(
     """Add the text of the record's PDF, unless it `keeps_text` of its own, and the `files` made from it."""
     from ps_tools.papers.pdf.views import make_views
 
-    made = make_views(pdf_of(record), files, authors_of(record), out_dir, tier)
+    made = make_views(pdf_of(record), files, names_of(record), out_dir, tier)
     record = _with_result(record, made | {"text": record["text"]} if keeps_text else made)
     derived = [name for name in VIEWS if name in made and not (name == "text" and keeps_text)]
     return mark_derived(record, derived, "pdf")
@@ -208,7 +208,7 @@ def with_compiled_source(record: Record, out_dir: Path | None, timeout: float | 
     from ps_tools.papers.pdf.views import make_views
 
     made = compiled(source_of(record), timeout)
-    views = make_views(made.pdf, ["pdf"], authors_of(record) + made.names, out_dir)
+    views = make_views(made.pdf, ["pdf"], names_of(record) + made.names, out_dir)
     views = views | {"warnings": views["warnings"] + made.warnings}
     described = [name for name in ("title", "venue", "year") if made.description[name] and not record.get(name)]
     record = _with_result(with_description(record, made.description), views)
@@ -226,7 +226,7 @@ def with_clean_text(record: Record) -> Record:
     from ps_tools.papers.rules.removal import remove_from_text
 
     again = "text" in listed(record, "anonymized")
-    result = remove_from_text(record["text"], authors_of(record), again=again).fields()
+    result = remove_from_text(record["text"], names_of(record), again=again).fields()
     if not again:
         return _with_result(record, result)
     result["removed"] = listed(record, "removed") + result["removed"]
@@ -272,7 +272,7 @@ def cleaned_summary(record: Record) -> dict[str, str]:
     """Those of the title, abstract and TL;DR that are not anonymized yet, as a model may see them."""
     from ps_tools.papers.rules.removal import clean_field, clean_title
 
-    authors = authors_of(record)
+    authors = names_of(record)
     raw = [name for name in SUMMARY_FIELDS if text_field(record, name) and not is_clean(record, name)]
     return {name: (clean_title if name == "title" else clean_field)(record[name], authors) for name in raw}
 

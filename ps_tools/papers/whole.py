@@ -1,8 +1,9 @@
 """A paper with its bibliography and appendix, for a reviewer. No record keeps these."""
 
-from ps_tools.papers.marks import authors_of, without_outdated
+from ps_tools.papers.marks import without_outdated
 from ps_tools.papers.render import pdf_of, source_of, with_view_and_score
 from ps_tools.records.fields import Record, lookup, text_field
+from ps_tools.records.people import names_of
 
 WHOLE = "ps:whole"
 """Holds the anonymized `later` text, and for looking things up the `bibliography` and each page's `passages`."""
@@ -13,7 +14,7 @@ def with_whole(record: Record, view: str, timeout: float | None = None) -> Recor
     from ps_tools.papers.rules.removal import remove_from_text
 
     record = without_outdated(record)
-    viewed, authors = with_view_and_score(record, view), authors_of(record)
+    viewed, authors = with_view_and_score(record, view), names_of(record)
     has_own_text = text_field(record, "text") and lookup(record, "derived.text") is None
     if not has_own_text and (source_of(record) or pdf_of(record)):
         from ps_tools.papers.latex.source import compiled

@@ -13,7 +13,7 @@ from ps_tools.ranking.by_judge import LINEAR_WEIGHT, read_rating_table
 from ps_tools.ranking.core.common_scale import combine, common_scale, pooled_variance
 from ps_tools.ranking.core.posterior import percentile_intervals, percentiles
 from ps_tools.records.fields import Record, listed
-from ps_tools.records.identity import IdMatcher
+from ps_tools.records.joining import JoinedPapers
 from ps_tools.records.labels import Skipped
 from ps_tools.stats import Floats
 
@@ -110,21 +110,21 @@ def adjust_for_mass_submission(
     strength: float = STRENGTH,
 ) -> Iterator[Record]:
     """Add `percentile_delta` and `adjusted_percentile`, counting over all of `papers`. θ is never touched."""
+    joined = JoinedPapers(papers)
     authors: dict[str, set[str]] = {}
     by_name = 0
-    for index, paper in enumerate(papers):
+    for paper_id, paper in joined.by_id.items():
         ids, names = _people(paper, "author_ids"), _people(paper, "authors")
         by_name += bool(names and not ids)
-        authors[str(paper.get("id", f"#{index}"))] = ids or names
+        authors[paper_id] = ids or names
     submissions = Counter(author for people in authors.values() for author in people)
     if not submissions:
         raise PsError("`mass_submission=`: no paper has `author_ids` or `authors`.")
     if by_name:
         log.warning(f"{by_name:,} papers have no `author_ids`; counting their authors by name merges namesakes")
-    matcher = IdMatcher(authors)
     unknown = 0
     for rating in ratings:
-        if people := authors.get(matcher.find(rating["id"]) or ""):
+        if (found := joined.find(rating["id"])) and (people := authors[found["id"]]):
             delta = strength * (fmean(sorted(min(1, threshold / submissions[author]) for author in people)) - 1) + 0.0
             yield rating | {"percentile_delta": delta, "adjusted_percentile": max(0.0, rating["percentile"] + delta)}
         else:

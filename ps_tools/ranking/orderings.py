@@ -56,7 +56,10 @@ def read_orderings(records: Iterable[Record], skipped: Skipped) -> Iterator[Orde
             raise PsError(f"{describe(record)}: an ordering may hold {MAX_LENGTH:,} papers at most.")
         ranking, judge = _ids(record, "ranking"), _name(record, "judge")
         if len(ranking) < 2:
-            raise PsError(f"{describe(record)}: an ordering needs at least two papers, and this has {len(ranking)}.")
+            raise PsError(
+                f"{describe(record)}: an ordering needs at least two papers, and this has {len(ranking)}. "
+                "In a sheet, put `;` between the ids, best first: a; b; c."
+            )
         if (batch := _name(record, "batch")) is not None:
             key, content = (_name(record, "tournament"), judge, batch), hash(tuple(ranking))
             if key in seen:

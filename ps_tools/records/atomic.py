@@ -14,6 +14,7 @@ from typing import BinaryIO
 from ps_tools.errors import PsError
 
 _SCRATCH_NAMES = f".*.{'[0-9a-f]' * 8}.part"
+_RENAME_EXCHANGE = 2
 _SECONDS_IN_A_WEEK = 7 * 86_400
 
 
@@ -91,7 +92,8 @@ def replace_file(path: Path, made: Path) -> None:
 
 
 @contextmanager
-def atomic_file(path: Path) -> Iterator[BinaryIO]:
+def atomic_file(path: Path, before_replacing: Callable[[Path], None] | None = None) -> Iterator[BinaryIO]:
+    """Yield a scratch file that becomes `path`. `before_replacing` is shown the finished scratch file."""
     if path.exists() and not path.is_file():
         # A device or a named pipe must be written to, not replaced.
         with path.open("wb") as file:
@@ -106,6 +108,8 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        if before_replacing:
+            before_replacing(scratch)
         scratch.replace(path)
 
 
@@ -119,6 +123,21 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         if path.is_dir():
             path.rmdir()
         scratch.rename(path)
+
+
+def exchange_folders(one: Path, other: Path) -> None:
+    """Swap two folders in one step. Raise `OSError` where the system or the file system cannot."""
+    import ctypes
+
+    if sys.platform not in ("linux", "darwin"):
+        raise OSError(errno.ENOTSUP, "folders cannot be exchanged")
+    system, first, second = ctypes.CDLL(None, use_errno=True), bytes(one.absolute()), bytes(other.absolute())
+    if hasattr(system, "renamex_np"):
+        failed = system.renamex_np(first, second, _RENAME_EXCHANGE)
+    else:
+        failed = not hasattr(system, "renameat2") or system.renameat2(0, first, 0, second, _RENAME_EXCHANGE)
+    if failed:
+        raise OSError(ctypes.get_errno(), "folders cannot be exchanged")
 
 
 def require_disk(folder: Path, needed: float, purpose: str) -> None:

@@ -112,6 +112,8 @@ _AGAINST_A_REJECT = re.compile(
     r"^[a-z]+\W+(?:no|n|false|0)\W*$|(?<!not )(?<!not be )\baccept(?:ed)?\b|\?|overturn|revers"
 )
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
+_SHORT_YEAR = re.compile(r"[A-Za-z]{0,12}\W{0,2}(\d\d)(?:\.0)?")
+_FIRST_SHORT_YEAR = 69  # as POSIX reads two digits: 1969 to 2068
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?")
 _PLAIN_SIGNS = str.maketrans("−－＋．，", "--+.,")
 _SPACING = re.compile(r"[\s_-]+")
@@ -129,6 +131,11 @@ class Parsed(NamedTuple):
 def place_of(record: Record) -> str:
     """The file and line that a record came from, if that is known."""
     return str(record.get(AS_READ, {}).get("place", ""))
+
+
+def file_of(record: Record) -> str:
+    """Return the file that a record came from, or "" if that is not known."""
+    return place_of(record).rpartition(":")[0]
 
 
 def describe(record: Record) -> str:
@@ -268,9 +275,12 @@ def parse_decision(value: object) -> bool | None:
 
 
 def year_of(record: Record) -> int | None:
-    """The year, also when it is typed as "ICLR 2024" or as a date."""
-    found = _YEAR.search(str(record.get("year")))
-    return int(found[0]) if found else None
+    """Return the year, also when it is typed as "ICLR 2024", as a date, or with two digits."""
+    if found := _YEAR.search(typed := str(record.get("year"))):
+        return int(found[0])
+    if short := _SHORT_YEAR.fullmatch(typed.strip()):
+        return int(short[1]) + (1900 if int(short[1]) >= _FIRST_SHORT_YEAR else 2000)
+    return None
 
 
 def edition_of(record: Record) -> str:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from ps_tools.errors import PsError
+from ps_tools.records.text import composed
 
 _WHOLE_NUMBER = re.compile(r"(\d+)(?:[.,]0)?")
 
@@ -14,7 +15,13 @@ def id_text(number: object) -> str:
     return str(number).removesuffix(".0")
 
 
-def _as_number(name: str) -> str | None:
+def normal_id(typed: str | float) -> str:
+    """Return an id as text, with no spaces around it and its accents composed."""
+    return composed(typed.strip()) if isinstance(typed, str) else id_text(typed)
+
+
+def as_number(name: str) -> str | None:
+    """Return a numeric id without the zeros that a spreadsheet drops or adds, or None for any other id."""
     found = _WHOLE_NUMBER.fullmatch(name)
     return found[1].lstrip("0") if found else None
 
@@ -26,14 +33,14 @@ class IdMatcher:
         self._known = set(known)
         self._by_number: dict[str | None, list[str]] = defaultdict(list)
         for name in sorted(self._known):
-            if (number := _as_number(name)) is not None:
+            if (number := as_number(name)) is not None:
                 self._by_number[number].append(name)
         self._matched_by: dict[str, str] = {}
 
     def find(self, wanted: object) -> str | None:
         """The known id that stands for the same paper. Raises `PsError` where zeros make that ambiguous."""
         name = str(wanted)
-        matches = [name] if name in self._known else self._by_number.get(_as_number(name))
+        matches = [name] if name in self._known else self._by_number.get(as_number(name))
         if not matches:
             return None
         rivals = {*matches, name} if len(matches) > 1 else {name, self._matched_by.setdefault(matches[0], name)}

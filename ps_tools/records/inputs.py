@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from ps_tools.errors import ArgumentError
-from ps_tools.records.fields import Record
-from ps_tools.records.labels import join_labels
+from ps_tools.records.fields import KNOWN_FIELDS, Record, with_warnings, year_of
+from ps_tools.records.joining import TRUTH_FIELDS, JoinedPapers
 from ps_tools.records.paper_files import is_paper
 from ps_tools.records.plain import plain_record
 from ps_tools.records.reading import Reader
@@ -30,7 +30,7 @@ class Files(Records):
     def __init__(self, names: Sequence[str], reader: Reader) -> None:
         self.names = names
         self.reader = reader
-        super().__init__(self._read(), list(map(os.path.abspath, names)))
+        super().__init__(self._read())
 
     def _read(self) -> Iterator[Record]:
         yield from reported(read_input(self))
@@ -73,21 +73,48 @@ def read_input(given: Input, **options: Any) -> Iterator[Record]:
 
 
 def read_papers(given: Input) -> Iterator[Record]:
-    """For work that reads the papers, and so tries a sheet's failed rows again."""
-    return read_input(given, retries=True)
+    """Read records for work on the papers themselves, which tries a sheet's failed rows again."""
+    return _with_doubts(read_input(given, retries=True))
+
+
+def _with_doubts(records: Iterable[Record]) -> Iterator[Record]:
+    seen: set[str] = set()
+    for record in records:
+        if record.get("id") is not None and str(record["id"]) in seen:
+            record = with_warnings(record, ["this id comes twice; give each paper an id of its own"])
+        if str(record.get("year") or "").strip() and year_of(record) is None:
+            record = with_warnings(record, [f"{str(record['year'])[:20]!r} is no `year`; write it as in 2024"])
+        seen.add(str(record.get("id")))
+        yield record
 
 
 def read_side(given: Input, expected: Sequence[str] = ()) -> Iterator[Record]:
-    """For a second input, such as labels, which may lack the columns that are mapped for the first."""
-    return read_input(given, strict=True, expected=expected, lenient_columns=True)
+    """Read a second input, such as labels, which may lack the columns that are mapped for the first."""
+    parts = [read_input(each, strict=True, expected=expected, lenient_columns=True) for each in several(given)]
+    return chain.from_iterable(parts)
+
+
+def read_joined(given: Input, facts: Sequence[str] = (), extras: Sequence[str] = ()) -> JoinedPapers:
+    """Read second inputs that say more of the papers, as one record for each id."""
+    expected = [name for name in (*facts, *extras) if name not in KNOWN_FIELDS]
+    return JoinedPapers(read_side(given, expected), facts, extras)
+
+
+def with_labels(
+    records: Iterable[Record], labels: Input | None, carried: Sequence[str] = (), *, people: bool = False
+) -> Iterator[Record]:
+    """Give records the truth and the `carried` fields that `labels` holds for their ids, and if asked the people."""
+    if labels is not None:
+        records = read_joined(labels, (*TRUTH_FIELDS, *carried), ["citations"]).add_to(records, "labels", people=people)
+    yield from records
 
 
 def read_labelled(
     given: Input, labels: Input | None, expected: Sequence[str] = (), carried: Sequence[str] = (), papers: bool = True
 ) -> Iterator[Record]:
-    """For work that fits or measures, with the truth and the `carried` fields from `labels`. A bad line stops it."""
+    """Read records for work that fits or measures, with their `labels`. A bad line stops it."""
     records = read_input(given, papers=papers, strict=True, expected=expected, lenient_columns=labels is not None)
-    return records if labels is None else join_labels(records, read_side(labels, carried), carried)
+    return with_labels(records, labels, carried, people=papers)
 
 
 def several(given: Input) -> list[Input]:

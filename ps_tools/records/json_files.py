@@ -10,7 +10,7 @@ from typing import Any
 from ps_tools.errors import PaperError, PsError
 from ps_tools.records.fields import Parsed
 from ps_tools.records.identity import id_text
-from ps_tools.records.text import decode, lines_of, read_whole
+from ps_tools.records.text import Decoder, lines_of, read_whole
 
 MAX_JSON_BYTES = 256 * 2**20
 MAX_NESTING = 100
@@ -28,13 +28,15 @@ _DECODER = json.JSONDecoder(parse_constant=lambda _: None, parse_float=_finite_o
 _AS_TYPED = json.JSONDecoder(parse_constant=lambda _: None, parse_float=id_text)
 
 
-def read_json_lines(file: io.BufferedReader, name: str, id_key: str, *, in_array: bool = False) -> Iterator[Parsed]:
+def read_json_lines(
+    file: io.BufferedReader, decode: Decoder, id_key: str, *, in_array: bool = False
+) -> Iterator[Parsed]:
     """`id_key` is the file's own name for the id."""
-    for number, line in enumerate(lines_of(file, name), 1):
+    for number, line in enumerate(lines_of(file, decode), 1):
         if number == 1 and line.startswith(b"%PDF"):
-            raise PsError(f"{name} holds a PDF. Give it as an argument, with a name that ends in .pdf.")
+            raise PsError(f"{decode.name} holds a PDF. Give it as an argument, with a name that ends in .pdf.")
         try:
-            text = decode(line, "this line").strip()
+            text = decode(line).strip()
             if in_array:
                 text = text.strip("[],")
             if not text:
@@ -49,13 +51,13 @@ def read_json_lines(file: io.BufferedReader, name: str, id_key: str, *, in_array
             yield Parsed(number, {}, f"not valid JSON ({_why(error)}); JSONL holds one whole object a line")
 
 
-def read_json(file: io.BufferedReader, name: str, id_key: str) -> Iterator[Parsed]:
+def read_json(file: io.BufferedReader, decode: Decoder, id_key: str) -> Iterator[Parsed]:
     """One record, an array of them, or JSONL under this name, as pandas writes it."""
-    data = read_whole(file, MAX_JSON_BYTES)
+    name, data = decode.name, read_whole(file, MAX_JSON_BYTES)
     if data is None:
-        yield from read_json_lines(_rewound_array(file, name), name, id_key, in_array=True)
+        yield from read_json_lines(_rewound_array(file, name), decode, id_key, in_array=True)
         return
-    text = decode(data, name)
+    text = decode(data)
     del data
     try:
         values = _values(text, _DECODER)
@@ -64,7 +66,7 @@ def read_json(file: io.BufferedReader, name: str, id_key: str) -> Iterator[Parse
                 _restore_ids(value, as_typed, id_key)
     except (ValueError, RecursionError) as error:
         if isinstance(error, json.JSONDecodeError) and error.msg == "Extra data":
-            yield from read_json_lines(io.BufferedReader(io.BytesIO(text.encode())), name, id_key)
+            yield from read_json_lines(io.BufferedReader(io.BytesIO(text.encode())), decode, id_key)
             return
         place = f"{name}:{error.lineno}" if isinstance(error, json.JSONDecodeError) else name
         hint = "" if text.rstrip().endswith(("]", "}")) else " The file may be cut short."

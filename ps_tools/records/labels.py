@@ -7,13 +7,10 @@ from dataclasses import dataclass, field
 from ps_tools.errors import PsError
 from ps_tools.progress import alert
 from ps_tools.records.fields import Record, describe, has_failed, lookup, parse_decision, parse_number, year_of
-from ps_tools.records.identity import IdMatcher
 
-_TRUTH_FIELDS = ("decision", "rating", "year", "venue", "implied_reject", "citations")
 IN_TRAINING = "that the model was trained on"
 """Why a paper is left out of a measure or a calibration."""
 LEAKING = "the model learned from papers that leak their decisions, so its figures on such papers are too good"
-_MEANINGS = {"decision": parse_decision, "rating": parse_number}
 
 
 @dataclass
@@ -75,35 +72,6 @@ def require_both_classes(accepts: int, rejects: int, least: int, purpose: str, s
             f"{cause}: {purpose} needs at least {least} accepted and {least} rejected, and the input has "
             f"{accepts} and {rejects}" + (f" ({skipped})." if skipped.total else ".")
         )
-
-
-def join_labels(records: Iterable[Record], labels: Iterable[Record], extra: Iterable[str] = ()) -> Iterator[Record]:
-    """Give records the truth, and any `extra` fields, that `labels` holds for their ids."""
-    names = (*_TRUTH_FIELDS, *extra)
-    truth: dict[str, Record] = {}
-    for label in labels:
-        if label.get("id") is None:
-            raise PsError(f"{describe(label)}: a label needs an `id`. Name its column with `map={{'id': 'COLUMN'}}`.")
-        number_in(label, "rating")
-        known = truth.setdefault(str(label["id"]), {})
-        for name in names:
-            if (value := lookup(label, name)) is None or value == "":
-                continue
-            meaning = _MEANINGS.get(name)
-            if name in known and meaning and meaning(known[name]) != meaning(value):
-                raise PsError(f"{describe(label)}: this id has two different {name}s. Keep one.")
-            known.setdefault(name, value)
-    ids = IdMatcher(truth)
-    example = None
-    matched = False
-    for record in records:
-        example = example or str(record.get("id"))
-        if (found := ids.find(record.get("id"))) is not None:
-            matched = True
-            record.update(truth[found])
-        yield record
-    if example and not matched:
-        raise PsError(f"`labels=` has none of the input's ids: {next(iter(truth), None)!r} there, {example!r} here.")
 
 
 def named_split(record: Record) -> str | None:

@@ -4,7 +4,7 @@ import gzip
 import io
 import sys
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,7 +22,7 @@ from ps_tools.records.fields import (
     mistyped,
     set_aside,
 )
-from ps_tools.records.identity import id_text
+from ps_tools.records.identity import normal_id
 from ps_tools.records.json_files import read_json, read_json_lines
 from ps_tools.records.paper_files import is_paper, is_source, paper_id, papers_in
 from ps_tools.records.parquet import read_parquet
@@ -30,7 +30,7 @@ from ps_tools.records.paths import absolute, make_absolute
 from ps_tools.records.sheets import to_records as sheets
 from ps_tools.records.sheets.cells import is_row
 from ps_tools.records.sheets.header import KnownHeaders
-from ps_tools.records.text import decode
+from ps_tools.records.text import Decoder, composed
 
 MAX_TEXT_BYTES = 5 * 2**20
 RECORD_SUFFIXES = (".jsonl", ".ndjson", ".json", ".parquet", *sheets.SUFFIXES, "")
@@ -56,8 +56,6 @@ class Reader:
     """Whether a sheet's papers will be read again, so that an earlier run's failures and titles do not count."""
     remembers: bool = False
     """Whether each record gets an `AS_READ` for messages, and the columns used of a sheet are logged."""
-    on_stdin: Callable[[Record], None] | None = None
-    """Is shown each record that comes from stdin."""
 
     def __post_init__(self) -> None:
         for name in self.columns.keys() - KNOWN_FIELDS:
@@ -98,32 +96,40 @@ class Reader:
                 names.append(name)
         return names
 
-    def sheet_reader(self, name: str) -> sheets.SheetReader:
+    def read_file(self, path: Path, named_like: Path | None = None) -> Iterator[Record]:
+        """Read a file of records, in the format that its name or that of `named_like` gives."""
+        name = str(named_like or path)
+        label, root = ("stdin", self.root) if name == "-" else (name, Path(name).parent)
+        suffix = record_suffix(Path(name))
+        with open_input(str(path), is_packed=name.lower().endswith(".gz")) as file:
+            if suffix in sheets.SUFFIXES:
+                found = self._sheet_reader(name).read(file, suffix)
+            elif suffix == ".parquet":
+                found = self._from_json(read_parquet(file, label), label)
+            else:
+                read = read_json if suffix == ".json" else read_json_lines
+                found = self._from_json(read(file, self._decoder(label), self.columns.get("id", "id")), label)
+            for parsed in found:
+                yield self._finish(parsed, f"{label}:{parsed.place}", root)
+
+    def unread_parts(self, path: Path) -> str:
+        """Say what a file may hold beside its records, or return "" if it holds nothing else."""
+        if (suffix := record_suffix(path)) not in sheets.SUFFIXES:
+            return ""
+        with open_input(str(path)) as file:
+            return self._sheet_reader(str(path)).unread_parts(file, suffix)
+
+    def _decoder(self, name: str) -> Decoder:
+        return Decoder(name, is_quiet=not self.remembers)
+
+    def _sheet_reader(self, name: str) -> sheets.SheetReader:
         vocabulary = KnownHeaders(self.columns, self.expected)
         return sheets.SheetReader(
             name, Path(name).parent, vocabulary, self.lenient_columns, self.retries, self.remembers
         )
 
-    def _read_one(self, name: str) -> Iterator[Record]:
-        if is_paper(name):
-            yield _paper_record(name)
-            return
-        label = "stdin" if name == "-" else name
-        root = self.root if name == "-" else Path(name).parent
-        suffix = record_suffix(Path(name))
-        with open_input(name) as file:
-            if suffix in sheets.SUFFIXES:
-                found = self.sheet_reader(name).read(file, suffix)
-            elif suffix == ".parquet":
-                found = self._from_json(read_parquet(file, label), label)
-            else:
-                read = read_json if suffix == ".json" else read_json_lines
-                found = self._from_json(read(file, label, self.columns.get("id", "id")), label)
-            for parsed in found:
-                record = self._finish(parsed, f"{label}:{parsed.place}", root)
-                if name == "-" and self.on_stdin:
-                    self.on_stdin(record)
-                yield record
+    def _read_one(self, name: str) -> Iterable[Record]:
+        return [_paper_record(self._decoder(name))] if is_paper(name) else self.read_file(Path(name))
 
     def _from_json(self, values: Iterable[Parsed], label: str) -> Iterator[Parsed]:
         unmapped = set(self.columns.values())
@@ -155,12 +161,25 @@ class Reader:
             record[AS_READ] = {"place": origin, "failed": has_failed(record), "warnings": listed(record, "warnings")}
         if record.get("id") is None and record.get("corpusid") is not None:  # Semantic Scholar's, as in LitSearch
             record["id"] = record["corpusid"]
-        if isinstance(record.get("id"), int | float):
-            record["id"] = id_text(record["id"])
-        elif record.get("id") is None and isinstance(record.get("pdf"), str):
+        if record.get("id") is None and isinstance(record.get("pdf"), str):
             record["id"] = record["pdf"].rpartition(".")[0] if is_paper(record["pdf"]) else record["pdf"]
+        _normalize(record)
         make_absolute(record, root)
         return record
+
+
+def _normalize(record: Record) -> None:
+    """Give ids and text one spelling, so that nothing later needs to. What is marked as anonymized stays as it is."""
+    if isinstance(record.get("id"), str | int | float):
+        record["id"] = normal_id(record["id"])
+    for name in ("ranking", "shown"):
+        if isinstance(ids := record.get(name), list):
+            record[name] = [normal_id(each) if isinstance(each, str) else each for each in ids]
+    if isinstance(titles := record.get("titles"), dict):
+        record["titles"] = {normal_id(name): title for name, title in titles.items()}
+    for name in ("title", "abstract", "tldr", "text"):
+        if isinstance(text := record.get(name), str) and name not in listed(record, "anonymized"):
+            record[name] = composed(text)
 
 
 def record_suffix(path: Path) -> str:
@@ -168,8 +187,9 @@ def record_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _paper_record(name: str) -> Record:
-    record: Record = {"id": paper_id(name)}
+def _paper_record(decode: Decoder) -> Record:
+    name = decode.name
+    record: Record = {"id": normal_id(paper_id(name))}
     if is_source(name):
         return record | {"source": absolute(name)}
     if name.lower().endswith(".pdf"):
@@ -177,7 +197,7 @@ def _paper_record(name: str) -> Record:
     try:
         if Path(name).stat().st_size > MAX_TEXT_BYTES:
             raise PaperError("too_large", f"{name} is over {MAX_TEXT_BYTES >> 20} MB; give the paper alone")
-        text = decode(Path(name).read_bytes(), name).replace("\r\n", "\n").replace("\r", "\n")
+        text = composed(decode(Path(name).read_bytes())).replace("\r\n", "\n").replace("\r", "\n")
         if not text.strip():
             raise PaperError("empty", f"{name} is empty; save or download it again")
         if text.count("\0") > len(text) / 100:
@@ -192,12 +212,12 @@ def _paper_record(name: str) -> Record:
 
 
 @contextmanager
-def open_input(name: str) -> Iterator[io.BufferedReader]:
-    """A file's bytes, unpacked if its name ends in .gz. `-` is stdin."""
+def open_input(name: str, is_packed: bool = False) -> Iterator[io.BufferedReader]:
+    """A file's bytes, unpacked if `is_packed` or its name ends in .gz. `-` is stdin."""
     if name == "-":
         # A reader of our own: Python aborts at exit if a thread is still waiting on sys.stdin's.
         file = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
-    elif name.lower().endswith(".gz"):
+    elif is_packed or name.lower().endswith(".gz"):
         file = io.BufferedReader(gzip.GzipFile(name))
     else:
         file = Path(name).open("rb")  # noqa: SIM115

@@ -1,6 +1,5 @@
 """What the front door's functions return: records to iterate, save, show, or turn into a DataFrame."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import wraps
 from itertools import islice
@@ -11,21 +10,17 @@ from ps_tools.arguments import Arguments, as_names, checked
 from ps_tools.errors import PsError
 from ps_tools.extras import require_extra
 from ps_tools.records.fields import SHEET_ROW, Record, without
-from ps_tools.records.overwriting import unless_input_is_lost
 from ps_tools.records.preview import as_html, as_text
-from ps_tools.records.reading import Reader
 from ps_tools.records.reporting import reported
 from ps_tools.records.sorting import sort_records
 from ps_tools.records.spool import Spool
-from ps_tools.records.writing import only_fields, save_records
+from ps_tools.records.writing import save_records
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 
 class _Result:
-    sources: Sequence[str] = ()
-    """The files that it was made from."""
     index: Any = None
     """That of the DataFrame whose rows these are."""
 
@@ -36,7 +31,7 @@ class _Result:
     def save(
         self, path: str | Path, *, fields: Sequence[str] = (), sort: Sequence[str] = (), top: int | None = None
     ) -> None:
-        """Write a file, whole or not at all. An input is replaced only by an output that holds all of it.
+        """Write a file, whole or not at all. An old file that holds more than the new one is kept as `NAME~`.
 
         Args:
             path: A .jsonl, .jsonl.gz, .json, .csv, .tsv or .xlsx file.
@@ -46,10 +41,7 @@ class _Result:
         """
         path = Path(path).expanduser()
         records = sort_records(self._records(), as_names(sort)) if sort else self._records()
-        records = only_fields(islice(records, top), as_names(fields))
-        if path.is_file() and any(os.path.isfile(source) and path.samefile(source) for source in self.sources):  # noqa: PTH113
-            records = unless_input_is_lost(records, path, Reader())
-        save_records(records, path, fields=as_names(fields), single=isinstance(self, Summary))
+        save_records(islice(records, top), path, fields=as_names(fields), single=isinstance(self, Summary))
 
     def to_pandas(self) -> "DataFrame":
         """A DataFrame with a row for each record and a column for each field.
@@ -78,8 +70,7 @@ class Summary(_Result, dict[str, Any]):
 class Records(_Result):
     """A sequence of dicts. They wait in a temporary file, so each access gives a fresh copy."""
 
-    def __init__(self, records: Iterable[Record], sources: Sequence[str] = ()) -> None:
-        self.sources = sources
+    def __init__(self, records: Iterable[Record]) -> None:
         self._coming = iter(records)
         self._kept = Spool()
         self._fault: BaseException | None = None
@@ -126,7 +117,7 @@ class Records(_Result):
         return self._kept[places] if isinstance(places, int) else [self._kept[place] for place in places]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Records, (list(self), self.sources), {"index": self.index}
+        return Records, (list(self),), {"index": self.index}
 
     def __repr__(self) -> str:
         return as_text(self)
@@ -165,7 +156,7 @@ def _record_function(
 
     @wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Records:
-        records = Records(stream(*args, **kwargs), _files_among([*args, *kwargs.values()]))
+        records = Records(stream(*args, **kwargs))
         given: Any = args[0] if args else kwargs.get(function.__code__.co_varnames[0])
         if keeps_rows and (isinstance(given, Records) or hasattr(given, "itertuples")):
             records.index = given.index
@@ -182,20 +173,6 @@ def gives_summary(function: Callable[Arguments, Record]) -> Callable[Arguments, 
 
     @wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Summary:
-        summary = Summary(checked(function)(*args, **kwargs))
-        summary.sources = _files_among([*args, *kwargs.values()])
-        return summary
+        return Summary(checked(function)(*args, **kwargs))
 
     return call
-
-
-def _files_among(values: Iterable[Any]) -> list[str]:
-    files: list[str] = []
-    for value in values:
-        if isinstance(value, _Result):
-            files += value.sources
-        elif isinstance(value, str | os.PathLike):
-            files.append(os.path.abspath(os.path.expanduser(value)))  # noqa: PTH100, PTH111
-        elif isinstance(value, list | tuple):
-            files += _files_among(value)
-    return files

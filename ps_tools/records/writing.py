@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import TextIO
 
 from ps_tools.errors import PsError
-from ps_tools.progress import log
-from ps_tools.records.atomic import atomic_file
-from ps_tools.records.fields import SCORE_FIELDS, Record, lookup, mistyped
-from ps_tools.records.overwriting import is_log, unless_all_failed
+from ps_tools.records.fields import Record, mistyped
 from ps_tools.records.paths import relative_to
 from ps_tools.records.reading import record_suffix
+from ps_tools.records.replacing import replacing, unless_all_failed
+from ps_tools.records.selecting import only_fields
 from ps_tools.records.sheets.from_records import write_delimited, write_excel
 
 _FORMAT_OF_SUFFIX = {
@@ -60,14 +59,12 @@ def save_records(
     If none of the records is good, a file that has good ones stays as it is. A `single` record is saved in a .json file
     as that object, and not as an array of one.
     """
-    if is_log(path):
-        raise PsError(f"{path} is a log of paid replies, and is never overwritten. Name another file.")
     kind = kind or format_of(path) or "jsonl"
     if single and kind == "json":
         kind = "jsonl"
     records = only_fields((relative_to(record, path.parent) for record in unless_all_failed(records, path)), fields)
     if kind == "xlsx":
-        with atomic_file(path) as file:
+        with replacing(path) as file:
             write_excel(records, file, every_field=bool(fields))
         return
     with open_output(path) as text:
@@ -76,7 +73,7 @@ def save_records(
 
 @contextmanager
 def open_output(path: Path) -> Iterator[TextIO]:
-    with atomic_file(path) as file:
+    with replacing(path) as file:
         # No name or time in the gzip header, so that equal records give equal files.
         packed = gzip.GzipFile("", "wb", 6, file, mtime=0) if path.suffix.lower() == ".gz" else None
         text = io.TextIOWrapper(packed or file, encoding="utf-8", errors="backslashreplace", newline="")
@@ -104,22 +101,3 @@ def write_records(
         file.write("\n]\n")
     else:
         write_delimited(records, file, kind, is_file=is_file)
-
-
-def only_fields(records: Iterable[Record], fields: Sequence[str]) -> Iterable[Record]:
-    return _narrowed(records, fields) if fields else records
-
-
-def _narrowed(records: Iterable[Record], fields: Sequence[str]) -> Iterator[Record]:
-    unmarked = 0
-    for record in records:
-        unmarked += record.get("in_training") is True
-        chosen = {name: lookup(record, name) for name in fields}
-        if "in_training" in chosen and "in_training" not in record and record.get("model_fingerprint"):
-            chosen["in_training"] = False  # an empty cell would read as a mark that was lost
-        yield chosen
-    if unmarked and "in_training" not in fields and not set(fields).isdisjoint(SCORE_FIELDS):
-        log.warning(
-            f"the model was trained on {unmarked:,} of these papers. "
-            "Add in_training to `fields=`, or figures from them will flatter it"
-        )

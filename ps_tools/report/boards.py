@@ -8,7 +8,7 @@ import numpy as np
 
 from ps_tools.ranking.core.posterior import percentiles
 from ps_tools.ranking.ratings import fit_ratings
-from ps_tools.records.fields import Record, listed, parse_number, place_of, without
+from ps_tools.records.fields import Record, file_of, listed, parse_number, without
 from ps_tools.records.identity import id_text
 from ps_tools.report.material import Material
 from ps_tools.stats.dealing import linked_groups
@@ -58,10 +58,6 @@ def _papers_in(ordering: Record) -> list[str]:
     ]
 
 
-def _file_of(rating: Record) -> str:
-    return place_of(rating).rpartition(":")[0]
-
-
 def _stands_alone(ratings: list[Record], if_unknown: bool) -> bool:
     """Whether the percentiles were counted among just these papers."""
     first = _fits(ratings[0])
@@ -97,7 +93,7 @@ def _scales(ratings: list[Record], material: Material, linked: dict[str, int]) -
             ]
         if is_known and len(parts) == 1:
             return parts
-    for key, if_unknown in ((lambda rating: material.known[rating["id"]].get("year"), True), (_file_of, True)):
+    for key, if_unknown in ((lambda rating: material.known[rating["id"]].get("year"), True), (file_of, True)):
         parts = _split(ratings, key)
         if len(parts) > 1 and all(_stands_alone(part, if_unknown) for part in parts):
             return parts
@@ -107,7 +103,7 @@ def _scales(ratings: list[Record], material: Material, linked: dict[str, int]) -
 def _home(newcomer: Record, tournaments: Sequence[Tournament], material: Material) -> Tournament | None:
     """The tournament whose frozen file rated it or, failing that, the only one with the same fits."""
     file, fits = material.checksums.get(newcomer["ratings_sha256"]), set(_fits(newcomer))
-    named = [own for own in tournaments if own.ratings and _file_of(own.ratings[0]) == file]
+    named = [own for own in tournaments if own.ratings and file_of(own.ratings[0]) == file]
     alike = [own for own in tournaments if own.ratings and fits & set(_fits(own.ratings[0]))]
     return named[0] if len(named) == 1 else alike[0] if len(alike) == 1 else None
 

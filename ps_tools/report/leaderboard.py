@@ -15,7 +15,7 @@ from ps_tools.records.fields import Record, listed, parse_number
 from ps_tools.records.labels import Skipped, number_in
 from ps_tools.report.boards import Tournament, tournaments_in
 from ps_tools.report.costs import Spending, spending
-from ps_tools.report.material import Material, short_id
+from ps_tools.report.material import Material
 
 _MOST_WARNINGS = 12
 
@@ -38,7 +38,7 @@ class Leaderboard:
     def rows(self, material: Material) -> list[Record]:
         several = self.judges if len(self.judges) > 1 else {}
         return [
-            {"rank": rank, "id": short_id(name := rating["id"]), "title": material.title_of(name)}
+            {"rank": rank, "id": material.shown_id(name := rating["id"]), "title": material.title_of(name)}
             | {"year": material.known[name].get("year")}
             | {key: rating[key] for key in ("theta", "sigma", "percentile", "percentile_delta")}
             | {f"percentile by {judge}": own.get(name, {}).get("percentile") for judge, own in several.items()}

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from ps_tools.records.fields import Record, listed
 from ps_tools.report.leaderboard import Leaderboard
-from ps_tools.report.material import Material, short_id
+from ps_tools.report.material import Material
 
 DETAILS_A_FILE = 200
 
@@ -16,7 +16,7 @@ def _rounded(values: Iterable[float | None], digits: int) -> list[float | None]:
 def _papers(names: Sequence[str], material: Material) -> Record:
     known = [material.known[name] for name in names]
     return {
-        "id": list(map(short_id, names)),
+        "id": list(map(material.shown_id, names)),
         "title": list(map(material.title_of, names)),
         "typed": {row: own["typed_title"] for row, own in enumerate(known) if "typed_title" in own},
         "year": [own.get("year") for own in known],

@@ -6,12 +6,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from ps_tools.errors import PsError
-from ps_tools.papers.marks import authors_of, is_clean
-from ps_tools.papers.people import people_of
+from ps_tools.papers.aliases import alias, has_words, is_file_name, is_telling, names_someone, without_folders
+from ps_tools.papers.marks import is_clean
+from ps_tools.papers.people import impersonal, people_of, title_pages
 from ps_tools.papers.render import IMAGE_VIEWS, cleaned_summary
 from ps_tools.papers.rules.masking import masked, masked_title
 from ps_tools.progress import log
@@ -22,17 +24,20 @@ from ps_tools.records.fields import (
     VERDICT_FIELDS,
     Record,
     describe,
+    file_of,
     has_failed,
     listed,
     lookup,
     parse_decision,
     parse_number,
-    place_of,
     without,
     year_of,
 )
 from ps_tools.records.identity import IdMatcher
+from ps_tools.records.joining import TRUTH_FIELDS, JoinedPapers
 from ps_tools.records.labels import Skipped, number_in
+from ps_tools.records.people import names_of, with_people
+from ps_tools.records.spool import Spool
 from ps_tools.report.review_pages import shown_review
 from ps_tools.report.typeset import printable, typeset
 from ps_tools.sources.arxiv import link_to, parse_id
@@ -52,7 +57,7 @@ _ORDERED = (
 )
 _LONGEST_ABSTRACT = 6000
 _LINK = re.compile(r"https?://[^\s<>\"'()\\\x00-\x1f]{1,500}")
-_FOLDERS = re.compile(r"(?:\b[A-Z]:|~|\.\.?)?[/\\]?(?:[^\s/\\“]+[/\\])+")
+_LINK_FIELDS = ("link", "url", "forum", "pdf")
 _SCORED = (*SCORED_FIELDS, "draft", "draft_of")
 
 
@@ -73,12 +78,18 @@ class Material:
     drafts: list[Record] = field(default_factory=list)
     """Of ps-history. Their anonymized texts are kept to show what changed, unless abstracts are not shown."""
     failures: list[Record] = field(default_factory=list)
+    aliases: dict[str, str] = field(default_factory=dict)
+    """By id, the neutral id that is shown for one that may name someone."""
     checksums: dict[str, str] = field(default_factory=dict)
     """The file of ratings that each is of."""
     skipped: Skipped = field(default_factory=Skipped)
 
+    def shown_id(self, name: str) -> str:
+        """Return an id as the site shows it. A file's folders may name its owner, and so may its name."""
+        return self.aliases.get(name) or without_folders(name)
+
     def title_of(self, name: str) -> str:
-        return str(self.known[name].get("title") or f"Untitled ({short_id(name)})")
+        return str(self.known[name].get("title") or f"Untitled ({self.shown_id(name)})")
 
     def truth_of(self, name: str) -> Record:
         known = self.known[name]
@@ -95,25 +106,27 @@ class Material:
         shown.update(str(name) for ordering in self.orderings for name in listed(ordering, "ranking"))
         unrated = dict.fromkeys(each["id"] for each in self.authorships if each["id"] not in shown)
         causes = self.failures + [{"id": name, "cause": "it is in --papers, and has no result"} for name in unrated]
-        return [each | {"id": short_id(each["id"]), "title": self.known[each["id"]].get("title")} for each in causes]
-
-
-def short_id(name: str) -> str:
-    """A file's folders may name its owner. An old arXiv id is no path."""
-    return name if re.fullmatch(r"[a-z-]+/\d{7}(?:v\d+)?", name) else re.split(r"[/\\]", name.rstrip("/\\"))[-1]
+        return [
+            each | {"id": self.shown_id(each["id"]), "title": self.known[each["id"]].get("title")} for each in causes
+        ]
 
 
 def gather(records: Iterable[Record], papers: Iterable[Record], *, abstracts: bool = True) -> Material:
-    material = Material()
+    """Reduce the records, and what `papers` says of them, to a site's material."""
+    records = Spool(records)
+    joined = _joined_to(records, papers, abstracts)
+    people = _people_by_id(joined, records)
+    material = Material(aliases=_aliases(records, joined, people))
     skipped = material.skipped
     digests: dict[str, Any] = defaultdict(hashlib.sha256)
-    for number, record in enumerate(records, 1):
+    for number, given in enumerate(records, 1):
+        record = with_people(given, people.get(str(given.get("id")), ()))
         if has_failed(record):
-            _add_failure(material, record, number)
+            _add_failure(material, record, number, people)
             material.drafts += _drafts(record, material.failures[-1]["id"], material.failures[-1]["cause"], False)
             continue
         if record.get("ranking") is not None:
-            _add_ordering(material, record)
+            _add_ordering(material, record, people)
             continue
         name = str(record.get("id") if record.get("id") is not None else f"paper {number}")
         _learn(material, name, record, abstracts)
@@ -123,9 +136,8 @@ def gather(records: Iterable[Record], papers: Iterable[Record], *, abstracts: bo
             any(record.get(key) is not None for key in ("log_odds", "p_accept", "p_calibrated")),
         )
         if is_rated:
-            material.ratings.append(_kept(record, name, _RATED))
-            file = place_of(record).rpartition(":")[0] or "stdin"
-            digests[file].update(json.dumps(without(record, [AS_READ])).encode() + b"\n")
+            material.ratings.append(_kept(record | {"warnings": _warnings(record) or None}, name, _RATED))
+            digests[file_of(record) or "stdin"].update(json.dumps(without(given, [AS_READ])).encode() + b"\n")
         if is_scored:
             material.scores.append(_score(record, name))
         if is_reviewed := isinstance(record.get("review"), dict):
@@ -134,22 +146,13 @@ def gather(records: Iterable[Record], papers: Iterable[Record], *, abstracts: bo
             material.verdicts.append(_score(record, name))
         elif not (is_rated or is_scored or is_reviewed):
             skipped.add("with no score or rating")
-    rated, matched = (
-        set(material.known) | {str(name) for ordering in material.orderings for name in listed(ordering, "ranking")},
-        None,
-    )
-    ids = IdMatcher(rated)
-    for paper in papers:
-        name = ids.find(paper.get("id")) or str(paper.get("id"))
-        matched = matched or name in rated
-        _learn(material, name, paper, abstracts, overrules=True)
+    for name, paper in joined.items():
+        _learn(material, name, with_people(paper, people.get(name, ())), abstracts, overrules=True)
         material.authorships.append({"id": name} | {key: paper.get(key) for key in ("authors", "author_ids")})
     if not {"accept", "reject"} <= {material.known[each["id"]].get("decision") for each in material.verdicts}:
         for _ in material.verdicts:
             skipped.add("with a prompted rating, and neither a calibration nor decisions to measure it by")
         material.verdicts.clear()
-    if matched is False and rated:
-        log.warning("`papers=` has none of the input's ids")
     for label, digest in digests.items():
         # A file's own, which is the `ratings_sha256` that newcomers are given.
         own = hashlib.sha256(Path(label).read_bytes()) if label != "stdin" and Path(label).is_file() else digest
@@ -157,8 +160,52 @@ def gather(records: Iterable[Record], papers: Iterable[Record], *, abstracts: bo
     return material
 
 
+def _ids_in(record: Record) -> list[str]:
+    return [str(name) for name in listed(record, "ranking") or listed(record, "id")]
+
+
+def _joined_to(records: Iterable[Record], papers: Iterable[Record], abstracts: bool) -> dict[str, Record]:
+    """Return one record for each of the papers, by its id as the results spell it."""
+    facts = (*TRUTH_FIELDS, "title", *(["abstract"] if abstracts else []))
+    joined = JoinedPapers(papers, facts, ("date", *_LINK_FIELDS)).by_id
+    given = {name for record in records for name in _ids_in(record)} if joined else set()
+    ids = IdMatcher(given)
+    renamed = {ids.find(name) or name: paper for name, paper in joined.items()}
+    if given and given.isdisjoint(renamed):
+        log.warning("`papers=` has none of the input's ids")
+    return renamed
+
+
+def _people_by_id(joined: dict[str, Record], records: Iterable[Record]) -> dict[str, list[str]]:
+    """Gather each paper's people from all its records, before any of its text is read."""
+    named = (record for record in records if record.get("id") is not None)
+    everyone = JoinedPapers(chain(named, (paper | {"id": name} for name, paper in joined.items())))
+    return {name: names_of(paper) for name, paper in everyone.by_id.items()}
+
+
+def _aliases(records: Iterable[Record], joined: dict[str, Record], people: dict[str, list[str]]) -> dict[str, str]:
+    """Return an alias for each id that may name someone. A file's title page is read if its name has words."""
+    files: dict[str, Record] = {}
+    ids = set(joined)
+    for record in chain(records, joined.values()):
+        for name in _ids_in(record):
+            ids.add(name)
+            if is_file_name(name, record) and has_words(without_folders(name)):
+                files[name] = files.get(name, {}) | {key: record[key] for key in ("pdf", "source") if key in record}
+    bylines = {name: page.get("people", []) for name, page in zip(files, title_pages(files.values()), strict=True)}
+    return {
+        name: alias(name)
+        for name in sorted(ids)
+        if is_telling(without_folders(name), [*people.get(name, ()), *bylines.get(name, ())], is_file=name in files)
+    }
+
+
 def _kept(record: Record, name: str, keys: Iterable[str]) -> Record:
     return {"id": name} | {key: record[key] for key in (*keys, AS_READ) if record.get(key) is not None}
+
+
+def _warnings(record: Record) -> list[str]:
+    return [masked(str(warning), names_of(record))[:300] for warning in listed(record, "warnings")]
 
 
 def _drafts(record: Record, name: str, error: str, with_text: bool) -> list[Record]:
@@ -177,46 +224,45 @@ def _drafts(record: Record, name: str, error: str, with_text: bool) -> list[Reco
     ]
 
 
-def _add_failure(material: Material, record: Record, number: int) -> None:
+def _add_failure(material: Material, record: Record, number: int, people: dict[str, list[str]]) -> None:
     material.skipped.add("failed")
     name = str(record.get("id") if record.get("id") is not None else f"record {number}")
     if "round" in record:
-        name = f"round {record['round']} of {short_id(str(record.get('judge')))}"
+        name = f"round {record['round']} of {without_folders(str(record.get('judge')))}"
     if "shown" in record:
-        _add_ordering(material, without(record, ["ranking"]))
+        _add_ordering(material, without(record, ["ranking"]), people)
     _learn(material, name, record, False)
     cause = str(lookup(record, "error.message") or lookup(record, "error.code") or record["error"])[:400]
-    for path in (record.get(key) for key in ("pdf", "source", "id")):
-        cause = cause.replace(path, short_id(path)) if isinstance(path, str) and path else cause
-    material.failures.append({"id": name, "cause": printable(masked(_FOLDERS.sub("", cause), authors_of(record)))})
+    material.failures.append({"id": name, "cause": printable(impersonal(cause, record, names_of(record)))})
 
 
 def _link_of(name: str, record: Record) -> str | None:
-    given = (record.get(key) for key in ("link", "url", "forum", "pdf"))
-    if link := next((each for each in given if isinstance(each, str) and _LINK.fullmatch(each)), None):
+    links = (link for key in _LINK_FIELDS if isinstance(link := record.get(key), str) and _LINK.fullmatch(link))
+    if link := next((each for each in links if not names_someone(each, names_of(record))), None):
         return link
     return link_to("".join(found)) if (found := parse_id(name)) else None
 
 
-def _add_ordering(material: Material, record: Record) -> None:
+def _add_ordering(material: Material, record: Record, people: dict[str, list[str]]) -> None:
     material.orderings.append(_kept(record, "", _ORDERED))
     del material.orderings[-1]["id"]
     for name, title in (record["titles"] if isinstance(record.get("titles"), dict) else {}).items():
-        _learn(material, name, {"title": title}, False)
+        if "title" not in material.known[name]:
+            _learn(material, name, with_people({"title": title}, people.get(name, ())), False)
 
 
 def _learn(material: Material, name: str, record: Record, with_abstract: bool, *, overrules: bool = False) -> None:
-    accepted = parse_decision(record.get("decision"))
-    typed = masked_title(printable(str(record.get("title") or ""))[:400], authors_of(record))[:300]
+    accepted, people = parse_decision(record.get("decision")), names_of(record)
+    typed = masked_title(printable(str(record.get("title") or ""))[:400], people)[:300]
     title = typeset(typed)
     if with_abstract and isinstance(record.get("abstract"), str) and (overrules or name not in material.abstracts):
-        material.abstracts[name] = {"abstract": record["abstract"][:_LONGEST_ABSTRACT], "authors": authors_of(record)}
+        material.abstracts[name] = {"abstract": record["abstract"][:_LONGEST_ABSTRACT], "authors": people}
     facts = {
         "title": title or None,
         "typed_title": typed if typed != title else None,
-        "link": _link_of(name, record) if len(record) > 1 else None,
-        "date": printable(str(record.get("date") or ""))[:10] or None,
-        "venue": record.get("venue") and str(record["venue"])[:40],
+        "link": _link_of(name, record) if "id" in record else None,
+        "date": record.get("date") and printable(masked(str(record["date"])[:200], people))[:10],
+        "venue": record.get("venue") and masked(str(record["venue"])[:200], people)[:40],
         "year": year_of(record),
         "decision": None if accepted is None else "accept" if accepted else "reject",
         "rating": number_in(record, "rating"),
@@ -229,15 +275,17 @@ def _score(record: Record, name: str) -> Record:
     score = _kept(record, name, _SCORED) | {"model": str(record.get("model") or "an unnamed model")}
     # A model without a card is named as it was typed. A hub name has one slash.
     if score["model"].count("/") > 1 or "\\" in score["model"]:
-        score["model"] = short_id(score["model"])
+        score["model"] = without_folders(score["model"])
     for key in ("log_odds", "p_accept", "p_calibrated", "base_rate"):
         score[key] = number = number_in(record, key)
         if key != "log_odds" and number is not None and not 0 <= number <= 1:
             raise PsError(f"{describe(record)}: `{key}` is {number:g}, but a probability lies between 0 and 1.")
     score |= {key: number_in(record, key) for key in VERDICT_FIELDS}
-    score["warnings"] = [str(warning)[:300] for warning in listed(record, "warnings")]
+    score["warnings"] = _warnings(record)
+    if "draft" in score and names_someone(str(score["draft"]), names_of(record)):
+        del score["draft"]
     score["words"] = parse_number(record["found"].get("words")) if isinstance(record.get("found"), dict) else None
     score["images"] = {view: list(map(str, listed(record, view))) for view in IMAGE_VIEWS if is_clean(record, view)}
     # To draw the anonymized pages from, if there are none yet.
-    score["original"] = {"pdf": record.get("pdf"), "authors": authors_of(record)}
+    score["original"] = {"pdf": record.get("pdf"), "authors": names_of(record)}
     return score

@@ -15,7 +15,7 @@ from ps_tools.papers.structure.phrases import fold
 from ps_tools.parallel.mapping import map_records
 from ps_tools.records.fields import Record, has_failed
 from ps_tools.records.labels import is_flagged
-from ps_tools.report.material import Material, short_id
+from ps_tools.report.material import Material
 from ps_tools.stats.exact import wilson_interval
 
 MOST_UNEXPLAINED = 100
@@ -37,7 +37,7 @@ def described(score: Record, material: Material, cards: Sequence[Card]) -> Recor
     )
     return score | {
         "title": material.title_of(score["id"]),
-        "label": str(score.get("draft") or short_id(score["id"]))[:80],
+        "label": str(score.get("draft") or material.shown_id(score["id"]))[:80],
         "year": material.known[score["id"]].get("year"),
         "explanation": explanation,
         "chance": chance,

@@ -17,6 +17,7 @@ from ps_tools.llm.servers import OPENROUTER_URL
 from ps_tools.models.calibration import percent
 from ps_tools.models.card import Card, all_builtin_cards
 from ps_tools.models.language.published import PUBLISHED
+from ps_tools.progress import log
 from ps_tools.records.fields import Record
 from ps_tools.records.inputs import Input, file_names, read_input, read_side
 from ps_tools.records.labels import is_flagged
@@ -26,7 +27,7 @@ from ps_tools.records.writing import save_records
 from ps_tools.report.history_page import timeline
 from ps_tools.report.leaderboard import Leaderboard, build_leaderboards
 from ps_tools.report.listings import DETAILS_A_FILE, board_data, has_deltas, score_data
-from ps_tools.report.material import Material, gather, short_id
+from ps_tools.report.material import Material, gather
 from ps_tools.report.paper_pages import MOST_UNEXPLAINED, add_thumbnails, described, papers_with_pages
 from ps_tools.report.protocol import origin_of, protocol
 from ps_tools.report.publishing import publish, shows_papers
@@ -89,7 +90,13 @@ def write_report(
     material.skipped.report()
     rated = (each for board in site.boards for each in board.ratings)
     shown = {each["id"] for each in (*scores, *material.verdicts, *material.reviews, *rated)}
-    return {"papers": len(shown), "pages": list(site.pages), "missing": site.missing, "out_dir": absolute(out_dir)}
+    summary = {"papers": len(shown), "pages": list(site.pages), "missing": site.missing, "out_dir": absolute(out_dir)}
+    if material.aliases:
+        name, shown_as = next(iter(material.aliases.items()))
+        log.info(
+            f"{len(material.aliases):,} ids may name someone, so the site has others, such as {shown_as} for {name}"
+        )
+    return summary | ({"aliases": material.aliases} if material.aliases else {})
 
 
 @contextmanager
@@ -167,7 +174,7 @@ class Site:
             name = "leaderboard" if number == 1 else f"leaderboard-{number}"
             self._add_listing(name, board_data(board, material), [rating["id"] for rating in board.ratings])
             values = {"board": board, "boards": boards, "costs": costs, "data": name, "has_deltas": has_deltas(board)}
-            values["checksums"] = {checksum: short_id(file) for checksum, file in material.checksums.items()}
+            values["checksums"] = list(material.checksums)
             board.file = self.add("Leaderboard" if number == 1 else None, "leaderboard.html", f"{name}.html", **values)
         rows = (row | ({"board": own.name} if len(boards) > 1 else {}) for own in boards for row in own.rows(material))
         save_records(rows, self.folder / "leaderboard.csv")
@@ -190,7 +197,7 @@ class Site:
                 draft["page"] = file
         ranked = sorted(scores, key=lambda score: (-score["chance"], score["id"]))
         rows = (
-            {"rank": rank, "id": short_id(score["id"])}
+            {"rank": rank, "id": self._material.shown_id(score["id"])}
             | {key: score[key] for key in ("title", "year", "model", "chance")}
             | {"base_rate": score["rate"], "standing": score["standing"]}
             for rank, score in enumerate(ranked, 1)

@@ -9,9 +9,9 @@ from ps_tools.errors import PaperError
 from ps_tools.llm.questions import Messages, Question, object_of, parse_object, whole_number
 from ps_tools.llm.session import Session
 from ps_tools.models.chat_input import fenced
-from ps_tools.papers.marks import authors_of
 from ps_tools.papers.rules.masking import masked
 from ps_tools.records.fields import Record, listed
+from ps_tools.records.people import names_of
 from ps_tools.reviews.quotations import MARK
 
 # The dimensions are those of the PaperScorer paper's Appendix K.3.
@@ -53,7 +53,7 @@ def people_say(record: Record) -> list[str]:
     texts.append(("metareview", _as_text(record.get("metareview"))))
     if sum(len(text) for _, text in texts) > MAX_CHARACTERS:
         raise PaperError("too_large", f"its human reviews are over {MAX_CHARACTERS:,} characters; shorten them")
-    cleaned = ((tag, masked(text, authors_of(record))) for tag, text in texts)
+    cleaned = ((tag, masked(text, names_of(record))) for tag, text in texts)
     return [fenced(tag, text) for tag, text in cleaned if text]
 
 

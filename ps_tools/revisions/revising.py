@@ -20,12 +20,12 @@ from ps_tools.models.chat_input import summary_of
 from ps_tools.models.scorer import Paper, Scorer
 from ps_tools.models.scoring import score_records
 from ps_tools.papers.disguise import Disguise, without_names
-from ps_tools.papers.marks import authors_of
 from ps_tools.papers.people import people_of
 from ps_tools.papers.render import render_records, source_of
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.progress import step
 from ps_tools.records.fields import Record, fail, has_failed, listed, lookup, with_warnings
+from ps_tools.records.people import names_of
 from ps_tools.revisions.editors import Task, ask_editor
 from ps_tools.revisions.guards import objection
 from ps_tools.revisions.sources import FILE_BREAK, Part, Source, open_source
@@ -49,7 +49,7 @@ class Revising:
 
     def scored(self, source: Source, edits: Mapping[Part, str], record: Record) -> Record:
         """Raises `PaperError`, as for a draft that does not compile."""
-        facts = {"authors": authors_of(record), "year": record.get("year")}
+        facts = {"authors": names_of(record), "year": record.get("year")}
         key = fingerprint(source_of(record), source.edited(edits), facts)
         with self._lock, tempfile.TemporaryDirectory() as scratch:
             if key not in self._scores:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ps_tools.errors import PaperError, PsError
-from ps_tools.records.fields import Record, describe, fail, has_failed, parse_number
-from ps_tools.records.identity import IdMatcher
+from ps_tools.records.fields import Record, fail, has_failed, parse_number
+from ps_tools.records.joining import JoinedPapers
 
 DEFAULT_WEIGHT = 0.7
 MERITS = {"p_accept": 1, "percentile": 100}
@@ -105,18 +105,7 @@ def blended(candidates: Sequence[Record], weight: float) -> list[tuple[Record, f
 
 def with_chances(candidates: Iterable[Record], papers: Iterable[Record]) -> Iterator[Record]:
     """Give candidates the score or rating, `model` and `title` that `papers` holds for their ids."""
-    known: dict[str, Record] = {}
-    for paper in papers:
-        own = {name: paper[name] for name in ("title", "model", *MERITS) if paper.get(name) is not None}
-        if (name := merit_field(own)) and known.setdefault(str(paper.get("id")), own).get(name) != own[name]:
-            raise PsError(f"{describe(paper)}: this id has two different scores in `papers=`. Keep one, or fuse them.")
-    if not known:
+    joined = JoinedPapers(papers, tuple(MERITS), ("title", "model"))
+    if not any(map(merit_field, joined.by_id.values())):
         raise PsError("`papers=` has no record with a `p_accept` or a `percentile`. Run ps-score or ps-pl-fit first.")
-    candidates = list(candidates)
-    matcher = IdMatcher(known)
-    ids = [str(record.get("id")) for record in candidates if not has_failed(record)]
-    if ids and not any(map(matcher.find, ids)):
-        raise PsError(f"`papers=` has none of the input's ids: {next(iter(known))!r} there, {ids[0]!r} here.")
-    for record in candidates:
-        record.update({} if has_failed(record) else known.get(matcher.find(record.get("id")) or "", {}))
-        yield record
+    return joined.add_to(candidates, "papers")

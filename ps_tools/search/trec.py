@@ -8,11 +8,11 @@ from pathlib import Path
 
 from ps_tools.errors import PaperError, PsError
 from ps_tools.records.fields import AS_READ, Record, describe, fail, field_name, has_failed, parse_number
-from ps_tools.records.overwriting import unless_all_failed
 from ps_tools.records.reading import RECORD_SUFFIXES, open_input, record_suffix
+from ps_tools.records.replacing import unless_all_failed
 from ps_tools.records.sheets.delimited import holds_a_sheet
 from ps_tools.records.sheets.header import SEARCHED_ROWS
-from ps_tools.records.text import decode, lines_of
+from ps_tools.records.text import Decoder, lines_of
 from ps_tools.records.writing import open_output
 
 _NAMES = {
@@ -38,9 +38,10 @@ def is_trec(name: str | Path) -> bool:
 def _rows(path: Path, columns: int) -> Iterator[tuple[str, list[str]]]:
     """Each line's place and cells. With tabs between them, a cell may hold spaces."""
     with open_input(str(path)) as file:
-        lines = (part for line in lines_of(file, str(path)) for part in line.splitlines())
+        decode = Decoder(str(path))
+        lines = (part for line in lines_of(file, decode) for part in line.splitlines())
         for number, raw in enumerate(lines, 1):
-            line = decode(raw, f"{path}:{number}").strip()
+            line = decode(raw).strip()
             if line and not line.startswith("#"):
                 cells = line.split("\t") if line.count("\t") >= columns - 1 else line.split()
                 yield f"{path}:{number}", [cell.strip() for cell in cells if cell.strip()]

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ps_tools.errors import PaperError
-from ps_tools.papers.marks import authors_of
 from ps_tools.papers.preflight.findings import Finding
 from ps_tools.papers.preflight.identity import in_the_regions
 from ps_tools.papers.preflight.prose import in_the_prose
@@ -16,6 +15,7 @@ from ps_tools.papers.rules.later import appendix_of
 from ps_tools.papers.rules.removal import NO_AUTHOR_BLOCK, remove_from_text
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.records.fields import Record, text_field, with_warnings, without
+from ps_tools.records.people import names_of
 
 _MOST_UNRESOLVED = 15
 _PART_OF_THANKS = ("grant", "institution", "cluster", "ethics", "licence")
@@ -43,7 +43,7 @@ def check_record(record: Record, checking: Checking = Checking(), in_files: Sequ
 
     document = open_document(source_of(record))
     # Review mode hides the author block, whose names are still the ones to look for.
-    names = [*authors_of(record), *scrubbed(document)[1]]
+    names = [*names_of(record), *scrubbed(document)[1]]
     # It may name its authors, so it is not kept in the cache.
     with tempfile.TemporaryDirectory() as scratch:
         pdf = Path(scratch, "paper.pdf")
@@ -70,12 +70,12 @@ def _findings(record: Record, venue: Venue | None) -> tuple[list[Finding], list[
         from ps_tools.papers.preflight.metadata import in_the_figures, in_the_file, in_the_links
 
         with open_pdf(path) as document:
-            removal = remove_from_pdf(document, authors_of(record), whole=True)
+            removal = remove_from_pdf(document, names_of(record), whole=True)
             findings += [*in_the_file(document), *in_the_figures(document, removal.names)]
             links = list(in_the_links(document, removal.names))
             first_page = document[removal.pages[0].number - 1].get_text()
     elif text := text_field(record, "text") or text_field(record, "abstract"):
-        removal = remove_from_text(text, authors_of(record))
+        removal = remove_from_text(text, names_of(record))
     else:
         raise PaperError("no_content", "the record has no `pdf`, `text` or `abstract`; name its column with `map=`")
     findings += in_the_regions(removal)

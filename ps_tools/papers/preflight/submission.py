@@ -10,7 +10,6 @@ from ps_tools.papers.latex.document import Document, open_document
 from ps_tools.papers.latex.packing import cleaned_source
 from ps_tools.papers.latex.scrubbing import PLACEHOLDER_LINK
 from ps_tools.papers.latex.syntax import as_text, calls, edited
-from ps_tools.papers.marks import authors_of
 from ps_tools.papers.pdf.lines import PdfLines
 from ps_tools.papers.pdf.opening import open_pdf
 from ps_tools.papers.pdf.redaction import redacted_pdf
@@ -24,6 +23,7 @@ from ps_tools.papers.structure.layout import Kind
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.papers.structure.words import is_common
 from ps_tools.records.fields import Record, with_warnings
+from ps_tools.records.people import names_of
 
 _FRONT = (Kind.AUTHORS, Kind.ACKNOWLEDGMENTS, Kind.HIDDEN)
 
@@ -35,10 +35,10 @@ def with_submission(record: Record, out_dir: Path, checking: Checking) -> Record
         entry = Entry(out_dir, archive, ["submission"])
         files = {"pdf": entry.write("submission.pdf", pdf), "source": entry.write("source.zip", archive)}
         given, warnings = {"source": entry.path("source.zip")}, []
-        in_files = list(_in_the_archive(open_document(given["source"]), [*authors_of(record), *names]))
+        in_files = list(_in_the_archive(open_document(given["source"]), [*names_of(record), *names]))
     elif path := pdf_of(record):
-        pdf, names = _whole_pdf(path, authors_of(record))
-        entry = Entry(out_dir, path, ["submission", authors_of(record)])
+        pdf, names = _whole_pdf(path, names_of(record))
+        entry = Entry(out_dir, path, ["submission", names_of(record)])
         files = {"pdf": entry.write("submission.pdf", pdf)}
         given, in_files = {"pdf": entry.path("submission.pdf")}, []
         warnings = [
@@ -46,7 +46,7 @@ def with_submission(record: Record, out_dir: Path, checking: Checking) -> Record
         ]
     else:
         raise PaperError("no_pdf", "a submission is made from a PDF or a LaTeX source; give one")
-    checked = check_record(given | {"authors": [*authors_of(record), *names]}, checking, in_files)
+    checked = check_record(given | {"authors": [*names_of(record), *names]}, checking, in_files)
     found = {name: checked[name] for name in ("violations", "waived") if name in checked}
     return (
         with_warnings(record, warnings)

@@ -12,14 +12,18 @@ from ps_tools.records.fields import (
     WHOLE_NUMBER_FIELDS,
     parse_number,
 )
+from ps_tools.records.text import composed
 
 Cell = str | int | float | bool | dict[str, Any]
 """A workbook's dates and times are objects, such as {"date": "2026-01-31"}, so that they pass through JSON."""
+Style = dict[str, str]
+"""A workbook cell's `link` and its number `format`, each if it has one."""
 
 # A spreadsheet runs a cell that starts with one of these, unless it is a plain number or an apostrophe comes first.
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
 _PLAIN_NUMBER = re.compile(r"'* *(?:[-+][\d.,]+(?:[eE][-+]?\d+)? ?%?|[-+]) *")
-_NO_VALUE = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "-"})
+# With the errors that a spreadsheet shows for a formula, in any language: #DIV/0!, #WERT!, Err:502.
+_NO_VALUE = re.compile(r"na|n/a|nan|null|none|-|#[¡¿]?[^\W\d][\w/.]{0,20}[!?]?|err:\d+", re.IGNORECASE)
 _FAILURE = re.compile(r"failed \((\w+)\): (.*)", re.DOTALL)
 _BETWEEN_WARNINGS = " | "
 # The cells of such a row may be another's, so only the user can say that they are right.
@@ -49,7 +53,7 @@ def cell_text(cell: Cell) -> str:
 
 def read_cell(field: str, cell: Cell) -> Any:
     """The value that a cell gives a field, or None."""
-    text = cell_text(cell).strip()
+    text = composed(cell_text(cell).strip())
     if text.startswith("'") and _PLAIN_NUMBER.fullmatch(text):
         text = text[1:]
     if not text:
@@ -57,7 +61,7 @@ def read_cell(field: str, cell: Cell) -> Any:
     if field in NUMBER_FIELDS:
         number = parse_number(text)
         if number is None:
-            return None if text.lower() in _NO_VALUE else text
+            return None if _NO_VALUE.fullmatch(text) else text
         return int(number) if field in WHOLE_NUMBER_FIELDS and number.is_integer() else number
     if field in NAME_LIST_FIELDS and not text.startswith(('["', "[{")):
         # A gap among authors is nothing, but one in an ordering is a lost paper, and must be reported.
@@ -98,6 +102,9 @@ def write_cell(field: str, value: object, *, readable: bool) -> Cell:
 def is_row(value: object) -> bool:
     """Whether a `sheet_row` that came through JSON is as we write it."""
     if not isinstance(value, dict) or not isinstance(columns := value.get("columns"), list):
+        return False
+    styles = value.get("styles", {})
+    if not isinstance(styles, dict) or not all(isinstance(style, dict) for style in styles.values()):
         return False
     return isinstance(value.get("results", []), list) and all(
         isinstance(column, list)

@@ -9,7 +9,6 @@ from pathlib import Path
 from ps_tools.errors import PsError
 from ps_tools.records.sheets.cells import unguard
 from ps_tools.records.sheets.header import SEARCHED_ROWS, Grid, KnownHeaders, Row, is_blank
-from ps_tools.records.text import decode
 
 _SEPARATORS = ",;\t|"
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
@@ -138,9 +137,3 @@ class _Parser:
             return all(len(row) == self._width for row in rows)
         ids = [row[self._id_column].strip() for row in (rows[0], rows[-1])]
         return all(re.fullmatch(r"[\w./-]+", name) for name in ids) and ids[0].isdigit() == ids[1].isdigit()
-
-
-def decode_sheet(data: bytes, name: str) -> str:
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise PsError(f"{name} is a workbook. Give it its own suffix: .xlsx, .xls or .ods.")
-    return decode(data, name)

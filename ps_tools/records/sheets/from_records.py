@@ -10,7 +10,8 @@ from typing import Any, BinaryIO, TextIO
 from ps_tools.records.fields import OUR_PREFIX, SCORE_FIELDS, SHEET_ROW, Record, field_name, listed, lookup
 from ps_tools.records.identity import id_text
 from ps_tools.records.paths import PATH_FIELDS
-from ps_tools.records.sheets.cells import Cell, cell_text, guard, read_cell, write_cell
+from ps_tools.records.people import CONTACTS
+from ps_tools.records.sheets.cells import Cell, Style, cell_text, guard, read_cell, write_cell
 from ps_tools.records.sheets.columns import CONTENT_FIELDS
 from ps_tools.records.sheets.workbooks import MAX_CELL_CHARACTERS, write_workbook
 from ps_tools.records.spool import Spool
@@ -18,7 +19,7 @@ from ps_tools.records.spool import Spool
 # With one of these a sheet is for people, who have no use for what the models were shown.
 _ANSWERS = (*SCORE_FIELDS, "theta", "review", "violations")
 _VIEWS = ("text", "pages", "panel", "preview")
-_BOOKKEEPING = ("anonymized", "rules_version", "digests", "derived", "found", "removed", "latex")
+_BOOKKEEPING = ("anonymized", "rules_version", "digests", "derived", "found", "removed", "latex", CONTACTS)
 _CANONICAL_NUMBER = re.compile(r"-?[1-9]\d{0,14}|0|-?(?:0|[1-9]\d{0,6})\.\d{0,7}[1-9]")
 _DECIMAL = re.compile(r"-?\d+([.,])\d+")
 # Room for what a workbook must escape, and for characters that Excel counts twice.
@@ -130,6 +131,11 @@ class _SheetColumns:
             cells.append(cell)
         return cells + [self._cell(record, name) for name in added]
 
+    def styles(self, record: Record) -> dict[int, Style]:
+        """Return the links and number formats of a record's own cells, by their column in the output."""
+        styles = (record.get(SHEET_ROW) or {}).get("styles", {})
+        return {index: styles[field] for index, (_, field) in enumerate(self.own.values()) if field in styles}
+
     def _cell(self, record: Record, name: str) -> Cell:
         return write_cell(name, record.get(name), readable=self._for_people)
 
@@ -182,13 +188,13 @@ def write_excel(records: Iterable[Record], file: BinaryIO, *, every_field: bool)
     parts: dict[int, int] = {}
     for record in spool:
         cells = layout.cells(record, added, typed=True)
-        rows.append({"cells": cells})
+        rows.append({"cells": cells, "styles": layout.styles(record)})
         for index, cell in enumerate(cells):
             if _is_too_long(cell):
                 parts[index] = max(parts.get(index, 0), -(-len(str(cell)) // _PART))
     more = [(index, part) for index in sorted(parts) for part in range(1, parts[index])]
     headers += [f"{cell_text(headers[index])} (continued {part + 1})" for index, part in more]
-    write_workbook(file, headers, (_spread(row["cells"], more) for row in rows), len(rows))
+    write_workbook(file, headers, ((_spread(row["cells"], more), row["styles"]) for row in rows), len(rows))
 
 
 def _is_too_long(cell: Cell) -> bool:

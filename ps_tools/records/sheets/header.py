@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ps_tools.records.fields import KNOWN_FIELDS, field_name, parse_number
-from ps_tools.records.sheets.cells import Cell, cell_text
+from ps_tools.records.sheets.cells import Cell, Style, cell_text
 
 SEARCHED_ROWS = 50
 
@@ -33,6 +33,8 @@ class Row(NamedTuple):
     """Its first line in a file, or its row in a worksheet, from 1."""
     cells: list[Cell]
     problem: str = ""
+    styles: Mapping[int, Style] = {}
+    """By column, for the cells of a workbook that have one."""
 
 
 class Name(NamedTuple):

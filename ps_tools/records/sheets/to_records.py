@@ -1,7 +1,7 @@
 """A sheet's rows to records, each of which carries its row."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -11,12 +11,14 @@ from ps_tools.errors import PsError
 from ps_tools.progress import alert, log
 from ps_tools.records.fields import SHEET_ROW, Parsed, Record, field_name
 from ps_tools.records.identity import id_text
+from ps_tools.records.joining import JoinedPapers
+from ps_tools.records.people import names_of, with_people
 from ps_tools.records.sheets import workbooks
 from ps_tools.records.sheets.cells import Cell, cell_text, is_readable_failure, read_cell
 from ps_tools.records.sheets.columns import CONTENT_FIELDS, Column, name_columns
-from ps_tools.records.sheets.delimited import decode_sheet, read_delimited
+from ps_tools.records.sheets.delimited import read_delimited
 from ps_tools.records.sheets.header import SEARCHED_ROWS, Grid, KnownHeaders, Row, is_blank
-from ps_tools.records.text import read_whole
+from ps_tools.records.text import Decoder, read_whole
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", *workbooks.SUFFIXES)
 MAX_BYTES = 2 * 2**30
@@ -37,7 +39,7 @@ class SheetReader:
     logs_columns: bool
 
     def read(self, file: IO[bytes], suffix: str) -> Iterator[Parsed]:
-        tables, others = self.tables(file, suffix)
+        tables, others = self._tables(file, suffix)
         for table in tables:
             columns = name_columns(table, self.vocabulary, self.name, self.root)
             self._check_mapped(table, columns)
@@ -47,7 +49,13 @@ class SheetReader:
         if others and self.logs_columns:
             alert(f"{self.name}: not read, since they have other columns: {', '.join(map(repr, others))}")
 
-    def tables(self, file: IO[bytes], suffix: str) -> tuple[list[Grid], list[str]]:
+    def unread_parts(self, file: IO[bytes], suffix: str) -> str:
+        """Say what the file may hold beside its rows, or return "" if it holds nothing else."""
+        if suffix in workbooks.SUFFIXES:
+            return "" if workbooks.is_as_written(file.read()) else "any formulas, formatting and other worksheets"
+        return "the lines above the header" if any(table.has_title for table in self._tables(file, suffix)[0]) else ""
+
+    def _tables(self, file: IO[bytes], suffix: str) -> tuple[list[Grid], list[str]]:
         """The tables of papers, and the names of the other worksheets."""
         data = read_whole(file, MAX_BYTES)
         if data is None:
@@ -57,7 +65,9 @@ class SheetReader:
             tables, others = self._worksheets(data)
             is_empty = not others
         else:
-            text = decode_sheet(data, self.name)
+            if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+                raise PsError(f"{self.name} is a workbook. Give it its own suffix: .xlsx, .xls or .ods.")
+            text = Decoder(self.name, is_quiet=not self.logs_columns)(data)
             del data
             tables = list(filter(None, [read_delimited(text, self.name, self.vocabulary)]))
             is_empty = not text.strip(" \t\r\n,;")
@@ -125,13 +135,17 @@ class SheetReader:
         about: Record = {"separator": table.separator} if table.separator else {}
         if results := [index for index, column in enumerate(columns) if column.is_result]:
             about["results"] = results
-        for row in rows:
-            problem = row.problem or confused.get(row.number, "")
-            record = {} if problem else self._fields(row.cells, columns)
+        problems = [row.problem or confused.get(row.number, "") for row in rows]
+        records = [
+            {} if problem else self._fields(row.cells, columns) for row, problem in zip(rows, problems, strict=True)
+        ]
+        for row, problem, record in zip(rows, problems, _with_coauthors(records), strict=True):
             if are_floats and "id" in record:
                 record["id"] = id_text(record["id"])
             cells = [[column.header, column.field, cell] for column, cell in zip(columns, row.cells, strict=True)]
             record[SHEET_ROW] = {"columns": cells, **about}
+            if styles := {columns[index].field: style for index, style in row.styles.items() if index < width}:
+                record[SHEET_ROW]["styles"] = styles
             yield Parsed(f"{place}{row.number}", record, problem)
 
     def _fields(self, cells: list[Cell], columns: list[Column]) -> Record:
@@ -151,6 +165,15 @@ class SheetReader:
             if is_moved or (field not in record and not self.retries):
                 record[field] = value
         return record
+
+
+def _with_coauthors(records: list[Record]) -> Iterator[Record]:
+    """Give each row the people of its paper's other rows, since some exports have a row for each author."""
+    rows_of = Counter(record.get("id") for record in records)
+    joined = JoinedPapers(record for record in records if "id" in record and rows_of[record["id"]] > 1).by_id
+    return (
+        with_people(each, names_of(joined[each["id"]])) if each.get("id") in joined else dict(each) for each in records
+    )
 
 
 def _is_alike(table: Grid, best: Grid, keys: Callable[[Grid], set[str]]) -> bool:

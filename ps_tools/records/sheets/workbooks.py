@@ -2,62 +2,77 @@
 
 import datetime
 import io
-import re
-import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any, BinaryIO
 
 from ps_tools.errors import PsError, first_line
-from ps_tools.records.sheets.cells import Cell, cell_text
+from ps_tools.records.sheets.cells import Cell, Style, cell_text
 from ps_tools.records.sheets.header import Row
+from ps_tools.records.sheets.xlsx_styles import BUILT_IN, DAMAGED, Styles, read_styles, require_small, with_links
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-MAX_UNPACKED_BYTES = 2**30
-MAX_CELLS = 50 * 10**6
 MAX_ROWS, MAX_COLUMNS = 2**20, 2**14
 MAX_CELL_CHARACTERS = 32_767
 _EXACT_WHOLE_NUMBERS = 10**15
-_EXTENT = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})"')
-_MOMENTS: dict[str, tuple[Any, str]] = {
-    "datetime": (datetime.datetime, "yyyy-mm-dd hh:mm:ss"),
-    "date": (datetime.date, "yyyy-mm-dd"),
-    "time": (datetime.time, "hh:mm:ss"),
+_WRITTEN_AT = datetime.datetime(2000, 1, 1)
+"""Fixed, so that equal records give equal files."""
+_MOMENTS: dict[str, tuple[Callable[[Any], object], str]] = {
+    "datetime": (datetime.datetime.fromisoformat, "yyyy-mm-dd hh:mm:ss"),
+    "date": (datetime.date.fromisoformat, "yyyy-mm-dd"),
+    "time": (datetime.time.fromisoformat, "hh:mm:ss"),
+    "seconds": (lambda seconds: datetime.timedelta(seconds=seconds), "[h]:mm:ss"),
 }
 
 
 def read_worksheets(data: bytes, name: str) -> Iterator[tuple[str, list[Row]]]:
-    """Each visible worksheet's name and rows. A formula gives its last value."""
+    """Yield each visible worksheet's name and its rows that are not empty. A formula gives its last value."""
     from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
-    _refuse_huge(data, name)
     try:
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(require_small(data, name)))
         for about in workbook.sheets_metadata:
-            if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible:
-                rows = workbook.get_sheet_by_name(about.name, load_merged_cells=False).to_python(skip_empty_area=False)
-                yield about.name, [Row(number, list(map(_as_cell, row))) for number, row in enumerate(rows, 1)]
+            if about.typ != SheetTypeEnum.WorkSheet or about.visible != SheetVisibleEnum.Visible:
+                continue
+            styles = read_styles(data, about.name, name)
+            worksheet = workbook.get_sheet_by_name(
+                about.name, load_merged_cells=False, load_hyperlinks=styles is not None
+            )
+            styles = {} if styles is None else with_links(styles, worksheet)
+            yield about.name, list(_rows(worksheet, styles, f"{name}, worksheet {about.name!r}"))
     except PasswordError:
         raise PsError(f"{name} is encrypted. Save a copy without the password.") from None
-    except CalamineError as error:
+    except (CalamineError, *DAMAGED) as error:
         raise PsError(
             f"{name} cannot be read as a workbook ({first_line(error)}). Open it in a spreadsheet, and save it as .xlsx."
         ) from None
 
 
-def _refuse_huge(data: bytes, name: str) -> None:
-    """A worksheet is held as a full grid, so one stray cell far away would take all memory."""
-    with suppress(zipfile.BadZipFile, RuntimeError), zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise PsError(f"{name} is over {MAX_UNPACKED_BYTES >> 30} GB unpacked. Save the papers' worksheet alone.")
-        for member in archive.namelist():
-            if member.startswith("xl/worksheets/") and (extent := _EXTENT.search(archive.open(member).read(4096))):
-                columns = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(extent[1])))
-                if columns * int(extent[2]) > MAX_CELLS:
-                    raise PsError(
-                        f"{name} reaches to cell {extent[1].decode()}{int(extent[2])}, which makes over {MAX_CELLS:,} "
-                        "cells. Delete the stray rows and columns."
-                    )
+def _rows(worksheet: Any, styles: Styles, place: str) -> Iterator[Row]:
+    if worksheet.start is None:
+        return
+    margin: list[Cell] = [""] * worksheet.start[1]
+    number = 0
+    try:
+        for number, cells in enumerate(worksheet.iter_rows(), 1):
+            if cells.count("") < len(cells):
+                yield Row(number, margin + list(map(_as_cell, cells)), styles=styles.get(number - 1, {}))
+    except OverflowError:
+        raise PsError(
+            f"{place}: a cell in row {number + 1} is formatted as a date or a time, and is too large for one. "
+            "Format it as a number."
+        ) from None
+
+
+def is_as_written(data: bytes) -> bool:
+    """Return whether we wrote this workbook and nobody saved it since, so that it holds its rows and nothing else."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    with suppress(CalamineError):
+        modified = CalamineWorkbook.from_filelike(io.BytesIO(data)).workbook_properties.modified
+        return modified is not None and modified.replace(tzinfo=None) == _WRITTEN_AT
+    return False
 
 
 def _as_cell(value: object) -> Cell:
@@ -70,36 +85,60 @@ def _as_cell(value: object) -> Cell:
     return {type(value).__name__: str(value)}
 
 
-def write_workbook(file: BinaryIO, headers: Sequence[Cell], rows: Iterable[Sequence[Cell]], count: int) -> None:
-    """One worksheet of `count` rows, in which no text is a formula or a link."""
+def write_workbook(
+    file: BinaryIO, headers: Sequence[Cell], rows: Iterable[tuple[Sequence[Cell], Mapping[int, Style]]], count: int
+) -> None:
+    """Write one worksheet of `count` rows, each with its cells' styles. No text becomes a formula or a link."""
     from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
     if count >= MAX_ROWS or len(headers) > MAX_COLUMNS:
         raise PsError(f"a workbook holds {MAX_ROWS - 1:,} rows and {MAX_COLUMNS:,} columns. Write .csv or .jsonl.")
     options = {"constant_memory": True, "strings_to_formulas": False, "strings_to_urls": False, "use_zip64": True}
-    with Workbook(file, options) as workbook:
-        # A fixed date, so that equal records give equal files.
-        workbook.set_properties({"created": datetime.datetime(2000, 1, 1)})
-        worksheet = workbook.add_worksheet("Papers")
-        formats = {kind: workbook.add_format({"num_format": form}) for kind, (_, form) in _MOMENTS.items()}
-        formats["seconds"] = workbook.add_format({"num_format": "[h]:mm:ss"})
-        bold = workbook.add_format({"bold": True})
-        widths = [len(cell_text(header)) + 4 for header in headers]
-        for column, header in enumerate(headers):
-            _write(worksheet, 0, column, header, formats, bold)
-        for number, row in enumerate(rows, 1):
-            for column, cell in enumerate(row):
-                _write(worksheet, number, column, cell, formats)
-                if number <= 100 and not isinstance(cell, float):
-                    widths[column] = max(widths[column], len(cell_text(cell)) + 2)
-        for column, width in enumerate(widths):
-            worksheet.set_column(column, column, min(max(width, 9), 60))
-        if headers:
-            worksheet.freeze_panes(1, 0)
-            worksheet.autofilter(0, 0, count, len(headers) - 1)
+    try:
+        with Workbook(file, options) as workbook:
+            workbook.set_properties({"created": _WRITTEN_AT})
+            _fill(
+                workbook.add_worksheet("Papers"), cache(lambda **look: workbook.add_format(look)), headers, rows, count
+            )
+    except FileCreateError as error:
+        raise error.args[0] from None  # the OSError, such as a full disk
 
 
-def _write(worksheet: Any, row: int, column: int, cell: Cell, formats: dict[str, Any], style: Any = None) -> None:
+def _fill(
+    worksheet: Any,
+    look: Callable[..., Any],
+    headers: Sequence[Cell],
+    rows: Iterable[tuple[Sequence[Cell], Mapping[int, Style]]],
+    count: int,
+) -> None:
+    widths = [len(cell_text(header)) + 4 for header in headers]
+    for column, header in enumerate(headers):
+        _write(worksheet, 0, column, header, look(bold=True, **_number_format(header, {})))
+    for number, (cells, styles) in enumerate(rows, 1):
+        for column, cell in enumerate(cells):
+            settings = _number_format(cell, style := styles.get(column, {}))
+            if link := style.get("link"):
+                settings |= {"font_color": "blue", "underline": 1}
+                worksheet.write_url(number, column, link, look(**settings))  # the cell's own value then takes its place
+            _write(worksheet, number, column, cell, look(**settings) if settings else None)
+            if number <= 100 and not isinstance(cell, float):
+                widths[column] = max(widths[column], len(cell_text(cell)) + 2)
+    for column, width in enumerate(widths):
+        worksheet.set_column(column, column, min(max(width, 9), 60))
+    if headers:
+        worksheet.freeze_panes(1, 0)
+        worksheet.autofilter(0, 0, count, len(headers) - 1)
+
+
+def _number_format(cell: Cell, style: Style) -> dict[str, Any]:
+    """Return the cell's own format, which is a code or the number of a built-in one, or else that of a date or time."""
+    if code := style.get("format"):
+        return {"num_format": int(code.removeprefix(BUILT_IN)) if code.startswith(BUILT_IN) else code}
+    return {"num_format": _MOMENTS[next(iter(cell))][1]} if isinstance(cell, dict) else {}
+
+
+def _write(worksheet: Any, row: int, column: int, cell: Cell, look: Any) -> None:
     if isinstance(cell, int) and abs(cell) >= _EXACT_WHOLE_NUMBERS:
         cell = str(cell)
     if isinstance(cell, str):
@@ -108,10 +147,9 @@ def _write(worksheet: Any, row: int, column: int, cell: Cell, formats: dict[str,
             # XlsxWriter would take it for its own markup, and write it unescaped.
             worksheet.write_rich_string(row, column, text[0], text[1], text[2:])
         elif text:
-            worksheet.write_string(row, column, text, style)
+            worksheet.write_string(row, column, text, look)
     elif isinstance(cell, dict):
         ((kind, value),) = cell.items()
-        moment = datetime.timedelta(seconds=value) if kind == "seconds" else _MOMENTS[kind][0].fromisoformat(value)
-        worksheet.write_datetime(row, column, moment, formats[kind])
+        worksheet.write_datetime(row, column, _MOMENTS[kind][0](value), look)
     else:
-        worksheet.write(row, column, cell, style)
+        worksheet.write(row, column, cell, look)

@@ -1,0 +1,78 @@
+"""Ids that may be handed on. A file's name is its paper's id, and authors name files after themselves."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+
+from ps_tools.papers.rules.author_fields import given_names
+from ps_tools.papers.structure.phrases import fold
+from ps_tools.papers.structure.words import is_common
+from ps_tools.records.fields import Record
+from ps_tools.records.people import names_of
+
+_WORD = re.compile(r"[^\W\d_]+")
+_BEFORE_A_CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_ARXIV_ID = re.compile(r"[a-z-]+(?:\.[A-Z]{2})?/\d{7}(?:v\d+)?")
+_TEN_OR_SO_CHARACTERS = re.compile(r"[\w-]{9,12}")
+_ONLY_WORDS = re.compile(r"(?:[A-Z]?[a-z]{2,}+|[_-])++v?\d*")
+_FILING_WORDS = frozenset(
+    """abstract anon anonymous arxiv camera copy draft final iclr icml main manuscript neurips new old paper pdf ready
+    rev revised sub submission tex version""".split()  # noqa: SIM905
+)
+# A shorter name, such as Li or Chen, is also found inside other words.
+_LEAST_LETTERS_INSIDE = 5
+_LEAST_LETTERS_OF_A_WORD = 3
+
+
+def alias(paper_id: str) -> str:
+    """Return the neutral id that stands for a telling one. It is the same in every run."""
+    return "paper-" + hashlib.sha256(paper_id.encode(errors="backslashreplace")).hexdigest()[:8]
+
+
+def without_folders(path: str) -> str:
+    """Return a path's last part. An old arXiv id is no path."""
+    return path if _ARXIV_ID.fullmatch(path) else re.split(r"[/\\]", path.rstrip("/\\"))[-1]
+
+
+def is_file_name(paper_id: str, record: Record) -> bool:
+    """Return whether an id has words of its own and seems to be a file's name. An export gives its ids with people."""
+    paths = (record.get(field) for field in ("pdf", "source"))
+    is_stem = any(isinstance(path, str) and without_folders(path).startswith(paper_id) for path in paths)
+    is_path = is_stem or paper_id != without_folders(paper_id) or ("_" in paper_id and not paper_id.islower())
+    return is_path and has_words(paper_id) and not names_of(record)
+
+
+def is_telling(paper_id: str, people: Sequence[str], *, is_file: bool) -> bool:
+    """Return whether an id names one of the people or, for a file's name, has a word that may be anybody's name."""
+    if names_someone(paper_id, people):
+        return True
+    if not is_file:
+        return False
+    # Where a paper's people are not known, a name in lower case cannot be told from a method's.
+    unvouched = () if people else _words(without_folders(paper_id))
+    return not all(map(is_common, [*filter(str.istitle, _words(paper_id)), *unvouched]))
+
+
+def names_someone(text: str, people: Sequence[str]) -> bool:
+    """Return whether a file's name or a link holds a first name or a surname of these people, however it is run in."""
+    names = [*given_names(people), *(person for person in people if person.isalpha())]
+    parts = {fold(word) for name in names for word in _WORD.findall(name) if len(word) > 1}
+    if not parts:
+        return False
+    letters = fold(text)
+    return any(len(part) >= _LEAST_LETTERS_INSIDE and part in letters for part in parts) or not parts.isdisjoint(
+        map(fold, _words(text, least_letters=2))
+    )
+
+
+def has_words(path: str) -> bool:
+    """Return whether a path has a word that could be a name, and not only numbers and words such as "paper"."""
+    return any(_words(path, least_letters=2))
+
+
+def _words(path: str, least_letters: int = _LEAST_LETTERS_OF_A_WORD) -> Iterator[str]:
+    for part in () if _ARXIV_ID.fullmatch(path) else re.split(r"[/\\]", path):
+        is_random_id = _TEN_OR_SO_CHARACTERS.fullmatch(part) and not _ONLY_WORDS.fullmatch(part) and "_" not in part
+        for word in () if is_random_id else _WORD.findall(_BEFORE_A_CAPITAL.sub(" ", part)):
+            if len(word) >= least_letters and word.lower() not in _FILING_WORDS:
+                yield word

@@ -1,0 +1,147 @@
+"""The one rule for replacing a user's file: if the new file lacks anything that the old one holds, the old one is kept."""
+
+import filecmp
+import hashlib
+import json
+import os
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import count, islice
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from ps_tools.errors import PsError
+from ps_tools.progress import alert
+from ps_tools.records.atomic import atomic_file, scratch_beside
+from ps_tools.records.fields import SCORED_FIELDS, SHEET_ROW, Record, describe, has_failed, lookup
+from ps_tools.records.reading import Reader
+
+LOG_START = b'{"log": "ps-tools", "format_version": '
+_ABOUT_A_RUN = frozenset({"error", "warnings", "anonymized", "rules_version", "digests", "derived"})
+"""Fields that describe the run that wrote them, and may go."""
+_FROM_THE_PAPER = frozenset({"found", "removed", "violations", "pages", "panel", "preview"})
+# Records without an id are compared by each set of fields that they have. Beyond this many, the file is simply kept.
+_MOST_FIELD_SETS = 50
+_READER = Reader(papers=False, strict=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Yield a file that becomes `path` when it is whole. An old file that it does not fully hold becomes `NAME~`."""
+    refuse_log(path)
+
+    def keep_what_is_lost(new: Path) -> None:
+        if path.is_file() and path.stat().st_size and not _same_bytes(path, new) and (lost := _loss(path, new)):
+            alert(f"the new {path} lacks {lost}, so the old one is kept as {_backup(path)}")
+
+    with atomic_file(path, keep_what_is_lost) as file:
+        yield file
+
+
+def refuse_log(path: Path) -> None:
+    """Raise `PsError` for a log of paid replies, to which another run may be adding."""
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(len(LOG_START)) == LOG_START:
+                raise PsError(f"{path} is a log of paid replies, and is never overwritten. Name another file.")
+
+
+def unless_all_failed(records: Iterable[Record], path: Path) -> Iterator[Record]:
+    """Pass the records on. If none was good and `path` has good ones, end with a `PsError`."""
+    cause = ""
+    has_good = False
+    for record in records:
+        if has_failed(record):
+            cause = cause or f"{describe(record)}: {lookup(record, 'error.message') or record['error']}"
+        else:
+            has_good = True
+        yield record
+    if not has_good and _has_good_records(path):
+        why = f"no record is good ({cause})" if cause else "there are no records to write"
+        raise PsError(f"{why}, so {path} stays as it was.")
+
+
+def _has_good_records(path: Path) -> bool:
+    """Return True also for a file that cannot be read as records, since it may be anything."""
+    if not path.is_file() or not path.stat().st_size:
+        return False
+    try:
+        return not all(map(has_failed, _READER.read_file(path)))
+    except PsError:
+        return True
+
+
+def _same_bytes(one: Path, other: Path) -> bool:
+    filecmp.clear_cache()  # it goes by size and time, which two quick runs may share
+    return filecmp.cmp(one, other, shallow=False)
+
+
+def _backup(path: Path) -> Path:
+    """Keep the file under the first free name of `NAME~`, `NAME.~2~` and so on. No backup is ever replaced."""
+    for number in count(1):
+        backup = path.with_name(f"{path.name}~" if number == 1 else f"{path.name}.~{number}~")
+        if not os.path.lexists(backup):
+            with scratch_beside(backup) as copy:
+                shutil.copymode(path, copy)
+                shutil.copy2(path, copy)
+                copy.replace(backup)
+        if backup.is_file() and _same_bytes(path, backup):
+            break
+    return backup
+
+
+class _Fields(NamedTuple):
+    """What a new record needs in order to hold an old one."""
+
+    same: tuple[str, ...]
+    present: tuple[str, ...]
+
+    @classmethod
+    def of(cls, record: Record, content: Record) -> "_Fields":
+        """Let a rerun renew what is read from the paper, and the scores of one local model, which cost nothing."""
+        renewable = {"violations", *(record["derived"] if isinstance(record.get("derived"), dict) else ())}
+        if record.get("anonymized"):
+            renewable |= _FROM_THE_PAPER
+        if "model" in content and "log_odds" in content:
+            renewable |= set(SCORED_FIELDS) - {"model"}
+        names = [name for name in content if name not in _ABOUT_A_RUN]
+        return cls(tuple(name for name in names if name not in renewable), tuple(renewable.intersection(names)))
+
+    def digest(self, content: Record) -> bytes:
+        values = [content.get(name) for name in self.same], [name in content for name in self.present]
+        return hashlib.sha256(json.dumps([self, values]).encode()).digest()[:12]
+
+
+def _loss(old: Path, new: Path) -> str:
+    """Say what the new file lacks of the old one. Return "" only if it is shown to hold everything."""
+    waiting: Counter[bytes] = Counter()
+    needs: dict[str, dict[_Fields, None]] = defaultdict(dict)
+    try:
+        if unread := _READER.unread_parts(old):
+            return unread
+        for record in _READER.read_file(old):
+            fields = _Fields.of(record, content := _content(record))
+            needs[str(record.get("id"))][fields] = None
+            waiting[fields.digest(content)] += 1
+        total = waiting.total()
+        for record in _READER.read_file(new, named_like=old):
+            content = _content(record)
+            digests = (fields.digest(content) for fields in islice(needs[str(record.get("id"))], _MOST_FIELD_SETS))
+            if held := next((digest for digest in digests if waiting[digest]), None):
+                waiting[held] -= 1
+    except PsError:
+        return "some of what was there"
+    lost = "the record that was" if total == 1 else f"{waiting.total():,} of the {total:,} records that were"
+    return f"all or part of {lost} there" if waiting.total() else ""
+
+
+def _content(record: Record) -> Record:
+    """Return a record's fields, and each of the user's cells with its header, link and number format."""
+    content = {name: value for name, value in record.items() if value is not None and name != SHEET_ROW}
+    row = record.get(SHEET_ROW, {})
+    for index, (header, field, cell) in enumerate(row.get("columns", ())):
+        if index not in row.get("results", ()):
+            content[f"{SHEET_ROW}.{field}"] = [header, cell, row.get("styles", {}).get(field)]
+    return content
