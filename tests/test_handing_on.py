@@ -113,7 +113,7 @@ def test_a_site_shows_no_telling_file_name(folder):
     scored = run("ps-score", "subs", cwd=folder, status=1).stdout
     (site,) = run("ps-report", "--out-dir", folder / "site", given=scored).records
     assert not leaks(folder / "site", names=("varnholm", "placeholder"))
-    assert len(site["aliases"]) == 3 and "orchard-17" in (folder / "site" / "scores.csv").read_text("utf-8")
+    assert len(site["aliases"]) == 3 and "orchard-17" in (folder / "site" / "index.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("order", [1, -1])
