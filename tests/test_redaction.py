@@ -7,10 +7,11 @@ import pymupdf
 import pytest
 import simulated
 from PIL import Image
-from running import EXAMPLE, run
+from running import EXAMPLE, ROOT, run
 from simulated import AUTHORS, SECRETS, write_paper
 
-from ps_tools.errors import PaperError
+from ps_tools.audit.corpus import audit_records
+from ps_tools.errors import PaperError, PsError
 from ps_tools.papers.anonymize import anonymize_record, anonymize_records
 from ps_tools.papers.pdf import redaction
 from ps_tools.papers.pdf.embedded_note import read_marker, write_marker
@@ -95,16 +96,42 @@ def test_rendering_the_result_gives_the_same_text_and_a_second_run_changes_nothi
     redacted = once.records[0]["pdf"]
     assert Path(redacted).is_relative_to(tmp_path)
     alone = run("ps-anonymize", redacted).records[0]
-    assert alone | {"id": ""} == once.records[0] | {"id": ""}
-    for record in (run("ps-render", given=once.stdout).records[0], run("ps-render", redacted).records[0]):
-        assert (record["text"], record["found"], record.get("warnings")) == (direct["text"], direct["found"], None)
+    assert (alone["pdf"], alone["text"]) == (redacted, once.records[0]["text"])
+    piped, bare = run("ps-render", given=once.stdout).records[0], run("ps-render", redacted).records[0]
+    assert (piped["text"], piped["found"], piped.get("warnings")) == (direct["text"], direct["found"], None)
+    assert (bare["text"], bare.get("warnings")) == (direct["text"], None)
+    assert bare["found"] == {name: direct["found"][name] for name in ("introduction_height", "pages", "words")}
     assert run("ps-anonymize", "--check", redacted).records[0]["violations"] == []
+
+
+def test_a_redacted_pdf_does_not_tell_whether_it_was_camera_ready_and_an_audit_says_so(tmp_path):
+    write_paper(plain := tmp_path / "plain.pdf", header=lambda page: "")
+    records = []
+    for decision, header in enumerate(["Under review as a conference paper", "Published as a conference paper"]):
+        (path := tmp_path / f"{decision}.pdf").write_bytes(plain.read_bytes())
+        edit(path, lambda own, text=header: [page.insert_text((108, 35), f"{text} at ICLR 2024") for page in own])
+        records.append(redact(path, decision=decision))
+    assert [record["found"]["camera_ready_header"] for record in records] == [False, True]
+    assert Path(records[0]["pdf"]).read_bytes() == Path(records[1]["pdf"]).read_bytes()
+    assert {each["signal"]: each["accept"] for each in audit_records(records)}["camera_ready_header"] == 1
+    bare = [{"pdf": record["pdf"], "decision": record["decision"]} for record in records]
+    for papers in (bare, list(map(render_record, bare))):
+        with pytest.raises(PsError, match="2 redacted PDFs"):
+            audit_records(papers)
+
+
+def test_an_earlier_release_s_note_is_read_and_not_handed_on(tmp_path):
+    (path := tmp_path / "old.pdf").write_bytes((ROOT / "tests/released/redacted.pdf").read_bytes())
+    note, record = read_marker(pymupdf.open(path)), redact(path)
+    assert note["found"] and (record["found"], record["removed"]) == (note["found"], note["removed"])
+    assert b"camera_ready" in all_bytes(path) and b"camera_ready" not in all_bytes(record["pdf"])
+    assert all_text(record["pdf"]) == all_text(path)
 
 
 def test_a_redacted_pdf_that_was_edited_or_forged_is_not_trusted(path):
     write_paper(path)
     redacted = Path(redact(path)["pdf"])
-    edit(redacted, lambda document: write_marker(document, read_marker(document) | {"text": INJECTION}))
+    edit(redacted, lambda document: write_marker(document, INJECTION))
     assert "Ignore" not in render_record({"pdf": str(redacted)})["text"]
     edit(redacted, lambda document: document[0].insert_text((250, 110), AUTHORS[0]))
     assert AUTHORS[0] not in all_text(redact(redacted)["pdf"])
@@ -254,7 +281,7 @@ def test_a_surviving_name_goes_and_a_citation_stays(path, source):
 def test_what_cannot_be_made_sure_is_a_warning(path):
     write_paper(path, authors=False, references=False)
     assert redact(path)["warnings"] == [NO_AUTHOR_BLOCK, NO_END]
-    assert render_record({"pdf": redact(path)["pdf"]})["warnings"] == [NO_AUTHOR_BLOCK, NO_END]
+    assert render_record(redact(path))["warnings"] == [NO_AUTHOR_BLOCK, NO_END]
 
 
 def test_check_lists_findings_by_page_and_changes_nothing(path, private_home):

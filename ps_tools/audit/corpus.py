@@ -70,14 +70,21 @@ class Findings:
     def __init__(self) -> None:
         self._rows: list[list[float]] = []
         self.outcomes: list[bool] = []
+        self._redacted = 0
 
     def add(self, record: Record) -> None:
         found = record["found"] if isinstance(record.get("found"), dict) else {}
         found = {"failed": True} if has_failed(record) else found | {"failed": False}
+        self._redacted += "pages" in found and "camera_ready_header" not in found
         self._rows.append([_number(found.get(name)) for name in SIGNALS])
         self.outcomes.append(bool(parse_decision(record["decision"])))
 
     def compared(self, allow: Collection[str]) -> list[Record]:
+        if self._redacted and "camera_ready_header" not in allow:
+            raise PsError(
+                f"{self._redacted:,} redacted PDFs do not tell whether their originals were camera-ready. Give the "
+                "originals or the records that ps-anonymize wrote, or go on unchecked with `allow=` camera_ready_header."
+            )
         values, accepted = np.array(self._rows).reshape(-1, len(SIGNALS)), np.array(self.outcomes, bool)
         results = [_compare(name, values[:, column], accepted) for column, name in enumerate(SIGNALS)]
         tested = [result for result in results if result["p"] is not None and SIGNALS[result["signal"]].can_leak]

@@ -1,4 +1,4 @@
-"""The note inside a redacted PDF that carries the original's findings and the version of the rules."""
+"""The note inside a redacted PDF that carries its own text and the version of the rules, and nothing of the original."""
 
 import hashlib
 import json
@@ -13,6 +13,8 @@ from ps_tools.papers.structure.phrases import fold
 _KEY = "PsTools"
 _KEY_LETTERS = 4
 _TYPES = {"rules_version": int, "found": dict, "warnings": list, "removed": list, "text": str, "digest": str}
+# Only earlier releases wrote these.
+_OF_THE_ORIGINAL: dict[str, Any] = {"found": {}, "warnings": [], "removed": []}
 
 
 def _digest(document: pymupdf.Document) -> str:
@@ -25,8 +27,8 @@ def _digest(document: pymupdf.Document) -> str:
     return digest.hexdigest()
 
 
-def write_marker(document: pymupdf.Document, carried: dict[str, Any]) -> None:
-    content = carried | {"rules_version": RULES_VERSION, "digest": _digest(document)}
+def write_marker(document: pymupdf.Document, text: str) -> None:
+    content = {"text": text, "rules_version": RULES_VERSION, "digest": _digest(document)}
     xref = document.get_new_xref()
     document.update_object(xref, "<<>>")
     document.update_stream(xref, json.dumps(content).encode())
@@ -39,7 +41,7 @@ def read_marker(document: pymupdf.Document) -> dict[str, Any] | None:
     if kind != "xref":
         return None
     try:
-        marker: dict[str, Any] = json.loads(document.xref_stream(int(value.split()[0])) or "")
+        marker: dict[str, Any] = _OF_THE_ORIGINAL | json.loads(document.xref_stream(int(value.split()[0])) or "")
         is_whole = all(isinstance(marker[name], kind) for name, kind in _TYPES.items())
     except (ValueError, KeyError, TypeError, RecursionError):
         return None

@@ -73,9 +73,8 @@ def redacted_pdf(document: pymupdf.Document, source: PdfLines, removal: Removal,
             keep_only(copy[index], page, kept, cleared)
             _clear_pictures(copy[index], cleared)
         _scrub_objects(copy)
-        carried = {"found": removal.found, "warnings": removal.warnings, "removed": removal.listed()}
         if marked:
-            write_marker(copy, carried | {"text": removal.text})
+            write_marker(copy, removal.text)
         written: bytes = copy.tobytes(garbage=3, deflate=True, no_new_id=True)
     _verify(written, removal.pages, expected)
     return written
@@ -107,7 +106,9 @@ def _clear_pictures(page: pymupdf.Page, boxes: list[Box]) -> None:
     options.line_art = mupdf.PDF_REDACT_LINE_ART_REMOVE_IF_COVERED
     mupdf.pdf_redact_page(low_level(page).doc(), low_level(page), options)
     to_pdf = ~page_matrix(page)
-    areas = (pymupdf.Rect(box) * to_pdf for box in boxes)
+    # A white box would record the size of what it covers, such as a camera-ready header, so it needs a reason.
+    drawn = [pymupdf.Rect(box) * page.rotation_matrix for kind, box in page.get_bboxlog() if "text" not in kind]
+    areas = (pymupdf.Rect(box) * to_pdf for box in boxes if any(each.intersects(box) for each in drawn))
     white = "".join(f"{area.x0:.2f} {area.y0:.2f} {area.width:.2f} {area.height:.2f} re f\n" for area in areas)
     content = b"q\n" + page.read_contents() + b"\nQ\nq 1 g\n" + white.encode() + b"Q\n"
     page.parent.update_stream(page.get_contents()[0], content)

@@ -92,6 +92,7 @@ def _read_redacted(source: PdfLines, page_count: int, marker: dict[str, Any], au
     blocks.sort(key=lambda block: block.role != Role.TITLE)
     removal = apply_rules(blocks, None, [], _hidden(pages), authors, partial(regions_of, source=source))
     removal.pages = pages
+    removal.found |= {"introduction_height": introduction_height(blocks, pages), "pages": page_count}
     # The gaps that redaction leaves change where paragraphs seem to part, so the original's own text is better.
     if not removal.regions and is_made_of(marker["text"], [line.text for page in pages for line in page.lines]):
         removal.text = marker["text"]
@@ -103,7 +104,10 @@ def _with_earlier(removal: Removal, marker: dict[str, Any]) -> Removal:
     old = marker["warnings"]
     if any(region.kind == Kind.NAME for region in removal.regions):
         old = [warning for warning in old if not str(warning).startswith(_NAME_LEFT)]
-    return replace(removal, found=marker["found"], warnings=old + new, earlier=marker["removed"])
+    # That redacted pages lack a header or a name says nothing of the original, and must not reassure an audit.
+    measured = {name: removal.found.get(name) for name in ("introduction_height", "pages")}
+    found = marker["found"] or measured | {"words": len(removal.text.split())}
+    return replace(removal, found=found, warnings=old + new, earlier=marker["removed"])
 
 
 def _hidden(pages: list[Page]) -> list[Region]:

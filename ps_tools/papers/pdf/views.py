@@ -30,7 +30,8 @@ def make_views(
         with open_pdf(path) as document:
             source = PdfLines(document)
             removal = _remove(document, source, authors, mineru_tier)
-            if "pdf" in missing and removal.earlier is not None and not removal.regions:
+            # An earlier release's note lists what was removed, so its PDF is written anew.
+            if "pdf" in missing and removal.earlier == [] and not removal.regions:
                 return removal.fields() | {"pdf": path}
             files |= _write_files(document, source, removal, missing, entry)
         result = removal.fields()
