@@ -238,10 +238,7 @@ def test_what_is_switched_off_is_not_handed_in_and_others_links_are(tmp_path):
     with zipfile.ZipFile(record["submission"]["source"]) as archive:
         tex = b"".join(map(archive.read, archive.namelist())).decode()
     assert "SECRET" not in tex and "arisol" not in tex and "Kept words" in tex and "example/library" in tex
-    assert [(each["kind"], "Samplename" in each["text"]) for each in record["violations"]] == [
-        ("name", True),
-        ("link", False),
-    ]
+    assert "Samplename" not in tex and [each["kind"] for each in record["violations"]] == ["link"]
 
 
 @needs_tex

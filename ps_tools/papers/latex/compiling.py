@@ -37,11 +37,12 @@ _TEX_ENVIRONMENT = {
     "openin_any": "p",
     "openout_any": "p",
     "shell_escape": "f",
-    "max_print_line": "1000",
+    "max_print_line": "100000",
     "MKTEXTEX": "0",
     "SOURCE_DATE_EPOCH": "0",
     "FORCE_SOURCE_DATE": "1",
 }
+_AUXILIARY = (".aux", ".out", ".toc", ".lof", ".lot", ".brf")
 _LARGEST_FILE = 500 * 10**6
 _FIRST_ERROR = re.compile(
     r"^(?:! ?|(?P<file>[^\s:][^:\n]*):(?P<line>\d+): )(?P<error>.+)(?:(?:\n.*){0,12}?\nl\.\d+ (?P<near>.*))?",
@@ -59,6 +60,16 @@ class Made(NamedTuple):
     files: Files
     read: set[str]
     """Those of the files that TeX used."""
+    installed: set[Path]
+    """The files of TeX's installation that it used."""
+    auxiliary: Files
+    """What one pass of TeX leaves for the next. A compile that is given these needs a single pass."""
+    log: str
+
+    def packages(self) -> list[str]:
+        """Return the code of LaTeX and of the installed packages that were read."""
+        paths = [*self.installed, *(tree / "tex/latex/base/latex.ltx" for tree in _tex_trees())]
+        return [path.read_text("latin-1") for path in paths if "tex" in path.parts and path.is_file()]
 
 
 def compile_pdf(files: Files, main: str, seconds: float) -> Made:
@@ -93,12 +104,18 @@ def compile_pdf(files: Files, main: str, seconds: float) -> Made:
             raise PaperError("does_not_compile", f"{main} does not compile: {problem}; mend that, or give the PDF")
         read, made = _reads(folder), folder / f"{_JOB}.bbl"
         used = {name for name in files if root / "source" / name in read} | {main}
+        if has_bbl and made in read:
+            used.add(bbl.relative_to(root / "source").as_posix())
+        left = (path for path in read if path.suffix in _AUXILIARY and path.is_relative_to(folder) and path.is_file())
         return Made(
             (folder / f"{_JOB}.pdf").read_bytes(),
             bibtex_error,
-            made.read_bytes() if made.is_file() else b"",
+            made.read_bytes() if made in read else b"",
             files,
             used,
+            {path for path in read if not path.is_relative_to(root)},
+            {path.relative_to(root / "source").as_posix(): path.read_bytes() for path in left},
+            (folder / f"{_JOB}.log").read_text(errors="replace"),
         )
 
 

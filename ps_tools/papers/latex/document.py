@@ -10,7 +10,7 @@ from ps_tools.errors import PaperError
 from ps_tools.papers.latex.syntax import as_text, calls, edited, group_end, without_comments
 from ps_tools.papers.latex.templates import Template, find_template
 from ps_tools.papers.latex.unpacking import Files, read_source
-from ps_tools.papers.latex.unprinted import without_dead_branches
+from ps_tools.papers.latex.unprinted import Unprinted
 from ps_tools.records.fields import Record
 from ps_tools.records.text import decode
 
@@ -75,7 +75,7 @@ class Document:
 
     def description(self) -> Record:
         """A record's `title`, `venue`, `year` and `latex`."""
-        whole, template = without_dead_branches(self.whole), self.template
+        whole, template = Unprinted(self.whole).live, self.template
         titles = [call.arguments[0] for call in calls(whole, "icmltitle|aistatstitle")] or [
             c.arguments[0] for c in calls(whole, "title")
         ]

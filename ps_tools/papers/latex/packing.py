@@ -1,77 +1,118 @@
-"""A source that can be handed in: in review mode, with no author, comment or unused file."""
+"""A source that can be handed in: in review mode, with no author, and with nothing that the paper does not print."""
 
 import io
 import posixpath
+import re
 import zipfile
-from contextlib import suppress
-
-import pymupdf
-from PIL import Image
+from collections.abc import Iterator, Sequence
 
 from ps_tools.errors import PaperError
 from ps_tools.papers.latex.document import Document
-from ps_tools.papers.latex.scrubbing import scrubbed
+from ps_tools.papers.latex.pruning import Pruning, is_text, stem
+from ps_tools.papers.latex.scrubbing import PLACEHOLDER_LINK, scrubbed
 from ps_tools.papers.latex.source import compile_texts
-from ps_tools.papers.latex.syntax import without_comments
-from ps_tools.papers.latex.unpacking import Files
-from ps_tools.papers.latex.unprinted import Unprinted
-from ps_tools.papers.pdf.redaction import without_camera_notes, without_metadata
-from ps_tools.papers.structure.phrases import fold
+from ps_tools.papers.latex.syntax import as_text, calls, edited
+from ps_tools.papers.pdf.figures import bare_figure, placed_pages
+from ps_tools.papers.structure.phrases import AFFILIATION, fold
 from ps_tools.papers.structure.words import is_common
+from ps_tools.parallel.workers import DEFAULT_TIMEOUT
 
-_TEX = (".tex", ".sty", ".cls", ".tikz", ".pgf", ".def", ".cfg")
+_FIGURES = (".pdf", ".png", ".jpg", ".jpeg", ".eps", ".ps")
+# Authors' own macro files seldom use TeX's internal names, and published packages are full of them.
+_INTERNAL_NAMES_IN_A_PACKAGE = 20
+# So long a name is not part of another word by chance, and may be part of a macro's name or of a label.
+_LETTERS_OF_A_RARE_NAME = 7
+_EARLIER_VERSION = re.compile("cameraready|accepted|rejected|resubmi|rebuttal")
+
+Leftover = tuple[str, str, str, str]
+"""A finding's kind, message, text and place."""
 
 
-def cleaned_source(document: Document, timeout: float | None) -> tuple[bytes, bytes, list[str]]:
-    """The PDF, the zip archive that compiles to it, and the authors' names."""
+def cleaned_source(
+    document: Document, authors: Sequence[str], timeout: float | None
+) -> tuple[bytes, bytes, list[str], list[Leftover]]:
+    """Return the PDF, the zip archive that compiles to it, the authors' names, and what could not be removed."""
     texts, names = scrubbed(document, others_links=True)
-    first = compile_texts(document, texts, timeout)
-    words = [fold(word) for name in names for word in name.split() if not is_common(word) or word == name.split()[-1]]
-    kept = {name: _cleaned(name, document.files[name], words) for name in first.read if name not in texts}
-    kept |= {name: document.files[name] for name in first.read if name in texts}
+    words = {fold(word) for name in (*authors, *names) for word in name.split() if not is_common(word)}
+    words = {word for word in words if len(word) > 3 and not AFFILIATION.search(word.title())}
+    made = compile_texts(document, texts, timeout)
+    files = {name: made.files[name] for name in made.read}
     # A .bib file holds what is not cited too, often with notes and paths.
-    if first.bibliography:
-        kept[f"{posixpath.splitext(document.main)[0]}.bbl"] = first.bibliography
-    own = {name: text for name, text in texts.items() if name in kept}
-    unprinted = Unprinted("\n".join(own.values()))
-    bare = {name: unprinted.removed_from(text) for name, text in own.items()}
-    # Only TeX knows for sure what prints. Where it disagrees, the check of the archive reports the names that are left.
-    with suppress(PaperError):
-        made = compile_texts(Document(kept, document.main, bare), bare, timeout)
-        if _words(made.pdf) == _words(first.pdf):
-            unread = {name for name in bare if name not in made.read}
-            return made.pdf, _zipped({name: own for name, own in made.files.items() if name not in unread}), names
-    second = compile_texts(Document(kept, document.main, own), own, timeout)
-    return second.pdf, _zipped(second.files), names
-
-
-def _words(pdf: bytes) -> list[str]:
-    with pymupdf.open(stream=pdf) as document:
-        return [word for page in document.pages() for word in page.get_text().split()]
-
-
-def _cleaned(name: str, content: bytes, words: list[str]) -> bytes:
-    suffix = posixpath.splitext(name)[1].lower()
-    if suffix == ".pdf":
-        return without_metadata(content)
-    if suffix in (".jpg", ".jpeg"):
-        return without_camera_notes(content)
-    if suffix == ".png":
-        with Image.open(io.BytesIO(content)) as image:
-            image.save(bare := io.BytesIO(), "PNG", dpi=image.info.get("dpi"))
-        return bare.getvalue()
-    text = content.decode("latin-1")
-    # A venue's own style keeps its licence.
-    if suffix in _TEX and (
-        suffix not in (".sty", ".cls") or any(len(name) > 3 and name in fold(text) for name in words)
-    ):
-        return without_comments(text).encode("latin-1")
-    return content
-
-
-def _zipped(files: Files) -> bytes:
+    if made.bibliography:
+        files[f"{posixpath.splitext(document.main)[0]}.bbl"] = made.bibliography
+    source = Pruning(made, files, document.main, timeout or DEFAULT_TIMEOUT)
+    left = list(_strip_figures(source))
+    _rename_files(source, words)
+    style = document.template and document.template.style
+    packages = {
+        name: _licence_end(text, words)
+        for name, text in source.texts().items()
+        if name.endswith((".sty", ".cls", ".clo", ".def", ".fd", ".bbx", ".cbx"))
+        and (stem(name) == style or len(re.findall(r"\\[a-z]*@", text)) >= _INTERNAL_NAMES_IN_A_PACKAGE)
+    }
+    for file, line, text in source.prune(packages, set(map(stem, _unshown(source)))):
+        left.append(("unprinted", "the source holds words that reach no page", text, f"{file}:{line}"))
+    for name in _unshown(source):
+        # In the place of a figure that it cannot draw, TeX prints the file's name in a box.
+        if name.endswith("ps") or source.prints(posixpath.basename(name)):
+            remedy = "convert it to PDF, as with epstopdf" if name.endswith("ps") else "remove the option `draft`"
+            raise PaperError("figure_not_shown", f"pdflatex draws an empty box for the figure {name}; {remedy}")
+        left.append(("unprinted", "the source needs a figure that no page shows", name, name))
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
-        for name, content in sorted(files.items()):
+        for name, content in sorted(source.files.items()):
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
-    return packed.getvalue()
+    return source.made.pdf, packed.getvalue(), names, [*_names_left(source.texts(), words), *left]
+
+
+def _licence_end(text: str, words: set[str]) -> int:
+    """Return where a package's opening comment ends, if it is a licence that names no author, and else 0."""
+    opening = re.split(r"(?m)^(?!%)", text, maxsplit=1)[0]
+    return len(opening) * bool(
+        re.search("(?i)licen[cs]e", opening) and not any(word in fold(opening) for word in words)
+    )
+
+
+def _unshown(source: Pruning) -> list[str]:
+    """List the figures that TeX read and did not put on a page. Its log names the others in angle brackets."""
+    paths = re.findall(r'<(?!use )"?([^<>"]+?)"?(?: \(PNG copy\))?>', source.made.log)
+    drawn = set(map(posixpath.basename, paths))
+    return [name for name in source.files if name.lower().endswith(_FIGURES) and posixpath.basename(name) not in drawn]
+
+
+def _strip_figures(source: Pruning) -> Iterator[Leftover]:
+    """Take the metadata and the unused pages out of the figures: all at once, or else one by one."""
+    placed = placed_pages(source.made.pdf)
+    binary = {name: content for name, content in source.files.items() if not is_text(content)}
+    bare = {name: bare_figure(content, placed[posixpath.basename(name)]) for name, content in binary.items()}
+    if bare and not source.attempt(source.files | bare):
+        for name, content in bare.items():
+            if not source.attempt(source.files | {name: content}):
+                yield "metadata", "the figure could not be stripped of its metadata", name, name
+
+
+def _rename_files(source: Pruning, words: set[str]) -> None:
+    """Give a neutral name to each file and folder that is named for an author or for an earlier version."""
+    parts = sorted({part for name in source.files for part in posixpath.splitext(name)[0].split("/")})
+    for number, part in enumerate(parts, 1):
+        if any(word in fold(part) for word in words) or _EARLIER_VERSION.search(fold(part)):
+            path = rf"(?<![^{{/,\"]){re.escape(part)}(?![^}}/.,\"])"
+            new = f"file{number}"
+            texts = {
+                name: re.sub(path, new, text).encode(errors="surrogateescape") for name, text in source.texts().items()
+            }
+            files = {re.sub(path, new, name): content for name, content in (source.files | texts).items()}
+            source.attempt(files, re.sub(path, new, source.main))
+
+
+def _names_left(texts: dict[str, str], words: set[str]) -> Iterator[Leftover]:
+    for file, text in texts.items():
+        text = edited(text, ((call.start, call.end, "") for call in calls(text, "[A-Za-z]*[cC]ite[A-Za-z]*")))
+        lines = [] if file.endswith(".bbl") else text.partition("\\begin{thebibliography}")[0].split("\n")
+        for number, line in enumerate(lines, 1):
+            if PLACEHOLDER_LINK in line:
+                yield "link", "a placeholder has taken the place of your own link", line, f"{file}:{number}"
+            elif not words.isdisjoint(map(fold, re.findall(r"[^\W\d_]+", f"{as_text(line)} {line}"))) or any(
+                word in fold(line) for word in words if len(word) >= _LETTERS_OF_A_RARE_NAME
+            ):
+                yield "name", "the source names an author or an institution", line, f"{file}:{number}"

@@ -22,6 +22,7 @@ _NEUTRAL = {
     "printAffiliationsAndNotice|date|emails|markright": [""],
     "markboth": ["", ""],
 }
+PLACEHOLDERS = [text for arguments in _NEUTRAL.values() for text in arguments]
 _MARGINS = "[lcr](?:head|foot)|fancy(?:head|foot|hf)"
 _GOING = (
     "thanks|affil|affiliation|address|email|orcid|orcidID|orcidlink|authornote|titlenote|correspondingauthor"

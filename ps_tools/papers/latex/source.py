@@ -20,6 +20,7 @@ from ps_tools.records.text import decode
 # The rest of a paper's time is for its PDF.
 _COMPILING_SHARE = 0.8
 _EIGHT_BIT = re.compile(r"\[(?![^\]]{0,40}utf)[^\]]{1,40}\]\s*\{inputenc\}|\\begin\{CJK\*?\}\{(?!UTF8)")
+_CONVERTED = "-eps-converted-to.pdf"
 _NO_TEMPLATE = "no venue's template was found, so there was no review mode to switch on"
 _NO_BIBLIOGRAPHY = "the bibliography cannot be made, so citations are question marks; add the .bbl file to the source"
 
@@ -77,14 +78,21 @@ def _with_texts(document: Document, texts: dict[str, str]) -> Files:
     """TeX's guard refuses every `..`, so the folders above the main file are searched instead."""
     if "/" in document.main:
         texts = {name: re.sub(r"(?<=[{,])(?:\.\./)+", "", text) for name, text in texts.items()}
+    files = dict(document.files)
+    # Without shell escape, pdflatex draws a box for an EPS figure, and does not look for the PDF that was made of it.
+    for name in document.files:
+        if (eps := name.removesuffix(_CONVERTED)) != name:
+            files.setdefault(f"{eps}.pdf", files[name])
+            typed = re.compile(rf"(?<=[{{/=])({re.escape(posixpath.basename(eps))}|#\d)\.eps\b")
+            texts = {own: typed.sub(rf"\1{_CONVERTED}", text) for own, text in texts.items()}
     # TeX reads the bytes as the preamble says, whatever they were saved as.
     if _EIGHT_BIT.search(document.whole):
-        return document.files | {name: text.encode("cp1252", "replace") for name, text in texts.items()}
+        return files | {name: text.encode("cp1252", "replace") for name, text in texts.items()}
     for name in document.files:
         if name.endswith((".bib", ".bbl")) and name not in texts:
             with suppress(PaperError):
                 texts = texts | {name: decode(document.files[name], name)}
-    return document.files | {name: text.encode() for name, text in texts.items()}
+    return files | {name: text.encode() for name, text in texts.items()}
 
 
 def _stand_in_bibliography(document: Document) -> dict[str, bytes]:
@@ -94,6 +102,7 @@ def _stand_in_bibliography(document: Document) -> dict[str, bytes]:
         return {}
     if re.search(r"\{biblatex\}", document.whole):
         return {bbl: b""}
-    if re.search(r"\\bibliography\s*\{", document.whole) and not any(name.endswith(".bib") for name in document.files):
+    has_entries = "{filecontents" in document.whole or any(name.endswith(".bib") for name in document.files)
+    if re.search(r"\\bibliography\s*\{", document.whole) and not has_entries:
         return {bbl: EMPTY_BIBLIOGRAPHY}
     return {}

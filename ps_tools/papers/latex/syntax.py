@@ -69,31 +69,38 @@ def group_end(text: str, opening: int) -> int | None:
     return _closing_braces(text).get(opening)
 
 
+def arguments_at(text: str, at: int) -> Iterator[tuple[int, int]]:
+    """Yield the spans of the groups in braces or brackets that follow one another from `at`."""
+    while True:
+        start = gap.end() if (gap := _GAP.match(text, at)) else at
+        optional = _OPTIONS.match(text, start)
+        if not (at := optional.end() if optional else (group_end(text, start) or -1) + 1):
+            return
+        yield start, at
+
+
 def calls(text: str, names: str, count: int = 1) -> Iterator[Call]:
     """Uses of the commands that match `names` and have `count` arguments in braces. One inside another is passed over."""
     done = 0
     for found in re.finditer(rf"\\({names})(?![A-Za-z@])\*?", text):
         if found.start() < done or _DEFINING.search(text, max(0, found.start() - 24), found.start()):
             continue
-        at, options, arguments = found.end(), None, list[str]()
-        while len(arguments) < count:
-            at = gap.end() if (gap := _GAP.match(text, at)) else at
-            if optional := _OPTIONS.match(text, at):
-                at, options = optional.end(), optional[1] if options is None else options
-            elif (end := group_end(text, at)) is not None:
-                arguments.append(text[at + 1 : end])
-                at = end + 1
-            else:
+        options, arguments = None, list[str]()
+        for start, end in arguments_at(text, found.end()):
+            if text[start] == "{":
+                arguments.append(text[start + 1 : end - 1])
+            elif options is None:
+                options = text[start + 1 : end - 1]
+            if len(arguments) == count:
+                done = end
+                yield Call(found[1], found.start(), end, options, arguments)
                 break
-        else:
-            done = at
-            yield Call(found[1], found.start(), at, options, arguments)
 
 
 def edited(text: str, edits: Iterable[tuple[int, int, str]]) -> str:
-    """Replace stretches of the text. Of two that overlap, the earlier wins."""
+    """Replace stretches of the text. Of two that overlap, the earlier wins, and then the longer."""
     parts, at = [], 0
-    for start, end, new in sorted(edits):
+    for start, end, new in sorted(edits, key=lambda edit: (edit[0], -edit[1])):
         if start >= at:
             parts += [text[at:start], new, "%\n" * (text.count("\n", start, end) - new.count("\n"))]
             at = end

@@ -1,9 +1,11 @@
-"""What a source holds and does not print, comments aside: branches that are switched off, and silenced notes."""
+"""The pieces of a source that can be cut out, and which of them seem not to print."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from ps_tools.papers.latex.syntax import calls, edited, group_end
+from ps_tools.papers.latex.syntax import arguments_at, edited
 
 Span = tuple[int, int]
 
@@ -11,71 +13,89 @@ Span = tuple[int, int]
 _CONDITIONAL = re.compile(
     r"\\(?:newif\s*\\if[A-Za-z@]+|(else|fi|if(?!f\b)[A-Za-z@]*+(?!\{(?<!iffalse\{)))(?![A-Za-z@])|\\)"
 )
+_COMMAND = re.compile(r"\\(?:(begin|end)\s*\{([^{}]*)\}|[A-Za-z@]+\*?|.)")
 _DEFINITION = re.compile(
-    r"\\(?:(?:(?:re)?new|provide)command\*?\s*\{?\\([A-Za-z]+)\}?\s*\[1\]|(?:long\s*\\)?def\s*\\([A-Za-z]+)#1)\s*(?=\{)"
+    r"\\(?:\w*[cC]ommand\w*|DeclareMathOperator|(?:long\s*\\)?[gex]?def)\*?\s*\{?(?P<name>\\[A-Za-z]+)(?!@)\}?"
+    r"(?:\[(?P<count>\d)\]|(?:#(?P<last>\d))*)"
 )
 _NO_TODOS = re.compile(r"\\usepackage\s*\[[^\]]{0,200}\bdisable\b[^\]]{0,200}\]\s*\{todonotes\}")
 
 
-def _switches(whole: str) -> dict[str, bool]:
-    """The authors' own, as they were last set."""
-    values = dict.fromkeys(re.findall(r"\\newif\s*\\if([A-Za-z]+)", whole), False)
-    for name, value in re.findall(r"\\([A-Za-z]+)(true|false)(?![A-Za-z])", whole):
-        if name in values:
-            values[name] = value == "true"
-    return values | {"false": False, "true": True}
+class Piece(NamedTuple):
+    start: int
+    end: int
+    kind: str
+    """Pieces of one kind, such as the second arguments of one command, tend to print or not to print together."""
+    filler: str = ""
 
 
-def _dead_branches(text: str, switches: Mapping[str, bool]) -> Iterator[Span]:
-    opened: list[tuple[bool | None, int]] = []
+def branches(text: str) -> Iterator[Piece]:
+    """Find the branches of conditionals. A branch's kind is its test, with `else` in front for the second."""
+    opened: list[tuple[str, int]] = []
     for found in _CONDITIONAL.finditer(text):
         if (word := found[1] or "").startswith("if"):
-            opened.append((switches.get(word[2:]), found.end()))
+            opened.append((word, found.end()))
         elif word and opened:
-            prints, start = opened.pop()
-            if prints is False:
-                yield start, found.start()
+            test, start = opened.pop()
+            yield Piece(start, found.start(), test)
             if word == "else":
-                opened.append((None if prints is None else not prints, found.end()))
+                opened.append((f"else{test}", found.end()))
 
 
-def _definitions(text: str) -> Iterator[tuple[str, str, Span]]:
+def commands(text: str) -> Iterator[Piece]:
+    """Find environments, calls (of the kind `\\name`) and the insides of their arguments (`\\name{1` and `\\name[1`)."""
+    opened: dict[str, int] = {}
+    for found in _COMMAND.finditer(text):
+        arguments, counts = list(arguments_at(text, found.end())), Counter[str]()
+        for start, end in arguments:
+            counts[text[start]] += 1
+            yield Piece(start + 1, end - 1, f"{found[0]}{text[start]}{counts[text[start]]}")
+        if found[1] == "begin":
+            opened[found[2]] = found.start()
+        elif found[2] in opened:
+            yield Piece(opened.pop(found[2]), found.end(), found[0])
+        elif arguments:
+            yield Piece(found.start(), arguments[-1][1], found[0], "{}")
+
+
+def definitions(text: str) -> Iterator[tuple[Piece, re.Match[str], str]]:
+    """Find macro definitions, each with its head and its body."""
     for found in _DEFINITION.finditer(text):
-        if (end := group_end(text, found.end())) is not None:
-            yield found[1] or found[2], text[found.end() + 1 : end], (found.start(), end + 1)
+        groups = [span for span in arguments_at(text, found.end()) if text[span[0]] == "{"]
+        if groups := groups[: 2 if "Document" in found[0] else 1]:
+            yield Piece(found.start(), groups[-1][1], "definition"), found, text[slice(*groups[-1])]
 
 
-def _blanked(text: str, spans: Iterable[Span]) -> str:
-    return edited(text, ((start, end, "") for start, end in spans))
-
-
-def without_dead_branches(whole: str) -> str:
-    return _blanked(whole, _dead_branches(whole, _switches(whole)))
+def _blanked(text: str, pieces: Iterable[Piece]) -> str:
+    return edited(text, ((piece.start, piece.end, "") for piece in pieces))
 
 
 class Unprinted:
+    """A guess, without running TeX, at the branches that are switched off and the arguments that macros drop."""
+
     def __init__(self, whole: str) -> None:
         """`whole` is all of a document's TeX, without comments."""
-        self._switches = _switches(whole)
-        live = _blanked(whole, _dead_branches(whole, self._switches))
-        self._todos = ["todo", "missingfigure"] if _NO_TODOS.search(live) else []
-        bodies = {name: body for name, body, _ in _definitions(live)}
-        self._silent = [
-            name
-            for name, body in bodies.items()
-            if not _blanked(body, self._uses(body, self._todos)).replace("\\ignorespaces", "").strip("{}% \n")
-        ]
+        switches = dict.fromkeys(re.findall(r"\\newif\s*\\if([A-Za-z]+)", whole), "false")
+        switches |= {
+            name: value for name, value in re.findall(r"\\([A-Za-z]+)(true|false)\b", whole) if name in switches
+        }
+        self._kinds = {"iffalse", "elseiftrue"}
+        self._kinds |= {f"elseif{name}" if value == "true" else f"if{name}" for name, value in switches.items()}
+        self.live = _blanked(whole, self.pieces(whole))
+        if _NO_TODOS.search(self.live):
+            self._kinds |= {"\\todo", "\\missingfigure"}
+        for name, (head, body) in {head["name"]: (head, body) for _, head, body in definitions(self.live)}.items():
+            body, options = _blanked(body, self.pieces(body)), head.string.startswith("[", head.end())
+            numbers = range(1, int(head["count"] or head["last"] or 0) + 1)
+            if numbers and not body.replace("\\ignorespaces", "").strip("{}% \n"):
+                self._kinds.add(name)
+            dropped = (number - options for number in numbers if f"#{number}" not in body)
+            self._kinds |= {f"{name}{{{place}" if place else f"{name}[1" for place in dropped}
 
-    def _uses(self, text: str, names: list[str]) -> list[Span]:
-        return [(call.start, call.end) for call in calls(text, "|".join(names))] if names else []
+    def pieces(self, text: str) -> list[Piece]:
+        heads = {head.start("name") for head in _DEFINITION.finditer(text)}
+        found = (*branches(text), *commands(text))
+        return [piece for piece in found if piece.kind in self._kinds and piece.start not in heads]
 
     def spans(self, text: str) -> list[Span]:
-        return [*_dead_branches(text, self._switches), *self._uses(text, [*self._todos, *self._silent])]
-
-    def removed_from(self, text: str) -> str:
-        """A silenced macro's definition goes too, since it is often named for an author."""
-        before, ending, _ = text.partition("\n\\end{document}")
-        text = before + ending + "\n" * bool(ending)
-        text = _blanked(text, _dead_branches(text, self._switches))
-        text = _blanked(text, [span for name, _, span in _definitions(text) if name in self._silent])
-        return edited(text, ((start, end, "{}") for start, end in self._uses(text, [*self._todos, *self._silent])))
+        return [(piece.start, piece.end) for piece in self.pieces(text)]

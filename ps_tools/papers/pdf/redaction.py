@@ -24,6 +24,9 @@ _TELLING_STRINGS = frozenset(
 _REPLACEMENT_TEXT = re.compile(
     rb"/(?:ActualText|Alt|E)\s*(?:\((?:[^()\\]|\\.|\([^()]*\))*\)|<[\da-fA-F\s]*>)", re.DOTALL
 )
+_JPEG_MARKER = re.compile(rb"\xff[^\0\xd0-\xd8\xff]")
+_JPEG_END = b"\xff\xd9"
+_JPEG_COLOURS = (b"JFIF", b"Adobe", b"ICC_PROFILE")
 _MAY_LOSE = 0.01
 
 
@@ -72,7 +75,7 @@ def redacted_pdf(document: pymupdf.Document, source: PdfLines, removal: Removal,
             expected.append((_letters(character.text for character in kept), _shared_origins(source, page, kept)))
             keep_only(copy[index], page, kept, cleared)
             _clear_pictures(copy[index], cleared)
-        _scrub_objects(copy)
+        scrub_objects(copy)
         if marked:
             write_marker(copy, removal.text)
         written: bytes = copy.tobytes(garbage=3, deflate=True, no_new_id=True)
@@ -116,14 +119,8 @@ def _clear_pictures(page: pymupdf.Page, boxes: list[Box]) -> None:
     page.parent.xref_set_key(page.xref, "Annots", "null")
 
 
-def without_metadata(pdf: bytes) -> bytes:
-    """A figure that TeX has read."""
-    with pymupdf.open(stream=pdf, filetype="pdf") as document:
-        _scrub_objects(document)
-        return bytes(document.tobytes(garbage=3, deflate=True, no_new_id=True))
-
-
-def _scrub_objects(document: pymupdf.Document) -> None:
+def scrub_objects(document: pymupdf.Document) -> None:
+    """Delete the metadata of a PDF and of the figures in it."""
     contents = {xref for page in document.pages() for xref in page.get_contents()}
     inner = (
         mupdf.pdf_document_from_fz_document(document.this)
@@ -165,14 +162,14 @@ def _scrub_keys(found: mupdf.PdfObj) -> None:
 
 
 def without_camera_notes(jpeg: bytes) -> bytes:
-    """A JPEG without its Exif, XMP, IPTC and comment segments, which can name their author."""
-    kept, position = [jpeg[:2]], 2
-    while jpeg[position : position + 1] == b"\xff" and jpeg[position + 1 : position + 2] >= b"\xe0":
-        end = position + 2 + int.from_bytes(jpeg[position + 2 : position + 4])
-        if jpeg[position + 1] not in (0xE1, 0xED, 0xFE):
-            kept.append(jpeg[position:end])
+    """Return a JPEG with only the segments that draw it: no Exif, XMP, comment, or data after its end."""
+    kept, position = [], 0
+    while (marker := _JPEG_MARKER.search(jpeg, position)) and marker[0] != _JPEG_END:
+        end = marker.end() + int.from_bytes(jpeg[marker.end() : marker.end() + 2])
+        is_note = marker[0] >= b"\xff\xe0" and not jpeg.startswith(_JPEG_COLOURS, marker.end() + 2)
+        kept.append(jpeg[position : marker.start() if is_note else end])
         position = end
-    return b"".join([*kept, jpeg[position:]])
+    return b"".join([*kept, jpeg[position : marker.end() if marker else None]])
 
 
 def _verify(written: bytes, pages: list[Page], expected: list[tuple[Counter[str], int]]) -> None:

@@ -35,6 +35,7 @@ KINDS = {
     "unresolved": ("error", "add the missing label or bibliography entry"),
     "todo": ("error", "finish it or delete it"),
     "note": ("error", "delete it"),
+    "unprinted": ("warning", "if they are private, delete them from the source"),
     "length": ("error", "shorten the main text, or move a part to the appendix"),
     "section": ("error", "add the section"),
     "review_mode": ("error", "use the venue's style, in its review mode"),

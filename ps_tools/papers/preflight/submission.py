@@ -1,15 +1,11 @@
 """What can be submitted: the whole paper, anonymous, and for LaTeX a cleaned source that compiles to it."""
 
-import re
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from ps_tools.errors import PaperError
-from ps_tools.papers.latex.document import Document, open_document
+from ps_tools.papers.latex.document import open_document
 from ps_tools.papers.latex.packing import cleaned_source
-from ps_tools.papers.latex.scrubbing import PLACEHOLDER_LINK
-from ps_tools.papers.latex.syntax import as_text, calls, edited
 from ps_tools.papers.marks import authors_of
 from ps_tools.papers.pdf.lines import PdfLines
 from ps_tools.papers.pdf.opening import open_pdf
@@ -21,8 +17,6 @@ from ps_tools.papers.preflight.identity import appendix_cuts, breaks_blindness
 from ps_tools.papers.render import pdf_of, source_of
 from ps_tools.papers.store import Entry
 from ps_tools.papers.structure.layout import Kind
-from ps_tools.papers.structure.phrases import fold
-from ps_tools.papers.structure.words import is_common
 from ps_tools.records.fields import Record, with_warnings
 
 _FRONT = (Kind.AUTHORS, Kind.ACKNOWLEDGMENTS, Kind.HIDDEN)
@@ -31,11 +25,11 @@ _FRONT = (Kind.AUTHORS, Kind.ACKNOWLEDGMENTS, Kind.HIDDEN)
 def with_submission(record: Record, out_dir: Path, checking: Checking) -> Record:
     """Adds the files as `submission`, and as `violations` what only the authors can mend in them."""
     if source := source_of(record):
-        pdf, archive, names = cleaned_source(open_document(source), checking.timeout)
+        pdf, archive, names, left = cleaned_source(open_document(source), authors_of(record), checking.timeout)
         entry = Entry(out_dir, archive, ["submission"])
         files = {"pdf": entry.write("submission.pdf", pdf), "source": entry.write("source.zip", archive)}
         given, warnings = {"source": entry.path("source.zip")}, []
-        in_files = list(_in_the_archive(open_document(given["source"]), [*authors_of(record), *names]))
+        in_files = [Finding(kind, message, text).record(place) for kind, message, text, place in left]
     elif path := pdf_of(record):
         pdf, names = _whole_pdf(path, authors_of(record))
         entry = Entry(out_dir, path, ["submission", authors_of(record)])
@@ -53,23 +47,6 @@ def with_submission(record: Record, out_dir: Path, checking: Checking) -> Record
         | found
         | {"submission": {kind: entry.path(name) for kind, name in files.items()}}
     )
-
-
-def _in_the_archive(document: Document, names: list[str]) -> Iterator[Record]:
-    """What a reader of the source sees, though it may not print."""
-    words = {fold(word) for name in names for word in name.split() if len(word) > 3 and not is_common(word)}
-    for file, text in document.texts.items():
-        text = edited(text, ((call.start, call.end, "") for call in calls(text, "[A-Za-z]*[cC]ite[A-Za-z]*")))
-        for number, line in enumerate(text.partition("\\begin{thebibliography}")[0].split("\n"), 1):
-            macro = re.search(r"(?:command|def)\W*(\\[A-Za-z]+)", line)
-            if PLACEHOLDER_LINK in line and not (macro and document.whole.count(macro[1]) == 1):
-                yield Finding("link", "a placeholder has taken the place of your own link", line).record(
-                    f"{file}:{number}"
-                )
-            elif not words.isdisjoint(
-                map(fold, re.findall(r"[^\W\d_]+", as_text(line)) + re.findall(r"\\(\w+)", line))
-            ):
-                yield Finding("name", "the source names an author or an institution", line).record(f"{file}:{number}")
 
 
 def _whole_pdf(path: str, authors: list[str]) -> tuple[bytes, list[str]]:

@@ -1,0 +1,209 @@
+"""Cutting from a source whatever reaches no page. The pages suggest each cut, and a compile proves it harmless."""
+
+import re
+import time
+import unicodedata
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import accumulate
+from typing import NamedTuple
+
+import pymupdf
+
+from ps_tools.errors import PaperError
+from ps_tools.papers.latex.compiling import Made, compile_pdf
+from ps_tools.papers.latex.scrubbing import PLACEHOLDERS
+from ps_tools.papers.latex.syntax import calls, comment_spans, edited
+from ps_tools.papers.latex.unpacking import Files
+from ps_tools.papers.latex.unprinted import Piece, Unprinted, branches, commands, definitions
+
+_PHRASE = re.compile(r"\\(?:(?:begin|end)\{[^{}]*\}|[A-Za-z@]+|.)|([^\W\d_]+(?:(?:\s|%\n)+[^\W\d_]+)*)")
+# Units and column types, as in "pt" and "lccc", are no words.
+_WORDLIKE = re.compile(r"(?=\S{3})\S*[aeiouyA-Z]|\S[^\0-\x7f]")
+_KEY = re.compile(r"\\(?:newlabel|citation|bibdata|bibstyle|abx@aux@\w+(?:\{0\})?)(\{.*?\})|\\bibcite(.*)")
+_END = re.compile(r"\\end\s*\{document\}|^\\endinput\b", re.MULTILINE)
+# A font without a Unicode map loses its ligatures, and TeX draws some accents as letters of their own.
+_NO_LETTER = re.compile(r"(?i)f+[il]?|[\W\d_ˆˇ]")
+_TEX = (".tex", ".sty", ".cls", ".bbl")
+_UNPRINTED_SHARE = 1 / 3
+_WORDS_IN_A_CLAUSE = 5
+_LONGEST_LINE = 200
+_CERTAIN, _PROSE, _SINGLE_WORDS, _SAME_KIND = range(4)
+
+
+class _Cut(NamedTuple):
+    priority: int
+    file: str
+    piece: Piece
+    name: tuple[str, str]
+    """Its kind and its text, which outlast other cuts."""
+
+
+def _letters(text: str) -> str:
+    return _NO_LETTER.sub("", unicodedata.normalize("NFKD", text))
+
+
+def _phrases(text: str) -> set[str]:
+    return {" ".join(phrase.replace("%", "").split()) for phrase in set(_PHRASE.findall(text))}
+
+
+def _appearance(pdf: bytes) -> list[tuple[str, str, bytes]]:
+    """List each page's text, links and pixels."""
+    with pymupdf.open(stream=pdf) as document:
+        return [
+            (
+                page.get_text(),
+                " ".join(link.get("uri", "") for link in page.get_links()),
+                page.get_pixmap(annots=False).digest,
+            )
+            for page in document.pages()
+        ]
+
+
+class Pruning:
+    """A source that changes only in ways which leave its pages as they were."""
+
+    def __init__(self, made: Made, files: Files, main: str, seconds: float) -> None:
+        """`files` compile to `made`. No change is tried after `seconds`."""
+        self.made, self.files, self.main, self._deadline = made, files, main, time.monotonic() + seconds
+        self._pages = _appearance(made.pdf)
+        self._printed = _letters(" ".join(text + links for text, links, _ in self._pages))
+        self._refused: set[tuple[str, str]] = set()
+        self._silent: set[str] = set()
+        self._machinery: set[str] = set()
+
+    def attempt(self, files: Files, main: str = "") -> bool:
+        """Take these files for the source, without the unread ones, if they print the same pages."""
+        main = main or self.main
+        with suppress(PaperError):
+            if (seconds := self._deadline - time.monotonic()) > 0:
+                made = compile_pdf(files | self.made.auxiliary, main, seconds)
+                if _appearance(made.pdf) == self._pages:
+                    self.made, self.main = made, main
+                    self.files = {name: files[name] for name in files if name in made.read}
+                    return True
+        return False
+
+    def texts(self) -> dict[str, str]:
+        return {name: own.decode(errors="surrogateescape") for name, own in self.files.items() if is_text(own)}
+
+    def prune(self, packages: dict[str, int], unshown: set[str]) -> Iterator[tuple[str, int, str]]:
+        """Cut what does not print, and yield the file, line and words of what stays all the same.
+
+        `packages` maps published files to where their licence ends. They lose only the comments after it.
+        `unshown` has the stems of the figures that are on no page.
+        """
+        published = [*self.made.packages(), *(text for name, text in self.texts().items() if name in packages)]
+        code = re.sub("%.*", ",", "\n".join(published))
+        keys = _KEY.findall(b"".join(self.made.auxiliary.values()).decode(errors="replace"))
+        keys += re.findall(r"\\begin(\{.*?\})", "".join(self.texts().values()))
+        self._machinery = _phrases(" , ".join([code, *map("".join, keys), *self.files, *PLACEHOLDERS]))
+        self._machinery |= set(re.findall(r"\\[A-Za-z]+", code))
+        while time.monotonic() < self._deadline and (cuts := list(self._cuts(packages, unshown))):
+            first = min(cut.priority for cut in cuts)
+            texts, done = self.texts(), list[_Cut]()
+            cuts = sorted((cut for cut in cuts if cut.priority == first), key=lambda cut: cut.name)
+            # Single words are mostly keys, which TeX needs, so a trial of all their kinds at once would fail.
+            for kind in {cut.piece.kind for cut in cuts} if first >= _SINGLE_WORDS else [None]:
+                self._try(texts, [cut for cut in cuts if kind in (None, cut.piece.kind)], done)
+        needed = {text for _, text in self._refused}
+        for name, text in self.texts().items():
+            for found in self._unprinted(text) if name not in packages else ():
+                words = found[0].split()
+                is_odd = any(word not in self._machinery and not self.prints(word) for word in words)
+                # A word that TeX needs is a key, and a few familiar ones are an option.
+                if found[0] not in needed or len(words) >= (2 if is_odd else _WORDS_IN_A_CLAUSE):
+                    yield name, text.count("\n", 0, found.start()) + 1, found[0]
+
+    def _try(self, texts: dict[str, str], cuts: list[_Cut], done: list[_Cut]) -> None:
+        """Add to `done` those of the cuts that leave the pages alone, by halving: first their kinds, then one kind."""
+        files = dict(self.files)
+        for name in {cut.file for cut in cuts} & files.keys():
+            edits = ((*cut.piece[:2], cut.piece.filler) for cut in done + cuts if cut.file == name)
+            files[name] = edited(texts[name], edits).encode(errors="surrogateescape")
+        kinds, names = sorted({cut.piece.kind for cut in cuts}), sorted({cut.name for cut in cuts})
+        if self.attempt(files):
+            done += cuts
+            self._silent.update(kind for kind in kinds if "[" not in kind)
+        elif time.monotonic() > self._deadline:
+            return
+        elif len(names) == 1 or cuts[0].priority >= _SINGLE_WORDS:
+            self._refused.update(names)
+        else:
+            middle = (kinds[len(kinds) // 2], "") if len(kinds) > 1 else names[len(names) // 2]
+            self._try(texts, [cut for cut in cuts if cut.name < middle], done)
+            self._try(texts, [cut for cut in cuts if cut.name >= middle], done)
+
+    def _cuts(self, packages: dict[str, int], unshown: set[str]) -> Iterator[_Cut]:
+        """Find the outermost pieces that seem not to print and have not been tried."""
+        texts = self.texts()
+        whole = "\n".join(text for name, text in texts.items() if name not in packages)
+        guess, uses = Unprinted(whole), Counter(re.findall(r"\\[A-Za-z]+", whole))
+        uses.subtract(head["name"] for _, head, _ in definitions(whole))
+        for name, text in texts.items():
+            # In a listing, what follows a percent sign may print.
+            comments = [span for span in comment_spans(text) if span[0] >= packages.get(name, 0)]
+            comments = [span for span in comments if name.endswith(_TEX) or not self.prints(text[slice(*span)])]
+            certain = [Piece(start + 1, end, f"%{name}") for start, end in comments]
+            certain += [Piece(found.end(), len(text), "end", "\n") for found in _END.finditer(text)]
+            suspects: list[tuple[int, Piece]] = []
+            if name not in packages:
+                unused = (each for each in definitions(text) if not uses[each[1]["name"]])
+                certain += [piece for piece, head, _ in unused if head["name"] not in self._machinery]
+                figures = calls(text, "includegraphics")
+                certain += [Piece(*call[1:3], "figure") for call in figures if stem(call.arguments[0]) in unshown]
+                certain += guess.pieces(text)
+                suspects += self._suspects(text)
+            reached, found = Counter[int](), [*((_CERTAIN, piece) for piece in certain), *suspects]
+            for priority, piece in sorted(found, key=lambda each: (each[1].start, -each[1].end)):
+                cut = _Cut(priority, name, piece, (piece.kind, text[piece.start : piece.end]))
+                if piece.start >= reached[priority] and cut.name[1].strip("% \n") and cut.name not in self._refused:
+                    reached[priority] = piece.end
+                    yield cut
+
+    def _suspects(self, text: str) -> Iterator[tuple[int, Piece]]:
+        """Find the unprinted phrases, and the pieces that are largely made of them or of a kind that did not print."""
+        everything = [found for found in _PHRASE.finditer(text) if found[1]]
+        unprinted = {found.start(): found[0] for found in self._unprinted(text)}
+        starts, pieces = [found.start() for found in everything], [*branches(text), *commands(text)]
+        lost = [0, *accumulate(len(unprinted.get(start, "")) for start in starts)]
+        total = [0, *accumulate(len(found[0]) for found in everything)]
+        for start, phrase in unprinted.items():
+            after = re.findall(r"\\[A-Za-z]+", text[max(0, start - _LONGEST_LINE) : start])
+            pieces.append(Piece(start, start + len(phrase), f"after {after[-1:]}"))
+        for piece in pieces:
+            first, last = bisect_left(starts, piece.start), bisect_left(starts, piece.end)
+            if lost[last] - lost[first] > _UNPRINTED_SHARE * (total[last] - total[first]):
+                is_prose = any(len(unprinted.get(start, "").split()) > 1 for start in starts[first:last])
+                yield _PROSE if is_prose else _SINGLE_WORDS, piece
+            elif piece.kind in self._silent:
+                yield _SAME_KIND, piece
+
+    def _unprinted(self, text: str) -> Iterator[re.Match[str]]:
+        """Find the runs of words that are neither on the pages nor names that TeX and its packages know."""
+        for found in _PHRASE.finditer(text):
+            words = (found[1] or "").replace("%", "").split()
+            if (
+                any(map(_WORDLIKE.match, words))
+                and " ".join(words) not in self._machinery
+                and not self.prints(found[0])
+            ):
+                # A page break or a float may part a long phrase, so what follows its printed start may be elsewhere.
+                at = bisect_left(range(len(found[0])), True, key=lambda at: not self.prints(found[0][: at + 1]))
+                if len(words) < _WORDS_IN_A_CLAUSE or not self.prints(found[0][at:]):
+                    yield found
+
+    def prints(self, text: str) -> bool:
+        """Tell whether the pages show the letters of this text in a row, as typed or in capitals."""
+        letters = _letters(text)
+        return letters in self._printed or letters.upper() in self._printed
+
+
+def is_text(content: bytes) -> bool:
+    return b"\0" not in content and not content.startswith(b"%PDF")
+
+
+def stem(path: str) -> str:
+    return path.rpartition("/")[2].partition(".")[0]
