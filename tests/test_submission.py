@@ -177,6 +177,12 @@ A \phantom{SECRET remark} gap."""
 
 
 @needs_tex
+def test_words_that_are_cropped_from_a_figure_are_a_finding(tmp_path):
+    files = source(body="\\includegraphics[viewport=0 0 40 30,clip]{plot}", preamble="\\usepackage{graphicx}")
+    assert submit(tmp_path, files | {"plot.pdf": drawing("Seen      SECRET")}).findings == [("unprinted", "plot.pdf")]
+
+
+@needs_tex
 def test_what_there_was_no_time_to_cut_is_a_finding(tmp_path, monkeypatch):
     start = pruning.Pruning.__init__
     monkeypatch.setattr(pruning.Pruning, "__init__", lambda *given: start(*given[:-1], 0))

@@ -12,7 +12,7 @@ from ps_tools.papers.latex.pruning import Pruning, is_text, stem
 from ps_tools.papers.latex.scrubbing import PLACEHOLDER_LINK, scrubbed
 from ps_tools.papers.latex.source import compile_texts
 from ps_tools.papers.latex.syntax import as_text, calls, edited
-from ps_tools.papers.pdf.figures import bare_figure, placed_pages
+from ps_tools.papers.pdf.figures import bare_figure, placed_pages, text_in
 from ps_tools.papers.structure.phrases import AFFILIATION, fold
 from ps_tools.papers.structure.words import is_common
 from ps_tools.parallel.workers import DEFAULT_TIMEOUT
@@ -81,14 +81,21 @@ def _unshown(source: Pruning) -> list[str]:
 
 
 def _strip_figures(source: Pruning) -> Iterator[Leftover]:
-    """Take the metadata and the unused pages out of the figures: all at once, or else one by one."""
+    """Take the metadata and the unused pages out of the figures, and report what stays hidden in them."""
     placed = placed_pages(source.made.pdf)
     binary = {name: content for name, content in source.files.items() if not is_text(content)}
     bare = {name: bare_figure(content, placed[posixpath.basename(name)]) for name, content in binary.items()}
-    if bare and not source.attempt(source.files | bare):
-        for name, content in bare.items():
-            if not source.attempt(source.files | {name: content}):
-                yield "metadata", "the figure could not be stripped of its metadata", name, name
+    waiting = [sorted(bare)]
+    while waiting and (names := waiting.pop()):
+        if source.attempt(source.files | {name: bare[name] for name in names}):
+            continue
+        if half := len(names) // 2:
+            waiting += [names[:half], names[half:]]
+        else:
+            yield "metadata", "the figure could not be stripped of its metadata", names[0], names[0]
+    for name in sorted(bare.keys() - set(_unshown(source))):
+        if cropped := [line for line in text_in(bare[name]).splitlines() if not source.prints(line)]:
+            yield "unprinted", "the figure holds words outside the part that is shown", "; ".join(cropped), name
 
 
 def _rename_files(source: Pruning, words: set[str]) -> None:

@@ -54,7 +54,7 @@ def _appearance(pdf: bytes) -> list[tuple[str, str, bytes]]:
     with pymupdf.open(stream=pdf) as document:
         return [
             (
-                page.get_text(),
+                page.get_text(flags=pymupdf.TEXTFLAGS_TEXT | pymupdf.TEXT_IGNORE_ACTUALTEXT),
                 " ".join(link.get("uri", "") for link in page.get_links()),
                 page.get_pixmap(annots=False).digest,
             )

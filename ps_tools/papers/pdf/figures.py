@@ -50,6 +50,14 @@ def bare_figure(content: bytes, pages: set[int]) -> bytes:
         for page in document.pages():
             if pages and page.number + 1 not in pages:
                 document.xref_set_key(page.xref, "Contents", "null")
-            page.clean_contents()
+                document.xref_set_key(page.xref, "Resources", "<<>>")
         scrub_objects(document)
         return bytes(document.tobytes(garbage=3, deflate=True, no_new_id=True))
+
+
+def text_in(figure: bytes) -> str:
+    """Return the text of a PDF figure. Other files have none."""
+    if not figure.startswith(b"%PDF"):
+        return ""
+    with pymupdf.open(stream=figure, filetype="pdf") as document:
+        return "".join(page.get_text(clip=pymupdf.INFINITE_RECT()) for page in document.pages())
