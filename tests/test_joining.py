@@ -37,7 +37,7 @@ def test_the_order_and_the_number_of_files_do_not_matter(tmp_path):
         assert list(read_joined(files, facts).by_id.items()) == list(expected.items())
 
 
-def test_a_second_file_does_not_erase_the_authors_of_the_first(tmp_path):
+def test_a_second_file_does_not_erase_the_names_of_the_first(tmp_path):
     ratings = [rating | {"id": f"{n:03}"} for n, rating in enumerate(simulated.ratings(12))]
     authors = [{"id": f"{n:03}", "authors": ["Quillon Placeholder" if n < 10 else "A One"]} for n in range(12)]
     (tmp_path / "decisions.csv").write_text("id,decision\n" + "".join(f"{n},reject\n" for n in range(12)))

@@ -115,5 +115,5 @@ def check_records(
         from ps_tools.papers.preflight.submission import with_submission
 
         work = partial(with_submission, out_dir=shared_folder(submissions), checking=checking)
-        timeout = 3 * (timeout or DEFAULT_TIMEOUT)  # for as many compiles
+        timeout = 3 * (timeout or DEFAULT_TIMEOUT)  # for two compiles and the trials of cuts
     return map_records(work, records, "anonymize", jobs=jobs, timeout=timeout, isolate=has_body)
