@@ -45,7 +45,7 @@ _HOMES = {
     "Summary": "records.results.Summary",
     "write_report": "report.site.write_report",
     "fetch_arxiv": "sources.arxiv.fetch_arxiv",
-    "fetch_category": "sources.announcements.fetch_category",
+    "fetch_category": "sources.arxiv.fetch_category",
     "fetch_arxiv_bulk": "sources.arxiv_bulk.fetch_arxiv_bulk",
     "fetch_corpus": "sources.corpus.fetch_corpus",
     "fetch_openreview": "sources.openreview.fetch_openreview",
@@ -71,8 +71,7 @@ if TYPE_CHECKING:
     from ps_tools.records.inputs import read
     from ps_tools.records.results import Records, Summary
     from ps_tools.report.site import write_report
-    from ps_tools.sources.announcements import fetch_category
-    from ps_tools.sources.arxiv import fetch_arxiv
+    from ps_tools.sources.arxiv import fetch_arxiv, fetch_category
     from ps_tools.sources.arxiv_bulk import fetch_arxiv_bulk
     from ps_tools.sources.corpus import fetch_corpus
     from ps_tools.sources.openreview import fetch_openreview

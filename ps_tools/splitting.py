@@ -16,7 +16,7 @@ from ps_tools.progress import log
 from ps_tools.records.fields import Record, edition_of, has_failed, lookup, parse_decision, year_of
 from ps_tools.records.labels import Skipped, is_surplus, labelled, named_split, number_in, require_both_classes
 from ps_tools.records.spool import Spool
-from ps_tools.sources.arxiv import parse_id
+from ps_tools.sources.arxiv_client import parse_id
 from ps_tools.sources.labelling import title_key
 from ps_tools.stats.dealing import deal, linked_groups
 from ps_tools.stats.metrics import percentiles_within

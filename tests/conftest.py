@@ -84,7 +84,7 @@ def notes():
 def waits(monkeypatch):
     """The seconds that a fetch would have waited."""
     seconds = []
-    for module in ("waiting", "arxiv", "openreview_client"):
+    for module in ("waiting", "arxiv_client", "openreview_client"):
         if module != "openreview_client" or find_spec("openreview"):
             monkeypatch.setattr(f"ps_tools.sources.{module}.wait", lambda time, reason="": seconds.append(time))
     return seconds

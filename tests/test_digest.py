@@ -13,7 +13,7 @@ from running import make
 import ps_tools as ps
 from ps_tools.digests.folder import Folder
 from ps_tools.errors import PsError
-from ps_tools.sources.arxiv import scheduled_day
+from ps_tools.sources.arxiv_client import scheduled_day
 
 ATOM = "{http://www.w3.org/2005/Atom}"
 

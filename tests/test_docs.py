@@ -1,8 +1,10 @@
+import pkgutil
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -43,6 +45,42 @@ def test_links_between_pages_lead_to_a_heading():
             assert not anchor or anchor in [
                 re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings
             ], page
+
+
+def python_names(text):
+    """Every dotted name that a page shows: in full, in an import, or after a package or a sibling in a table's cell."""
+    for module, names in re.findall(r"\bfrom (ps_tools[\w.]*) import (\w+(?:, \w+)*)", text):
+        yield from (f"{module}.{name}" for name in names.split(", "))
+    for name in re.findall(r"(?<![\w./-])ps(?:_tools)?((?:\.\w+)+)", text):
+        yield f"ps_tools{name}"
+    for package, cell in re.findall(r"\| In `(ps_tools[\w.]*)`: (.*)\|", text):
+        yield from (f"{package}.{name}" for name in re.findall(r"`([\w.]+)`", cell))
+    for module, siblings in re.findall(r"`(ps_tools[\w.]*)\.\w+`((?:, `\w+`)+)", text):
+        yield from (f"{module}.{name}" for name in re.findall(r"\w+", siblings))
+    for table in re.findall(r"\| Job \| Functions \|\n((?:\|.*\n)+)", text):
+        yield from (f"ps_tools.{name}" for name in re.findall(r"`(\w+)`", table))
+
+
+NAMES = sorted({name for page in PAGES for name in python_names(page.read_text("utf-8"))})
+
+
+def test_names_are_found_in_every_form_that_the_docs_use():
+    shown = "Chat score.stream records.reading.Reader sources.arxiv.fetch_category ranking.newcomers.rate_from_orderings"
+    assert {f"ps_tools.{name}" for name in shown.split()} <= set(NAMES)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_python_name_in_the_docs_imports(name):
+    try:
+        pkgutil.resolve_name(name)
+    except (ImportError, AttributeError):
+        # resolve_name hides why a module did not import, and a missing extra is no fault of the docs.
+        try:
+            import_module(name.rpartition(".")[0])
+        except ModuleNotFoundError as error:
+            if not error.name.startswith("ps_tools"):
+                pytest.skip(f"needs {error.name}")
+        raise
 
 
 def output_of(language, code, shown, folder):

@@ -12,8 +12,7 @@ from scipy.stats import fisher_exact
 
 from ps_tools.audit.cues import opening_sentence
 from ps_tools.audit.memory import audit_memory
-from ps_tools.llm.opening import open_sessions
-from ps_tools.llm.session import Settings
+from ps_tools.llm.session import Settings, open_sessions
 from ps_tools.papers.marks import mark_clean
 from ps_tools.stats.claims import claims_p, recognition_p, rouge_l
 

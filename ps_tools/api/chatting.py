@@ -67,7 +67,7 @@ class Chat:
     @property
     def name(self) -> str:
         """What records call the model."""
-        from ps_tools.llm.opening import judge_name
+        from ps_tools.llm.servers import judge_name
 
         return str(self.model) if str(self.model).startswith(AGENT) else judge_name(str(self.model), self.base_url)
 
@@ -99,9 +99,8 @@ def sessions_for(
     """Open the models, by their names, and end by saying what was spent, also to a caller who stops reading early."""
     from ps_tools.llm.budget import dollars
     from ps_tools.llm.journal import default_log
-    from ps_tools.llm.opening import open_sessions
     from ps_tools.llm.replies import Price
-    from ps_tools.llm.session import Settings
+    from ps_tools.llm.session import Settings, open_sessions
 
     models = {}
     for chat in chats:

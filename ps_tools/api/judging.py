@@ -137,9 +137,8 @@ def rate_newcomers(
         seed: Decides the opponents.
     """
     from ps_tools.ranking.frozen import Frozen
-    from ps_tools.ranking.newcomers import rate_from_orderings
+    from ps_tools.ranking.newcomers import Newcomers, Stopping, rate_from_orderings
     from ps_tools.ranking.ratings import METHODS
-    from ps_tools.ranking.trials import Stopping, Trials
 
     require("method", method, METHODS)
     if (papers is None) == (orderings is None):
@@ -166,7 +165,7 @@ def rate_newcomers(
         ]
         stopping = Stopping(rounds, target_sigma or 0, stop_below)
         with sessions_for(chats, f"newcomers-{frozen.sha256[:16]}") as sessions:
-            trials = Trials(read_papers(newcomers), frozen, read_side(papers), sessions, stopping, seed)
+            trials = Newcomers(read_papers(newcomers), frozen, read_side(papers), sessions, stopping, seed)
             results = trials.estimate() if chats[0].dry_run else list(trials.run())
             if save_orderings and not chats[0].dry_run:
                 save_records(trials.orderings, Path(save_orderings))

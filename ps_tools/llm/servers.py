@@ -3,15 +3,28 @@
 import ipaddress
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import httpx
 
 from ps_tools.errors import PsError
+from ps_tools.ggml.file_format import is_gguf
+from ps_tools.records.fields import API
 
 OPENROUTER_URL = "https://openrouter.ai/api/v1"
 A_FILE = "file"
 """Stands for the server of a model that runs from a file."""
 _OWN_KEYS = {"openrouter.ai": "OPENROUTER_API_KEY", "api.openai.com": "OPENAI_API_KEY"}
+
+
+def is_model_file(model: str, base_url: str) -> bool:
+    """Tell a local .gguf file from a served model, which llama.cpp's server names after its file."""
+    return is_gguf(model) and base_url == OPENROUTER_URL
+
+
+def judge_name(model: str, base_url: str = OPENROUTER_URL) -> str:
+    """Return the model's name in records: without a file's folder, and without the `api:` that ps-score needs."""
+    return Path(model).name if is_model_file(model, base_url) else model.removeprefix(API)
 
 
 @dataclass(frozen=True)

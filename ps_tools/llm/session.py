@@ -7,20 +7,22 @@ import re
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass
 from itertools import count
+from pathlib import Path
 from weakref import WeakValueDictionary
 
 from ps_tools.errors import PaperError, PsError
 from ps_tools.llm.budget import Budget, OverBudgetError
-from ps_tools.llm.client import Client
+from ps_tools.llm.client import ChatClient, Client
 from ps_tools.llm.costs import Costs
-from ps_tools.llm.journal import Journal
+from ps_tools.llm.journal import Journal, open_journal
+from ps_tools.llm.local import LocalClient
 from ps_tools.llm.questions import Answer, Question, Sampling
 from ps_tools.llm.replay import ATTEMPTS, Replay
 from ps_tools.llm.replies import Outcome, Price, Reply
-from ps_tools.llm.servers import OPENROUTER_URL
+from ps_tools.llm.servers import OPENROUTER_URL, is_model_file, judge_name
 from ps_tools.parallel.threads import ahead
 from ps_tools.progress import step
 from ps_tools.records.fields import Record
@@ -329,3 +331,31 @@ class Session:
             return reply
         finally:
             self.budget.settle(reserved, charged)
+
+
+def _open_client(model: str, settings: Settings) -> Client:
+    if not (name := judge_name(model, settings.base_url)).strip():
+        raise PsError("the model has no name. Give one such as deepseek/deepseek-v4-pro.")
+    if is_model_file(model, settings.base_url):
+        return LocalClient(Path(model), settings.reasoning)
+    return ChatClient(name, settings.base_url, settings.reasoning, settings.reply_timeout, settings.key_env)
+
+
+@contextmanager
+def open_sessions(models: Sequence[tuple[str, Path, Settings]]) -> Iterator[dict[str, Session]]:
+    """Open a session for each (model, log, settings), under the first one's cap. A dry run writes to no log."""
+    terms = models[0][2]
+    budget = Budget(terms.max_cost, terms.max_run_cost)
+    journals: dict[Path, Journal] = {}
+    sessions = {}
+    with ExitStack() as stack:
+        clients = [stack.enter_context(closing(_open_client(model, settings))) for model, _, settings in models]
+        for client, (_, log, settings) in zip(clients, models, strict=True):
+            if log not in journals:
+                journals[log] = Journal(log) if terms.dry_run else stack.enter_context(open_journal(log))
+            sessions[client.model] = stack.enter_context(closing(Session(client, journals[log], budget, settings)))
+        if terms.dry_run:
+            budget.learn_prices()
+        else:
+            budget.count()
+        yield sessions

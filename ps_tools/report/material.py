@@ -35,7 +35,7 @@ from ps_tools.records.identity import IdMatcher
 from ps_tools.records.labels import Skipped, number_in
 from ps_tools.report.review_pages import shown_review
 from ps_tools.report.typeset import printable, typeset
-from ps_tools.sources.arxiv import link_to, parse_id
+from ps_tools.sources.arxiv_client import link_to, parse_id
 
 _RATED = (*RATING_FIELDS, "by_precision", "group", "warnings")
 _ORDERED = (

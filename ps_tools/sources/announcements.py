@@ -1,30 +1,23 @@
-"""What `ps-fetch arxiv --category` does: follow arXiv's announcements through OAI-PMH, and give each new paper once.
+"""Follow arXiv's announcements through OAI-PMH, and list each new paper once.
 
 That interface lists every record that changed, so replacements and journal references come too. arXiv gives ids out
 in order as it announces papers, which tells the new ones from those.
 """
 
-import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import asdict, dataclass, field
-from datetime import UTC, date, datetime, timedelta
+from dataclasses import dataclass, field
+from datetime import date, timedelta
 from email.utils import parsedate_to_datetime
-from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from ps_tools.arguments import as_names
 from ps_tools.errors import ArgumentError, PsError
-from ps_tools.llm.questions import fingerprint
 from ps_tools.papers.latex.syntax import as_text
-from ps_tools.progress import alert, step
-from ps_tools.records.atomic import atomic_file
-from ps_tools.records.fields import Record, lookup
-from ps_tools.records.private import state_folder
-from ps_tools.records.results import fetches_records
-from ps_tools.sources.arxiv import Arxiv, link_to, scheduled_day, text_in
+from ps_tools.records.fields import Record
+from ps_tools.sources.arxiv_client import Arxiv, link_to, scheduled_day, text_in
 
 OAI_URL = "https://oaipmh.arxiv.org"
 _OAI = "{http://www.openarchives.org/OAI/2.0/}"
@@ -139,62 +132,3 @@ def announced(bookmark: Bookmark, base_url: str | None = None) -> tuple[list[Rec
     ]
     kept = sorted(name for name in seen.union(paper["id"] for paper in new) if name > oldest)
     return new, Bookmark(bookmark.categories, bookmark.since, min(days), floor or min(kept, default=""), kept)
-
-
-def _load(path: Path, names: Sequence[str]) -> Bookmark | None:
-    if not path.exists():
-        return None
-    try:
-        bookmark = Bookmark(**json.loads(path.read_bytes()))
-    except (ValueError, TypeError):
-        raise PsError(f"{path} is not a bookmark of ps-fetch. Give `bookmark=` a new file.") from None
-    if bookmark.categories != names:
-        raise PsError(f"{path} is the bookmark of {', '.join(bookmark.categories)}. Give `bookmark=` a new file.")
-    return bookmark
-
-
-@fetches_records
-def fetch_category(
-    categories: str | Iterable[str],
-    since: date | None = None,
-    out_dir: str | Path | None = None,
-    *,
-    kind: str | None = "pdf",
-    bookmark: str | Path | None = None,
-    base_url: str | None = None,
-) -> Iterator[Record]:
-    """The papers that arXiv categories have announced, with cross-lists and without replacements.
-
-    Args:
-        categories: Such as cs.LG.
-        since: From the papers announced on this day, in UTC. By default, from where the last call stopped.
-        out_dir: The folder for the files. By default, the user's cache.
-        kind: pdf, source, or None for the metadata alone.
-        bookmark: The file that remembers where a call stopped. By default, in the user's state folder.
-        base_url: A mirror or a stand-in, in the place of the service.
-    """
-    if since is not None and not isinstance(since, date):
-        raise ArgumentError(f"`since=` is {since!r}, and must be a datetime.date.")
-    names = category_names(categories)
-    path = Path(bookmark or state_folder("arxiv") / f"{fingerprint(names, base_url)}.json")
-    last = _load(path, names)
-    start = last if last and not since else Bookmark(names, f"{since or _last_working_day():%Y-%m-%d}")
-    papers, after = announced(start, base_url)
-    with closing(Arxiv(base_url, out_dir)) as arxiv:
-        for done, paper in enumerate(papers, 1):
-            record = arxiv.with_file(paper, kind)
-            if lookup(record, "error.code") == "not_ready":
-                after.seen.remove(paper["id"])
-            yield record
-            step("Fetching", done, len(papers))
-    if not papers:
-        alert(f"arXiv has announced nothing new in {', '.join(names)} since {start.harvested or start.since}")
-    # Only a run that gave all its papers counts, and a look back does not move a daily job's place.
-    if not (last and since):
-        with atomic_file(path) as file:
-            file.write(json.dumps(asdict(after)).encode())
-
-
-def _last_working_day() -> date:
-    today = datetime.now(UTC).date()
-    return today - timedelta(max(0, today.weekday() - 4))

@@ -17,7 +17,7 @@ from ps_tools.records.atomic import atomic_folder, require_disk
 from ps_tools.records.fields import Record, fail
 from ps_tools.records.results import fetches_records
 from ps_tools.sources import folder_for
-from ps_tools.sources.arxiv import full_year, is_stub, withdrawn
+from ps_tools.sources.arxiv_client import full_year, is_stub, withdrawn
 from ps_tools.sources.waiting import TransientError, patiently
 
 BUCKET, DOLLARS_A_GIGABYTE = "arxiv", 0.09

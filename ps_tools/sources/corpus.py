@@ -23,7 +23,7 @@ from ps_tools.records.reading import Reader
 from ps_tools.records.results import fetches_records
 from ps_tools.records.writing import save_records
 from ps_tools.sources import folder_for
-from ps_tools.sources.arxiv import year_submitted
+from ps_tools.sources.arxiv_client import year_submitted
 
 CORPORA = {
     f"{name}-{view}": (f"skonan/PaperScorer-{view.title()}", config)
