@@ -1,5 +1,6 @@
 """Following arXiv's announcements, and the digest that is built on them."""
 
+import json
 import re
 from collections import Counter
 from datetime import UTC, date, datetime, timedelta
@@ -108,6 +109,18 @@ def test_the_first_run_freezes_a_field_and_later_ones_rate_what_is_new(digest, a
     assert f"${COST * len(server.requests):.2f}" in (folder.site / "leaderboard.html").read_text("utf-8")
     published = "".join(path.read_text("utf-8") for path in folder.site.rglob("*") if path.is_file())
     assert not re.search("Quillon|Samplename", published + str(server.requests))
+
+
+def test_a_digest_tells_billed_from_unconfirmed_cost_also_in_an_older_issue(digest, server):
+    server.script = {3: "drop", 7: "drop"}
+    digest()
+    summary = digest.folder.issues[0].path / "summary.json"
+    stored = json.loads(summary.read_text())
+    assert (stored["cost"], stored.pop("unconfirmed")) == pytest.approx((12 * COST, 2 * COST))
+    for _ in range(2):
+        assert "$0.12 (and up to $0.02 unconfirmed)" in (digest.folder.site / "index.html").read_text("utf-8")
+        summary.write_text(json.dumps(stored | {"cost": 14 * COST}))
+        digest()
 
 
 def test_failed_days_a_low_cap_and_a_death_after_the_issue_lose_and_repeat_nothing(digest, arxiv, server):

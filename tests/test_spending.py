@@ -2,12 +2,15 @@
 
 import json
 import random
+import re
 import shutil
+import subprocess
+import threading
 from collections import Counter
 
 import pytest
 from judge_server import JudgeServer, completion, error
-from running import ROOT, run, save
+from running import ROOT, SCRIPTS, environment, run, save
 from simulated import entrants
 
 import ps_tools as ps
@@ -36,6 +39,57 @@ def test_with_no_price_the_replies_keep_the_cap_over_a_changed_field(server):
     assert "allows 2 of the 4" in run("ps-judge", *given, given=entrants(24), status=1).stderr
     assert "has spent $4.00" in run("ps-judge", *given, given=entrants(25), status=2).stderr
     assert len(server.requests) == 8
+
+
+def kill_with_requests_in_flight(server, command, answered, in_flight):
+    """SIGKILL ps-judge once the server has answered some requests and holds others, which it then drops unbilled."""
+    all_held, killed = threading.Barrier(in_flight + 1), threading.Event()
+
+    def hold(request):
+        all_held.wait(60)
+        killed.wait(60)
+        return "drop"
+
+    first_held = len(server.requests) + answered
+    server.script = dict.fromkeys(range(first_held, first_held + in_flight), hold)
+    with subprocess.Popen([SCRIPTS / "ps-judge", *command], env=environment(), stdout=subprocess.DEVNULL) as process:
+        try:
+            all_held.wait(60)
+        finally:
+            process.kill()
+    killed.set()
+
+
+def test_kills_leave_unconfirmed_cost_apart_and_do_not_use_up_the_cap(server, tmp_path, reply_log):
+    server.cost = 0.001  # and $0.12 at worst
+    command = [save(tmp_path / "papers.jsonl", entrants(120)), "--judge", "j", "--base-url", server.url]
+    command += ["--price", "1,15", "--log", reply_log, "--max-reply-tokens", "8000"]
+    for _ in range(5):
+        kill_with_requests_in_flight(server, command, answered=1, in_flight=8)
+    (estimate,) = run("ps-judge", *command, "--dry-run").records
+    assert estimate["spent"] == pytest.approx(5 * 0.001) and 40 * 0.12 < estimate["unconfirmed"] < 5
+    # The 75 missing replies fit this cap only if the 40 lost requests are taken to be free.
+    refusal = run("ps-judge", *command, "--max-cost", 0.11, status=2).stderr
+    assert "$0.04 held back" in refusal and len(server.requests) == 45
+    done = run("ps-judge", *command, "--max-cost", 1)
+    assert sum(ordering["cost"] for ordering in done.records) == pytest.approx(80 * 0.001)
+    assert re.search(r"75 requests sent for \$0.075; \$0.08 \(and up to \$4.8\d unconfirmed\) spent", done.stderr)
+
+
+def test_a_server_that_drops_every_reply_cannot_take_a_run_past_its_cap(judge, server):
+    server.script, server.always = {0: None}, "drop"
+    with pytest.raises(PsError, match=r"spent \$0.01 \(and up to \$0.\d+ unconfirmed\)"):
+        judge(max_cost=0.5, price=(0, 15), max_reply_tokens=8000)
+    assert 0.01 + sum(15e-6 * request["max_tokens"] for request in server.requests[1:]) <= 0.5
+
+
+def test_the_unanswered_requests_of_a_released_log_are_unconfirmed(judge, reply_log):
+    lines = (RELEASED / "chat.log.jsonl").read_text().splitlines(keepends=True)
+    replies = [line for line in lines if '"type": "reply"' in line]
+    reply_log.write_text("".join(line for line in lines if line not in replies[-2:]))
+    for name in ("j", "another judge"):
+        estimate = judge(name=name, dry_run=True)
+        assert (estimate["spent"], estimate["unconfirmed"]) == pytest.approx((0.01 * (len(replies) - 2), 0.02))
 
 
 @pytest.mark.parametrize("schedule", ["random", "swiss"])

@@ -97,7 +97,7 @@ def sessions_for(
     chats: Sequence[Chat], default_name: str, usual_reply_tokens: int = 40
 ) -> Iterator[dict[str, "Session"]]:
     """Open the models, by their names, and end by saying what was spent, also to a caller who stops reading early."""
-    from ps_tools.llm.budget import dollars
+    from ps_tools.llm.costs import Spent
     from ps_tools.llm.journal import default_log
     from ps_tools.llm.replies import Price
     from ps_tools.llm.session import Settings, open_sessions
@@ -117,8 +117,8 @@ def sessions_for(
     if not chats[0].dry_run:
         sent = sum(session.sent for session in sessions.values())
         budget = sessions[chats[0].name].budget
-        now = f" for {dollars(budget.spent - budget.spent_before)}" if budget.spent > budget.spent_before else ""
-        paid = f"; {dollars(budget.spent)} spent over all runs" if budget.spent_before else ""
+        now = f" for {budget.this_run}" if budget.this_run != Spent() else ""
+        paid = f"; {budget.earlier + budget.this_run} spent over all runs" if budget.earlier != Spent() else ""
         logs = " and ".join(dict.fromkeys(str(path) for _, path, _ in models.values()))
         log.info(f"{sent:,} {'request' if sent == 1 else 'requests'} sent{now}{paid}. The log is {logs}")
 

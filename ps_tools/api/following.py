@@ -180,18 +180,14 @@ class _Run:
 
     def _publish(self, state: "State", papers: list[Record], is_field: bool) -> list[Record]:
         from ps_tools.digests.interests import in_order
-        from ps_tools.llm.journal import Journal
 
         rated = in_order([paper for paper in papers if "theta" in paper])
-        requests = list(Journal(self.folder.log).requests())
-        is_priced = not requests or any(entry.get("cost") is not None for entry in requests)
         summary = {
             "time": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
             "is_field": is_field,
             "announced": len(papers),
             "rated": len(rated),
             "failed": sum(map(has_failed, papers)),
-            "cost": sum(entry["charged"] for entry in requests) if is_priced else None,
         }
         papers = rated + [paper for paper in papers if "theta" not in paper]
         self.folder.add_issue(papers, summary)

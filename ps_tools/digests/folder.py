@@ -9,6 +9,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ps_tools.errors import PsError
+from ps_tools.llm.costs import Costs, Spent
+from ps_tools.llm.journal import Journal
 from ps_tools.records.atomic import atomic_file, atomic_folder
 from ps_tools.records.fields import Record
 from ps_tools.records.inputs import read_input
@@ -27,17 +29,28 @@ class State:
     """Announced, and in no issue yet."""
 
 
+def _cost_fields(log: Path) -> Record:
+    """Return a log's billed `cost`, which is None if no reply gave one, and its `unconfirmed` dollars."""
+    requests = list(Journal(log).requests())
+    spent = sum(map(Costs(requests).spent_on, requests), Spent())
+    is_priced = not requests or any(entry.get("cost") is not None for entry in requests)
+    return {"cost": spent.billed if is_priced else None, "unconfirmed": spent.unconfirmed}
+
+
 @dataclass(frozen=True)
 class Issue:
     path: Path
+    log: Path
 
     @property
     def summary(self) -> Record:
-        return dict(json.loads((self.path / "summary.json").read_bytes()))
+        stored = dict(json.loads((self.path / "summary.json").read_bytes()))
+        # An older summary holds one sum of both kinds of cost, which its log tells apart.
+        return stored if "unconfirmed" in stored or not self.log.is_file() else stored | _cost_fields(self.log)
 
     @property
     def papers(self) -> list[Record]:
-        """In the reader's order, and then those that have no rating."""
+        """List the rated papers in the reader's order, and then the unrated ones."""
         return list(read_input(self.path / "papers.jsonl"))
 
 
@@ -62,11 +75,11 @@ class Folder:
 
     @property
     def issues(self) -> list[Issue]:
-        return [Issue(path) for path in sorted(self.path.glob("issues/[0-9]*"))]
+        return [Issue(path, self.path / "logs" / f"{path.name}.jsonl") for path in sorted(self.path.glob("issues/[0-9]*"))]
 
     @property
     def log(self) -> Path:
-        """That of the coming issue, so that no log grows for ever."""
+        """Return the log of the coming issue. Each has one, so that no log grows for ever."""
         return self.path / "logs" / f"{len(self.issues) + 1:05}.jsonl"
 
     def load(self, categories: Sequence[str]) -> State | None:
@@ -98,4 +111,4 @@ class Folder:
         path.parent.mkdir(exist_ok=True)
         with atomic_folder(path) as made:
             save_records(papers, made / "papers.jsonl")
-            (made / "summary.json").write_text(json.dumps(summary), encoding="utf-8")
+            (made / "summary.json").write_text(json.dumps(summary | _cost_fields(self.log)), encoding="utf-8")

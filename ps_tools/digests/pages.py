@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ps_tools.digests.folder import Folder
-from ps_tools.llm.budget import dollars
+from ps_tools.llm.costs import Spent
 from ps_tools.llm.questions import fingerprint
 from ps_tools.records.fields import Record
 from ps_tools.records.inputs import read_input
@@ -21,23 +21,23 @@ def _markdown(text: str) -> str:
 
 
 def write_digest(folder: Folder, categories: Sequence[str], top: int, status: str, seed: int) -> Path:
-    """`status` says what the last run found. Returns the page."""
+    """Write the digest's site, and return its page. `status` says what the last run found."""
     recent = folder.issues[-KEPT_ISSUES:]
-    own = [issue.papers for issue in recent]
-    newcomers = [paper for papers in own for paper in papers if "ratings_sha256" in paper or "error" in paper]
+    by_issue = [issue.papers for issue in recent]
+    newcomers = [paper for papers in by_issue for paper in papers if "ratings_sha256" in paper or "error" in paper]
     material = gather([*read_input([folder.ratings, folder.orderings]), *newcomers], read_input(folder.incumbents))
     material.checksums = {
         checksum: file for checksum, file in material.checksums.items() if file == str(folder.ratings)
     }
     issues = []
-    for issue, papers in zip(recent, own, strict=True):
-        shown = [
+    for issue, papers in zip(recent, by_issue, strict=True):
+        shby_issue = [
             paper | material.known[paper["id"]] | material.details_of(paper["id"])
             for paper in papers[:top]
             if "rank" in paper
         ]
         summary = issue.summary
-        cost = "an unknown cost" if summary["cost"] is None else dollars(summary["cost"])
+        cost = "an unknown cost" if summary["cost"] is None else str(Spent(summary["cost"], summary.get("unconfirmed", 0)))
         issues.append(summary | {"papers": shown, "cost": cost})
     title = f"arXiv {', '.join(categories)}"
     values: Record = {

@@ -1,7 +1,8 @@
-"""What one model's requests are expected to cost, and what they could cost at worst."""
+"""Account for what requests cost: billed, unconfirmed, expected and at worst."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from statistics import fmean
 
 from ps_tools.llm.replies import Outcome, Price
@@ -14,14 +15,40 @@ INPUT_ALLOWANCE = 2
 """A prompt's tokens are only estimated, so the worst case has this many times as many."""
 
 
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.095 or not amount else f"${amount:.2g}"
+
+
+@dataclass(frozen=True)
+class Spent:
+    """Hold dollars in two amounts, which are never shown as one."""
+
+    billed: float = 0.0
+    """What replies have confirmed, by a cost or by their tokens."""
+    unconfirmed: float = 0.0
+    """The most that the other requests can have cost, such as those cut off by a kill or a timeout."""
+
+    def __add__(self, other: "Spent") -> "Spent":
+        return Spent(self.billed + other.billed, self.unconfirmed + other.unconfirmed)
+
+    def __str__(self) -> str:
+        return dollars(self.billed) + (f" (and up to {dollars(self.unconfirmed)} unconfirmed)" if self.unconfirmed else "")
+
+
 class Costs:
-    def __init__(self, price: Price | None, reasoning: str | None, usual_reply: int = 40) -> None:
+    """Price one model's requests, from its list price and its logged replies."""
+
+    def __init__(
+        self, entries: Iterable[Record] = (), price: Price | None = None, reasoning: str | None = None, usual_reply: int = 40
+    ) -> None:
         self.price = price
         self._guessed_output = usual_reply + _GUESSED_REASONING_TOKENS[reasoning]
         self._recent: deque[tuple[float | None, int | None]] = deque(maxlen=200)
         self._dearest = 0.0
         # A router may pick a provider that charges more than the listed price.
         self._markup = 1.0
+        for entry in entries:
+            self.observe(entry)
 
     @property
     def has_replies(self) -> bool:
@@ -36,17 +63,22 @@ class Costs:
             return None
         return self.price.of(entry["input_tokens"], entry.get("output_tokens") or 0)
 
-    def charge(self, entry: Record) -> float:
-        """What a log entry counts against the cap, also if it was made before any price was known."""
-        if entry.get("cost") is not None or entry.get("charged"):
-            return float(entry["charged"])
-        if (from_tokens := self.of_tokens(entry)) is not None:
-            return from_tokens
-        is_billed = entry["type"] == "sent" or entry["may_be_billed"]
-        return self.worst(*entry["limits"]) if is_billed else 0.0
+    def spent_on(self, entry: Record) -> Spent:
+        """Return what a logged request cost, also if it was sent before any price was known."""
+        billed = self.of_tokens(entry) if entry.get("cost") is None else entry["cost"]
+        if billed is not None:
+            return Spent(billed)
+        if entry["type"] == "sent" or entry["may_be_billed"]:
+            return Spent(unconfirmed=entry["charged"] or self.worst(*entry["limits"]))
+        return Spent()
+
+    def likely(self, entry: Record) -> float:
+        """Estimate the unconfirmed cost of a logged request as that of a usual reply."""
+        worst = self.spent_on(entry).unconfirmed
+        return min(worst, self.expected(entry["limits"][:1])) if worst and self.are_known else worst
 
     def observe(self, reply: Record) -> None:
-        if reply["outcome"] == Outcome.ANSWERED:
+        if reply.get("outcome") == Outcome.ANSWERED:
             listed = self.of_tokens(reply)
             cost = listed if reply["cost"] is None else reply["cost"]
             self._recent.append((cost, reply["output_tokens"]))
@@ -62,7 +94,7 @@ class Costs:
         return max(self._dearest, self._markup * listed)
 
     def least_useful(self, prompt_tokens: int, max_tokens: int) -> float:
-        """The worst case of a request whose token limit still leaves room for a usual reply."""
+        """Return the worst cost of a request whose token limit still leaves room for a usual reply."""
         return self.worst(prompt_tokens, min(max_tokens, max(_LEAST_OUTPUT_TOKENS, 2 * self._usual_output())))
 
     def affordable_tokens(self, prompt_tokens: int, dollars: float, max_tokens: int) -> int:
@@ -72,7 +104,7 @@ class Costs:
         return min(max_tokens, int(left / self.price.of(0, 1) + 1e-6))
 
     def expected(self, prompts: Sequence[int]) -> float:
-        """For prompts of these many tokens: from what replies have cost or, before there are any, from the price."""
+        """Estimate the cost of prompts of these lengths from earlier replies or, with none, from the price."""
         if known := [cost for cost, _ in list(self._recent) if cost is not None]:
             return len(prompts) * fmean(known)
         return self.price.of(sum(prompts), len(prompts) * self._usual_output()) if self.price else 0.0

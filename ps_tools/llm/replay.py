@@ -24,7 +24,7 @@ _LEAST_CONTEXT = 1024
 class Replay:
     def __init__(self, client: Client, journal: Journal, max_reply_tokens: int) -> None:
         self._client, self._journal, self._max_reply_tokens = client, journal, max_reply_tokens
-        self._longest_prompt = 0
+        self._longest_prompt = max((each.get("input_tokens") or 0 for each in journal.requests() if self.owns(each)), default=0)
 
     def key(self, question: Question) -> str:
         asked: list[Any] = [self._client.identity, self._client.reasoning, question.label, question.messages]

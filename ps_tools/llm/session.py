@@ -16,7 +16,7 @@ from weakref import WeakValueDictionary
 from ps_tools.errors import PaperError, PsError
 from ps_tools.llm.budget import Budget, OverBudgetError
 from ps_tools.llm.client import ChatClient, Client
-from ps_tools.llm.costs import Costs
+from ps_tools.llm.costs import Costs, Spent
 from ps_tools.llm.journal import Journal, open_journal
 from ps_tools.llm.local import LocalClient
 from ps_tools.llm.questions import Answer, Question, Sampling
@@ -86,12 +86,8 @@ class Session:
         self._slots.release(self.at_once)
 
     def _costs_at(self, price: Price | None) -> Costs:
-        costs = Costs(price, self.client.reasoning, self._settings.usual_reply_tokens)
-        for entry in self.journal.requests():
-            if entry["type"] == "reply" and self.owns(entry):
-                costs.observe(entry)
-                self.replay.observe(entry)
-        return costs
+        entries = filter(self.owns, self.journal.requests())
+        return Costs(entries, price, self.client.reasoning, self._settings.usual_reply_tokens)
 
     def owns(self, entry: Record) -> bool:
         return self.replay.owns(entry)
@@ -202,7 +198,7 @@ class Session:
         return (
             {"model": self.client.model, "calls": len(prompts), "logged_calls": len(self._reused)}
             | {"input_tokens": sum(prompts), "cost": self.costs.expected(prompts) if self.costs.are_known else None}
-            | {"spent": self.budget.spent, "log": str(self.journal.path)}
+            | self.budget.as_fields() | {"log": str(self.journal.path)}
         )
 
     def _ask_or_stop(self, question: Question) -> Answer:
@@ -297,14 +293,9 @@ class Session:
                 "Give `price=(IN, OUT)`, with zeros if it is free. Nothing paid for is lost."
             )
         limits = (question.tokens, self._settings.max_reply_tokens)
-        if (
-            not self.costs.has_replies
-            and not self.costs.are_known
-            and needs_costs
-            and self.budget.spent >= self.budget.cap
-        ):
+        if needs_costs and not self.costs.are_known and self.budget.left <= 0:
             raise self.budget.refusal(0)
-        reserved, charged = self.budget.reserve(self.costs.worst(*limits), self.costs.least_useful(*limits)), 0.0
+        reserved, spent = self.budget.reserve(self.costs.worst(*limits), self.costs.least_useful(*limits)), Spent()
         try:
             max_tokens = self.costs.affordable_tokens(question.tokens, reserved, self._settings.max_reply_tokens)
             self._wait_for_turn()
@@ -318,19 +309,21 @@ class Session:
             request |= {"model": self.client.model, "batch": question.label, "limits": [question.tokens, max_tokens]}
             self.journal.add({"type": "sent", **request, "charged": reserved})
             self.sent += 1
+            spent = Spent(unconfirmed=reserved)
             seed = int(request["key"][:7], 16) + self.replay.paid_replies(request["key"])
             sampling = None if question.temperature is None else Sampling(question.temperature, seed)
             reply = self.client.send(question.messages, question.schema, max_tokens, question.grammar, sampling)
             entry = {"type": "reply", **request, **asdict(reply), "time": round(time.time())}
             entry["reply_limit"] = self._settings.max_reply_tokens
             entry["cost"] = self.costs.of_tokens(entry) if reply.cost is None else reply.cost
-            entry["charged"] = charged = reserved * reply.may_be_billed if entry["cost"] is None else entry["cost"]
+            entry["charged"] = reserved * reply.may_be_billed if entry["cost"] is None else entry["cost"]
+            spent = self.costs.spent_on(entry)
             self.replay.observe(entry)
             self.journal.add(entry)
             self.costs.observe(entry)
             return reply
         finally:
-            self.budget.settle(reserved, charged)
+            self.budget.settle(reserved, spent)
 
 
 def _open_client(model: str, settings: Settings) -> Client:
@@ -357,5 +350,5 @@ def open_sessions(models: Sequence[tuple[str, Path, Settings]]) -> Iterator[dict
         if terms.dry_run:
             budget.learn_prices()
         else:
-            budget.count()
+            budget.read_logs()
         yield sessions

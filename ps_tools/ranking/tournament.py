@@ -101,7 +101,7 @@ class Tournament:
             "logged_calls": logged_calls,
             "input_tokens": tokens,
             "cost": dollars if session.costs.are_known else None,
-            "spent": session.budget.spent,
+            **session.budget.as_fields(),
             "log": str(session.journal.path),
         }
 
