@@ -84,9 +84,9 @@ def notes():
 def waits(monkeypatch):
     """The seconds that a fetch would have waited."""
     seconds = []
-    for module in ("waiting", "arxiv_client", "openreview_client"):
-        if module != "openreview_client" or find_spec("openreview"):
-            monkeypatch.setattr(f"ps_tools.sources.{module}.wait", lambda time, reason="": seconds.append(time))
+    for module in ("retries", "sources.arxiv_client", "sources.openreview_client"):
+        if module != "sources.openreview_client" or find_spec("openreview"):
+            monkeypatch.setattr(f"ps_tools.{module}.wait", lambda time, reason="": seconds.append(time))
     return seconds
 
 
@@ -103,7 +103,7 @@ def reply_log(tmp_path):
 
 @pytest.fixture
 def judge(server, reply_log, monkeypatch, notes):
-    monkeypatch.setattr("ps_tools.llm.session.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("ps_tools.retries.FIRST_WAIT", 0.001)
 
     def call(papers=None, name="j", rounds=2, schedule="random", stop_at=None, **terms):
         chat = ps.Chat(name, **{"base_url": server.url, "log": reply_log} | terms)

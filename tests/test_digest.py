@@ -73,7 +73,7 @@ def test_a_busy_arxiv_is_waited_for_and_an_unfinished_fetch_keeps_its_place(arxi
 
 @pytest.fixture
 def digest(arxiv, server, tmp_path, monkeypatch):
-    monkeypatch.setattr("ps_tools.llm.session.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("ps_tools.retries.FIRST_WAIT", 0.001)
 
     def call(cap=None, dry_run=False, **options):
         chat = ps.Chat("a", base_url=server.url, max_cost=cap, dry_run=dry_run)

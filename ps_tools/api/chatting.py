@@ -1,7 +1,7 @@
 """How a function is told which chat model to pay, and on what terms."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -131,13 +131,13 @@ def worker_for(chat: Chat, default_name: str, usual_reply_tokens: int = 40) -> I
             yield sessions[chat.name]
         return
     from ps_tools.llm.agent import Agent
-    from ps_tools.llm.journal import Journal, default_log, open_journal
+    from ps_tools.llm.journal import default_log, open_journal
 
     own = ("model", "log", "dry_run", "concurrency", "reply_timeout", "retry_failed")
     others = {name: value for name, value in vars(chat).items() if name not in own and value != getattr(Chat, name)}
     refuse("a chat model: ps-tools cannot see or cap what an agent spends", **others)
     path = Path(chat.log or default_log(default_name))
-    with nullcontext(Journal(path)) if chat.dry_run else open_journal(path) as journal:
+    with open_journal(path, dry_run=chat.dry_run) as journal:
         terms = {"retry_failed": chat.retry_failed, "is_dry": chat.dry_run}
         agent = Agent(
             chat.name.removeprefix(AGENT), journal, seconds=chat.reply_timeout, at_once=chat.concurrency, **terms

@@ -1,12 +1,10 @@
 """A digest's folder. Each step ends in one atomic write, so a run that dies anywhere is carried on by the next."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from ps_tools.errors import PsError
 from ps_tools.llm.costs import Costs, Spent
@@ -14,6 +12,7 @@ from ps_tools.llm.journal import Journal
 from ps_tools.records.atomic import atomic_file, atomic_folder
 from ps_tools.records.fields import Record
 from ps_tools.records.inputs import read_input
+from ps_tools.records.locks import lock
 from ps_tools.records.writing import save_records
 from ps_tools.sources.announcements import Bookmark
 
@@ -63,15 +62,9 @@ class Folder:
         self.site = path / "site"
         self._state = path / "state.json"
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> AbstractContextManager[object]:
         self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.path / ".lock").acquire(timeout=0)
-        except Timeout:
-            raise PsError(f"another run is at work in {self.path}. Wait for it to end.") from None
-        with lock:
-            yield
+        return lock(self.path / ".lock", str(self.path))
 
     @property
     def issues(self) -> list[Issue]:

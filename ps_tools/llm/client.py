@@ -149,7 +149,7 @@ class ChatClient:
             reply = self._post({name: value for name, value in body.items() if not name.endswith("_tokens")})
         if reply.status in (400, 422) and not reply.is_over_context and (name := _refused_field(body, reply.problem)):
             self._refused.add(name)
-            return replace(reply, outcome=Outcome.RETRY, retry_after=0)
+            return replace(reply, outcome=Outcome.RETRY)
         return reply
 
     def _post(self, body: dict[str, Any]) -> Reply:

@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from ps_tools.errors import PsError
 from ps_tools.records.fields import Record
+from ps_tools.records.locks import lock
 from ps_tools.records.overwriting import LOG_START
 from ps_tools.records.private import private_file, state_folder
 
@@ -108,20 +109,13 @@ class Journal:
 
 
 @contextmanager
-def open_journal(path: Path) -> Iterator[Journal]:
-    """Lock a log and open it for appending. The lock ends with the process, however that ends."""
-    from filelock import FileLock, Timeout
-
+def open_journal(path: Path, *, dry_run: bool = False) -> Iterator[Journal]:
+    """Lock a log and open it for appending. For a dry run, only read it."""
+    if dry_run:
+        yield Journal(path)
+        return
     if path.exists() and not path.is_file():
         raise PsError(f"cannot keep a log in {path}, which is not a regular file.")
     private_file(path)
-    lock = FileLock(f"{path.resolve()}.lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise PsError(f"the log {path} is locked by another run. Wait for it to end.") from None
-    try:
-        with path.open("ab", buffering=0) as file:
-            yield Journal(path, file)
-    finally:
-        lock.release()
+    with lock(Path(f"{path.resolve()}.lock"), f"the log {path}"), path.open("ab", buffering=0) as file:
+        yield Journal(path, file)

@@ -2,17 +2,18 @@
 
 import math
 import os
-import random
 import re
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from itertools import count
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+from ps_tools import retries
 from ps_tools.errors import PaperError, PsError
 from ps_tools.llm.budget import Budget, OverBudgetError
 from ps_tools.llm.client import ChatClient, Client
@@ -28,7 +29,7 @@ from ps_tools.progress import step
 from ps_tools.records.fields import Record
 
 FAULT_RETRIES = 6
-FIRST_WAIT, LONGEST_WAIT = 0.5, 900.0
+LONGEST_WAIT = 900.0
 _LONGEST_LOADING_WAIT = 15.0
 _FAILURES_IN_A_ROW = 12
 _UNKNOWN_MODEL = re.compile(
@@ -226,32 +227,37 @@ class Session:
         attempts = ATTEMPTS + (
             self.replay.paid_replies(self.replay.key(question)) if self._settings.retry_failed else 0
         )
-        faults = 0
-        started = time.monotonic()
+        attempt = partial(self._attempt, question, time.monotonic())
         while (answer := self.replay.answer(question, attempts)) is None:
-            reply = self._send(question)
-            if reply.outcome == Outcome.STOP:
-                remedy = self._remedy(reply)
-                raise PsError(f"{reply.problem}. {remedy}, and run the same command again: nothing paid for is lost.")
-            if question.images and reply.rejects_images:
-                raise PsError(
-                    f"{self.client.model} takes no images ({reply.problem}). Use `view='text'`, or a vision model."
-                )
+            try:
+                reply = retries.retry(attempt, FAULT_RETRIES, self._back_off)
+            except retries.GaveUpError as error:
+                return self._failure("unavailable", str(error.fault), error.fault.status)
             if reply.is_over_context:
                 message = f"the prompt, of about {question.tokens:,} tokens, is over the context ({reply.problem})"
                 return Answer(None, None, PaperError("over_context", f"{message}; use a model with a longer one"))
-            if reply.is_loading and time.monotonic() - started < LONGEST_WAIT:
-                self._stop.wait(min(FIRST_WAIT + (time.monotonic() - started) / 4, _LONGEST_LOADING_WAIT))
-                continue
-            faults += reply.outcome == Outcome.RETRY
-            if reply.outcome == Outcome.REFUSED or faults > FAULT_RETRIES:
-                if not self.costs.has_replies and (reply.status in (None, 404) or _UNKNOWN_MODEL.search(reply.problem)):
-                    raise PsError(f"{reply.problem.rstrip('.')}. Check the model's name and `base_url=`.")
-                code = "refused" if reply.outcome == Outcome.REFUSED else "unavailable"
-                return Answer(None, None, PaperError(code, f"{reply.problem}; the same command will try it again"))
-            if reply.outcome == Outcome.RETRY:
-                self._back_off(reply, faults)
+            if reply.outcome == Outcome.REFUSED:
+                return self._failure("refused", reply.problem, reply.status)
         return answer
+
+    def _attempt(self, question: Question, started: float) -> Reply:
+        """Send a question, once the server has loaded its model. Raise for a passing fault, or one that ends the run."""
+        while (reply := self._send(question)).is_loading and (waited := time.monotonic() - started) < LONGEST_WAIT:
+            self._stop.wait(min(retries.FIRST_WAIT + waited / 4, _LONGEST_LOADING_WAIT))
+        if reply.outcome == Outcome.STOP:
+            remedy = self._remedy(reply)
+            raise PsError(f"{reply.problem}. {remedy}, and run the same command again: nothing paid for is lost.")
+        if question.images and reply.rejects_images:
+            raise PsError(f"{self.name} takes no images ({reply.problem}). Use `view='text'`, or a vision model.")
+        if reply.outcome == Outcome.RETRY:
+            raise retries.TransientError(reply.problem, reply.retry_after or 0, reply.status)
+        return reply
+
+    def _failure(self, code: str, problem: str, status: int | None) -> Answer:
+        """Fail one question, or stop the run if the model or its server seems not to exist."""
+        if not self.costs.has_replies and (status in (None, 404) or _UNKNOWN_MODEL.search(problem)):
+            raise PsError(f"{problem.rstrip('.')}. Check the model's name and `base_url=`.")
+        return Answer(None, None, PaperError(code, f"{problem}; the same command will try it again"))
 
     def _remedy(self, reply: Reply) -> str:
         if reply.status != 401:
@@ -260,19 +266,14 @@ class Session:
             return f"Check {self.client.key_name}"
         return "No key was sent: name the variable that holds this server's key with `key_env=`"
 
-    def _back_off(self, reply: Reply, faults: int) -> None:
-        wait = (
-            FIRST_WAIT * 2 ** (faults - 1) * random.uniform(1, 1.5) if reply.retry_after is None else reply.retry_after
-        )
-        if wait > LONGEST_WAIT:
-            raise PsError(
-                f"{reply.problem}. The server asks for a wait of {wait / 60:.0f} minutes: run this again then."
-            )
-        if reply.status == 429 or reply.retry_after is not None:
-            with self._pace:  # the limit is on all of us
-                self._next_send = max(self._next_send, time.monotonic() + wait)
+    def _back_off(self, seconds: float, fault: retries.TransientError) -> None:
+        if fault.pause > LONGEST_WAIT:
+            raise PsError(f"{fault}. The server asks for a wait of {fault.pause / 60:.0f} minutes: run this again then.")
+        if fault.status == 429 or fault.pause:
+            with self._pace:  # a rate limit holds for every thread
+                self._next_send = max(self._next_send, time.monotonic() + seconds)
         else:
-            self._stop.wait(wait)
+            self._stop.wait(seconds)
 
     def _wait_for_turn(self) -> None:
         while not self._stop.is_set():
@@ -345,7 +346,7 @@ def open_sessions(models: Sequence[tuple[str, Path, Settings]]) -> Iterator[dict
         clients = [stack.enter_context(closing(_open_client(model, settings))) for model, _, settings in models]
         for client, (_, log, settings) in zip(clients, models, strict=True):
             if log not in journals:
-                journals[log] = Journal(log) if terms.dry_run else stack.enter_context(open_journal(log))
+                journals[log] = stack.enter_context(open_journal(log, dry_run=terms.dry_run))
             sessions[client.model] = stack.enter_context(closing(Session(client, journals[log], budget, settings)))
         if terms.dry_run:
             budget.learn_prices()

@@ -18,7 +18,7 @@ from ps_tools.records.fields import Record, fail
 from ps_tools.records.results import fetches_records
 from ps_tools.sources import folder_for
 from ps_tools.sources.arxiv_client import full_year, is_stub, withdrawn
-from ps_tools.sources.waiting import TransientError, patiently
+from ps_tools.retries import TransientError, retry
 
 BUCKET, DOLLARS_A_GIGABYTE = "arxiv", 0.09
 _MEMBER = re.compile(r"(?:(\d{4}\.\d{4,5})|([a-z-]+)(\d{7}))(?:v\d+)?\.(?:gz|pdf)")
@@ -165,7 +165,7 @@ class _Download:
         self._read, self.md5 = 0, hashlib.md5(usedforsecurity=False)
 
     def read(self, count: int) -> bytes:
-        return patiently(lambda: self._read_on(count))
+        return retry(lambda: self._read_on(count))
 
     def _read_on(self, count: int) -> bytes:
         from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, PartialCredentialsError

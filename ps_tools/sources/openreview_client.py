@@ -15,8 +15,7 @@ from requests.adapters import HTTPAdapter
 
 from ps_tools.errors import PsError
 from ps_tools.records.fields import lookup, parse_number
-from ps_tools.retries import retry_after
-from ps_tools.sources.waiting import TransientError, patiently, wait
+from ps_tools.retries import TransientError, retry, retry_after, wait
 
 V1_URL, V2_URL = "https://api.openreview.net", "https://api2.openreview.net"
 _TIMEOUTS = (20, 180)
@@ -50,7 +49,7 @@ class Connection:
         for client in (self.v1, self.v2):
             client.session.adapters.clear()
             for scheme in ("https://", "http://"):
-                client.session.mount(scheme, _Patient(self._send))
+                client.session.mount(scheme, _RetryingAdapter(self._send))
 
     def ask(self, request: Callable[[], Any]) -> Any:
         try:
@@ -89,7 +88,7 @@ class Connection:
 
     def _send(self, request: requests.PreparedRequest, send: Callable[[], requests.Response]) -> requests.Response:
         # Counted over all tries, since the logins have a limit of their own.
-        return patiently(partial(self._send_logged_in, request, send, iter(range(_LOGINS_A_REQUEST))))
+        return retry(partial(self._send_logged_in, request, send, iter(range(_LOGINS_A_REQUEST))))
 
     def _send_logged_in(
         self, request: requests.PreparedRequest, send: Callable[[], requests.Response], logins: Iterator[int]
@@ -128,8 +127,8 @@ class Connection:
                 return response
 
 
-class _Patient(HTTPAdapter):
-    """In the place of the client's adapter, whose retries print to stdout and give up within five minutes."""
+class _RetryingAdapter(HTTPAdapter):
+    """Replace the client's adapter, whose retries print to stdout and give up within five minutes."""
 
     def __init__(
         self, around: Callable[[requests.PreparedRequest, Callable[[], requests.Response]], requests.Response]

@@ -1,4 +1,4 @@
-"""Patient GET requests, for the sources that need no client of their own."""
+"""Send GET requests with retries, for the sources that need no client of their own."""
 
 import io
 from collections.abc import Collection, Mapping
@@ -7,8 +7,7 @@ import httpx
 
 from ps_tools import __version__
 from ps_tools.errors import PsError
-from ps_tools.retries import retry_after
-from ps_tools.sources.waiting import TransientError, patiently
+from ps_tools.retries import TransientError, retry, retry_after
 
 _LIMIT_WAIT = 30.0
 
@@ -29,7 +28,7 @@ class Web:
         self._http.close()
 
     def get(self, url: str, params: Mapping[str, str | int] | None = None, *, limit: int = 500 * 10**6) -> bytes:
-        return patiently(lambda: self._get(url, params, limit))
+        return retry(lambda: self._get(url, params, limit))
 
     def _get(self, url: str, params: Mapping[str, str | int] | None, limit: int) -> bytes:
         content = io.BytesIO()

@@ -1,0 +1,16 @@
+"""Keep two runs from working on the same log or folder."""
+
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ps_tools.errors import PsError
+
+
+def lock(lock_file: Path, subject: str) -> AbstractContextManager[object]:
+    """Lock `subject` until the `with` block or the process ends, however it ends. Raise if another run holds it."""
+    try:
+        return FileLock(lock_file).acquire(timeout=0)
+    except Timeout:
+        raise PsError(f"{subject} is locked by another run. Wait for it to end.") from None
