@@ -16,7 +16,7 @@ from running import SCRIPTS, environment, make, run
 from services import CHALLENGE, LOGIN, RATE_LIMIT, OpenReview, paper_pdf, refusal
 
 from ps_tools.errors import PsError
-from ps_tools.reviews.grading import people_say
+from ps_tools.reviews.grading import human_reviews
 from ps_tools.sources.openreview import fetch_openreview
 
 
@@ -71,7 +71,7 @@ def test_reviews_come_on_request_in_the_form_that_is_graded(site, year):
     site.add(year, "Reject", stages=(), ratings=(3, 5))
     assert "human_reviews" not in site.fetch(year, pdfs=False)[0]
     (record,) = site.fetch(year, pdfs=False, reviews=True)
-    *reviews, metareview = people_say(record)
+    *reviews, metareview = human_reviews(record)
     assert [review.count("words") for review in reviews] == [600, 600] and "decision: Reject" in metareview
 
 

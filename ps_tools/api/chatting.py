@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from ps_tools.arguments import Range, refuse, require, require_valid
 from ps_tools.errors import ArgumentError
 from ps_tools.progress import log
-from ps_tools.records.fields import AGENT, Record, has_failed, lookup
+from ps_tools.records.fields import AGENT, Record
 
 if TYPE_CHECKING:
     from ps_tools.llm.agent import Agent
@@ -78,7 +78,7 @@ def as_chats(*models: str | Chat) -> list[Chat]:
         if not isinstance(model, str | Path | Chat):
             raise ArgumentError(f"a chat model is a name or one Chat, and not {type(model).__name__}.")
     terms = [replace(model, model="") for model in models if isinstance(model, Chat)] or [Chat()]
-    if any(own != terms[0] for own in terms):
+    if any(other != terms[0] for other in terms):
         raise ArgumentError(
             "the models of one call share their server, log and cap. Give one Chat, and names beside it."
         )
@@ -133,12 +133,12 @@ def worker_for(chat: Chat, default_name: str, usual_reply_tokens: int = 40) -> I
     from ps_tools.llm.agent import Agent
     from ps_tools.llm.journal import default_log, open_journal
 
-    own = ("model", "log", "dry_run", "concurrency", "reply_timeout", "retry_failed")
-    others = {name: value for name, value in vars(chat).items() if name not in own and value != getattr(Chat, name)}
+    accepted = ("model", "log", "dry_run", "concurrency", "reply_timeout", "retry_failed")
+    others = {name: value for name, value in vars(chat).items() if name not in accepted and value != getattr(Chat, name)}
     refuse("a chat model: ps-tools cannot see or cap what an agent spends", **others)
     path = Path(chat.log or default_log(default_name))
     with open_journal(path, dry_run=chat.dry_run) as journal:
-        terms = {"retry_failed": chat.retry_failed, "is_dry": chat.dry_run}
+        terms = {"retry_failed": chat.retry_failed, "dry_run": chat.dry_run}
         agent = Agent(
             chat.name.removeprefix(AGENT), journal, seconds=chat.reply_timeout, at_once=chat.concurrency, **terms
         )
@@ -146,15 +146,13 @@ def worker_for(chat: Chat, default_name: str, usual_reply_tokens: int = 40) -> I
         with closing(agent), suppress(GeneratorExit):
             yield agent
     if not chat.dry_run:
-        log.info(f"runs of the agent: {agent.estimate()['calls']:,}. The log is {path}")
+        log.info(f"runs of the agent: {agent.runs:,}. The log is {path}")
 
 
 def results_or_estimate(
     records: Iterable[Record], sessions: Iterable["Session | Agent"], chat: Chat
 ) -> Iterator[Record]:
-    """A dry run goes through the records too. It gives those that cannot be sent, and then each model's estimate."""
-    if not chat.dry_run:
-        yield from records
-        return
-    yield from (record for record in records if has_failed(record) and lookup(record, "error.code") != "dry_run")
-    yield from (session.estimate() for session in sessions)
+    """Yield the records. In a dry run they are only those that cannot be sent, and each model's estimate follows."""
+    yield from records
+    if chat.dry_run:
+        yield from (session.estimate() for session in sessions)

@@ -9,12 +9,14 @@ import numpy as np
 
 from ps_tools.audit import cues
 from ps_tools.errors import PaperError, PsError
+from ps_tools.llm.questions import Question
 from ps_tools.llm.session import Session
-from ps_tools.llm.streaming import rehearsed
+from ps_tools.models.chat_input import show
 from ps_tools.models.prompted import PromptedScorer
 from ps_tools.models.scorer import Paper
 from ps_tools.papers.render import has_body, with_clean_summary, with_summary_from_text, with_view
 from ps_tools.parallel.mapping import map_records
+from ps_tools.parallel.threads import ahead
 from ps_tools.progress import log
 from ps_tools.records.fields import API, Record, edition_of, has_failed, parse_decision
 from ps_tools.records.labels import Skipped, group_of, labelled, require_both_classes
@@ -64,34 +66,48 @@ def audit_memory(
     if by and all(each.group is None for each in papers):
         raise PsError(f"`by=`: no record has the field `{by}`.")
     scorer = PromptedScorer(session, view="abstract")
-
-    def ask(task: tuple[_Probed, str]) -> object:
-        each, signal = task
-        try:
-            if signal == "recognition":
-                return scorer.score(each.paper).accepts if each.called_accept is None else each.called_accept
-            if signal == "abstract_completion":
-                written = session.ask(cues.completion_question(each.paper)).result()
-                return rouge_l(cues.words_of(written), cues.words_of(each.paper.abstract))
-            if signal == "continuation" and not each.opening:
-                return None
-            return session.ask(cues.recall_question(signal, each.paper, each.opening)).result()
-        except PaperError as error:
-            if error.code == "over_budget":
-                raise PsError(f"the audit is not finished: {error}. Nothing paid for is lost.") from None
-            return error
-
-    flat = list(rehearsed([session], ask, [(each, signal) for each in papers for signal in SIGNALS]))
+    tasks = [(each, signal, _question(scorer, each, signal)) for each in papers for signal in SIGNALS]
+    for _, _, question in tasks:
+        if question:
+            session.plan(question)
+    if session.dry_run:
+        return []
+    flat = list(ahead(lambda task: _probe(session, *task), tasks, session.at_once))
     results: list[Record] = []
     for group in sorted({each.group for each in papers}, key=str):
-        own = [place for place, each in enumerate(papers) if each.group == group]
-        answers = {signal: [flat[place * len(SIGNALS) + at] for place in own] for at, signal in enumerate(SIGNALS)}
-        accepted = np.array([papers[place].accepted for place in own])
+        members = [place for place, each in enumerate(papers) if each.group == group]
+        answers = {signal: [flat[place * len(SIGNALS) + at] for place in members] for at, signal in enumerate(SIGNALS)}
+        accepted = np.array([papers[place].accepted for place in members])
         results += [({"by": by, by: group} if by else {}) | result for result in _results(answers, accepted, seed)]
     tested = [result for result in results if result["p"] is not None]
     for result, p in zip(tested, holm(np.array([result["p"] for result in tested])).tolist(), strict=True):
         result |= {"p_holm": p, "leak": bool(result["large"] and p < SIGNIFICANCE)}
     return [result | {"judge": session.client.model, "allowed": result["signal"] in allowed} for result in results]
+
+
+def _question(scorer: PromptedScorer, probed: _Probed, signal: str) -> Question | None:
+    """Build a signal's question, or return None if the record answers it or lacks its cue."""
+    if signal == "recognition":
+        question = scorer.question("score", show(probed.paper, "abstract", None, ""))
+        return replace(question, takes_a_cut=True) if probed.called_accept is None else None
+    if signal == "abstract_completion":
+        return cues.completion_question(probed.paper)
+    if signal == "continuation" and not probed.opening:
+        return None
+    return cues.recall_question(signal, probed.paper, probed.opening)
+
+
+def _probe(session: Session, probed: _Probed, signal: str, question: Question | None) -> object:
+    """Return a signal's value for one paper, its `PaperError`, or None if it cannot be asked."""
+    if not question:
+        return probed.called_accept if signal == "recognition" else None
+    if error := (answer := session.ask(question)).error:
+        if error.code == "over_budget":
+            raise PsError(f"the audit is not finished: {error}. Nothing paid for is lost.")
+        return error
+    if signal == "abstract_completion":
+        return rouge_l(cues.words_of(answer.value), cues.words_of(probed.paper.abstract))
+    return answer.value.accepts if signal == "recognition" else answer.value
 
 
 def require_enough_answers(results: Sequence[Record]) -> None:
@@ -124,17 +140,17 @@ def _sample(
     drawn: dict[tuple[str, bool], dict[bytes, Record]] = defaultdict(dict)
     for record, accepted in labelled(records, skipped):
         name = record.get("id") or record.get("title")
-        is_own = str(record.get("model")) in (API + judge + view for view in ("", ":abstract", ":pages", ":panel"))
-        own = drawn[edition_of(record), accepted]
-        own[hashlib.sha256(ascii((seed, name)).encode()).digest()] = record | {
+        is_by_judge = str(record.get("model")) in (API + judge + view for view in ("", ":abstract", ":pages", ":panel"))
+        stratum = drawn[edition_of(record), accepted]
+        stratum[hashlib.sha256(ascii((seed, name)).encode()).digest()] = record | {
             "accepted": accepted,
-            "called": parse_decision(record.get("prediction")) if is_own else None,
+            "called": parse_decision(record.get("prediction")) if is_by_judge else None,
         }
-        if len(own) > per_class:
-            del own[max(own)]
+        if len(stratum) > per_class:
+            del stratum[max(stratum)]
     if not drawn and not skipped.total:
         return []
-    totals = [sum(len(own) for (_, accepted), own in drawn.items() if accepted == side) for side in (True, False)]
+    totals = [sum(len(stratum) for (_, accepted), stratum in drawn.items() if accepted == side) for side in (True, False)]
     require_both_classes(totals[0], totals[1], 1, "the audit", skipped)
     pairs = sorted(
         (place, edition, pair)

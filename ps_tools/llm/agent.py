@@ -11,22 +11,20 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple
 
 from ps_tools.errors import PaperError, PsError
 from ps_tools.llm.journal import Journal
-from ps_tools.llm.questions import fingerprint
+from ps_tools.llm.questions import Answer, fingerprint
 from ps_tools.records.fields import Record
 from ps_tools.records.paths import absolute
-
-Value = TypeVar("Value")
 
 INSTRUCTIONS = "AGENTS.md"
 _IN_THE_FOLDER = (INSTRUCTIONS, "paper.md", "section.md", "section.tex", "EDIT.json", "PREDICTIONS.json")
 _LARGEST_RESULT = 2**20
 
 
-def _words(command: str) -> list[str]:
+def _split_command(command: str) -> list[str]:
     """No shell reads it. Files that it names are found from here, and not from the task's folder."""
     try:
         words = shlex.split(command, posix=os.name == "posix")
@@ -40,17 +38,29 @@ def _words(command: str) -> list[str]:
     return [absolute(program), *(absolute(word) if word in files else word for word in words[1:])]
 
 
+class Job(NamedTuple):
+    label: str
+    files: Mapping[str, bytes]
+    """What the task's folder holds, by name."""
+    results: Sequence[str]
+    """The files to read back. The agent must write the last one."""
+    parse: Callable[..., object]
+    """Takes each result's text, or None if it is unchanged. Raises `ValueError` for nonsense."""
+
+
 class Agent:
     def __init__(
-        self, command: str, journal: Journal, *, seconds: float, at_once: int, retry_failed: bool, is_dry: bool
+        self, command: str, journal: Journal, *, seconds: float, at_once: int, retry_failed: bool, dry_run: bool
     ) -> None:
-        self.command, self._words, self._journal = command, _words(command), journal
-        self._seconds, self.at_once, self._retry_failed, self.is_dry = seconds, at_once, retry_failed, is_dry
+        self.command, self._words, self._journal = command, _split_command(command), journal
+        self._seconds, self.at_once, self._retry_failed, self.dry_run = seconds, at_once, retry_failed, dry_run
         # A command may hold a key or a home folder, and so is not written to records.
         self.name = f"agent:{Path(self._words[0]).stem}-{fingerprint(command)[:6]}"
         self._running: set[subprocess.Popen[bytes]] = set()
         self._lock, self._is_closed = threading.Lock(), False
-        self._counted: dict[str, set[str]] = {"calls": set(), "logged_calls": set()}
+        self.runs = 0
+        self._planned: dict[str, bool] = {}
+        """Whether each planned job is in the log."""
 
     def close(self) -> None:
         with self._lock:
@@ -59,32 +69,34 @@ class Agent:
                 _kill(process)
 
     def estimate(self) -> Record:
-        return (
-            {"model": self.name}
-            | {name: len(keys) for name, keys in self._counted.items()}
-            | {"log": str(self._journal.path)}
-        )
+        logged = sum(self._planned.values())
+        calls = len(self._planned) - logged
+        return {"model": self.name, "calls": calls, "logged_calls": logged, "log": str(self._journal.path)}
 
-    def do(self, label: str, files: Mapping[str, bytes], results: Sequence[str], parse: Callable[..., Value]) -> Value:
-        """`parse` gets the text of each of `results`, and raises `ValueError` for nonsense. A task is done only once."""
-        key = fingerprint(
-            self.command, label, {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-        )
-        if logged := self._journal.plan(key):
-            try:
-                self._counted["logged_calls"].add(key)
-                return _parsed(logged, results, parse)
-            except PaperError as error:
-                if not self._retry_failed:
-                    raise PaperError("dry_run", "not run") if self.is_dry else error from None
-        self._counted["calls"].add(key)
-        if self.is_dry:
-            raise PaperError("dry_run", "not run")
-        entry = {"type": "agent", "key": key, "model": self.name} | self._run(files, results)
+    def _key(self, job: Job) -> str:
+        hashes = {name: hashlib.sha256(content).hexdigest() for name, content in job.files.items()}
+        return fingerprint(self.command, job.label, hashes)
+
+    def _logged(self, job: Job) -> Answer | None:
+        entry = self._journal.plan(self._key(job))
+        answer = _answer(entry, job) if entry else None
+        return None if answer and answer.error and self._retry_failed else answer
+
+    def plan(self, job: Job) -> Answer | None:
+        """Return the logged answer, or count the job for `estimate`. Nothing is run."""
+        answer = self._logged(job)
+        self._planned[self._key(job)] = answer is not None
+        return answer
+
+    def ask(self, job: Job) -> Answer:
+        """Return the logged answer, or run the agent."""
+        if answer := self._logged(job):
+            return answer
+        entry = {"type": "agent", "key": self._key(job), "model": self.name} | self._run(job.files, job.results)
         # An agent that could not start, as without a login, has done no work to keep.
         if entry["results"] or entry["status"] in (0, None):
             self._journal.add(entry)
-        return _parsed(entry, results, parse)
+        return _answer(entry, job)
 
     def _run(self, files: Mapping[str, bytes], results: Sequence[str]) -> Record:
         with (
@@ -109,6 +121,7 @@ class Agent:
                     start_new_session=True,
                 )
                 self._running.add(process)
+                self.runs += 1
             try:
                 status: int | None = process.wait(self._seconds)
             except subprocess.TimeoutExpired:
@@ -144,22 +157,20 @@ def _read(path: Path) -> str | None:
         return file.read(_LARGEST_RESULT).decode("utf-8-sig", errors="replace")
 
 
-def _parsed(entry: Record, results: Sequence[str], parse: Callable[..., Value]) -> Value:
-    """The last of `results` must be written. The others may stay as they were, and are then None."""
-    again = "`retry_failed=True` tries again"
-    if results[-1] in entry["results"]:
+def _answer(entry: Record, job: Job) -> Answer:
+    """Read a run's results as the job's value, or as its failure."""
+    required, again = job.results[-1], "`retry_failed=True` tries again"
+    if required in entry["results"]:
         try:
-            return parse(*map(entry["results"].get, results))
+            return Answer(job.parse(*map(entry["results"].get, job.results)), None)
         except ValueError as error:
-            raise PaperError("invalid_reply", f"the agent's {results[-1]} cannot be used: {error}; {again}") from None
-    if entry["status"] is None:
-        raise PaperError(
-            "agent_timeout",
-            f"the agent had not finished after {entry['seconds']:g} s; raise `reply_timeout=`, and {again}",
-        )
-    if entry["status"]:
-        raise PaperError(
-            "agent_failed",
-            f"the agent ended with status {entry['status']} ({entry['said']}); check its command and its login",
-        )
-    raise PaperError("no_reply", f"the agent wrote no {results[-1]}; check that it may write files, and {again}")
+            code, problem = "invalid_reply", f"the agent's {required} cannot be used: {error}; {again}"
+    elif entry["status"] is None:
+        code = "agent_timeout"
+        problem = f"the agent had not finished after {entry['seconds']:g} s; raise `reply_timeout=`, and {again}"
+    elif entry["status"]:
+        code = "agent_failed"
+        problem = f"the agent ended with status {entry['status']} ({entry['said']}); check its command and its login"
+    else:
+        code, problem = "no_reply", f"the agent wrote no {required}; check that it may write files, and {again}"
+    return Answer(None, None, PaperError(code, problem))

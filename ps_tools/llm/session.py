@@ -67,7 +67,7 @@ class Session:
         self.replay = Replay(client, journal, settings.max_reply_tokens)
         self.costs = self._costs_at(settings.price)
         budget.payers.append(self)
-        self._is_dry = settings.dry_run
+        self.name, self.dry_run = client.model, settings.dry_run
         self._stop = threading.Event()
         self._fatal: BaseException | None = None
         self._pace = threading.Lock()
@@ -102,23 +102,6 @@ class Session:
     def setting(self) -> Record:
         """What makes a judge, besides its model's name."""
         return {"server": self.client.server, "reasoning": self.client.reasoning}
-
-    @contextmanager
-    def rehearsal(self) -> Iterator[None]:
-        """Questions are only counted, for the estimate."""
-        was_dry, self._is_dry = self._is_dry, True
-        try:
-            yield
-        finally:
-            self._is_dry = was_dry
-
-    @property
-    def name(self) -> str:
-        return self.client.model
-
-    @property
-    def is_dry(self) -> bool:
-        return self._is_dry
 
     def _logged(self, question: Question) -> Answer | None:
         return self.replay.answer(question, math.inf if self._settings.retry_failed else ATTEMPTS)
@@ -158,6 +141,7 @@ class Session:
         return [fresh.get(self.replay.key(question)) or self._answer(question) for question in questions]
 
     def _get_ready(self) -> None:
+        assert not self.dry_run, "a dry run only plans"
         self.client.get_ready()
         self.budget.approve()
 
@@ -165,8 +149,16 @@ class Session:
         if not self.budget.has_room(needed := self.room_needed(questions)):
             raise self.budget.refusal(needed)
 
+    def plan(self, question: Question) -> Answer | None:
+        """Return the logged answer, or count the question for `estimate`. Nothing is sent."""
+        if answer := self._logged(question):
+            self._reused.add(self.replay.key(question))
+        else:
+            self._unsent[self.replay.key(question)] = question.tokens
+        return answer
+
     def ask(self, question: Question) -> Answer:
-        """One question, from any thread. One that the cap cannot cover fails alone, and a dry run only counts it."""
+        """Answer one question, from any thread. If the cap cannot cover it, it fails alone."""
         try:
             return self._answer(question)
         except OverBudgetError as error:
@@ -176,16 +168,11 @@ class Session:
 
     def _answer(self, question: Question) -> Answer:
         """The one way to an answer: from the log, or else from the model."""
-        key = self.replay.key(question)
         with self._pace:
-            same_question = self._asking.setdefault(key, threading.Lock())
+            same_question = self._asking.setdefault(self.replay.key(question), threading.Lock())
         with same_question, self._slots:
             if answer := self._logged(question):
-                self._reused.add(key)
                 return answer
-            if self._is_dry:
-                self._unsent[key] = question.tokens
-                return Answer(None, None, PaperError("dry_run", "not sent"))
             with self._first:
                 # The first goes alone, and so finds a bad key, or an unlisted price, with one request.
                 if not self.sent or not self.costs.has_replies:
@@ -194,10 +181,10 @@ class Session:
             return self._ask_or_stop(question)
 
     def estimate(self) -> Record:
-        """What the questions that a dry run or a rehearsal has given to `ask` would cost."""
+        """Estimate the calls and dollars of the planned questions."""
         prompts = list(self._unsent.values())
         return (
-            {"model": self.client.model, "calls": len(prompts), "logged_calls": len(self._reused)}
+            {"model": self.name, "calls": len(prompts), "logged_calls": len(self._reused)}
             | {"input_tokens": sum(prompts), "cost": self.costs.expected(prompts) if self.costs.are_known else None}
             | self.budget.as_fields() | {"log": str(self.journal.path)}
         )
@@ -212,7 +199,7 @@ class Session:
                 self._failures_in_a_row += 1
                 if self._failures_in_a_row >= _FAILURES_IN_A_ROW:
                     raise PsError(
-                        f"stopped after {_FAILURES_IN_A_ROW} failures in a row of {self.client.model}. The last: {answer.error}."
+                        f"stopped after {_FAILURES_IN_A_ROW} failures in a row of {self.name}. The last: {answer.error}."
                     )
         except OverBudgetError:
             raise
@@ -220,7 +207,7 @@ class Session:
             self._fatal = self._fatal or error
             self._stop.set()
             raise self._fatal from None
-        step(f"Asking {self.client.model}", next(self._answered), self.expected_calls)
+        step(f"Asking {self.name}", next(self._answered), self.expected_calls)
         return answer
 
     def _ask(self, question: Question) -> Answer:
@@ -290,7 +277,7 @@ class Session:
         needs_costs = self.client.may_charge or not self.budget.is_default
         if needs_costs and self.costs.has_replies and not self.costs.are_known:
             raise PsError(
-                f"the server gives neither a price nor a cost for {self.client.model}, so the cap cannot be kept. "
+                f"the server gives neither a price nor a cost for {self.name}, so the cap cannot be kept. "
                 "Give `price=(IN, OUT)`, with zeros if it is free. Nothing paid for is lost."
             )
         limits = (question.tokens, self._settings.max_reply_tokens)
@@ -307,7 +294,7 @@ class Session:
                 "key": self.replay.key(question),
                 "server": self.client.server,
             }
-            request |= {"model": self.client.model, "batch": question.label, "limits": [question.tokens, max_tokens]}
+            request |= {"model": self.name, "batch": question.label, "limits": [question.tokens, max_tokens]}
             self.journal.add({"type": "sent", **request, "charged": reserved})
             self.sent += 1
             spent = Spent(unconfirmed=reserved)

@@ -1,16 +1,15 @@
 """The coding-agent baseline of the PaperScorer paper's H.1.2."""
 
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ps_tools.errors import PaperError
-from ps_tools.llm.agent import INSTRUCTIONS, Agent
-from ps_tools.llm.streaming import ask_about
+from ps_tools.llm.agent import INSTRUCTIONS, Agent, Job
+from ps_tools.llm.planning import Ask
 from ps_tools.models import prompts
 from ps_tools.models.card import plain_card
 from ps_tools.models.chat_input import contradiction, show
-from ps_tools.models.scorer import Paper, Scorer, Verdict
-from ps_tools.records.fields import Record
+from ps_tools.models.prompted import PaidScorer
+from ps_tools.models.scorer import Paper, Verdict
 
 RESULT = "PREDICTIONS.json"
 _INSTRUCTIONS = f"""{prompts.SYSTEM}
@@ -23,17 +22,14 @@ folders, and do not try to find out who wrote it or what became of it.
 """
 
 
-class AgentScorer(Scorer):
+class AgentScorer(PaidScorer):
     def __init__(self, agent: Agent, view: str | None = None) -> None:
         """With no `view`, it gets the text, and the pages of a paper that has any."""
-        self._agent, self._view, self.takes_any_pages = agent, view, view is None
+        self.worker, self._view, self.takes_any_pages = agent, view, view is None
         self.card = plain_card(agent.name, "prompted", "text", None)
         self.card = self.card.variant(view, view, None) if view else self.card
 
-    def score_many(self, records: Iterable[Record]) -> Iterator[Record]:
-        return ask_about([self._agent], self._scored, records, "score", None)
-
-    def score(self, paper: Paper) -> Verdict:
+    def verdict(self, ask: Ask, paper: Paper) -> Verdict | None:
         shown = show(paper, self._view if self._view in ("text", "abstract") else None, None, "")
         files = {INSTRUCTIONS: _INSTRUCTIONS.encode(), "paper.md": shown.text.encode(errors="replace")}
         images = {None: paper.pages, "pages": paper.pages, "panel": [paper.panel]}.get(self._view, ())
@@ -42,6 +38,7 @@ class AgentScorer(Scorer):
                 files[f"images/page_{number}{path.suffix}"] = path.read_bytes()
             except OSError as error:
                 raise PaperError("missing_image", f"cannot read {path} ({error.strerror}); render it again") from None
-        rating, accepts, _ = self._agent.do("score", files, [RESULT], prompts.DEFAULT.parse)
-        assert rating
+        if not (answer := ask(self.worker, Job("score", files, [RESULT], prompts.DEFAULT.parse))):
+            return None
+        rating, accepts, _ = answer.result()
         return Verdict(self.card.name, rating, accepts, warnings=[*shown.warnings, *contradiction(rating, accepts)])

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ps_tools.errors import PaperError, PsError
+from ps_tools.llm.planning import Ask
 from ps_tools.llm.questions import BYTES_A_TOKEN, IMAGE_TOKENS, Answer, Messages, Question
 from ps_tools.llm.session import Session
 from ps_tools.models.language.images import opened
@@ -110,16 +111,10 @@ def contradiction(rating: float, accepts: bool) -> list[str]:
     return []
 
 
-def answer_about_paper(session: Session, question: Question) -> Answer:
-    answer = session.ask(replace(question, takes_a_cut=True))
-    if answer.error and answer.error.code == "over_context":
-        raise PaperError(
-            "over_context", f"{answer.error}, or cut the paper with a `max_tokens=` well below that context"
-        )
+def ask_about_paper(ask: Ask, session: Session, question: Question) -> Answer | None:
+    """Ask a question whose answer is kept, with a warning in its `cut`, if the server silently cut the paper."""
+    answer = ask(session, replace(question, takes_a_cut=True))
+    if answer and answer.error and answer.error.code == "over_context":
+        problem = f"{answer.error}, or cut the paper with a `max_tokens=` well below that context"
+        return replace(answer, error=PaperError("over_context", problem))
     return answer
-
-
-def ask_about_paper(session: Session, question: Question) -> tuple[Any, list[str]]:
-    """The answer, and a warning if the server seems to have cut the paper without saying so, as Ollama does."""
-    answer = answer_about_paper(session, question)
-    return answer.result(), [answer.cut] if answer.cut else []

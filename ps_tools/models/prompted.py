@@ -1,19 +1,21 @@
 """The prompted baseline: a chat model gives a rating and a decision, and no probability."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
-from ps_tools.errors import ArgumentError, PaperError
+from ps_tools.errors import ArgumentError
+from ps_tools.llm.planning import Ask, Worker, ask_about, send
 from ps_tools.llm.questions import Answer, Question, without_thinking
 from ps_tools.llm.session import Session
-from ps_tools.llm.streaming import ask_about
 from ps_tools.models import prompts
 from ps_tools.models.card import plain_card
-from ps_tools.models.chat_input import Shown, answer_about_paper, check_view, contradiction, fenced, show
+from ps_tools.models.chat_input import Shown, ask_about_paper, check_view, contradiction, fenced, show
 from ps_tools.models.few_shot import FewShot
 from ps_tools.models.prompts import Forecast, Prompt
-from ps_tools.models.scorer import Paper, Scorer, Verdict
+from ps_tools.models.scorer import Paper, Scorer, Verdict, with_score
 from ps_tools.records.fields import API, Record
 
 _META_REVIEW = "These are independent forecasts for it. As their meta-reviewer, weigh them against the paper itself."
@@ -51,7 +53,30 @@ class Prompting:
         return ",".join(str(part) for part in parts if part)
 
 
-class PromptedScorer(Scorer):
+class PaidScorer(Scorer):
+    """Score by asking a chat model or an agent. All papers are planned before the first is sent."""
+
+    worker: Worker[Any]
+
+    @abstractmethod
+    def verdict(self, ask: Ask, paper: Paper) -> Verdict | None:
+        """Return the verdict, or None while an answer is missing."""
+
+    def score(self, paper: Paper) -> Verdict:
+        verdict = self.verdict(send, paper)
+        assert verdict
+        return verdict
+
+    def score_many(self, records: Iterable[Record]) -> Iterator[Record]:
+        return ask_about(self.worker, self._with_verdict, records, "score", None)
+
+    def _with_verdict(self, ask: Ask, record: Record) -> Record | None:
+        verdict = self.verdict(ask, self.shown(record))
+        return with_score(record, verdict) if verdict else None
+
+
+class PromptedScorer(PaidScorer):
+    worker: Session
     is_slow = False  # its session counts the answers
 
     def __init__(
@@ -64,7 +89,7 @@ class PromptedScorer(Scorer):
     ) -> None:
         """With no `view`, it reads the text or, where there is none, the abstract."""
         check_view(session, view)
-        self.session, self._prompting, self._view = session, prompting, view
+        self.worker, self._prompting, self._view = session, prompting, view
         self._max_tokens = prompting.few_shot.tokens_each if prompting.few_shot else max_tokens
         reasoning = session.client.reasoning and f"reasoning-{session.client.reasoning}"
         name = ":".join(filter(None, [API + session.client.model, prompting.name, reasoning]))
@@ -72,19 +97,19 @@ class PromptedScorer(Scorer):
 
     def score_many(self, records: Iterable[Record]) -> Iterator[Record]:
         few_shot = self._prompting.few_shot
-        return ask_about(
-            [self.session], self._scored, few_shot.apart_from(records) if few_shot else records, "score", None
-        )
+        return super().score_many(few_shot.apart_from(records) if few_shot else records)
 
-    def score(self, paper: Paper) -> Verdict:
+    def verdict(self, ask: Ask, paper: Paper) -> Verdict | None:
         prompt, samples = self._prompting.prompt, self._prompting.samples
         shown = show(paper, self._view, self._max_tokens, prompt.system + prompt.request)
         labels = ["score", *(f"score {number}" for number in range(2, samples + 1))]
-        answers = [self._ask(label, shown) for label in labels]
+        asked = [self._ask(ask, self.question(label, shown)) for label in labels]
         if samples > 1 and self._prompting.combine != "majority":
-            answers += self._second_thoughts(shown, answers)
-        forecasts: list[Forecast] = [answer.result() for answer in answers]
-        rating, accepts, share = _combined(forecasts[:samples], forecasts[-1] if len(answers) > samples else None)
+            asked += self._ask_to_combine(ask, shown, asked)
+        if len(answers := list(filter(None, asked))) < len(asked):
+            return None
+        forecasts: list[Forecast] = [answer.value for answer in answers]
+        rating, accepts, share = _combine(forecasts[:samples], forecasts[-1] if len(answers) > samples else None)
         counted = [answer.reasoning_tokens for answer in answers if answer.reasoning_tokens is not None]
         warnings = [*shown.warnings, *dict.fromkeys(answer.cut for answer in answers if answer.cut)]
         warnings += contradiction(rating, accepts) if rating else []
@@ -92,39 +117,40 @@ class PromptedScorer(Scorer):
         tokens = sum(counted) if counted else None
         return Verdict(self.card.name, rating, accepts, shown.truncated, warnings, share_shown, tokens)
 
-    def _second_thoughts(self, shown: Shown, answers: Sequence[Answer]) -> list[Answer]:
-        """A dry run has no replies to quote, and still counts these questions."""
-        quoted = "\n".join(
-            fenced("forecast", answer.value.reply[-_LONGEST_QUOTED:]) for answer in answers if answer.value
-        )
+    def _ask_to_combine(self, ask: Ask, shown: Shown, samples: Sequence[Answer | None]) -> list[Answer | None]:
+        """Ask for a meta-review, or for notes and a new decision. A plan quotes only the replies that it has."""
+        quoted = "\n".join(fenced("forecast", each.value.reply[-_LONGEST_QUOTED:]) for each in samples if each)
         if self._prompting.combine == "meta-review":
-            return [self._ask("meta-review", shown, f"{quoted}\n\n{_META_REVIEW} ")]
-        notes = self._ask("distill", shown, f"{quoted}\n\n{_DISTILL}", decides=False)
-        return [notes, self._ask("refine", shown, f"{fenced('notes', notes.value or '')}\n\n{_REFINE} ")]
+            return [self._ask(ask, self.question("meta-review", shown, f"{quoted}\n\n{_META_REVIEW} "))]
+        notes = self._ask(ask, self.question("distill", shown, f"{quoted}\n\n{_DISTILL}", decides=False))
+        before = f"{fenced('notes', notes.value if notes else '')}\n\n{_REFINE} "
+        return [notes, self._ask(ask, self.question("refine", shown, before))]
 
-    def _ask(self, label: str, shown: Shown, before: str = "", *, decides: bool = True) -> Answer:
+    def _ask(self, ask: Ask, question: Question) -> Answer | None:
+        """Raise at the first failure, so that the paper's other questions are not paid for."""
+        answer = ask_about_paper(ask, self.worker, question)
+        if answer and answer.error:
+            raise answer.error
+        return answer
+
+    def question(self, label: str, shown: Shown, before: str = "", *, decides: bool = True) -> Question:
         prompting, prompt = self._prompting, self._prompting.prompt
         system, turn = shown.messages(prompt.system, before + prompt.request * decides)
         messages = [system, *(prompting.few_shot.turns if prompting.few_shot else ()), turn]
         # A model in a file would otherwise give the same sample every time.
         temperature = 1.0 if prompting.temperature is None and prompting.samples > 1 else prompting.temperature
         if decides:
-            question = Question(label, messages, prompt.schema, prompt.parse, prompt.grammar, temperature=temperature)
-        else:
-            question = Question(label, messages, None, _notes, "root ::= [^\\x00]{1,1500}", temperature=temperature)
-        answer = answer_about_paper(self.session, question)
-        if answer.error and answer.error.code != "dry_run":
-            raise PaperError(answer.error.code, answer.error.message)
-        return answer
+            return Question(label, messages, prompt.schema, prompt.parse, prompt.grammar, temperature=temperature)
+        return Question(label, messages, None, _parse_notes, "root ::= [^\\x00]{1,1500}", temperature=temperature)
 
 
-def _notes(reply: str) -> str:
+def _parse_notes(reply: str) -> str:
     if not (notes := without_thinking(reply).strip()):
         raise ValueError("it is empty")
     return notes[:_LONGEST_QUOTED]
 
 
-def _combined(samples: Sequence[Forecast], final: Forecast | None) -> tuple[float | None, bool, float]:
+def _combine(samples: Sequence[Forecast], final: Forecast | None) -> tuple[float | None, bool, float]:
     """The rating, the call, and the share of the samples that accept. A tie rejects, as most papers are."""
     share = fmean(each.accepts for each in samples)
     if final or len(samples) == 1:

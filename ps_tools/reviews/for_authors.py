@@ -1,95 +1,58 @@
 """The review that ps-review writes by default: of the whole paper, by one reviewer or several, with points to act on."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 from ps_tools.errors import PaperError
+from ps_tools.llm.planning import Ask
 from ps_tools.llm.questions import Question
 from ps_tools.llm.session import Session
-from ps_tools.models.chat_input import Shown, ask_about_paper, contradiction, show, summary_of
-from ps_tools.models.scorer import Paper
-from ps_tools.papers.places import Places
-from ps_tools.papers.render import source_of
-from ps_tools.papers.structure.sections import sections_of
+from ps_tools.models.chat_input import ask_about_paper, contradiction
 from ps_tools.papers.whole import WHOLE
 from ps_tools.records.fields import Record
-from ps_tools.reviews import form, points
-from ps_tools.reviews.comparing import followed_up, is_lasting, merged
+from ps_tools.reviews import points
+from ps_tools.reviews.comparing import merge_points
+from ps_tools.reviews.draft import Draft
 from ps_tools.reviews.quotations import check_quotations
 
+Written = tuple[Record, Record, list[str]]
+"""A review, its notes and its warnings."""
 USUAL_POINTS = [{"point": "word " * 40, "quotation": "word " * 20, "reviewers": []}] * 6
 """For an estimate, in the place of points that are not written yet."""
 
 
-@dataclass
-class Draft:
-    record: Record
-    view: str | None = None
-    max_tokens: int | None = None
-
-    @cached_property
-    def later(self) -> str:
-        return str(self.record.get(WHOLE, {}).get("later", ""))
-
-    @cached_property
-    def paper(self) -> Paper:
-        paper = Paper.shown(self.record)
-        return replace(paper, text=f"{paper.text}\n{self.later}") if self.later else paper
-
-    @cached_property
-    def text(self) -> str:
-        return self.paper.text or summary_of(self.paper)
-
-    @cached_property
-    def places(self) -> Places:
-        if source := source_of(self.record):
-            from ps_tools.papers.latex.document import open_document
-
-            with suppress(PaperError):
-                return Places.in_source(open_document(source))
-        sections = ((section.name, self.text[section.start : section.end]) for section in sections_of(self.text))
-        return Places(self.record.get(WHOLE, {}).get("passages") or sections)
-
-    @cached_property
-    def shown(self) -> Shown:
-        return show(
-            self.paper,
-            self.view,
-            self.max_tokens,
-            points.system(None, False) + points.request(None, []) + form.INSTRUCTIONS[:600],
-        )
-
-
 def review_for_authors(
-    draft: Draft, sessions: Sequence[Session], prior: Record | None, venue: str | None, questions: Sequence[str]
-) -> tuple[Record, Record, list[str]]:
-    """The first reviewer's review, the notes of all, and warnings."""
+    ask: Ask, sessions: Sequence[Session], draft: Draft, prior: Record | None, venue: str | None, questions: Sequence[str]
+) -> Written | None:
+    """Return the first reviewer's review with the notes of all, or None while an answer is missing."""
     is_whole = bool(draft.later) and draft.view in (None, "text")
     messages = draft.shown.messages(points.system(venue, is_whole), points.request(prior, questions))
     question = Question("review", messages, points.schema(questions), partial(points.parse, questions=questions))
-    replies, failures = [], []
+    answers = {session: answer for session in sessions if (answer := ask_about_paper(ask, session, question))}
+    if len(answers) < len(sessions):
+        if len(sessions) > 1:
+            merge_points(ask, sessions[0], USUAL_POINTS * len(sessions))
+        return None
+    replies, failures = {}, {session.name: answer.error for session, answer in answers.items() if answer.error}
     warnings = [*draft.shown.warnings, *filter(None, [draft.shown.truncated])]
-    for session in sessions:
-        try:
-            written, cut = ask_about_paper(session, question)
-            replies.append(_checked(written, draft, session.client.model, questions))
-            warnings += cut + contradiction(written["rating"], written["decision"] == "accept")
-        except PaperError as error:
-            failures.append((session, error))
-    with suppress(PaperError):
-        if len(sessions) > 1 and any(error.code == "dry_run" for _, error in failures):
-            merged(USUAL_POINTS * len(sessions), sessions[0])
-    if stopped := next((error for _, error in failures if not replies or not is_lasting(error)), None):
+    for session, answer in answers.items():
+        if not answer.error:
+            replies[session] = _check_review(answer.value, draft, session.name, questions)
+            warnings += filter(None, [answer.cut])
+            warnings += contradiction(answer.value["rating"], answer.value["decision"] == "accept")
+    # A reviewer that the cap kept from trying has not failed, so the paper waits for it.
+    if stopped := next((error for error in failures.values() if not replies or error.code == "over_budget"), None):
         raise stopped
-    warnings += [f"{session.client.model} gave no review: {error}" for session, error in failures]
-    notes = {name: [each for _, own in replies for each in own[name]] for name in replies[0][1]}
+    warnings += [f"{name} gave no review: {error}" for name, error in failures.items()]
+    first, (review, first_notes) = next(iter(replies.items()))
+    notes = {name: [each for _, noted in replies.values() for each in noted[name]] for name in first_notes}
     if len(replies) > 1 and notes["points"]:
         try:
-            notes["points"] = merged(notes["points"], next(each for each in sessions if each not in dict(failures)))
+            if not (merged := merge_points(ask, first, notes["points"])):
+                return None
+            notes["points"] = merged
         except PaperError as error:
-            if not is_lasting(error):
+            if error.code == "over_budget":
                 raise
             warnings.append(f"the reviewers' points could not be compared: {error}")
     notes["points"].sort(key=lambda point: (points.WEIGHTS.index(point["weight"]), -len(point["reviewers"])))
@@ -97,35 +60,31 @@ def review_for_authors(
         warnings.append(
             "it has no bibliography or appendix here; give the original PDF or source for a review of the whole"
         )
-    return replies[0][0], notes | {"whole": is_whole, "venue": venue}, warnings
+    return review, notes | {"whole": is_whole, "venue": venue}, warnings
 
 
-def _checked(
+def _check_review(
     written: Record, draft: Draft, reviewer: str, questions: Sequence[str]
 ) -> tuple[Record, dict[str, list[Record]]]:
     bibliography = draft.record.get(WHOLE, {}).get("bibliography", "")
     missing = [work for work in written["missing_references"] if not points.is_cited(work, bibliography)]
-    own = [
+    weaknesses = [
         {name: " ".join(each[name].split()) for name in ("point", "weight", "fix")}
         | points.located(each["quotation"], draft.text, draft.places)
         | {"reviewers": [reviewer]}
         for each in written["weaknesses"]
     ]
     flat = written | {
-        "weaknesses": [each["point"] for each in own],
+        "weaknesses": [each["point"] for each in weaknesses],
         "missing_references": list(map(points.citation_of, missing)),
     }
     review, quotations = check_quotations(flat, draft.text)
-    own = [each | {"point": point} for each, point in zip(own, review["weaknesses"], strict=True)]
+    weaknesses = [each | {"point": point} for each, point in zip(weaknesses, review["weaknesses"], strict=True)]
     answers = zip(questions, review.pop("answers", ()), strict=True)
     return review, {
         "reviews": [{"reviewer": reviewer} | review],
-        "points": own,
+        "points": weaknesses,
         "answers": [{"question": question, "answer": answer, "reviewer": reviewer} for question, answer in answers],
         "quotations": quotations
-        + [{"text": each["quotation"], "found": each["found"]} for each in own if each["quotation"]],
+        + [{"text": each["quotation"], "found": each["found"]} for each in weaknesses if each["quotation"]],
     }
-
-
-def follow_up(draft: Draft, earlier: Sequence[Record], current: Sequence[Record], session: Session) -> list[Record]:
-    return followed_up(earlier, current, draft.shown, draft.text, draft.places, session) if earlier else []

@@ -6,6 +6,7 @@ from functools import partial
 from statistics import fmean
 
 from ps_tools.errors import PaperError
+from ps_tools.llm.planning import Ask
 from ps_tools.llm.questions import Messages, Question, object_of, parse_object, whole_number
 from ps_tools.llm.session import Session
 from ps_tools.models.chat_input import fenced
@@ -47,7 +48,7 @@ def _as_text(review: object) -> str:
     return "\n".join(map(_as_text, review)) if isinstance(review, list) else "" if review is None else str(review)
 
 
-def people_say(record: Record) -> list[str]:
+def human_reviews(record: Record) -> list[str]:
     """The record's `human_reviews` and `metareview`, fenced, with links and the authors' names masked."""
     texts = [("human_review", _as_text(review)) for review in listed(record, "human_reviews")]
     texts.append(("metareview", _as_text(record.get("metareview"))))
@@ -57,14 +58,16 @@ def people_say(record: Record) -> list[str]:
     return [fenced(tag, text) for tag, text in cleaned if text]
 
 
-def grade(session: Session, review: Record, people: list[str]) -> Record:
-    """The grader sees neither the paper nor the prior."""
+def grade(ask: Ask, session: Session, review: Record, people: list[str]) -> Record | None:
+    """Grade a review against the human ones. The grader sees neither the paper nor the prior."""
     written = fenced("machine_review", json.dumps(review, ensure_ascii=False).replace(MARK, ""))
     messages: Messages = [
         {"role": "system", "content": SYSTEM},
         {"role": "user", "content": "\n\n".join([*people, written, REQUEST])},
     ]
-    graded = session.ask(Question("grade", messages, SCHEMA, partial(parse_object, schema=SCHEMA))).result()
+    if not (answer := ask(session, Question("grade", messages, SCHEMA, partial(parse_object, schema=SCHEMA)))):
+        return None
+    graded = answer.result()
     scores = {name: graded[name]["score"] for name in DIMENSIONS}
     evidence = {name: graded[name]["evidence"] for name in DIMENSIONS}
     return {"grader": session.client.model, **scores, "mean": fmean(scores.values()), "evidence": evidence}

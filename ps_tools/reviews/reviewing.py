@@ -1,13 +1,13 @@
 """What ps-review does: a prior for each paper, a written review, and its grade."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
 from ps_tools.errors import PaperError
+from ps_tools.llm.planning import Ask, Results, ask_about, finished
 from ps_tools.llm.questions import Question
 from ps_tools.llm.session import Session
-from ps_tools.llm.streaming import ask_about
 from ps_tools.models.calibration import calibrate_records, moved, percent, standing
 from ps_tools.models.card import all_builtin_cards, card_for
 from ps_tools.models.chat_input import ask_about_paper, check_view, contradiction, show, summary_of
@@ -25,19 +25,21 @@ from ps_tools.records.fields import (
     has_failed,
     is_scored,
     listed,
-    lookup,
     parse_decision,
     parse_number,
     with_warnings,
     without,
 )
 from ps_tools.reviews import form, grading
-from ps_tools.reviews.comparing import is_lasting
-from ps_tools.reviews.for_authors import USUAL_POINTS, Draft, follow_up, review_for_authors
+from ps_tools.reviews.comparing import follow_up
+from ps_tools.reviews.draft import Draft
+from ps_tools.reviews.for_authors import USUAL_POINTS, Written, review_for_authors
 from ps_tools.reviews.quotations import check_quotations
 from ps_tools.reviews.todo import open_points, points_in
 
 USUAL_REPLY_TOKENS = 1000
+_USUAL_REVIEW = {"summary": "word " * USUAL_REPLY_TOKENS}
+"""For an estimate, in the place of a review that is not written yet."""
 _ABOUT = "about its review: "
 
 
@@ -66,9 +68,10 @@ def review_records(
     The prior is the record's `p_calibrated`. A record that has no score gets none or, in the paper's protocol or with a
     base rate, the built-in model's.
     """
-    sessions = list(dict.fromkeys(filter(None, (reviewing.reviewer, *reviewing.more_reviewers, reviewing.grader))))
+    review_and_grade = partial(_review_and_grade, reviewing)
     if not reviewing.reviewer:
-        return ask_about(sessions, partial(_review_and_grade, reviewing), records, "review", ())
+        assert reviewing.grader
+        return ask_about(reviewing.grader, review_and_grade, records, "review", ())
     for session in (reviewing.reviewer, *reviewing.more_reviewers):
         check_view(session, reviewing.view)
     view = reviewing.view or "text"
@@ -80,43 +83,33 @@ def review_records(
     if reviewing.use_prior:
         is_wanted = reviewing.protocol == "paper" or reviewing.base_rate
         records = (_with_prior(each, reviewing.base_rate) if is_wanted or is_scored(each) else each for each in records)
-    then: Callable[[Iterator[Record]], Iterator[Record]] = iter
-    if reviewing.protocol != "paper":
-        then = partial(_followed_up, reviewing, reviewing.reviewer)
-    reviewed = ask_about(sessions, partial(_review_and_grade, reviewing), records, "review", REVIEWED_FIELDS, then)
+    then = finished if reviewing.protocol == "paper" else partial(_follow_up_drafts, reviewing, reviewing.reviewer)
+    reviewed = ask_about(reviewing.reviewer, review_and_grade, records, "review", REVIEWED_FIELDS, then)
     return (without(record, [WHOLE]) for record in reviewed)
 
 
-def _followed_up(reviewing: Reviewing, session: Session, records: Iterable[Record]) -> Iterator[Record]:
-    """A draft from ps-history goes on from the review of the draft before it."""
+def _follow_up_drafts(reviewing: Reviewing, session: Session, ask: Ask, results: Results) -> Iterator[Record]:
+    """Check each review against the open points of the draft before it, or of `previous`."""
     latest: dict[str, list[Record]] = {}
-    for number, record in enumerate(records):
-        project = str(record.get("draft_of") or "")
-        is_counted = lookup(record, "error.code") == "dry_run"
-        if has_failed(record) and not is_counted:
+    for number, (given, reviewed) in enumerate(results):
+        record, project = reviewed or given, str(given.get("draft_of") or "")
+        if has_failed(record):
             yield record
             continue
-        earlier = (
-            latest.get(project) if project in latest else _previous_points(record, reviewing.previous, number == 0)
-        )
+        earlier = latest[project] if project in latest else _previous_points(record, reviewing.previous, number == 0)
         try:
             if earlier is not None:
-                current = USUAL_POINTS if is_counted else points_in(record)
-                judged = follow_up(Draft(record, reviewing.view, reviewing.max_tokens), earlier, current, session)
-                record = (
-                    record
-                    if is_counted
-                    else record | {"review_notes": record["review_notes"] | {"earlier_points": judged}}
-                )
+                draft = Draft(record, reviewing.view, reviewing.max_tokens)
+                judged = follow_up(ask, session, draft, earlier, points_in(record) if reviewed else USUAL_POINTS)
+                if reviewed and judged is not None:
+                    record = record | {"review_notes": record["review_notes"] | {"earlier_points": judged}}
             elif reviewing.previous:
                 record = with_warnings(record, [f"{_ABOUT}`previous=` has no review with its id or title"])
         except PaperError as error:
-            problem = f"the earlier points were not followed up: {error}"
-            record = (
-                with_warnings(record, [_ABOUT + problem]) if is_lasting(error) else fail(record, "review", error, ())
-            )
+            warned = with_warnings(record, [f"{_ABOUT}the earlier points were not followed up: {error}"])
+            record = fail(record, "review", error, ()) if error.code == "over_budget" else warned
         if project:
-            latest[project] = USUAL_POINTS if is_counted else open_points(record)
+            latest[project] = open_points(record) if reviewed else USUAL_POINTS
         yield record
 
 
@@ -161,35 +154,31 @@ def _at_base_rate(record: Record, base_rate: float) -> Record:
     return record | {"p_calibrated": chance, "base_rate": base_rate} | confidence
 
 
-def _review_and_grade(reviewing: Reviewing, record: Record) -> Record:
+def _review_and_grade(reviewing: Reviewing, ask: Ask, record: Record) -> Record | None:
     if record.get("review") and not isinstance(record["review"], dict):
         problem = "`review` holds a text of your own, which would be lost; give `map={'human_reviews': 'review'}`"
         return fail(record, "review", PaperError("bad_field", problem), ())
+    reviewed: Record | None = record
     if reviewing.reviewer:
-        try:
-            record = _reviewed(record, reviewing.reviewer, reviewing)
-        except PaperError as error:
-            # The estimate must count the grading of a review that is not written yet.
-            if error.code == "dry_run" and reviewing.grader and (people := grading.people_say(record)):
-                grading.grade(reviewing.grader, {"summary": "word " * USUAL_REPLY_TOKENS}, people)
-            raise
+        reviewed = _with_review(ask, reviewing.reviewer, record, reviewing)
     else:
         try:
             form.checked(record.get("review"))
         except ValueError:
             raise PaperError("no_review", "there is no `review` from ps-review to grade; give `reviewer=`") from None
     if not reviewing.grader:
-        return record
+        return reviewed
     try:
-        if not (people := grading.people_say(record)):
-            return with_warnings(record, [f"{_ABOUT}it is not graded, since the record has no `human_reviews`"])
-        return record | {"review_grade": grading.grade(reviewing.grader, record["review"], people)}
+        if not (people := grading.human_reviews(record)):
+            return reviewed and with_warnings(reviewed, [f"{_ABOUT}it is not graded, since the record has no `human_reviews`"])
+        grade = grading.grade(ask, reviewing.grader, reviewed["review"] if reviewed else _USUAL_REVIEW, people)
+        return reviewed | {"review_grade": grade} if reviewed and grade else None
     except PaperError as error:
         problem = f"the grader failed: {error}. The review is kept, and a run without grading gives it with no error"
-        return fail(record, "grade", PaperError(error.code, problem), ["review_grade"])
+        return fail(reviewed or record, "grade", PaperError(error.code, problem), ["review_grade"])
 
 
-def _reviewed(record: Record, session: Session, reviewing: Reviewing) -> Record:
+def _with_review(ask: Ask, session: Session, record: Record, reviewing: Reviewing) -> Record | None:
     prior = _prior_of(record) if reviewing.use_prior and is_scored(record) else None
     told = prior and {
         "chance": percent(prior["p_calibrated"]),
@@ -197,10 +186,13 @@ def _reviewed(record: Record, session: Session, reviewing: Reviewing) -> Record:
         "standing": standing(prior["p_calibrated"], prior["base_rate"], ()).replace("cannot tell: ", ""),
     }
     if reviewing.protocol == "paper":
-        review, notes, warnings = _as_in_the_paper(Paper.shown(record), session, reviewing, told)
+        written = _review_by_paper_protocol(ask, session, Paper.shown(record), reviewing, told)
     else:
         draft, sessions = Draft(record, reviewing.view, reviewing.max_tokens), [session, *reviewing.more_reviewers]
-        review, notes, warnings = review_for_authors(draft, sessions, told, reviewing.venue, reviewing.questions)
+        written = review_for_authors(ask, sessions, draft, told, reviewing.venue, reviewing.questions)
+    if not written:
+        return None
+    review, notes, warnings = written
     if missing := sum(not quotation["found"] for quotation in notes["quotations"]):
         warnings.append(f"{missing} of {len(notes['quotations'])} quotations not found in the paper's text")
     view = reviewing.view or ("text" if record.get("text") else "abstract")
@@ -212,19 +204,17 @@ def _reviewed(record: Record, session: Session, reviewing: Reviewing) -> Record:
     return with_warnings(record, (_ABOUT + warning for warning in warnings))
 
 
-def _as_in_the_paper(
-    paper: Paper, session: Session, reviewing: Reviewing, prior: Record | None
-) -> tuple[Record, Record, list[str]]:
+def _review_by_paper_protocol(
+    ask: Ask, session: Session, paper: Paper, reviewing: Reviewing, prior: Record | None
+) -> Written | None:
     shown = show(paper, reviewing.view, reviewing.max_tokens, form.INSTRUCTIONS)
     messages = shown.messages(form.SYSTEM, form.request(prior))
-    written, warnings = ask_about_paper(session, Question("review", messages, form.SCHEMA, form.parse_review))
-    review, quotations = check_quotations(written, paper.text or summary_of(paper))
-    warnings += [*shown.warnings, *filter(None, [shown.truncated])]
-    return (
-        review,
-        {"quotations": quotations},
-        warnings + contradiction(review["rating"], review["decision"] == "accept"),
-    )
+    if not (answer := ask_about_paper(ask, session, Question("review", messages, form.SCHEMA, form.parse_review))):
+        return None
+    review, quotations = check_quotations(answer.result(), paper.text or summary_of(paper))
+    warnings = list(filter(None, [answer.cut, *shown.warnings, shown.truncated]))
+    warnings += contradiction(review["rating"], review["decision"] == "accept")
+    return review, {"quotations": quotations}, warnings
 
 
 def _prior_of(record: Record) -> Record:

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from ps_tools.llm.agent import INSTRUCTIONS, Agent
-from ps_tools.llm.questions import Question, object_of, one_of, parse_object
+from ps_tools.llm.agent import INSTRUCTIONS, Agent, Job
+from ps_tools.llm.planning import Ask
+from ps_tools.llm.questions import Answer, Question, object_of, one_of, parse_object
 from ps_tools.llm.session import Session
 from ps_tools.models.chat_input import ask_about_paper, fenced
 
@@ -49,7 +50,8 @@ class Edit(NamedTuple):
     text: str
 
 
-def ask_editor(editor: Session | Agent, task: Task) -> Edit:
+def ask_editor(ask: Ask, editor: Session | Agent, task: Task) -> Answer | None:
+    """Ask for one edit of a section. The answer's value is an `Edit`."""
     classes = "\n".join(f"- {name}: {meaning}" for name, meaning in CLASSES.items())
     rules = _RULES.format(classes=classes, language="LaTeX" if task.is_latex else "Markdown", feedback=task.feedback)
     if isinstance(editor, Agent):
@@ -64,10 +66,15 @@ def ask_editor(editor: Session | Agent, task: Task) -> Edit:
             file: task.section,
             "paper.md": task.paper,
         }
-        return editor.do(
-            task.label, {name: text.encode(errors="replace") for name, text in files.items()}, [file, "EDIT.json"], read
-        )
+        encoded = {name: text.encode(errors="replace") for name, text in files.items()}
+        return ask(editor, Job(task.label, encoded, [file, "EDIT.json"], read))
     schema = object_of(**_ABOUT, text={"type": "string"})
+
+    def parse(reply: str) -> Edit:
+        said = parse_object(reply, schema)
+        text = said["text"] if "&lt;" in task.section else said["text"].replace("&lt;", "<")
+        return Edit(said["class"], said["reason"], text)
+
     messages = [
         {
             "role": "system",
@@ -78,7 +85,4 @@ def ask_editor(editor: Session | Agent, task: Task) -> Edit:
             "content": f"{fenced('paper', task.summary)}\n\n{fenced('section', task.section)}\n\n{rules}{_BY_CHAT}",
         },
     ]
-    said, _ = ask_about_paper(editor, Question(task.label, messages, schema, lambda reply: parse_object(reply, schema)))
-    return Edit(
-        said["class"], said["reason"], said["text"] if "&lt;" in task.section else said["text"].replace("&lt;", "<")
-    )
+    return ask_about_paper(ask, editor, Question(task.label, messages, schema, parse))

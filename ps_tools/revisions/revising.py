@@ -12,9 +12,9 @@ from pathlib import Path
 
 from ps_tools.errors import PaperError
 from ps_tools.llm.agent import Agent
+from ps_tools.llm.planning import Ask, ask_about
 from ps_tools.llm.questions import fingerprint
 from ps_tools.llm.session import Session
-from ps_tools.llm.streaming import ask_about
 from ps_tools.models.calibration import calibrate_records
 from ps_tools.models.chat_input import summary_of
 from ps_tools.models.scorer import Paper, Scorer
@@ -24,7 +24,7 @@ from ps_tools.papers.marks import authors_of
 from ps_tools.papers.people import people_of
 from ps_tools.papers.render import render_records, source_of
 from ps_tools.papers.structure.phrases import fold
-from ps_tools.progress import step
+from ps_tools.progress import counted
 from ps_tools.records.fields import Record, fail, has_failed, listed, lookup, with_warnings
 from ps_tools.revisions.editors import Task, ask_editor
 from ps_tools.revisions.guards import objection
@@ -32,7 +32,9 @@ from ps_tools.revisions.sources import FILE_BREAK, Part, Source, open_source
 
 USUAL_REPLY_TOKENS = 1500
 _LONGEST_SECTION = 24_000
-_STOPPING = ("dry_run", "over_budget", "stopped", "agent_failed")
+_STOPPING = ("over_budget", "agent_failed")
+_Tried = tuple[Record, str]
+"""An edit's entry in `revision.edits`, and the section's text after it."""
 
 
 @dataclass
@@ -43,7 +45,7 @@ class Revising:
     sections: Sequence[str] = ()
     base_rate: float | None = None
     timeout: float | None = None
-    # A rehearsal meets each draft before the run does, and a model scores one paper at a time.
+    # Planning scores the logged drafts, which sending meets again, and a model scores one paper at a time.
     _scores: dict[str, Record] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -70,7 +72,7 @@ def revise_records(records: Iterable[Record], revising: Revising) -> Iterator[Re
     """Add a `revision` to each record. No file of the user's is changed."""
     if revising.scorer.view != "text":
         records = map(partial(_refused_without_latex, view=revising.scorer.view), records)
-    return ask_about([revising.editor], partial(_revised, revising), records, "revise", ["revision"])
+    return ask_about(revising.editor, partial(_with_revision, revising), records, "revise", ["revision"])
 
 
 def _refused_without_latex(record: Record, view: str) -> Record:
@@ -83,7 +85,7 @@ def _refused_without_latex(record: Record, view: str) -> Record:
     )
 
 
-def _revised(revising: Revising, record: Record) -> Record:
+def _with_revision(revising: Revising, ask: Ask, record: Record) -> Record | None:
     is_pdf = not source_of(record) and (not record.get("text") or lookup(record, "derived.text") is not None)
     source = open_source(record, _rendered(record, revising) if is_pdf else "")
     wanted = [fold(name) for name in revising.sections]
@@ -99,28 +101,21 @@ def _revised(revising: Revising, record: Record) -> Record:
             f"`section=` matches none of {known}" if known else "no sections were found; give a paper with headings",
         )
     before, people = revising.scored(source, {}, record), people_of(record, places=True)
-    edits: list[Record] = []
-    best: dict[Part, tuple[Record, str]] = {}
-    stopped = None
-    for done, part in enumerate(parts):
-        step("Sections of this paper", done, len(parts))
-        try:
-            tried = list(_rounds(revising, source, part, record, people, before))
-        except PaperError as error:
-            if error.code != "dry_run":
-                raise
-            stopped = error
-            continue
-        edits += [edit for edit, _ in tried]
-        if gains := [each for each in tried if each[0].get("change", 0) > 0]:
+    tried: dict[Part, list[_Tried]] = {}
+    for part in counted(parts, "Sections of this paper", len(parts)):
+        if (rounds := _edit_section(ask, revising, source, part, record, people, before)) is not None:
+            tried[part] = rounds
+    if len(tried) < len(parts):
+        return None
+    edits = [edit for rounds in tried.values() for edit, _ in rounds]
+    best: dict[Part, _Tried] = {}
+    for part, rounds in tried.items():
+        if gains := [each for each in rounds if each[0].get("change", 0) > 0]:
             best[part] = max(gains, key=lambda each: each[0]["change"])
-    step("Sections of this paper", len(parts), len(parts))
-    if stopped:
-        raise stopped
-    chosen, after = _together(revising, source, record, best, before)
+    chosen, after = _combine_edits(revising, source, record, best, before)
     for edit in edits:
-        own = next((best[part][0] for part in chosen if part.name == edit["section"]), None)
-        edit["in_patch"] = bool(own and "change" in edit and edit["round"] <= own["round"])
+        winner = next((best[part][0] for part in chosen if part.name == edit["section"]), None)
+        edit["in_patch"] = bool(winner and "change" in edit and edit["round"] <= winner["round"])
     revision = {"editor": revising.editor.name, "model": before["model"], "base_rate": before["base_rate"]}
     revision |= {
         "before": before["p_calibrated"],
@@ -144,42 +139,37 @@ def _rendered(record: Record, revising: Revising) -> str:
     return str(rendered["text"])
 
 
-def _rounds(
-    revising: Revising, source: Source, part: Part, record: Record, people: Sequence[str], before: Record
-) -> Iterator[tuple[Record, str]]:
-    """Each edit with its text. A round goes on from the last edit that stood, and is told how the one before it fared."""
+def _edit_section(
+    ask: Ask, revising: Revising, source: Source, part: Part, record: Record, people: Sequence[str], before: Record
+) -> list[_Tried] | None:
+    """Run a section's rounds, or return None while an answer is missing.
+
+    A round goes on from the last edit that stood, and is told how the one before it fared.
+    """
     original, is_latex = source.text_of(part), source.document is not None
     kept = [found.span() for found in re.finditer(FILE_BREAK, original)]
     disguise = Disguise(original, people, is_latex, kept + source.unprinted_in(original))
     about = {"section": part.name, "family": part.family}
     if len(disguise.text) > _LONGEST_SECTION:
-        yield (
-            about
-            | {
-                "round": 1,
-                "rejected": f"the section is over {_LONGEST_SECTION:,} characters, too long to be written out again",
-            },
-            "",
-        )
-        return
+        problem = f"the section is over {_LONGEST_SECTION:,} characters, too long to be written out again"
+        return [(about | {"round": 1, "rejected": problem}, "")]
+    tried: list[_Tried] = []
     current, feedback, last = disguise.text, "", before["p_accept"]
     summary, paper = (without_names(before[name], people) for name in ("summary", "text"))
     lead, trail = current[: len(current) - len(current.lstrip())], current[len(current.rstrip()) :]
     for number in range(1, revising.rounds + 1):
         task = Task(f"revise {number}", current, is_latex, summary, paper, feedback)
-        try:
-            edit = ask_editor(revising.editor, task)
-        except PaperError as error:
-            for later in range(number + 1, revising.rounds + 1) if error.code == "dry_run" else ():
-                with suppress(PaperError):  # so that the estimate counts them
-                    ask_editor(revising.editor, task._replace(label=f"revise {later}"))
-            if error.code in _STOPPING:
-                raise
-            yield about | {"round": number, "rejected": f"the editor failed: {error}"}, ""
-            return
+        if not (answer := ask_editor(ask, revising.editor, task)):
+            # The later rounds depend on this answer, so the plan takes each to be as long as this one.
+            for later in range(number + 1, revising.rounds + 1):
+                ask_editor(ask, revising.editor, task._replace(label=f"revise {later}"))
+            return None
+        if answer.error and answer.error.code not in _STOPPING:
+            return [*tried, (about | {"round": number, "rejected": f"the editor failed: {answer.error}"}, "")]
+        edit = answer.result()
         edited = lead + edit.text.replace("\r\n", "\n").strip() + trail
         if edited.split() == current.split():
-            return
+            break
         entry = about | {"round": number, "class": edit.kind, "reason": " ".join(edit.reason.split())}
         try:
             text = disguise.restored(edited)
@@ -191,7 +181,7 @@ def _rounds(
             # The cause may quote what the disguise hides.
             told = "it does not compile" if isinstance(error, PaperError) else without_names(cause, people)
             feedback = f"\nYour last edit was thrown away: {told}.\n"
-            yield entry | {"rejected": cause}, ""
+            tried.append((entry | {"rejected": cause}, ""))
             continue
         feedback = (
             f"\nYour last edit was kept. It moved a model's score by {100 * (scored['p_accept'] - last):+.1f} points.\n"
@@ -200,8 +190,9 @@ def _rounds(
             "change": scored["p_calibrated"] - before["p_calibrated"],
             "p_accept_change": scored["p_accept"] - before["p_accept"],
         }
-        yield entry | change | {"step": scored["p_accept"] - last}, text
+        tried.append((entry | change | {"step": scored["p_accept"] - last}, text))
         current, last = edited, scored["p_accept"]
+    return tried
 
 
 def _fault(source: Source, old: str, new: str) -> str:
@@ -221,8 +212,8 @@ def _fault(source: Source, old: str, new: str) -> str:
     )
 
 
-def _together(
-    revising: Revising, source: Source, record: Record, best: Mapping[Part, tuple[Record, str]], before: Record
+def _combine_edits(
+    revising: Revising, source: Source, record: Record, best: Mapping[Part, _Tried], before: Record
 ) -> tuple[dict[Part, str], Record]:
     """Each section's best edit. If they do not compile together, the one that gained the most."""
     ranked = sorted(best, key=lambda part: -best[part][0]["change"])
