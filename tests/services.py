@@ -52,7 +52,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_HEAD(self):
         """As the hub describes a file."""
-        status, body = self.server.answer(urlsplit(self.path).path, {}, self.headers)
+        status, body, *headers = self.server.answer(urlsplit(self.path).path, {}, self.headers)
         content = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
         about = {
@@ -60,7 +60,7 @@ class _Handler(BaseHTTPRequestHandler):
             "ETag": f'"{self.server.etag(content)}"',
             "X-Repo-Commit": "0" * 40,
         } | ({"X-Error-Code": "EntryNotFound"} if status == 404 else {})
-        for name, value in about.items():
+        for name, value in (about | (headers[0] if headers else {})).items():
             self.send_header(name, str(value))
         self.end_headers()
 

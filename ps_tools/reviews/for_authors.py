@@ -48,7 +48,7 @@ def review_for_authors(
     notes = {name: [each for _, noted in replies.values() for each in noted[name]] for name in first_notes}
     if len(replies) > 1 and notes["points"]:
         try:
-            if not (merged := merge_points(ask, first, notes["points"])):
+            if (merged := merge_points(ask, first, notes["points"])) is None:
                 return None
             notes["points"] = merged
         except PaperError as error:

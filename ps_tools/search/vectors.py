@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ps_tools.errors import PsError, first_line
+from ps_tools.errors import PsError
 from ps_tools.extras import require_extra
+from ps_tools.hub_errors import explain_hub_errors
 from ps_tools.models.language.hub import is_hub_name
 from ps_tools.papers.render import SUMMARY_FIELDS, cleaned_summary
 from ps_tools.progress import step
@@ -45,10 +46,8 @@ def load_model(name: str) -> Any:
     transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-    try:
+    with explain_hub_errors(f"load {name}"):
         return SentenceTransformer(name, trust_remote_code=False, model_kwargs={"use_safetensors": True})
-    except Exception as error:  # of the hub's client, or of whatever reads a damaged file
-        raise PsError(f"cannot load {name} ({first_line(error)}). Check the name and the network.") from None
 
 
 def paper_vectors(model: Any, papers: Iterable[Record], path: Path) -> list[Vector]:

@@ -11,8 +11,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from ps_tools.errors import PsError, first_line
+from ps_tools.errors import PsError
 from ps_tools.extras import require_extra
+from ps_tools.hub_errors import explain_hub_errors
 from ps_tools.papers.marks import mark_clean, mark_from_corpus
 from ps_tools.papers.structure.markdown_writing import title_and_abstract
 from ps_tools.progress import counted, log
@@ -32,6 +33,7 @@ CORPORA = {
 }
 # Where subsets disagree about a paper, it goes where it can do no harm.
 _SAFEST_FIRST = ("test", "validation", "train")
+_SUSPECTS = "the network and `base_url=`"
 
 
 @fetches_records
@@ -87,20 +89,9 @@ def _papers(hub: Any, name: str, folder: Path, subset: str | None) -> Iterator[R
 
 
 @contextmanager
-def _from_the_hub(wanted: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # the hub's client raises those of whichever HTTP library it uses
-        cause = first_line(error)
-        raise PsError(
-            f"cannot get {wanted} ({cause}). Check the network and `base_url=`; the same command resumes."
-        ) from None
-
-
-@contextmanager
 def _downloaded(hub: Any, repository: str, name: str, folder: Path) -> Iterator[Path]:
     with scratch_beside(folder / "download", Path.mkdir) as scratch:
-        with _from_the_hub(f"{name} of {repository}"):
+        with explain_hub_errors(f"get {name} of {repository}", _SUSPECTS):
             file = hub.hf_hub_download(repository, name, repo_type="dataset", local_dir=scratch)
         yield Path(file)
 
@@ -117,7 +108,7 @@ def _check_subset(hub: Any, subset: str, folder: Path) -> None:
 
 
 def _shards(hub: Any, repository: str, config: str) -> list[Any]:
-    with _from_the_hub(f"the files of {repository}"):
+    with explain_hub_errors(f"get the files of {repository}", _SUSPECTS):
         files = list(hub.list_repo_tree(repository, recursive=True, repo_type="dataset"))
     shard = re.compile(rf"(?:^|/)(?:{config}|{config.removeprefix('openreview-')})(?=[/._-]).*\.parquet$")
     own = [file for file in files if shard.search(file.path) and (config == "arxiv" or "arxiv" not in file.path)]

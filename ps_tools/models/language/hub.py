@@ -1,4 +1,4 @@
-"""From what the user typed to a folder of model files."""
+"""Find a model's folder from what the user typed, and download it from the hub if need be."""
 
 import hashlib
 import json
@@ -8,7 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ps_tools.errors import PsError, first_line
+from ps_tools.errors import PsError
+from ps_tools.hub_errors import explain_hub_errors, hub_answer
 from ps_tools.models.card import CARD_FILE
 from ps_tools.models.language.published import published_as
 from ps_tools.progress import alert, in_words
@@ -25,12 +26,12 @@ _DESCRIPTIONS = (
 
 
 def is_hub_name(model: str) -> bool:
-    """What may be a mistyped path is not sent to the hub."""
+    """Tell a hub name from what may be a mistyped path, which is not sent to the hub."""
     return bool(_HUB_NAME.fullmatch(model)) and not Path(model).parent.exists()
 
 
 def hub_name(model: str) -> str | None:
-    """None for a folder."""
+    """Return the model's name on the hub, or None for a folder."""
     if Path(model).is_dir():
         return None
     if known := published_as(model):
@@ -44,7 +45,7 @@ def hub_name(model: str) -> str | None:
 
 
 def weight_files(folder: Path) -> list[Path]:
-    """Those that the model's descriptions name, whether or not they are there."""
+    """List the weight files that the model's descriptions name, whether or not they exist."""
     if (folder / "adapter_config.json").is_file():
         return [folder / "adapter_model.safetensors"]
     whole, index = folder / "model.safetensors", folder / "model.safetensors.index.json"
@@ -57,7 +58,7 @@ def weight_files(folder: Path) -> list[Path]:
 
 
 def fetch(model: str, *, weights: bool, revision: str | None = None) -> Path:
-    """The model's folder. From the hub come only safetensors and their descriptions: no pickle and no code.
+    """Return the model's folder. From the hub come only safetensors and their descriptions: no pickle and no code.
 
     Once a model is whole on this machine, the network is not asked about it again.
     """
@@ -71,21 +72,15 @@ def fetch(model: str, *, weights: bool, revision: str | None = None) -> Path:
         held = try_to_load_from_cache(name, description, revision=revision)
         if isinstance(held, str) and all(path.is_file() for path in weight_files(Path(held).parent)):
             return Path(held).parent
-    try:
+    with explain_hub_errors(f"get {name} from the hub"):
         folder = _download_descriptions(name, revision)
         if weights:
             _download_weights(name, folder)
-    except PsError:
-        raise
-    except Exception as error:  # the hub's client raises those of whichever HTTP library it uses
-        raise PsError(
-            f"cannot get {name} from the hub ({first_line(error)}). Check the name and the network; the same command resumes."
-        ) from None
     return folder
 
 
 def _download_descriptions(name: str, revision: str | None) -> Path:
-    """By name, since not every mirror lists a model's files, and all from one commit."""
+    """Download the small files of one commit by name, since not every mirror lists a model's files."""
     from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError
 
@@ -95,8 +90,7 @@ def _download_descriptions(name: str, revision: str | None) -> Path:
             folder = Path(hf_hub_download(name, description, revision=folder.name if folder else revision)).parent
         except EntryNotFoundError as error:
             # The same error stands for a network that is down.
-            answer = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
-            if getattr(answer, "status_code", None) != 404:
+            if hub_answer(error)[0] != 404:
                 raise
     if folder is None:
         raise PsError(f"the hub has no config.json for {name}. Check the name, or give a folder.")
@@ -104,7 +98,7 @@ def _download_descriptions(name: str, revision: str | None) -> Path:
 
 
 def _download_weights(name: str, folder: Path) -> None:
-    """The hub's own client would start a broken file again from its first byte."""
+    """Download the missing weights, and resume a broken file, which the hub's client would start again."""
     from huggingface_hub import get_hf_file_metadata, hf_hub_url
     from huggingface_hub.errors import EntryNotFoundError
     from huggingface_hub.file_download import http_get
