@@ -1,4 +1,4 @@
-"""What ps-audit --memory does: find out whether a judge remembers papers' outcomes."""
+"""Find out whether a judge remembers papers' outcomes, as ps-audit --memory does."""
 
 import hashlib
 from collections import defaultdict
@@ -56,7 +56,7 @@ def audit_memory(
     jobs: int | None = None,
     timeout: float | None = None,
 ) -> list[Record]:
-    """One record for each of `SIGNALS`, from a sample with as many accepts as rejects of each venue and year."""
+    """Return one record for each of `SIGNALS`, from a sample with as many accepts as rejects of each venue and year."""
     if unknown := set(allowed) - set(SIGNALS):
         raise PsError(f"`allow=` {min(unknown)}: with `memory=`, the signals are {', '.join(SIGNALS)}.")
     skipped = Skipped() if skipped is None else skipped
@@ -111,7 +111,7 @@ def _probe(session: Session, probed: _Probed, signal: str, question: Question | 
 
 
 def require_enough_answers(results: Sequence[Record]) -> None:
-    """A judge that cannot answer must not pass for one that does not remember."""
+    """Stop or warn if many questions failed: a judge that cannot answer must not pass for one that does not remember."""
     if failures := [result for result in results if result["unanswered"]]:
         unanswered, answered = (sum(result[name] for result in results) for name in ("unanswered", "n"))
         problem = f"{unanswered:,} of {unanswered + answered:,} questions got no usable reply"
@@ -136,7 +136,7 @@ def _sample(
     timeout: float | None,
     by: str | None,
 ) -> list[_Probed]:
-    """Seeded by each paper's own id, so that a larger sample asks only about its new papers."""
+    """Draw a balanced sample, seeded by each paper's id, so that a larger one asks only about its new papers."""
     drawn: dict[tuple[str, bool], dict[bytes, Record]] = defaultdict(dict)
     for record, accepted in labelled(records, skipped):
         name = record.get("id") or record.get("title")
@@ -167,7 +167,7 @@ def _sample(
         for side, key in zip((True, False), pair, strict=True)
     )
     papers = []
-    for record in map_records(_cleaned, chosen, "audit", jobs=jobs, timeout=timeout, isolate=has_body):
+    for record in map_records(_with_clean_summary, chosen, "audit", jobs=jobs, timeout=timeout, isolate=has_body):
         if has_failed(record):
             skipped.add(f"that could not be read ({record['error']['code']})")
             continue
@@ -186,8 +186,8 @@ def _sample(
     return papers
 
 
-def _cleaned(record: Record) -> Record:
-    """Its own title and abstract, which are what ps-judge shows, or else those of its text."""
+def _with_clean_summary(record: Record) -> Record:
+    """Anonymize the record's title and abstract, which are what ps-judge shows, or else take those of its text."""
     record = with_clean_summary(with_summary_from_text(with_view(record)))
     if not record.get("title") or not record.get("abstract"):
         raise PaperError("no_title_or_abstract", "the cues need both")

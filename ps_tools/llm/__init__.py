@@ -1,1 +1,1 @@
-"""The one chat client, with its log, its retries and its cost cap."""
+"""Ask chat models and agents, with a log of paid replies and a cap on cost."""

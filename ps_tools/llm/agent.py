@@ -1,4 +1,4 @@
-"""The user's own coding agent, run in a fresh folder for each task. The folder is no sandbox."""
+"""Run the user's coding agent in a fresh folder for each job. The folder is no sandbox."""
 
 import hashlib
 import os
@@ -25,7 +25,7 @@ _LARGEST_RESULT = 2**20
 
 
 def _split_command(command: str) -> list[str]:
-    """No shell reads it. Files that it names are found from here, and not from the task's folder."""
+    """Split a command without a shell, and make its program and files absolute, since it runs in another folder."""
     try:
         words = shlex.split(command, posix=os.name == "posix")
     except ValueError as error:
@@ -144,7 +144,7 @@ class Agent:
 
 
 def _kill(process: "subprocess.Popen[bytes]") -> None:
-    """With whatever it has started."""
+    """Kill a process and whatever it has started."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()
     process.wait()

@@ -1,4 +1,4 @@
-"""One request to OpenRouter or any OpenAI-compatible server."""
+"""Send single requests to OpenRouter or any OpenAI-compatible server."""
 
 import json
 import re
@@ -25,11 +25,11 @@ _DISPENSABLE = {
 
 
 class Client(Protocol):
-    """What a session needs of a model, on a server or in a file."""
+    """Describe what a session needs of a model, on a server or in a file."""
 
     model: str
     identity: str
-    """A logged reply is reused only for the same."""
+    """A logged reply is reused only for a client with the same identity."""
     server: str
     reasoning: str | None
     key_name: str | None
@@ -93,7 +93,7 @@ class ChatClient:
 
     @cached_property
     def _listing(self) -> dict[str, Any]:
-        """The model's entry in the server's list, if it has one."""
+        """Fetch the model's entry in the server's list of models, or return {}."""
         try:
             models = self._http.get("models", timeout=20).json()["data"]
             return next(dict(model) for model in models if model["id"] == self.model)
@@ -104,7 +104,7 @@ class ChatClient:
         return bool(self._listing)
 
     def is_text_only(self) -> bool:
-        """Whether it is known to be. A router may otherwise drop the images and answer all the same."""
+        """Tell whether the server lists the model without image input. A router may drop images and still answer."""
         inputs = lookup(self._listing, "architecture.input_modalities")
         return isinstance(inputs, list) and "image" not in inputs
 
@@ -140,7 +140,7 @@ class ChatClient:
         grammar: str = "",
         sampling: Sampling | None = None,
     ) -> Reply:
-        """Never raises for what a server or the network does. The `grammar` is for a model in a file."""
+        """Send one request, and return any fault as a `Reply`. The `grammar` is for a model in a file."""
         body = self.request_body(messages, schema, max_tokens)
         body |= {"temperature": sampling.temperature} if sampling else {}
         reply = self._post(body)

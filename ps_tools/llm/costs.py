@@ -44,7 +44,7 @@ class Costs:
         self.price = price
         self._guessed_output = usual_reply + _GUESSED_REASONING_TOKENS[reasoning]
         self._recent: deque[tuple[float | None, int | None]] = deque(maxlen=200)
-        self._dearest = 0.0
+        self._highest_cost = 0.0
         # A router may pick a provider that charges more than the listed price.
         self._markup = 1.0
         for entry in entries:
@@ -82,7 +82,7 @@ class Costs:
             listed = self.of_tokens(reply)
             cost = listed if reply["cost"] is None else reply["cost"]
             self._recent.append((cost, reply["output_tokens"]))
-            self._dearest = max(self._dearest, cost or 0)
+            self._highest_cost = max(self._highest_cost, cost or 0)
             self._markup = max(self._markup, cost / listed if cost and listed else 1)
 
     def _usual_output(self) -> float:
@@ -91,7 +91,7 @@ class Costs:
 
     def worst(self, prompt_tokens: int, max_tokens: float) -> float:
         listed = self.price.of(INPUT_ALLOWANCE * prompt_tokens, max_tokens) if self.price else 0.0
-        return max(self._dearest, self._markup * listed)
+        return max(self._highest_cost, self._markup * listed)
 
     def least_useful(self, prompt_tokens: int, max_tokens: int) -> float:
         """Return the worst cost of a request whose token limit still leaves room for a usual reply."""

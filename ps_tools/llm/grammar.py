@@ -1,4 +1,4 @@
-"""The schemas of `questions` as llama.cpp grammars. llama-cpp-python's own converter ignores a number's range."""
+"""Convert JSON schemas to llama.cpp grammars. llama-cpp-python's converter ignores a number's range."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""The log of paid work: appended to and synced before anything is sent or used, and never rewritten."""
+"""Keep the log of paid work. It is appended to and synced before anything is sent or used, and never rewritten."""
 
 import json
 import os
@@ -24,7 +24,7 @@ def default_log(name: str) -> Path:
 
 
 def logged_rounds(path: Path) -> Iterator[Record]:
-    """A log's `round` entries, without the work of reading its replies."""
+    """Yield a log's `round` entries, without parsing its replies."""
     with path.open("rb") as file:
         for line in file:
             if line.startswith(b'{"type": "round"'):
@@ -33,14 +33,14 @@ def logged_rounds(path: Path) -> Iterator[Record]:
 
 
 class Journal:
-    """Its entries: a request about to be `sent`, its `reply`, a tournament's `round`, a `plan`, a `server`, an `agent`'s work."""
+    """Hold a log's entries: a request about to be `sent`, its `reply`, a `round`, a `plan`, a `server`, an `agent`'s run."""
 
     def __init__(self, path: Path, file: BinaryIO | None = None) -> None:
-        """Without a `file` to append to, new entries are kept in memory only, as a dry run needs."""
+        """Load the log. Without a `file` to append to, new entries are kept in memory only, as a dry run needs."""
         self.path, self._file = path, file
         self.replies: dict[str, list[Record]] = defaultdict(list)
         self.unanswered: dict[str, Record] = {}
-        """Requests that were sent and got no logged reply, by their own id."""
+        """Requests that were sent and got no logged reply, by request id."""
         self.rounds: list[Record] = []
         self._plans: dict[str, Record] = {}
         self._lock = threading.Lock()
@@ -101,7 +101,7 @@ class Journal:
             self._remember(entry)
 
     def requests(self) -> Iterator[Record]:
-        """Each request's reply or, if none was logged, the request itself."""
+        """Yield each request's reply or, if none was logged, the request itself."""
         return chain(self.unanswered.values(), *self.replies.values())
 
     def plan(self, key: str) -> Record | None:

@@ -1,4 +1,4 @@
-"""A GGUF file in the place of a chat server."""
+"""Answer questions with a local GGUF file, in the place of a chat server."""
 
 import re
 from pathlib import Path
@@ -39,7 +39,7 @@ class LocalClient:
             self._engine.close()
 
     def get_ready(self) -> None:
-        """Loaded only now, since a run may find all of its answers in the log."""
+        """Load the model. That waits until now, since a run may find all of its answers in the log."""
         self._engine = self._engine or Engine(self._path)
 
     def is_listed(self) -> bool:
@@ -81,7 +81,7 @@ class LocalClient:
 
     @staticmethod
     def _ids(engine: Engine, messages: Messages) -> list[int]:
-        """Special tokens count in the template's own text, and not in the messages."""
+        """Tokenize a chat. Special tokens count in the template's text, and not in the messages."""
         slots = [message | {"content": f"\ue000{index}\ue000"} for index, message in enumerate(messages)]
         ids: list[int] = []
         for index, part in enumerate(_SLOT.split(engine.call("chat", slots, True))):

@@ -20,7 +20,7 @@ Results = Iterable[tuple[Record, Record | None]]
 
 
 class Worker(Protocol[Request_contra]):
-    """A chat model's `Session`, or an `Agent`."""
+    """Describe what answers requests: a chat model's `Session`, or an `Agent`."""
 
     at_once: int
     dry_run: bool

@@ -1,4 +1,4 @@
-"""What is put to a chat model, and how its reply is read."""
+"""Define the questions that are put to a chat model, and parse its replies."""
 
 import hashlib
 import json
@@ -48,7 +48,7 @@ class Question:
 
     @cached_property
     def tokens(self) -> int:
-        """About how many the prompt has."""
+        """Estimate the prompt's length in tokens."""
         size = sum(len(part.get("text", "").encode(errors="replace")) for part in self._parts())
         return size // BYTES_A_TOKEN + IMAGE_TOKENS * self.images + 20
 
@@ -65,7 +65,7 @@ class Answer:
     cost: float | None
     error: PaperError | None = None
     cut: str = ""
-    """Says so if the server seems to have cut the prompt short."""
+    """A warning, if the server seems to have cut the prompt short."""
     reasoning_tokens: int | None = None
 
     def result(self) -> Any:
@@ -75,7 +75,7 @@ class Answer:
 
 
 def object_of(**properties: Schema) -> Schema:
-    """A schema in the strict form that servers ask for."""
+    """Build an object's schema in the strict form that servers ask for."""
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
@@ -92,7 +92,7 @@ def without_thinking(reply: str) -> str:
 
 
 def parse_object(reply: str, schema: Schema) -> dict[str, Any]:
-    """The reply's last JSON object, which may stand in prose or a code fence. Raises `ValueError` if it breaks the schema."""
+    """Return the reply's last JSON object, also from prose or a code fence. Raise `ValueError` if it breaks the schema."""
     text, found, end = without_thinking(reply), None, 0
     for _, opening in zip(range(_MOST_OPENINGS), re.finditer(r'\{\s*"', text), strict=False):
         if opening.start() >= end:
@@ -111,7 +111,7 @@ def conforming(found: object, schema: Schema) -> dict[str, Any]:
     from jsonschema import Draft202012Validator
     from jsonschema.exceptions import best_match
 
-    value: dict[str, Any] = _tidied(found, schema)
+    value: dict[str, Any] = _coerce(found, schema)
     if fault := best_match(Draft202012Validator(schema).iter_errors(value)):
         raise ValueError(
             f"it breaks the schema ({'.'.join(map(str, fault.path)) or 'its fields'}: {fault.message[:120]})"
@@ -119,10 +119,10 @@ def conforming(found: object, schema: Schema) -> dict[str, Any]:
     return value
 
 
-def _tidied(value: Any, schema: Schema) -> Any:
-    """Forms that mean just what was asked for are not worth paying for again."""
+def _coerce(value: Any, schema: Schema) -> Any:
+    """Coerce harmless slips, such as "7" for 7, to the schema, since asking again would cost money."""
     if schema["type"] == "object" and isinstance(value, dict):
-        return {name: _tidied(value[name], inner) for name, inner in schema["properties"].items() if name in value}
+        return {name: _coerce(value[name], inner) for name, inner in schema["properties"].items() if name in value}
     if schema["type"] == "array" and isinstance(value, str):
         return [item for item in map(str.strip, re.split(r"(?m)^\s*\d+[.)]\s", value)) if item]
     if schema["type"] == "integer" and isinstance(value, str | float) and re.fullmatch(r"\d{1,4}(\.0)?", str(value)):

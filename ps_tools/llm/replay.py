@@ -1,4 +1,4 @@
-"""What the log already says about a question: its answer, a final failure, or nothing yet."""
+"""Answer questions from the log: with a value, a final failure, or nothing yet."""
 
 import hashlib
 import json
@@ -47,7 +47,7 @@ class Replay:
         return [entry for entry in entries if self.owns(entry)]
 
     def paid_replies(self, key: str) -> int:
-        return sum(each["outcome"] == Outcome.ANSWERED and not self._lacked_room(each) for each in self._entries(key))
+        return sum(each["outcome"] == Outcome.ANSWERED and not self._hit_lower_limit(each) for each in self._entries(key))
 
     def answer(self, question: Question, attempts: float = ATTEMPTS) -> Answer | None:
         return self.answer_by_key(self.key(question), question.parse, attempts, question)
@@ -55,18 +55,18 @@ class Replay:
     def answer_by_key(
         self, key: str, parse: Callable[[str], Any], attempts: float = ATTEMPTS, question: Question | None = None
     ) -> Answer | None:
-        """The first valid reply, or the failure if `attempts` invalid ones have been paid for."""
+        """Return the first valid reply, the failure once `attempts` invalid ones are paid for, or else None."""
         entries = self._entries(key)
         costs = [entry["cost"] for entry in entries if entry["cost"] is not None]
         cost = sum(costs) if costs else None
         faults: list[str] = []
         final = None
         for entry in (entry for entry in entries if entry["outcome"] == Outcome.ANSWERED):
-            cut = "" if question and question.images else self._cut(entry)
+            cut = "" if question and question.images else self._cut_warning(entry)
             try:
                 value = parse(entry["content"])
             except ValueError as error:
-                if self._lacked_room(entry):
+                if self._hit_lower_limit(entry):
                     continue
                 value = None
                 faults.append(_RAN_OUT if entry["finish_reason"] == "length" else str(error))
@@ -90,15 +90,15 @@ class Replay:
         message = f"{len(faults)} replies were invalid, the last because {faults[-1]}; `retry_failed=True` asks again"
         return Answer(None, cost, PaperError("invalid_reply", message))
 
-    def _cut(self, entry: Record) -> str:
-        """Ollama cuts a prompt without a word. It then counts far too few tokens, or just as many as a context holds."""
+    def _cut_warning(self, entry: Record) -> str:
+        """Return a warning if the server counted far too few tokens, or exactly a context's, as when Ollama cuts a prompt."""
         counted, expected = entry["input_tokens"] or 0, entry["limits"][0]
         is_a_context = counted.bit_count() == 1 and counted >= self._longest_prompt and counted < expected
         if counted < _LEAST_CONTEXT or not (counted < expected / 2 or is_a_context):
             return ""
         return f"the server counted {counted} of about {expected} tokens, so it may have cut the prompt"
 
-    def _lacked_room(self, entry: Record) -> bool:
-        """Such a reply says nothing of what the model writes under the limit that the user has raised since."""
+    def _hit_lower_limit(self, entry: Record) -> bool:
+        """Tell whether a reply ran out of tokens under a lower limit than today's, and so is no failed attempt."""
         limit: float = entry.get("reply_limit", math.inf)
         return limit < self._max_reply_tokens and entry["finish_reason"] == "length"

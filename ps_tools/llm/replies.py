@@ -1,4 +1,4 @@
-"""What a chat server's response means, and what it cost."""
+"""Classify a chat server's responses, and read their token counts and costs."""
 
 import json
 import re
@@ -23,7 +23,7 @@ _LIMIT_SPENT = re.compile(r"(?:key|budget) limit exceeded", re.IGNORECASE)
 
 
 class Price(NamedTuple):
-    """Dollars for a million tokens."""
+    """Hold a price in dollars for a million tokens."""
 
     input: float
     output: float
@@ -59,7 +59,7 @@ class Reply:
 
     @property
     def is_loading(self) -> bool:
-        """llama.cpp's server says so for as long as it reads its model, which may be minutes."""
+        """Tell whether llama.cpp's server is still loading its model, which may take minutes."""
         return self.status == 503 and "loading model" in self.problem.lower()
 
     @property
@@ -73,7 +73,7 @@ class Reply:
 
 
 def _usage(body: dict[str, Any]) -> tuple[int | None, int | None, float | None]:
-    """Tokens in, tokens out, and dollars."""
+    """Read the input tokens, output tokens and dollars from a response."""
 
     def amount(name: str) -> float | None:
         value = parse_number(lookup(body, f"usage.{name}"))

@@ -1,4 +1,4 @@
-"""A chat server's address, and which key it may be sent."""
+"""Parse a chat server's address, and decide which key it may be sent."""
 
 import ipaddress
 import os
@@ -14,7 +14,7 @@ from ps_tools.records.fields import API
 OPENROUTER_URL = "https://openrouter.ai/api/v1"
 A_FILE = "file"
 """Stands for the server of a model that runs from a file."""
-_OWN_KEYS = {"openrouter.ai": "OPENROUTER_API_KEY", "api.openai.com": "OPENAI_API_KEY"}
+_SERVICE_KEYS = {"openrouter.ai": "OPENROUTER_API_KEY", "api.openai.com": "OPENAI_API_KEY"}
 
 
 def is_model_file(model: str, base_url: str) -> bool:
@@ -50,14 +50,14 @@ class Server:
 
     @property
     def name(self) -> str:
-        """One spelling of the address, with no password or query, for logs and ratings."""
+        """Return one spelling of the address, with no password or query, for logs and ratings."""
         host = "localhost" if self.url.host in ("127.0.0.1", "::1") else self.url.host
         return str(httpx.URL(scheme=self.url.scheme, host=host, port=self.url.port, path=self.url.path.rstrip("/")))
 
     def key_name(self, key_env: str | None = None) -> str | None:
-        """The variable that the user named, or the service's own, or OpenAI's if OPENAI_BASE_URL names this server."""
-        if key_env or self.url.host in _OWN_KEYS:
-            return key_env or _OWN_KEYS[self.url.host]
+        """Name the key's variable: `key_env`, the service's usual one, or OpenAI's if OPENAI_BASE_URL is this server."""
+        if key_env or self.url.host in _SERVICE_KEYS:
+            return key_env or _SERVICE_KEYS[self.url.host]
         try:
             return "OPENAI_API_KEY" if Server.at(os.environ.get("OPENAI_BASE_URL", "")).name == self.name else None
         except PsError:

@@ -1,4 +1,4 @@
-"""Asking a model many questions: at once, within the rate limit and the cap, and never paying twice."""
+"""Ask a model many questions at once, within the rate limit and the cap, and never pay twice."""
 
 import math
 import os
@@ -39,7 +39,7 @@ _UNKNOWN_MODEL = re.compile(
 
 @dataclass(frozen=True)
 class Settings:
-    """How models are asked and paid. `ps_tools.Chat` says what each field means; its `rate` is `per_minute`."""
+    """Set how models are asked and paid. `ps_tools.Chat` documents the fields, with `rate` for `per_minute`."""
 
     base_url: str = OPENROUTER_URL
     key_env: str | None = None
@@ -54,7 +54,7 @@ class Settings:
     retry_failed: bool = False
     dry_run: bool = False
     usual_reply_tokens: int = 40
-    """Without reasoning. A guess for the estimate, until there are replies."""
+    """A guess at a reply's length without reasoning, for the estimate until there are replies."""
 
 
 class Session:
@@ -94,13 +94,13 @@ class Session:
         return self.replay.owns(entry)
 
     def learn_price(self) -> None:
-        """Only when something must be bought, so that a run from the log alone needs no server."""
+        """Fetch the list price. Call this only before buying, so that a run from the log alone needs no server."""
         if self.costs.price is None:
             self.costs = self._costs_at(self.client.listed_price())
 
     @property
     def setting(self) -> Record:
-        """What makes a judge, besides its model's name."""
+        """Return what identifies a judge besides its model's name."""
         return {"server": self.client.server, "reasoning": self.client.reasoning}
 
     def _logged(self, question: Question) -> Answer | None:
@@ -113,7 +113,7 @@ class Session:
         return self.costs.expected([question.tokens for question in questions])
 
     def room_needed(self, questions: Sequence[Question]) -> float:
-        """What must be left under the cap to start on these: the last of them counts at its worst."""
+        """Return the dollars needed to start on these questions, with the last one counted at its worst."""
         if not questions:
             return 0.0
         longest = max(question.tokens for question in questions)
@@ -167,7 +167,7 @@ class Session:
             )
 
     def _answer(self, question: Question) -> Answer:
-        """The one way to an answer: from the log, or else from the model."""
+        """Answer from the log, or else from the model. Threads with the same question wait for one reply."""
         with self._pace:
             same_question = self._asking.setdefault(self.replay.key(question), threading.Lock())
         with same_question, self._slots:
@@ -190,7 +190,7 @@ class Session:
         )
 
     def _ask_or_stop(self, question: Question) -> Answer:
-        """What would make every question fail stops them all, with the first such error."""
+        """Ask the model. A fault that would fail every question stops all threads, with the first such error."""
         try:
             answer = self._ask(question)
             if not answer.error:

@@ -1,4 +1,4 @@
-"""The coding-agent baseline of the PaperScorer paper's H.1.2."""
+"""Score with a coding agent, as the PaperScorer paper's baseline H.1.2 does."""
 
 from pathlib import Path
 
@@ -24,7 +24,7 @@ folders, and do not try to find out who wrote it or what became of it.
 
 class AgentScorer(PaidScorer):
     def __init__(self, agent: Agent, view: str | None = None) -> None:
-        """With no `view`, it gets the text, and the pages of a paper that has any."""
+        """Show the agent the `view` or, with none, the text and any pages."""
         self.worker, self._view, self.takes_any_pages = agent, view, view is None
         self.card = plain_card(agent.name, "prompted", "text", None)
         self.card = self.card.variant(view, view, None) if view else self.card

@@ -1,4 +1,4 @@
-"""The prompted baseline: a chat model gives a rating and a decision, and no probability."""
+"""Score with a prompted chat model, which gives a rating and a decision, and no probability."""
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,7 +29,7 @@ _LONGEST_QUOTED = 6000
 
 @dataclass(frozen=True)
 class Prompting:
-    """`ps_tools.score` says what each field means."""
+    """Set how the model is prompted. `ps_tools.score` documents the fields."""
 
     prompt: Prompt = prompts.DEFAULT
     temperature: float | None = None
@@ -43,7 +43,7 @@ class Prompting:
 
     @property
     def name(self) -> str:
-        """Of what differs from the defaults. Each variant is a model of its own, to measure and to calibrate."""
+        """Name what differs from the defaults, since each variant is measured and calibrated apart."""
         parts = [
             self.prompt != prompts.DEFAULT and self.prompt.name,
             self.temperature is not None and f"t{self.temperature:g}",
@@ -87,7 +87,7 @@ class PromptedScorer(PaidScorer):
         view: str | None = None,
         max_tokens: int | None = None,
     ) -> None:
-        """With no `view`, it reads the text or, where there is none, the abstract."""
+        """Show the model the `view` or, with none, the text or else the abstract."""
         check_view(session, view)
         self.worker, self._prompting, self._view = session, prompting, view
         self._max_tokens = prompting.few_shot.tokens_each if prompting.few_shot else max_tokens
@@ -151,7 +151,7 @@ def _parse_notes(reply: str) -> str:
 
 
 def _combine(samples: Sequence[Forecast], final: Forecast | None) -> tuple[float | None, bool, float]:
-    """The rating, the call, and the share of the samples that accept. A tie rejects, as most papers are."""
+    """Return the rating, the call, and the share of the samples that accept. A tie rejects, as most papers are."""
     share = fmean(each.accepts for each in samples)
     if final or len(samples) == 1:
         return (final or samples[0]).rating, (final or samples[0]).accepts, share

@@ -1,4 +1,4 @@
-"""Putting batches of papers to one judge."""
+"""Put batches of papers to one judge, and turn its answers into orderings."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class Batch:
 
 
 def ordering_of(session: Session, batch: Batch, answer: Answer, positions: Sequence[int] | None = None) -> Record:
-    """`positions` says where the batch's papers stood among others that have left it since."""
+    """Build a batch's ordering. `positions` says where its papers stood among others that have left it since."""
     ordering: Record = {
         "judge": session.client.model,
         "tournament": batch.tournament,
@@ -47,7 +47,7 @@ def ordering_of(session: Session, batch: Batch, answer: Answer, positions: Seque
 
 
 def judge_batches(session: Session, batches: Sequence[Batch], stage: str) -> Iterator[Record]:
-    """One ordering for each batch, in order. One that the judge could not order has an `error` and no `ranking`."""
+    """Yield each batch's ordering, in order. One that the judge could not order has an `error` and no `ranking`."""
     for batch, answer in zip(batches, session.ask_all([batch.question() for batch in batches]), strict=True):
         ordering = ordering_of(session, batch, answer)
         if answer.error:

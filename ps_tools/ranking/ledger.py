@@ -1,4 +1,4 @@
-"""A judge's rounds as the log holds them, so that a field can grow and shrink and keep every batch that was paid for."""
+"""Read and record a judge's rounds in the log, so that a field can grow and shrink and keep its paid batches."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -28,13 +28,13 @@ def _marks_in(entry: Record) -> set[str]:
 
 
 def tournament_log(judge: str, seed: int, papers: Sequence[Entrant]) -> Path:
-    """The default log: that of just these papers, or else the one in which this judge has seen most of them."""
-    own = default_log(f"judge-{_field_name(judge, seed, papers)}")
-    if own.exists():
-        return own
+    """Choose the default log: that of just these papers, or else the one in which this judge has seen most of them."""
+    exact = default_log(f"judge-{_field_name(judge, seed, papers)}")
+    if exact.exists():
+        return exact
     marks = {paper.mark for paper in papers}
-    shared = {own: 1}
-    for path in sorted(own.parent.glob("judge-*.jsonl")):
+    shared = {exact: 1}
+    for path in sorted(exact.parent.glob("judge-*.jsonl")):
         first_rounds = (entry for entry in logged_rounds(path) if entry["model"] == judge and not entry["round"])
         shared[path] = len(marks & set().union(*map(_marks_in, first_rounds)))
     return max(shared, key=shared.__getitem__)
@@ -45,7 +45,7 @@ class Round:
     number: int
     schedule: str
     batches: list[Batch] = field(default_factory=list)
-    """Those whose papers are all in the field, paid for or not."""
+    """The batches whose papers are all in the field, paid for or not."""
     shrunk: list[Record] = field(default_factory=list)
     """Paid orderings, less the papers that have left."""
     waiting: list[int] = field(default_factory=list)
@@ -69,7 +69,7 @@ class Ledger:
             self.tournament = nearest
 
     def _adopt_unlisted_rounds(self, field_name: str) -> None:
-        """A log without `round` entries names only the field that a request was for, and the request's batch."""
+        """Rebuild the rounds of an older log, which names only each request's field and batch."""
         labels = {each["batch"] for each in self._session.journal.requests() if each.get("account") == field_name}
         if self._entries or not labels:
             return
@@ -87,12 +87,12 @@ class Ledger:
         return any(entry["tournament"] == self.tournament for entry in self._plans(number, schedule))
 
     def round(self, number: int, schedule: str) -> Round:
-        """What the log already holds of a round, for today's field."""
+        """Return what the log holds of a round, for today's field."""
         found = Round(number, schedule)
         covered: set[int] = set()
         unpaid = []
         for entry in self._plans(number, schedule):
-            is_own = entry["tournament"] == self.tournament
+            is_this_tournament = entry["tournament"] == self.tournament
             for logged in entry["batches"]:
                 seats = {
                     at: self._number_of[mark] for at, mark in enumerate(logged["shown"]) if mark in self._number_of
@@ -104,12 +104,12 @@ class Ledger:
                 parse = partial(rubric.parse_ranking, count=len(logged["shown"]))
                 answer = self._session.replay.answer_by_key(logged["key"], parse)
                 is_whole, is_paid = len(seats) == len(logged["shown"]), bool(answer and not answer.error)
-                if is_whole and (is_paid or is_own):
+                if is_whole and (is_paid or is_this_tournament):
                     found.batches.append(batch)
                     unpaid += [] if is_paid else [(batch, set(seats.values()))]
                 elif answer and is_paid:
                     found.shrunk.append(ordering_of(self._session, batch, answer, list(seats)))
-                if is_paid and is_own and (is_whole or len(seats) >= _LEAST_LEFT):
+                if is_paid and is_this_tournament and (is_whole or len(seats) >= _LEAST_LEFT):
                     covered.update(seats.values())
         for batch, items in unpaid:
             if items <= covered:
@@ -121,10 +121,10 @@ class Ledger:
         return found
 
     def _present_at(self, number: int, schedule: str) -> set[int]:
-        """A round of a cut shows few papers, but was planned for all that had joined by then."""
-        own = [entry for entry in self._entries if entry["tournament"] == self.tournament]
-        planned = (at for at, entry in enumerate(own, 1) if (entry["round"], entry["schedule"]) == (number, schedule))
-        marks = set().union(*(_marks_in(entry) for entry in own[: max(planned, default=0)] if not entry["round"]))
+        """Return the papers that had joined when a round of a cut was planned, though it shows only a few of them."""
+        entries = [entry for entry in self._entries if entry["tournament"] == self.tournament]
+        planned = (at for at, entry in enumerate(entries, 1) if (entry["round"], entry["schedule"]) == (number, schedule))
+        marks = set().union(*(_marks_in(entry) for entry in entries[: max(planned, default=0)] if not entry["round"]))
         return {self._number_of[mark] for mark in marks & self._number_of.keys()}
 
     def batches_of(self, planned: Round, groups: Collection[Sequence[int]]) -> list[Batch]:

@@ -1,4 +1,4 @@
-"""What ps-judge does: rounds of batches before one judge."""
+"""Run rounds of batches before a judge, as ps-judge does."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Rules:
 
 
 def play(tournaments: Sequence["Tournament"]) -> Iterator[Record]:
-    """Several judges' orderings, a round at a time, so that a cap leaves none of them far behind."""
+    """Yield several judges' orderings, a round at a time, so that a cap leaves none of them far behind."""
     tournaments[0].session.budget.forecast = lambda: [tournament.estimate() for tournament in tournaments]
     for rounds in zip_longest(*(tournament.rounds() for tournament in tournaments), fillvalue=[]):
         yield from chain.from_iterable(rounds)
@@ -52,7 +52,7 @@ class Tournament:
         self._is_over = False
 
     def _logged_round(self, number: int) -> Round:
-        """A random round that is paid for stands in for an adaptive one that is not planned yet."""
+        """Read a round from the log. A paid random round stands in for an adaptive one that is not planned yet."""
         kind = self._rules.schedule.in_round(number)
         if not self._ledger.has(number, kind) and self._ledger.has(number, "random"):
             paid = self._ledger.round(number, "random")
@@ -64,7 +64,7 @@ class Tournament:
         return self.session.unanswered([batch.question() for batch in batches])
 
     def _new_groups(self, logged: Round, standing: Callable[[], tuple[Floats, Floats]]) -> Batches:
-        """For the papers that the logged batches leave waiting."""
+        """Deal the papers that the logged batches leave waiting into new batches."""
         size, number, seed = len(self._papers), logged.number, self._rules.seed
         late = logged.waiting if len(logged.waiting) < size else []
         if not logged.waiting:
@@ -76,7 +76,7 @@ class Tournament:
         return random_round(size, number, seed)
 
     def estimate(self) -> Record:
-        """What a run would send and cost, without sending anything."""
+        """Estimate what a run would send and cost, without sending anything."""
         session, size = self.session, len(self._papers)
         calls, logged_calls, tokens, fitting, dollars = 0, 0, 0, 0, 0.0
         for number in range(0 if self._is_over else self._rules.rounds):
@@ -110,8 +110,8 @@ class Tournament:
             raise PsError("every batch of the random rounds failed, so there is nothing to plan from.")
         places = [each.get("positions") or range(len(each["shown"])) for each in orderings]
         positions = [
-            [own[each["shown"].index(name)] for name in each["ranking"]]
-            for each, own in zip(orderings, places, strict=True)
+            [seats[each["shown"].index(name)] for name in each["ranking"]]
+            for each, seats in zip(orderings, places, strict=True)
         ]
         return rough_standing(Orderings(len(self._papers), self._rankings(orderings), positions), self._rules.seed)
 
@@ -120,7 +120,7 @@ class Tournament:
         return [[number_of[name] for name in each["ranking"]] for each in orderings]
 
     def rounds(self) -> Iterator[list[Record]]:
-        """The orderings, a whole round at a time. If the cap ends them early, the last is an error that says so."""
+        """Yield the orderings, a whole round at a time. If the cap ends them early, the last is an error that says so."""
         rules, stability = self._rules, _Stability(len(self._papers))
         done: list[Record] = []
         for number in range(rules.rounds):
@@ -150,7 +150,7 @@ class Tournament:
 
 
 class _Stability:
-    """Compares orders that are a full round's worth of batches apart, since a small round hardly moves anything."""
+    """Correlate orders that are a full round's worth of batches apart, since a small round hardly moves anything."""
 
     def __init__(self, size: int) -> None:
         self._size, self._appearances = size, 0

@@ -1,4 +1,4 @@
-"""Points compared: those of several reviewers, and those of an earlier review with a new draft."""
+"""Compare the points of several reviewers, and those of an earlier review with a new draft."""
 
 from collections.abc import Sequence
 from functools import partial

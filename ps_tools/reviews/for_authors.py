@@ -1,4 +1,4 @@
-"""The review that ps-review writes by default: of the whole paper, by one reviewer or several, with points to act on."""
+"""Write ps-review's default review: of the whole paper, by one reviewer or several, with points to act on."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -1,4 +1,4 @@
-"""How well a written review agrees with the people who reviewed the same paper."""
+"""Grade how well a written review agrees with the people who reviewed the same paper."""
 
 import json
 import re
@@ -41,7 +41,7 @@ _WHO = re.compile(r"^(?:id|forum|reviewers?|authors?|writers|readers|by)$|signat
 
 
 def _as_text(review: object) -> str:
-    """A review is a text, or named parts as on OpenReview. The parts that say who wrote it are left out."""
+    """Flatten a review, which is a text or has named parts as on OpenReview, without the parts that say who wrote it."""
     if isinstance(review, dict):
         parts = ((name, _as_text(part)) for name, part in review.items() if not _WHO.search(name))
         return "\n".join(text if name in ("value", "content") else f"{name}: {text}" for name, text in parts if text)
@@ -49,7 +49,7 @@ def _as_text(review: object) -> str:
 
 
 def human_reviews(record: Record) -> list[str]:
-    """The record's `human_reviews` and `metareview`, fenced, with links and the authors' names masked."""
+    """Return the record's `human_reviews` and `metareview`, fenced, with links and the authors' names masked."""
     texts = [("human_review", _as_text(review)) for review in listed(record, "human_reviews")]
     texts.append(("metareview", _as_text(record.get("metareview"))))
     if sum(len(text) for _, text in texts) > MAX_CHARACTERS:

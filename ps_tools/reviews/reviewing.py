@@ -1,4 +1,4 @@
-"""What ps-review does: a prior for each paper, a written review, and its grade."""
+"""Give each paper a prior, a written review and a grade of that review, as ps-review does."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ _ABOUT = "about its review: "
 @dataclass(frozen=True)
 class Reviewing:
     reviewer: Session | None
-    """None only grades the reviews that the records have."""
+    """With None, the reviews that the records have are only graded."""
     grader: Session | None = None
     use_prior: bool = True
     base_rate: float | None = None
@@ -114,7 +114,7 @@ def _follow_up_drafts(reviewing: Reviewing, session: Session, ask: Ask, results:
 
 
 def _previous_points(record: Record, previous: Sequence[Record], is_first: bool) -> list[Record] | None:
-    """A new draft may have another file and title, so a single review goes with the first paper."""
+    """Find a paper's open points by id or title. A lone review goes with the first paper, which may be renamed."""
     for name in ("id", "title"):
         wanted = fold(str(record.get(name) or ""))
         if same := [each for each in previous if wanted and fold(str(each.get(name) or "")) == wanted]:
@@ -146,7 +146,7 @@ def _with_prior(record: Record, base_rate: float | None) -> Record:
 
 
 def _at_base_rate(record: Record, base_rate: float) -> Record:
-    """Every calibration only adds the base rate's logit, so the one that the user applied need not be known."""
+    """Move a calibrated chance to another base rate. Every calibration adds that rate's logit, so none need be known."""
     prior = _prior_of(record)
     chance = moved(prior["p_calibrated"], prior["base_rate"], base_rate)
     called = parse_decision(record.get("prediction"))

@@ -1,4 +1,4 @@
-"""What an editor is asked, whether it is a chat model or an agent."""
+"""Ask a chat model or an agent to edit one section."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ CLASSES = {
     "calibration": "fit the strength of each claim to the results, and own weaknesses",
     "nuance": "clear up what is ambiguous, define terms, and describe more precisely",
 }
-"""Those of the PaperScorer paper's Table L.2."""
+"""The classes of edits in the PaperScorer paper's Table L.2."""
 _ABOUT = {"class": one_of(*CLASSES), "reason": {"type": "string"}}
 _SYSTEM = "You edit one section of an anonymous research paper for its authors. You improve its presentation, and never its results."
 _RULES = """Make one set of edits to the section, of one of these classes:

@@ -1,4 +1,4 @@
-"""What ps-revise does: rounds of edits to each section, each checked and scored, and a patch of the best."""
+"""Edit each section in rounds, check and score each edit, and make a patch of the best, as ps-revise does."""
 
 import re
 import tempfile
@@ -50,7 +50,7 @@ class Revising:
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def scored(self, source: Source, edits: Mapping[Part, str], record: Record) -> Record:
-        """Raises `PaperError`, as for a draft that does not compile."""
+        """Score the source with these edits. Raise `PaperError` if it fails, as when it does not compile."""
         facts = {"authors": authors_of(record), "year": record.get("year")}
         key = fingerprint(source_of(record), source.edited(edits), facts)
         with self._lock, tempfile.TemporaryDirectory() as scratch:
@@ -215,7 +215,7 @@ def _fault(source: Source, old: str, new: str) -> str:
 def _combine_edits(
     revising: Revising, source: Source, record: Record, best: Mapping[Part, _Tried], before: Record
 ) -> tuple[dict[Part, str], Record]:
-    """Each section's best edit. If they do not compile together, the one that gained the most."""
+    """Apply each section's best edit or, if they do not compile together, only the one that gained the most."""
     ranked = sorted(best, key=lambda part: -best[part][0]["change"])
     for parts in (ranked, ranked[:1]):
         with suppress(PaperError):
