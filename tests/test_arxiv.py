@@ -27,8 +27,8 @@ from ps_tools.papers.marks import is_from_corpus
 from ps_tools.records.labels import Skipped
 from ps_tools.sources import paperlists
 from ps_tools.sources.arxiv import fetch_arxiv
-from ps_tools.sources.arxiv_client import parse_id, year_submitted
 from ps_tools.sources.arxiv_bulk import Bulk, parse_month
+from ps_tools.sources.arxiv_client import parse_id, year_submitted
 from ps_tools.sources.corpus import fetch_corpus
 from ps_tools.sources.labelling import FUNNEL, Lists, label_records, title_key
 

@@ -65,7 +65,9 @@ NAMES = sorted({name for page in PAGES for name in python_names(page.read_text("
 
 
 def test_names_are_found_in_every_form_that_the_docs_use():
-    shown = "Chat score.stream records.reading.Reader sources.arxiv.fetch_category ranking.newcomers.rate_from_orderings"
+    shown = (
+        "Chat score.stream records.reading.Reader sources.arxiv.fetch_category ranking.newcomers.rate_from_orderings"
+    )
     assert {f"ps_tools.{name}" for name in shown.split()} <= set(NAMES)
 
 

@@ -63,7 +63,7 @@ def kill_with_requests_in_flight(server, command, answered, in_flight):
 def test_kills_leave_unconfirmed_cost_apart_and_do_not_use_up_the_cap(server, tmp_path, reply_log):
     server.cost = 0.001  # and $0.12 at worst
     command = [save(tmp_path / "papers.jsonl", entrants(120)), "--judge", "j", "--base-url", server.url]
-    command += ["--price", "1,15", "--log", reply_log, "--max-reply-tokens", "8000"]
+    command += ["--price", "2,20", "--log", reply_log, "--max-reply-tokens", "6000"]
     for _ in range(5):
         kill_with_requests_in_flight(server, command, answered=1, in_flight=8)
     (estimate,) = run("ps-judge", *command, "--dry-run").records

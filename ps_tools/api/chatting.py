@@ -134,7 +134,9 @@ def worker_for(chat: Chat, default_name: str, usual_reply_tokens: int = 40) -> I
     from ps_tools.llm.journal import default_log, open_journal
 
     accepted = ("model", "log", "dry_run", "concurrency", "reply_timeout", "retry_failed")
-    others = {name: value for name, value in vars(chat).items() if name not in accepted and value != getattr(Chat, name)}
+    others = {
+        name: value for name, value in vars(chat).items() if name not in accepted and value != getattr(Chat, name)
+    }
     refuse("a chat model: ps-tools cannot see or cap what an agent spends", **others)
     path = Path(chat.log or default_log(default_name))
     with open_journal(path, dry_run=chat.dry_run) as journal:

@@ -150,7 +150,9 @@ def _sample(
             del stratum[max(stratum)]
     if not drawn and not skipped.total:
         return []
-    totals = [sum(len(stratum) for (_, accepted), stratum in drawn.items() if accepted == side) for side in (True, False)]
+    totals = [
+        sum(len(stratum) for (_, accepted), stratum in drawn.items() if accepted == side) for side in (True, False)
+    ]
     require_both_classes(totals[0], totals[1], 1, "the audit", skipped)
     pairs = sorted(
         (place, edition, pair)

@@ -68,7 +68,9 @@ class Folder:
 
     @property
     def issues(self) -> list[Issue]:
-        return [Issue(path, self.path / "logs" / f"{path.name}.jsonl") for path in sorted(self.path.glob("issues/[0-9]*"))]
+        return [
+            Issue(path, self.path / "logs" / f"{path.name}.jsonl") for path in sorted(self.path.glob("issues/[0-9]*"))
+        ]
 
     @property
     def log(self) -> Path:

@@ -31,13 +31,15 @@ def write_digest(folder: Folder, categories: Sequence[str], top: int, status: st
     }
     issues = []
     for issue, papers in zip(recent, by_issue, strict=True):
-        shby_issue = [
+        shown = [
             paper | material.known[paper["id"]] | material.details_of(paper["id"])
             for paper in papers[:top]
             if "rank" in paper
         ]
         summary = issue.summary
-        cost = "an unknown cost" if summary["cost"] is None else str(Spent(summary["cost"], summary.get("unconfirmed", 0)))
+        cost = (
+            "an unknown cost" if summary["cost"] is None else str(Spent(summary["cost"], summary.get("unconfirmed", 0)))
+        )
         issues.append(summary | {"papers": shown, "cost": cost})
     title = f"arXiv {', '.join(categories)}"
     values: Record = {

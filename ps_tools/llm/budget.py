@@ -107,7 +107,9 @@ class Budget:
         total = self.earlier + self.this_run
         spent = f", of which the log has spent {total}" if total != Spent() else ""
         held = self._held_back + self.this_run.unconfirmed
-        return f"the cap is ${self._max_cost:g}{spent}" + (f", with {dollars(held)} held back for the unconfirmed part" if held else "")
+        return f"the cap is ${self._max_cost:g}{spent}" + (
+            f", with {dollars(held)} held back for the unconfirmed part" if held else ""
+        )
 
     def has_room(self, amount: float) -> bool:
         return not amount or _MARGIN * amount <= self.left + 1e-12

@@ -32,14 +32,20 @@ class Spent:
         return Spent(self.billed + other.billed, self.unconfirmed + other.unconfirmed)
 
     def __str__(self) -> str:
-        return dollars(self.billed) + (f" (and up to {dollars(self.unconfirmed)} unconfirmed)" if self.unconfirmed else "")
+        return dollars(self.billed) + (
+            f" (and up to {dollars(self.unconfirmed)} unconfirmed)" if self.unconfirmed else ""
+        )
 
 
 class Costs:
     """Price one model's requests, from its list price and its logged replies."""
 
     def __init__(
-        self, entries: Iterable[Record] = (), price: Price | None = None, reasoning: str | None = None, usual_reply: int = 40
+        self,
+        entries: Iterable[Record] = (),
+        price: Price | None = None,
+        reasoning: str | None = None,
+        usual_reply: int = 40,
     ) -> None:
         self.price = price
         self._guessed_output = usual_reply + _GUESSED_REASONING_TOKENS[reasoning]

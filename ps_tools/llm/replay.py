@@ -24,7 +24,9 @@ _LEAST_CONTEXT = 1024
 class Replay:
     def __init__(self, client: Client, journal: Journal, max_reply_tokens: int) -> None:
         self._client, self._journal, self._max_reply_tokens = client, journal, max_reply_tokens
-        self._longest_prompt = max((each.get("input_tokens") or 0 for each in journal.requests() if self.owns(each)), default=0)
+        self._longest_prompt = max(
+            (each.get("input_tokens") or 0 for each in journal.requests() if self.owns(each)), default=0
+        )
 
     def key(self, question: Question) -> str:
         asked: list[Any] = [self._client.identity, self._client.reasoning, question.label, question.messages]
@@ -47,7 +49,9 @@ class Replay:
         return [entry for entry in entries if self.owns(entry)]
 
     def paid_replies(self, key: str) -> int:
-        return sum(each["outcome"] == Outcome.ANSWERED and not self._hit_lower_limit(each) for each in self._entries(key))
+        return sum(
+            each["outcome"] == Outcome.ANSWERED and not self._hit_lower_limit(each) for each in self._entries(key)
+        )
 
     def answer(self, question: Question, attempts: float = ATTEMPTS) -> Answer | None:
         return self.answer_by_key(self.key(question), question.parse, attempts, question)

@@ -186,7 +186,8 @@ class Session:
         return (
             {"model": self.name, "calls": len(prompts), "logged_calls": len(self._reused)}
             | {"input_tokens": sum(prompts), "cost": self.costs.expected(prompts) if self.costs.are_known else None}
-            | self.budget.as_fields() | {"log": str(self.journal.path)}
+            | self.budget.as_fields()
+            | {"log": str(self.journal.path)}
         )
 
     def _ask_or_stop(self, question: Question) -> Answer:
@@ -255,7 +256,9 @@ class Session:
 
     def _back_off(self, seconds: float, fault: retries.TransientError) -> None:
         if fault.pause > LONGEST_WAIT:
-            raise PsError(f"{fault}. The server asks for a wait of {fault.pause / 60:.0f} minutes: run this again then.")
+            raise PsError(
+                f"{fault}. The server asks for a wait of {fault.pause / 60:.0f} minutes: run this again then."
+            )
         if fault.status == 429 or fault.pause:
             with self._pace:  # a rate limit holds for every thread
                 self._next_send = max(self._next_send, time.monotonic() + seconds)

@@ -123,7 +123,9 @@ class Ledger:
     def _present_at(self, number: int, schedule: str) -> set[int]:
         """Return the papers that had joined when a round of a cut was planned, though it shows only a few of them."""
         entries = [entry for entry in self._entries if entry["tournament"] == self.tournament]
-        planned = (at for at, entry in enumerate(entries, 1) if (entry["round"], entry["schedule"]) == (number, schedule))
+        planned = (
+            at for at, entry in enumerate(entries, 1) if (entry["round"], entry["schedule"]) == (number, schedule)
+        )
         marks = set().union(*(_marks_in(entry) for entry in entries[: max(planned, default=0)] if not entry["round"]))
         return {self._number_of[mark] for mark in marks & self._number_of.keys()}
 

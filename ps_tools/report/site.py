@@ -12,7 +12,7 @@ import jinja2
 
 from ps_tools import __version__
 from ps_tools.errors import PsError
-from ps_tools.llm.budget import dollars
+from ps_tools.llm.costs import dollars
 from ps_tools.llm.servers import OPENROUTER_URL
 from ps_tools.models.calibration import percent
 from ps_tools.models.card import Card, all_builtin_cards

@@ -48,7 +48,9 @@ def merge_points(ask: Ask, session: Session, points: list[Record]) -> list[Recor
         {"role": "system", "content": _DATA},
         {"role": "user", "content": f"{_fence_points('point', points)}\n\n{_GROUPING}"},
     ]
-    if not (answer := ask(session, Question("agreement", messages, _GROUPS, partial(_parse_groups, count=len(points))))):
+    if not (
+        answer := ask(session, Question("agreement", messages, _GROUPS, partial(_parse_groups, count=len(points))))
+    ):
         return None
     groups = answer.result()
     grouped = {number for group in groups for number in group}

@@ -22,7 +22,12 @@ USUAL_POINTS = [{"point": "word " * 40, "quotation": "word " * 20, "reviewers": 
 
 
 def review_for_authors(
-    ask: Ask, sessions: Sequence[Session], draft: Draft, prior: Record | None, venue: str | None, questions: Sequence[str]
+    ask: Ask,
+    sessions: Sequence[Session],
+    draft: Draft,
+    prior: Record | None,
+    venue: str | None,
+    questions: Sequence[str],
 ) -> Written | None:
     """Return the first reviewer's review with the notes of all, or None while an answer is missing."""
     is_whole = bool(draft.later) and draft.view in (None, "text")

@@ -170,7 +170,9 @@ def _review_and_grade(reviewing: Reviewing, ask: Ask, record: Record) -> Record 
         return reviewed
     try:
         if not (people := grading.human_reviews(record)):
-            return reviewed and with_warnings(reviewed, [f"{_ABOUT}it is not graded, since the record has no `human_reviews`"])
+            return reviewed and with_warnings(
+                reviewed, [f"{_ABOUT}it is not graded, since the record has no `human_reviews`"]
+            )
         grade = grading.grade(ask, reviewing.grader, reviewed["review"] if reviewed else _USUAL_REVIEW, people)
         return reviewed | {"review_grade": grade} if reviewed and grade else None
     except PaperError as error:

@@ -16,9 +16,9 @@ from ps_tools.progress import log, step
 from ps_tools.records.atomic import atomic_folder, require_disk
 from ps_tools.records.fields import Record, fail
 from ps_tools.records.results import fetches_records
+from ps_tools.retries import TransientError, retry
 from ps_tools.sources import folder_for
 from ps_tools.sources.arxiv_client import full_year, is_stub, withdrawn
-from ps_tools.retries import TransientError, retry
 
 BUCKET, DOLLARS_A_GIGABYTE = "arxiv", 0.09
 _MEMBER = re.compile(r"(?:(\d{4}\.\d{4,5})|([a-z-]+)(\d{7}))(?:v\d+)?\.(?:gz|pdf)")

@@ -14,8 +14,8 @@ from zoneinfo import ZoneInfo
 from ps_tools.errors import PaperError, PsError
 from ps_tools.records.atomic import atomic_file
 from ps_tools.records.fields import Record, fail, has_failed
-from ps_tools.sources import folder_for
 from ps_tools.retries import wait
+from ps_tools.sources import folder_for
 from ps_tools.sources.web import NotFoundError, Web
 
 ARXIV_URL = "https://export.arxiv.org"

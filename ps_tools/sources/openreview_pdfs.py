@@ -13,9 +13,9 @@ from ps_tools.papers.structure.phrases import fold
 from ps_tools.parallel.workers import DEFAULT_TIMEOUT, Worker
 from ps_tools.records.atomic import atomic_file, scratch_beside
 from ps_tools.records.fields import Record
+from ps_tools.retries import GaveUpError
 from ps_tools.sources.iclr import Edition, is_camera_ready, value
 from ps_tools.sources.openreview_client import Connection, UnavailableError
-from ps_tools.retries import GaveUpError
 
 NO_ANONYMOUS_PDF = "no_anonymous_pdf"
 _FAILURES_OF_AN_OUTAGE = 3
