@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 _HOMES = {
-    "Chat": "api.chatting.Chat",
+    "Chat": "llm.chat.Chat",
     "digest": "api.following.digest",
     "fuse": "api.judging.fuse",
     "judge": "api.judging.judge",
@@ -53,7 +53,6 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from ps_tools.api.chatting import Chat
     from ps_tools.api.following import digest
     from ps_tools.api.judging import fuse, judge, rate_newcomers
     from ps_tools.api.predicting import calibrate, evaluate, explain, score
@@ -62,6 +61,7 @@ if TYPE_CHECKING:
     from ps_tools.api.training import train
     from ps_tools.api.using import rerank, review
     from ps_tools.errors import ArgumentError, PaperError, PsError
+    from ps_tools.llm.chat import Chat
     from ps_tools.models.calibration import fit_calibration
     from ps_tools.models.export import export_model as export
     from ps_tools.models.scoring import list_models

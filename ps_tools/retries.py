@@ -41,15 +41,14 @@ def retry(
     sleep: Callable[[float, TransientError], None] = lambda seconds, fault: wait(seconds, str(fault)),
 ) -> Result:
     """Repeat a request that raises `TransientError`. Each wait doubles the last, and adds the service's pause."""
-    for number in range(retries):
+    failures = 0
+    while True:
         try:
             return request()
         except TransientError as fault:
-            sleep(min(FIRST_WAIT * 2**number, _LONGEST_BACKOFF) + fault.pause, fault)
-    try:
-        return request()
-    except TransientError as fault:
-        raise GaveUpError(fault, retries + 1) from None
+            if (failures := failures + 1) > retries:
+                raise GaveUpError(fault, failures) from None
+            sleep(min(FIRST_WAIT * 2 ** (failures - 1), _LONGEST_BACKOFF) + fault.pause, fault)
 
 
 def wait(seconds: float, reason: str = "") -> None:

@@ -153,6 +153,12 @@ def test_the_estimate_counts_follow_ups_and_grades(review, server, tmp_path, is_
     assert len(server.requests) == 1 + expected
 
 
+def test_a_dry_run_fails_only_the_papers_that_cannot_be_sent(review, server):
+    unreadable, estimate = review("--grade", "--dry-run", given=[PAPER, {"id": "empty"}], status=1).records
+    assert unreadable["id"] == "empty" and "error" in unreadable
+    assert (estimate["calls"], estimate["logged_calls"], server.requests) == (1, 0, [])
+
+
 def test_a_to_do_list_never_replaces_a_paper(review, server, tmp_path):
     (paper := tmp_path / "paper.md").write_text(TEXT)
     assert "is not replaced" in review(paper, "-o", paper, status=2).stderr

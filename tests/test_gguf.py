@@ -24,7 +24,7 @@ from ps_tools.errors import PaperError, PsError
 from ps_tools.ggml import VERSION, converter
 from ps_tools.ggml import file_format as files
 from ps_tools.llm.local import LocalClient
-from ps_tools.llm.questions import object_of, one_of, whole_number
+from ps_tools.llm.questions import Question, object_of, one_of, whole_number
 from ps_tools.models.calibration import fit_calibration
 from ps_tools.models.hf.transformer import transformer_scorer
 from ps_tools.models.scorer import Paper
@@ -306,11 +306,15 @@ def test_a_local_model_that_understands_nothing_still_answers_within_a_schema(te
     schema = object_of(mark=whole_number(8, 11), inner=object_of(word=word), words={"type": "array", "items": word})
     with closing(LocalClient(text.file)) as client:
         for paper in text.records[:4]:
-            reply = client.send([{"role": "user", "content": paper["text"]}], schema, 200)
+            reply = client.send(Question("", [{"role": "user", "content": paper["text"]}], schema, str), 200)
             jsonschema.validate(json.loads(reply.content), schema)
-        reply = client.send([{"role": "user", "content": "Say."}], object_of(said={"type": "string"}), 2000)
+        reply = client.send(
+            Question("", [{"role": "user", "content": "Say."}], object_of(said={"type": "string"}), str), 2000
+        )
         assert len(json.loads(reply.content)["said"]) <= 400
-        assert client.send([{"role": "user", "content": "dense " * 10**5}], schema, 200).is_over_context
+        assert client.send(
+            Question("", [{"role": "user", "content": "dense " * 10**5}], schema, str), 200
+        ).is_over_context
 
 
 @pytest.mark.parametrize("count", [2, 4, 6])

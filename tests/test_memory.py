@@ -10,9 +10,10 @@ from rouge_score.rouge_scorer import RougeScorer
 from running import run
 from scipy.stats import fisher_exact
 
+from ps_tools import Chat
 from ps_tools.audit.cues import opening_sentence
 from ps_tools.audit.memory import audit_memory
-from ps_tools.llm.session import Settings, open_sessions
+from ps_tools.llm.session import open_sessions
 from ps_tools.papers.marks import mark_clean
 from ps_tools.stats.claims import claims_p, recognition_p, rouge_l
 
@@ -60,7 +61,7 @@ def coin(number):
 
 
 def audit(server, tmp_path, records, **options):
-    with open_sessions([("j", tmp_path / "log", Settings(server.url))]) as sessions:
+    with open_sessions([Chat("j", base_url=server.url, log=tmp_path / "log")]) as sessions:
         return {result["signal"]: result for result in audit_memory(records, sessions["j"], **options)}
 
 

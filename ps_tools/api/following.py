@@ -10,8 +10,9 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from ps_tools.api import judging
-from ps_tools.api.chatting import Chat, as_chats
+from ps_tools.api.chatting import as_chats
 from ps_tools.errors import ArgumentError, PsError
+from ps_tools.llm.chat import Chat
 from ps_tools.progress import alert, log
 from ps_tools.records.fields import Record, has_failed, lookup, without
 from ps_tools.records.inputs import read_input
@@ -62,7 +63,7 @@ def digest(
     from ps_tools.digests.interests import Interests, queries_of
     from ps_tools.digests.pages import write_digest
     from ps_tools.llm.budget import DEFAULT_CAP
-    from ps_tools.sources.announcements import category_names
+    from ps_tools.sources.arxiv import category_names
 
     names = category_names(categories)
     chats = as_chats(*judging.several_judges(judge))
@@ -104,7 +105,7 @@ class _Run:
     def first_state(self, categories: list[str], size: int) -> "State":
         """The field is a random sample, whatever the interests, so that a percentile means the category's."""
         from ps_tools.digests.folder import State
-        from ps_tools.sources.announcements import Bookmark, announced
+        from ps_tools.sources.arxiv import Bookmark, announced
 
         for days in _DAYS_BACK:
             since = datetime.now(UTC).date() - timedelta(days)
@@ -139,7 +140,7 @@ class _Run:
         return self._publish(state, [rating | known[rating["id"]] for rating in ratings], is_field=True)
 
     def next_issue(self, state: "State") -> list[Record]:
-        from ps_tools.sources.announcements import announced
+        from ps_tools.sources.arxiv import announced
 
         new, state.bookmark = announced(state.bookmark, self.arxiv_url)
         state.waiting += self.interests.marked(new, list(read_input(self.folder.incumbents)))

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ps_tools.api.chatting import Chat, as_chats, sessions_for
+from ps_tools.api.chatting import as_chats
 from ps_tools.arguments import Range, refuse, require
 from ps_tools.errors import ArgumentError
+from ps_tools.llm.chat import Chat
 from ps_tools.records.fields import Record
 from ps_tools.records.inputs import Input, file_names, read_labelled, read_papers, read_side
 from ps_tools.records.labels import Skipped
@@ -44,6 +45,7 @@ def judge(
         year: Judge only the papers of this `year`.
         seed: Decides the batches.
     """
+    from ps_tools.llm.session import open_sessions
     from ps_tools.ranking.core.schedules import Schedule
     from ps_tools.ranking.entrants import in_band, of_year, read_entrants
     from ps_tools.ranking.ledger import tournament_log
@@ -66,7 +68,7 @@ def judge(
         return
     rules = Rules(rounds or plan.default_rounds, plan, stop_at, seed)
     chats = [replace(chat, log=chat.log or tournament_log(chat.name, seed, entrants)) for chat in chats]
-    with sessions_for(chats, "judge") as sessions:
+    with open_sessions(chats, "judge") as sessions:
         tournaments = [Tournament(entrants, session, rules) for session in sessions.values()]
         yield from failed
         yield from (each.estimate() for each in tournaments) if chats[0].dry_run else play(tournaments)
@@ -136,6 +138,7 @@ def rate_newcomers(
         save_orderings: A file for the judges' orderings, which `orderings` reads back.
         seed: Decides the opponents.
     """
+    from ps_tools.llm.session import open_sessions
     from ps_tools.ranking.frozen import Frozen
     from ps_tools.ranking.newcomers import Newcomers, Stopping, rate_from_orderings
     from ps_tools.ranking.ratings import METHODS
@@ -164,7 +167,7 @@ def rate_newcomers(
             for chat in [named.get(own.name) or replace(chats[0], model=own.name)]
         ]
         stopping = Stopping(rounds, target_sigma or 0, stop_below)
-        with sessions_for(chats, f"newcomers-{frozen.sha256[:16]}") as sessions:
+        with open_sessions(chats, f"newcomers-{frozen.sha256[:16]}") as sessions:
             trials = Newcomers(read_papers(newcomers), frozen, read_side(papers), sessions, stopping, seed)
             results = trials.estimate() if chats[0].dry_run else list(trials.run())
             if save_orderings and not chats[0].dry_run:

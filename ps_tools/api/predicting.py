@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ps_tools.api.chatting import Chat, as_chats, log_name, results_or_estimate, worker_for
+from ps_tools.api.chatting import as_chats, log_name, results_or_estimate, worker_for
 from ps_tools.arguments import as_names, refuse
 from ps_tools.errors import ArgumentError
+from ps_tools.llm.chat import Chat
 from ps_tools.progress import counted
 from ps_tools.records.fields import AGENT, API, Record
 from ps_tools.records.inputs import (

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
-from ps_tools.api.chatting import Chat, as_chats, log_name, sessions_for
+from ps_tools.api.chatting import as_chats, log_name
 from ps_tools.arguments import Range, as_names, refuse, require
 from ps_tools.errors import ArgumentError
+from ps_tools.llm.chat import Chat
 from ps_tools.progress import counted
 from ps_tools.records.fields import Record
 from ps_tools.records.inputs import Input, count_of, read_input, read_labelled, read_papers, read_side, several
@@ -225,9 +226,10 @@ def audit_papers(
         yield from results
         return
     from ps_tools.audit.memory import PER_CLASS, audit_memory, require_enough_answers
+    from ps_tools.llm.session import open_sessions
 
     (chat,) = as_chats(memory)
-    with sessions_for([chat], log_name("memory", str(chat.model).removeprefix("api:"))) as sessions:
+    with open_sessions([chat], log_name("memory", str(chat.model).removeprefix("api:"))) as sessions:
         results = audit_memory(
             records,
             sessions[chat.name],

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ps_tools.api.chatting import Chat, as_chats, log_name, results_or_estimate, worker_for
+from ps_tools.api.chatting import as_chats, log_name, results_or_estimate, worker_for
 from ps_tools.api.predicting import loaded
 from ps_tools.arguments import Range, as_names, require
+from ps_tools.llm.chat import Chat
 from ps_tools.records.fields import Record
 from ps_tools.records.inputs import Input, read_papers
 from ps_tools.records.reporting import reported

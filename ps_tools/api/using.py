@@ -6,10 +6,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ps_tools.api.chatting import Chat, as_chats, log_name, results_or_estimate, sessions_for
+from ps_tools.api.chatting import as_chats, log_name, results_or_estimate
 from ps_tools.api.predicting import loaded
 from ps_tools.arguments import SHARE, Range, refuse, require
 from ps_tools.errors import ArgumentError, PsError
+from ps_tools.llm.chat import Chat
 from ps_tools.progress import log
 from ps_tools.records.fields import Record, lookup
 from ps_tools.records.inputs import Input, file_names, read_papers, read_side
@@ -58,6 +59,7 @@ def review(
         jobs: Papers rendered at a time. By default, one a core.
         timeout: Seconds after which a paper's rendering fails. By default 120.
     """
+    from ps_tools.llm.session import open_sessions
     from ps_tools.models.calibration import calibrate_records
     from ps_tools.models.scoring import score_records
     from ps_tools.reviews.reviewing import USUAL_REPLY_TOKENS, Reviewing, review_records
@@ -102,7 +104,7 @@ def review(
         if first and lookup(first[0], "review_notes.reviewer"):
             writer = lookup(first[0], "review_notes.reviewer")
             no_prior = not lookup(first[0], "review_notes.prior") and not lookup(first[0], "review_notes.reviews")
-    with sessions_for(chats, log_name("review", writer, no_prior), USUAL_REPLY_TOKENS) as sessions:
+    with open_sessions(chats, log_name("review", writer, no_prior), USUAL_REPLY_TOKENS) as sessions:
         writing = sessions[chats[0].name] if reviewer else None
         grading = sessions[chats[-1].name] if grader else None
         more = [sessions[chat.name] for chat in chats[1 : len(reviewers)]]

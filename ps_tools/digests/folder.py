@@ -14,7 +14,7 @@ from ps_tools.records.fields import Record
 from ps_tools.records.inputs import read_input
 from ps_tools.records.locks import lock
 from ps_tools.records.writing import save_records
-from ps_tools.sources.announcements import Bookmark
+from ps_tools.sources.arxiv import Bookmark
 
 FORMAT_VERSION = 1
 

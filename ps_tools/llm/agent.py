@@ -8,19 +8,23 @@ import signal
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from ps_tools.arguments import refuse
 from ps_tools.errors import PaperError, PsError
-from ps_tools.llm.journal import Journal
+from ps_tools.llm.chat import Chat
+from ps_tools.llm.journal import Journal, default_log, open_journal
 from ps_tools.llm.questions import Answer, fingerprint
-from ps_tools.records.fields import Record
+from ps_tools.progress import log
+from ps_tools.records.fields import AGENT, Record, without
 from ps_tools.records.paths import absolute
 
 INSTRUCTIONS = "AGENTS.md"
 _IN_THE_FOLDER = (INSTRUCTIONS, "paper.md", "section.md", "section.tex", "EDIT.json", "PREDICTIONS.json")
+_TERMS = ("model", "log", "dry_run", "concurrency", "reply_timeout", "retry_failed")
 _LARGEST_RESULT = 2**20
 
 
@@ -49,11 +53,10 @@ class Job(NamedTuple):
 
 
 class Agent:
-    def __init__(
-        self, command: str, journal: Journal, *, seconds: float, at_once: int, retry_failed: bool, dry_run: bool
-    ) -> None:
-        self.command, self._words, self._journal = command, _split_command(command), journal
-        self._seconds, self.at_once, self._retry_failed, self.dry_run = seconds, at_once, retry_failed, dry_run
+    def __init__(self, chat: Chat, journal: Journal) -> None:
+        self.command = command = chat.name.removeprefix(AGENT)
+        self._words, self._journal, self._chat = _split_command(command), journal, chat
+        self.at_once, self.dry_run = chat.concurrency, chat.dry_run
         # A command may hold a key or a home folder, and so is not written to records.
         self.name = f"agent:{Path(self._words[0]).stem}-{fingerprint(command)[:6]}"
         self._running: set[subprocess.Popen[bytes]] = set()
@@ -80,7 +83,7 @@ class Agent:
     def _logged(self, job: Job) -> Answer | None:
         entry = self._journal.plan(self._key(job))
         answer = _answer(entry, job) if entry else None
-        return None if answer and answer.error and self._retry_failed else answer
+        return None if answer and answer.error and self._chat.retry_failed else answer
 
     def plan(self, job: Job) -> Answer | None:
         """Return the logged answer, or count the job for `estimate`. Nothing is run."""
@@ -123,7 +126,7 @@ class Agent:
                 self._running.add(process)
                 self.runs += 1
             try:
-                status: int | None = process.wait(self._seconds)
+                status: int | None = process.wait(self._chat.reply_timeout)
             except subprocess.TimeoutExpired:
                 status = None
             finally:
@@ -137,10 +140,23 @@ class Agent:
             }
             return {
                 "status": status,
-                "seconds": self._seconds,
+                "seconds": self._chat.reply_timeout,
                 "results": changed,
                 "said": " ".join(said.read().decode(errors="replace").split()),
             }
+
+
+@contextmanager
+def open_agent(chat: Chat, log_name: str) -> Iterator[Agent]:
+    """Open the agent of a `Chat` for "agent:COMMAND", and refuse the terms that only a chat model has."""
+    changed = {name: value for name, value in vars(chat).items() if value != getattr(Chat, name)}
+    refuse("a chat model: ps-tools cannot see or cap what an agent spends", **without(changed, _TERMS))
+    with open_journal(Path(chat.log or default_log(log_name)), dry_run=chat.dry_run) as journal:
+        with closing(Agent(chat, journal)) as agent, suppress(GeneratorExit):
+            log.info("the agent runs as you, in a fresh folder that is no sandbox. What it spends is not capped.")
+            yield agent
+        if not chat.dry_run:
+            log.info(f"runs of the agent: {agent.runs:,}. The log is {journal.path}")
 
 
 def _kill(process: "subprocess.Popen[bytes]") -> None:

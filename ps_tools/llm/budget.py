@@ -8,6 +8,7 @@ from typing import Protocol
 from ps_tools.errors import PsError
 from ps_tools.llm.costs import Costs, Spent, dollars
 from ps_tools.llm.journal import Journal
+from ps_tools.llm.replay import Replay
 from ps_tools.progress import alert
 from ps_tools.records.fields import Record
 
@@ -23,8 +24,8 @@ class OverBudgetError(PsError):
 class Payer(Protocol):
     journal: Journal
     costs: Costs
+    replay: Replay
 
-    def owns(self, entry: Record) -> bool: ...
     def learn_price(self) -> None: ...
     def estimate(self) -> Record: ...
 
@@ -59,29 +60,28 @@ class Budget:
         """Name the argument that sets the tighter cap."""
         return "`max_run_cost=`" if self._allowance == self._max_run_cost else "`max_cost=`"
 
-    def read_logs(self) -> None:
-        """Add up the earlier runs."""
+    def read_logs(self, *, with_list_prices: bool) -> None:
+        """Add up the earlier runs. List prices need the server, which a run from the log alone does not."""
+        for payer in self.payers if with_list_prices else ():
+            payer.learn_price()
         self.earlier, self._held_back = Spent(), 0.0
         for journal in dict.fromkeys(payer.journal for payer in self.payers):
             entries = list(journal.requests())
             models = {entry["model"] for entry in entries}
             by_model = {model: Costs(each for each in entries if each["model"] == model) for model in models}
             for entry in entries:
-                costs = next((payer.costs for payer in self.payers if payer.owns(entry)), by_model[entry["model"]])
+                costs = next(
+                    (payer.costs for payer in self.payers if payer.replay.owns(entry)), by_model[entry["model"]]
+                )
                 self.earlier += costs.spent_on(entry)
                 self._held_back += costs.likely(entry)
-
-    def learn_prices(self) -> None:
-        for payer in self.payers:
-            payer.learn_price()
-        self.read_logs()
 
     def approve(self) -> None:
         """Log the run's estimate before its first call, and stop the run if that is over the cap."""
         with self._changed:
             if self._is_approved:
                 return
-            self.learn_prices()
+            self.read_logs(with_list_prices=True)
             estimates = [each for each in self.forecast() if each["calls"]]
             calls = sum(each["calls"] for each in estimates)
             cost = sum(each["cost"] or 0 for each in estimates)
@@ -95,11 +95,6 @@ class Budget:
             price = f"about {dollars(cost)}" if is_known else "at a price that only the replies can tell"
             alert(f"estimate: {work}, {price}; {self._describe()}")
             self._is_approved = True
-
-    def as_fields(self) -> Record:
-        """Return what the earlier runs spent, as an estimate shows it."""
-        unconfirmed = {"unconfirmed": self.earlier.unconfirmed} if self.earlier.unconfirmed else {}
-        return {"spent": self.earlier.billed} | unconfirmed
 
     def _describe(self) -> str:
         if self._allowance == self._max_run_cost:

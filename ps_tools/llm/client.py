@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import httpx
 
 from ps_tools.errors import PsError
-from ps_tools.llm.questions import Messages, Sampling, Schema
+from ps_tools.llm.questions import Messages, Question, Schema
 from ps_tools.llm.replies import Outcome, Price, Reply, read_reply
 from ps_tools.llm.servers import OPENROUTER_URL, Server
 from ps_tools.records.fields import lookup
@@ -40,14 +40,7 @@ class Client(Protocol):
     def is_listed(self) -> bool: ...
     def listed_price(self) -> Price | None: ...
     def is_text_only(self) -> bool: ...
-    def send(
-        self,
-        messages: Messages,
-        schema: Schema | None,
-        max_tokens: int,
-        grammar: str = "",
-        sampling: Sampling | None = None,
-    ) -> Reply: ...
+    def send(self, question: Question, max_tokens: int, seed: int = 0) -> Reply: ...
     def close(self) -> None: ...
 
 
@@ -132,17 +125,10 @@ class ChatClient:
             body["reasoning_effort"] = self.reasoning
         return {name: value for name, value in body.items() if name not in self._refused}
 
-    def send(
-        self,
-        messages: Messages,
-        schema: Schema | None,
-        max_tokens: int,
-        grammar: str = "",
-        sampling: Sampling | None = None,
-    ) -> Reply:
-        """Send one request, and return any fault as a `Reply`. The `grammar` is for a model in a file."""
-        body = self.request_body(messages, schema, max_tokens)
-        body |= {"temperature": sampling.temperature} if sampling else {}
+    def send(self, question: Question, max_tokens: int, seed: int = 0) -> Reply:
+        """Send one request, and return any fault as a `Reply`. The `seed` is for a model in a file."""
+        body = self.request_body(question.messages, question.schema, max_tokens)
+        body |= {} if question.temperature is None else {"temperature": question.temperature}
         reply = self._post(body)
         # vLLM counts the requested reply against the context. Without a limit it writes what fits, which is less.
         if reply.is_over_context and re.search(rf"(?<![\d,.])(?<!length is ){max_tokens}(?!\d)", reply.problem):

@@ -1,19 +1,22 @@
 """Answer questions with a local GGUF file, in the place of a chat server."""
 
+import json
 import re
 from pathlib import Path
 
 from ps_tools.errors import PaperError, PsError
 from ps_tools.ggml.engine import Engine
 from ps_tools.ggml.file_format import check_gguf, sampled_hash
-from ps_tools.llm.grammar import schema_grammar
-from ps_tools.llm.questions import Messages, Sampling, Schema
+from ps_tools.llm.questions import Messages, Question, Schema
 from ps_tools.llm.replies import Outcome, Price, Reply
 from ps_tools.llm.servers import A_FILE
 
 _SLOT = re.compile("\ue000(\\d+)\ue000")
 # The context is sized for the reply too. An ordering ends long before the first, and a review before the second.
 _LONGEST_ORDERING, _LONGEST_REPLY = 128, 2048
+# Bounded, since a small model that decodes greedily may repeat itself for ever.
+_STRING = r'string ::= "\"" ([^"\\\x00-\x1f] | "\\" ["\\n]){0,400} "\""'
+_MOST_ITEMS = 4
 
 
 class LocalClient:
@@ -51,27 +54,20 @@ class LocalClient:
     def is_text_only(self) -> bool:
         return True
 
-    def send(
-        self,
-        messages: Messages,
-        schema: Schema | None,
-        max_tokens: int,
-        grammar: str = "",
-        sampling: Sampling | None = None,
-    ) -> Reply:
+    def send(self, question: Question, max_tokens: int, seed: int = 0) -> Reply:
         self.get_ready()
         assert self._engine
+        limit = min(max_tokens, _LONGEST_ORDERING if question.grammar and question.schema else _LONGEST_REPLY)
+        grammar = question.grammar or _schema_grammar(question.schema)
+        sampling = () if question.temperature is None else (question.temperature, seed)
         try:
-            ids, limit = (
-                self._ids(self._engine, messages),
-                min(max_tokens, _LONGEST_ORDERING if grammar and schema else _LONGEST_REPLY),
-            )
+            ids = self._ids(self._engine, question.messages)
             if len(ids) + limit > self._engine.context_limit:
                 problem = f"the prompt has {len(ids):,} tokens, and {self.model} takes {self._engine.context_limit:,}"
                 return Reply(Outcome.REFUSED, problem=problem, status=413)
             self._engine.call("begin", len(ids) + limit)
             self._engine.feed(ids)
-            content, length = self._engine.call("generate", grammar or schema_grammar(schema), limit, *(sampling or ()))
+            content, length = self._engine.call("generate", grammar, limit, *sampling)
         except PaperError as error:
             return Reply(Outcome.REFUSED, problem=error.message, status=500)
         finish = "length" if length == limit else "stop"
@@ -88,3 +84,20 @@ class LocalClient:
             is_template = index % 2 == 0
             ids += engine.call("tokenize", part if is_template else messages[int(part)]["content"], is_template)
         return ids
+
+
+def _schema_grammar(schema: Schema | None) -> str:
+    """Convert a JSON schema to a llama.cpp grammar. llama-cpp-python's converter ignores a number's range."""
+    assert schema
+    return f"root ::= {_rule(schema)}\n{_STRING}\n"
+
+
+def _rule(schema: Schema) -> str:
+    if schema["type"] == "object":
+        fields = (json.dumps(f'"{name}": ') + " " + _rule(inner) for name, inner in schema["properties"].items())
+        return '"{" ' + ' ", " '.join(fields) + ' "}"'
+    if schema["type"] == "array":
+        item = _rule(schema["items"])
+        return f'"[" ({item} (", " {item}){{0,{_MOST_ITEMS - 1}}}){"" if schema.get("minItems") else "?"} "]"'
+    values = range(schema["minimum"], schema["maximum"] + 1) if schema["type"] == "integer" else schema.get("enum")
+    return f"({' | '.join(json.dumps(json.dumps(value)) for value in values)})" if values else "string"

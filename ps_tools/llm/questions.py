@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from ps_tools.errors import PaperError
 
@@ -51,12 +51,6 @@ class Question:
         """Estimate the prompt's length in tokens."""
         size = sum(len(part.get("text", "").encode(errors="replace")) for part in self._parts())
         return size // BYTES_A_TOKEN + IMAGE_TOKENS * self.images + 20
-
-
-class Sampling(NamedTuple):
-    temperature: float
-    seed: int
-    """For a model in a file."""
 
 
 @dataclass(frozen=True)

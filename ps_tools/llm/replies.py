@@ -72,32 +72,26 @@ class Reply:
         return is_rejection and bool(_NO_IMAGES.search(self.problem))
 
 
-def _usage(body: dict[str, Any]) -> tuple[int | None, int | None, float | None]:
-    """Read the input tokens, output tokens and dollars from a response."""
+def _usage(body: dict[str, Any]) -> dict[str, Any]:
+    """Read a response's token counts and dollars, as fields of a `Reply`."""
 
     def amount(name: str) -> float | None:
         value = parse_number(lookup(body, f"usage.{name}"))
         return value if value is not None and value >= 0 else None
 
     read, written, total, cost = map(amount, ("prompt_tokens", "completion_tokens", "total_tokens", "cost"))
+    reasoning = amount("completion_tokens_details.reasoning_tokens")
     # Gemini counts its thinking in the total alone.
     if read is not None and total is not None:
+        if reasoning is None and read and written is not None and total > read + written:
+            reasoning = total - read - written
         written = max(written or 0, total - read)
     # With the user's own provider key, OpenRouter's `cost` is only its fee.
     if lookup(body, "usage.is_byok") is True:
         upstream = amount("cost_details.upstream_inference_cost")
         cost = None if upstream is None else upstream + (cost or 0)
-    return None if read is None else int(read), None if written is None else int(written), cost
-
-
-def _reasoning_tokens(body: dict[str, Any]) -> int | None:
-    stated, total, read, written = (
-        parse_number(lookup(body, f"usage.{name}"))
-        for name in ("completion_tokens_details.reasoning_tokens", "total_tokens", "prompt_tokens", "completion_tokens")
-    )
-    if stated is None and total and read and written is not None and total > read + written:
-        stated = total - read - written
-    return None if stated is None or stated < 0 else int(stated)
+    counts = {"input_tokens": read, "output_tokens": written, "reasoning_tokens": reasoning}
+    return {name: int(count) for name, count in counts.items() if count is not None} | {"cost": cost}
 
 
 def _outcome(status: int, error: dict[str, Any]) -> Outcome:
@@ -121,9 +115,8 @@ def read_reply(status: int, text: str) -> Reply:
         body = {"error": {"message": text.strip() or "an empty body"}}
     choices = body.get("choices")
     choice = choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
-    input_tokens, output_tokens, cost = _usage(body)
     finish = choice.get("finish_reason")
-    reply = Reply(Outcome.ANSWERED, "", "", status, finish and str(finish), input_tokens, output_tokens, cost)
+    reply = Reply(Outcome.ANSWERED, "", "", status, finish and str(finish), **_usage(body))
     error = body.get("error") or choice.get("error") or (finish == "error" and "the provider failed midway")
     if error or status != 200:
         error = error if isinstance(error, dict) else {"message": error or text}
@@ -140,7 +133,6 @@ def read_reply(status: int, text: str) -> Reply:
     if isinstance(content, list):
         content = "".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
     declined = str(lookup(choice, "message.refusal") or (finish == "content_filter" and "a content filter") or "")
-    reply = replace(reply, reasoning_tokens=_reasoning_tokens(body))
     return replace(
         reply, content=content if isinstance(content, str) else "", problem=declined[:300], may_be_billed=True
     )

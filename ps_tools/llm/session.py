@@ -6,27 +6,28 @@ import re
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import asdict, dataclass
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import asdict
 from functools import partial
 from itertools import count
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 from ps_tools import retries
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import ArgumentError, PaperError, PsError
 from ps_tools.llm.budget import Budget, OverBudgetError
+from ps_tools.llm.chat import Chat
 from ps_tools.llm.client import ChatClient, Client
 from ps_tools.llm.costs import Costs, Spent
-from ps_tools.llm.journal import Journal, open_journal
+from ps_tools.llm.journal import Journal, default_log, open_journal
 from ps_tools.llm.local import LocalClient
-from ps_tools.llm.questions import Answer, Question, Sampling
+from ps_tools.llm.questions import Answer, Question
 from ps_tools.llm.replay import ATTEMPTS, Replay
 from ps_tools.llm.replies import Outcome, Price, Reply
-from ps_tools.llm.servers import OPENROUTER_URL, is_model_file, judge_name
+from ps_tools.llm.servers import is_model_file
 from ps_tools.parallel.threads import ahead
-from ps_tools.progress import step
-from ps_tools.records.fields import Record
+from ps_tools.progress import log, step
+from ps_tools.records.fields import AGENT, Record
 
 FAULT_RETRIES = 6
 LONGEST_WAIT = 900.0
@@ -37,43 +38,24 @@ _UNKNOWN_MODEL = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Settings:
-    """Set how models are asked and paid. `ps_tools.Chat` documents the fields, with `rate` for `per_minute`."""
-
-    base_url: str = OPENROUTER_URL
-    key_env: str | None = None
-    reasoning: str | None = None
-    max_reply_tokens: int = 8192
-    price: Price | None = None
-    max_cost: float | None = None
-    max_run_cost: float | None = None
-    concurrency: int = 8
-    per_minute: float | None = None
-    reply_timeout: float = 600.0
-    retry_failed: bool = False
-    dry_run: bool = False
-    usual_reply_tokens: int = 40
-    """A guess at a reply's length without reasoning, for the estimate until there are replies."""
-
-
 class Session:
-    def __init__(self, client: Client, journal: Journal, budget: Budget, settings: Settings) -> None:
-        self.client, self.journal, self.budget, self._settings = client, journal, budget, settings
+    def __init__(self, client: Client, journal: Journal, budget: Budget, chat: Chat, usual_reply: int) -> None:
+        self.client, self.journal, self.budget, self._chat = client, journal, budget, chat
+        self._usual_reply = usual_reply
         self.sent = 0
         self.expected_calls: int | None = None
         """For the progress hook."""
         self._answered = count(1)
-        self.replay = Replay(client, journal, settings.max_reply_tokens)
-        self.costs = self._costs_at(settings.price)
+        self.replay = Replay(client, journal, chat.max_reply_tokens)
+        self.costs = self._costs_at(Price(*chat.price) if chat.price else None)
         budget.payers.append(self)
-        self.name, self.dry_run = client.model, settings.dry_run
+        self.name, self.dry_run = client.model, chat.dry_run
         self._stop = threading.Event()
         self._fatal: BaseException | None = None
         self._pace = threading.Lock()
         self._next_send = 0.0
         self._failures_in_a_row = 0
-        self.at_once = min(settings.concurrency, client.most_at_once)
+        self.at_once = min(chat.concurrency, client.most_at_once)
         self._slots, self._first = threading.Semaphore(self.at_once), threading.Lock()
         self._asking: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
         self._unsent: dict[str, int] = {}
@@ -87,14 +69,11 @@ class Session:
         self._slots.release(self.at_once)
 
     def _costs_at(self, price: Price | None) -> Costs:
-        entries = filter(self.owns, self.journal.requests())
-        return Costs(entries, price, self.client.reasoning, self._settings.usual_reply_tokens)
-
-    def owns(self, entry: Record) -> bool:
-        return self.replay.owns(entry)
+        entries = filter(self.replay.owns, self.journal.requests())
+        return Costs(entries, price, self.client.reasoning, self._usual_reply)
 
     def learn_price(self) -> None:
-        """Fetch the list price. Call this only before buying, so that a run from the log alone needs no server."""
+        """Fetch the list price, unless the user gave one."""
         if self.costs.price is None:
             self.costs = self._costs_at(self.client.listed_price())
 
@@ -104,7 +83,7 @@ class Session:
         return {"server": self.client.server, "reasoning": self.client.reasoning}
 
     def _logged(self, question: Question) -> Answer | None:
-        return self.replay.answer(question, math.inf if self._settings.retry_failed else ATTEMPTS)
+        return self.replay.answer(question, math.inf if self._chat.retry_failed else ATTEMPTS)
 
     def unanswered(self, questions: Sequence[Question]) -> list[Question]:
         return [question for question in questions if self._logged(question) is None]
@@ -117,7 +96,7 @@ class Session:
         if not questions:
             return 0.0
         longest = max(question.tokens for question in questions)
-        return self.expected_cost(questions[1:]) + self.costs.least_useful(longest, self._settings.max_reply_tokens)
+        return self.expected_cost(questions[1:]) + self.costs.least_useful(longest, self._chat.max_reply_tokens)
 
     def ask_all(self, questions: Sequence[Question]) -> list[Answer]:
         """Answer every question, or raise `OverBudgetError` as soon as the cap cannot cover them all."""
@@ -126,12 +105,11 @@ class Session:
         answers = []
         if waiting:
             self._get_ready()
-        if waiting and not self.sent:
-            # The first reply shows what the rest will cost.
             self._require_room(waiting)
-            answers.append(self._answer(waiting.pop(0)))
-        if waiting:
-            self._require_room(waiting)
+            if not self.sent:
+                # The first reply shows what the rest will cost.
+                answers.append(self._answer(waiting.pop(0)))
+                self._require_room(waiting)
         try:
             answers += ahead(self._answer, waiting, self.at_once, len(waiting))
         except BaseException:
@@ -162,9 +140,8 @@ class Session:
         try:
             return self._answer(question)
         except OverBudgetError as error:
-            return Answer(
-                None, None, PaperError("over_budget", f"{error}; raise {self.budget.flag} to go on from here")
-            )
+            problem = f"{error}; raise {self.budget.flag} to go on from here"
+            return Answer(None, None, PaperError("over_budget", problem))
 
     def _answer(self, question: Question) -> Answer:
         """Answer from the log, or else from the model. Threads with the same question wait for one reply."""
@@ -182,13 +159,14 @@ class Session:
 
     def estimate(self) -> Record:
         """Estimate the calls and dollars of the planned questions."""
-        prompts = list(self._unsent.values())
-        return (
-            {"model": self.name, "calls": len(prompts), "logged_calls": len(self._reused)}
-            | {"input_tokens": sum(prompts), "cost": self.costs.expected(prompts) if self.costs.are_known else None}
-            | self.budget.as_fields()
-            | {"log": str(self.journal.path)}
-        )
+        prompts, earlier = list(self._unsent.values()), self.budget.earlier
+        estimate: Record = {"model": self.name, "calls": len(prompts), "logged_calls": len(self._reused)}
+        estimate |= {
+            "input_tokens": sum(prompts),
+            "cost": self.costs.expected(prompts) if self.costs.are_known else None,
+        }
+        unconfirmed = {"unconfirmed": earlier.unconfirmed} if earlier.unconfirmed else {}
+        return estimate | {"spent": earlier.billed, **unconfirmed, "log": str(self.journal.path)}
 
     def _ask_or_stop(self, question: Question) -> Answer:
         """Ask the model. A fault that would fail every question stops all threads, with the first such error."""
@@ -212,9 +190,7 @@ class Session:
         return answer
 
     def _ask(self, question: Question) -> Answer:
-        attempts = ATTEMPTS + (
-            self.replay.paid_replies(self.replay.key(question)) if self._settings.retry_failed else 0
-        )
+        attempts = ATTEMPTS + (self.replay.paid_replies(self.replay.key(question)) if self._chat.retry_failed else 0)
         attempt = partial(self._attempt, question, time.monotonic())
         while (answer := self.replay.answer(question, attempts)) is None:
             try:
@@ -270,9 +246,7 @@ class Session:
             with self._pace:
                 wait = self._next_send - time.monotonic()
                 if wait <= 0:
-                    self._next_send = time.monotonic() + (
-                        60 / self._settings.per_minute if self._settings.per_minute else 0
-                    )
+                    self._next_send = time.monotonic() + (60 / self._chat.rate if self._chat.rate else 0)
                     return
             self._stop.wait(wait)
 
@@ -283,29 +257,24 @@ class Session:
                 f"the server gives neither a price nor a cost for {self.name}, so the cap cannot be kept. "
                 "Give `price=(IN, OUT)`, with zeros if it is free. Nothing paid for is lost."
             )
-        limits = (question.tokens, self._settings.max_reply_tokens)
+        limits = (question.tokens, self._chat.max_reply_tokens)
         if needs_costs and not self.costs.are_known and self.budget.left <= 0:
             raise self.budget.refusal(0)
         reserved, spent = self.budget.reserve(self.costs.worst(*limits), self.costs.least_useful(*limits)), Spent()
         try:
-            max_tokens = self.costs.affordable_tokens(question.tokens, reserved, self._settings.max_reply_tokens)
+            max_tokens = self.costs.affordable_tokens(question.tokens, reserved, self._chat.max_reply_tokens)
             self._wait_for_turn()
             if self._stop.is_set():
                 raise PsError("stopped.")
-            request: Record = {
-                "request": os.urandom(8).hex(),
-                "key": self.replay.key(question),
-                "server": self.client.server,
-            }
+            key = self.replay.key(question)
+            request: Record = {"request": os.urandom(8).hex(), "key": key, "server": self.client.server}
             request |= {"model": self.name, "batch": question.label, "limits": [question.tokens, max_tokens]}
             self.journal.add({"type": "sent", **request, "charged": reserved})
             self.sent += 1
             spent = Spent(unconfirmed=reserved)
-            seed = int(request["key"][:7], 16) + self.replay.paid_replies(request["key"])
-            sampling = None if question.temperature is None else Sampling(question.temperature, seed)
-            reply = self.client.send(question.messages, question.schema, max_tokens, question.grammar, sampling)
+            reply = self.client.send(question, max_tokens, int(key[:7], 16) + self.replay.paid_replies(key))
             entry = {"type": "reply", **request, **asdict(reply), "time": round(time.time())}
-            entry["reply_limit"] = self._settings.max_reply_tokens
+            entry["reply_limit"] = self._chat.max_reply_tokens
             entry["cost"] = self.costs.of_tokens(entry) if reply.cost is None else reply.cost
             entry["charged"] = reserved * reply.may_be_billed if entry["cost"] is None else entry["cost"]
             spent = self.costs.spent_on(entry)
@@ -317,29 +286,40 @@ class Session:
             self.budget.settle(reserved, spent)
 
 
-def _open_client(model: str, settings: Settings) -> Client:
-    if not (name := judge_name(model, settings.base_url)).strip():
+def _open_client(chat: Chat) -> Client:
+    if chat.name.startswith(AGENT):
+        raise ArgumentError("an agent can score or revise a paper. This needs a chat model.")
+    if not chat.name.strip():
         raise PsError("the model has no name. Give one such as deepseek/deepseek-v4-pro.")
-    if is_model_file(model, settings.base_url):
-        return LocalClient(Path(model), settings.reasoning)
-    return ChatClient(name, settings.base_url, settings.reasoning, settings.reply_timeout, settings.key_env)
+    reasoning = "off" if chat.reasoning == "none" else chat.reasoning
+    if is_model_file(str(chat.model), chat.base_url):
+        return LocalClient(Path(chat.model), reasoning)
+    return ChatClient(chat.name, chat.base_url, reasoning, chat.reply_timeout, chat.key_env)
 
 
 @contextmanager
-def open_sessions(models: Sequence[tuple[str, Path, Settings]]) -> Iterator[dict[str, Session]]:
-    """Open a session for each (model, log, settings), under the first one's cap. A dry run writes to no log."""
-    terms = models[0][2]
-    budget = Budget(terms.max_cost, terms.max_run_cost)
+def open_sessions(chats: Sequence[Chat], log_name: str = "chat", usual_reply: int = 40) -> Iterator[dict[str, Session]]:
+    """Open the models by their names, under the first one's cap. End by logging what was spent.
+
+    `log_name` names the default log. `usual_reply` guesses a reply's tokens without reasoning, until there are replies.
+    """
+    budget, dry_run = Budget(chats[0].max_cost, chats[0].max_run_cost), chats[0].dry_run
     journals: dict[Path, Journal] = {}
     sessions = {}
-    with ExitStack() as stack:
-        clients = [stack.enter_context(closing(_open_client(model, settings))) for model, _, settings in models]
-        for client, (_, log, settings) in zip(clients, models, strict=True):
-            if log not in journals:
-                journals[log] = stack.enter_context(open_journal(log, dry_run=terms.dry_run))
-            sessions[client.model] = stack.enter_context(closing(Session(client, journals[log], budget, settings)))
-        if terms.dry_run:
-            budget.learn_prices()
-        else:
-            budget.read_logs()
+    # A caller who stops reading early is told the cost too.
+    with ExitStack() as stack, suppress(GeneratorExit):
+        distinct = {chat.name: chat for chat in chats}.values()
+        for chat, client in [(chat, stack.enter_context(closing(_open_client(chat)))) for chat in distinct]:
+            if (path := Path(chat.log or default_log(log_name))) not in journals:
+                journals[path] = stack.enter_context(open_journal(path, dry_run=dry_run))
+            sessions[chat.name] = stack.enter_context(
+                closing(Session(client, journals[path], budget, chat, usual_reply))
+            )
+        budget.read_logs(with_list_prices=dry_run)
         yield sessions
+    if not dry_run:
+        sent = sum(session.sent for session in sessions.values())
+        now = f" for {budget.this_run}" if budget.this_run != Spent() else ""
+        total = f"; {budget.earlier + budget.this_run} spent over all runs" if budget.earlier != Spent() else ""
+        logs = " and ".join(map(str, journals))
+        log.info(f"{sent:,} {'request' if sent == 1 else 'requests'} sent{now}{total}. The log is {logs}")

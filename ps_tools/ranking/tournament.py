@@ -9,10 +9,9 @@ import numpy as np
 
 from ps_tools.errors import PaperError, PsError
 from ps_tools.llm.budget import OverBudgetError
-from ps_tools.llm.questions import Question
 from ps_tools.llm.session import Session
 from ps_tools.progress import log
-from ps_tools.ranking.batches import Batch, judge_batches
+from ps_tools.ranking.batches import judge_batches
 from ps_tools.ranking.core.plackett_luce import Orderings, find_mode
 from ps_tools.ranking.core.posterior import percentiles
 from ps_tools.ranking.core.prior import MEDIAN_SD
@@ -20,7 +19,7 @@ from ps_tools.ranking.core.sampling import rough_standing
 from ps_tools.ranking.core.schedules import Batches, Schedule, joining_round, random_round
 from ps_tools.ranking.ledger import Ledger, Round
 from ps_tools.ranking.rubric import Entrant
-from ps_tools.records.fields import Record, fail
+from ps_tools.records.fields import Record, fail, without
 from ps_tools.stats import Floats
 
 _LEAST_ROUNDS_TO_STOP = 3
@@ -56,12 +55,9 @@ class Tournament:
         kind = self._rules.schedule.in_round(number)
         if not self._ledger.has(number, kind) and self._ledger.has(number, "random"):
             paid = self._ledger.round(number, "random")
-            if not self._missing(paid.batches):
+            if not self.session.unanswered([batch.question() for batch in paid.batches]):
                 return paid
         return self._ledger.round(number, kind)
-
-    def _missing(self, batches: Sequence[Batch]) -> list[Question]:
-        return self.session.unanswered([batch.question() for batch in batches])
 
     def _new_groups(self, logged: Round, standing: Callable[[], tuple[Floats, Floats]]) -> Batches:
         """Deal the papers that the logged batches leave waiting into new batches."""
@@ -78,32 +74,26 @@ class Tournament:
     def estimate(self) -> Record:
         """Estimate what a run would send and cost, without sending anything."""
         session, size = self.session, len(self._papers)
-        calls, logged_calls, tokens, fitting, dollars = 0, 0, 0, 0, 0.0
+        shrunk, fitting, dollars = 0, 0, 0.0
         for number in range(0 if self._is_over else self._rules.rounds):
             logged = self._logged_round(number)
             # An adaptive round that is not planned yet costs what any other of its size does.
             groups = self._new_groups(logged, lambda: (np.zeros(size), np.ones(size)))
-            batches = logged.batches + self._ledger.batches_of(logged, groups)
-            missing = self._missing(batches)
-            calls += len(missing)
-            logged_calls += len(batches) + len(logged.shrunk) - len(missing)
-            tokens += sum(question.tokens for question in missing)
+            questions = [batch.question() for batch in logged.batches + self._ledger.batches_of(logged, groups)]
+            missing = [question for question in questions if not session.plan(question)]
+            shrunk += len(logged.shrunk)
             if fitting == number and (not missing or session.budget.has_room(dollars + session.room_needed(missing))):
                 fitting += 1
             dollars += session.expected_cost(missing)
-        session.expected_calls = calls + logged_calls
+        estimate = without(session.estimate(), ["model"])
+        estimate["logged_calls"] += shrunk
+        session.expected_calls = estimate["calls"] + estimate["logged_calls"]
         return {
-            "judge": session.client.model,
+            "judge": session.name,
             "papers": size,
             "rounds": self._rules.rounds,
             "rounds_within_cap": fitting,
-            "calls": calls,
-            "logged_calls": logged_calls,
-            "input_tokens": tokens,
-            "cost": dollars if session.costs.are_known else None,
-            **session.budget.as_fields(),
-            "log": str(session.journal.path),
-        }
+        } | estimate
 
     def _standing(self, orderings: Sequence[Record]) -> tuple[Floats, Floats]:
         if not orderings:

@@ -3,9 +3,9 @@
 import httpx
 
 from ps_tools.errors import PsError
+from ps_tools.llm.chat import Chat
 from ps_tools.llm.replay import ATTEMPTS
 from ps_tools.llm.servers import OPENROUTER_URL, Server
-from ps_tools.llm.session import Settings
 from ps_tools.papers.rules import sentences, thanks
 from ps_tools.ranking import rubric
 from ps_tools.ranking.core.prior import LOG_SD, MEDIAN_SD
@@ -49,7 +49,7 @@ def protocol(base_url: str = OPENROUTER_URL) -> Record:
         "batchSize": BATCH_SIZE,
         "mostPapers": MOST_PAPERS,
         "maxCharacters": rubric.MAX_CHARACTERS,
-        "maxTokens": Settings.max_reply_tokens,
+        "maxTokens": Chat.max_reply_tokens,
         "attempts": ATTEMPTS,
         "prior": {"medianSd": MEDIAN_SD, "logSd": LOG_SD, "positionSd": POSITION_SD},
     }

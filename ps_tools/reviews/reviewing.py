@@ -11,7 +11,7 @@ from ps_tools.llm.session import Session
 from ps_tools.models.calibration import calibrate_records, moved, percent, standing
 from ps_tools.models.card import all_builtin_cards, card_for
 from ps_tools.models.chat_input import ask_about_paper, check_view, contradiction, show, summary_of
-from ps_tools.models.scorer import Paper, Scorer
+from ps_tools.models.scorer import Paper
 from ps_tools.models.scoring import load_scorer, score_records
 from ps_tools.papers.render import has_body, needs_rendering, with_view_and_score
 from ps_tools.papers.structure.phrases import fold
@@ -31,15 +31,14 @@ from ps_tools.records.fields import (
     without,
 )
 from ps_tools.reviews import form, grading
-from ps_tools.reviews.comparing import follow_up
-from ps_tools.reviews.draft import Draft
-from ps_tools.reviews.for_authors import USUAL_POINTS, Written, review_for_authors
+from ps_tools.reviews.for_authors import USUAL_POINTS, Draft, Written, follow_up, review_for_authors
 from ps_tools.reviews.quotations import check_quotations
 from ps_tools.reviews.todo import open_points, points_in
 
 USUAL_REPLY_TOKENS = 1000
 _USUAL_REVIEW = {"summary": "word " * USUAL_REPLY_TOKENS}
 """For an estimate, in the place of a review that is not written yet."""
+_load_builtin = cache(load_scorer)
 _ABOUT = "about its review: "
 
 
@@ -122,11 +121,6 @@ def _previous_points(record: Record, previous: Sequence[Record], is_first: bool)
     return open_points(previous[0]) if is_first and len(previous) == 1 else None
 
 
-@cache
-def _builtin() -> Scorer:
-    return load_scorer()
-
-
 def _with_prior(record: Record, base_rate: float | None) -> Record:
     if has_failed(record):
         return record
@@ -137,7 +131,7 @@ def _with_prior(record: Record, base_rate: float | None) -> Record:
             return fail(record, "review", error, ())
     cards = all_builtin_cards()
     if not any(record.get(name) is not None for name in ("log_odds", "p_accept", *VERDICT_FIELDS)):
-        (record,) = score_records([record], _builtin())
+        (record,) = score_records([record], _load_builtin())
     elif not card_for(record, cards):
         remedy = "pass it through ps-score --calibrate or ps-calibrate first, with any `base_rate=`, or give `model=`"
         return fail(record, "review", PaperError("no_prior", f"its score is not calibrated for this; {remedy}"), ())

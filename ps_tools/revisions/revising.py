@@ -25,7 +25,7 @@ from ps_tools.papers.people import people_of
 from ps_tools.papers.render import render_records, source_of
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.progress import counted
-from ps_tools.records.fields import Record, fail, has_failed, listed, lookup, with_warnings
+from ps_tools.records.fields import Record, has_failed, listed, lookup, with_warnings
 from ps_tools.revisions.editors import Task, ask_editor
 from ps_tools.revisions.guards import objection
 from ps_tools.revisions.sources import FILE_BREAK, Part, Source, open_source
@@ -70,22 +70,14 @@ class Revising:
 
 def revise_records(records: Iterable[Record], revising: Revising) -> Iterator[Record]:
     """Add a `revision` to each record. No file of the user's is changed."""
-    if revising.scorer.view != "text":
-        records = map(partial(_refused_without_latex, view=revising.scorer.view), records)
     return ask_about(revising.editor, partial(_with_revision, revising), records, "revise", ["revision"])
 
 
-def _refused_without_latex(record: Record, view: str) -> Record:
-    if source_of(record) or has_failed(record):
-        return record
-    return fail(
-        record,
-        "revise",
-        PaperError("no_source", f"the model sees the {view}, which only a LaTeX source can be edited for; give one"),
-    )
-
-
 def _with_revision(revising: Revising, ask: Ask, record: Record) -> Record | None:
+    if (view := revising.scorer.view) != "text" and not source_of(record):
+        raise PaperError(
+            "no_source", f"the model sees the {view}, which only a LaTeX source can be edited for; give one"
+        )
     is_pdf = not source_of(record) and (not record.get("text") or lookup(record, "derived.text") is not None)
     source = open_source(record, _rendered(record, revising) if is_pdf else "")
     wanted = [fold(name) for name in revising.sections]

@@ -4,16 +4,15 @@ import json
 import os
 import shutil
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from ps_tools.errors import PsError
 from ps_tools.models.card import CARD_FILE, LOG_FILE, UNFINISHED, Card
 from ps_tools.records.atomic import atomic_file, require_disk
 from ps_tools.records.fields import Record
+from ps_tools.records.locks import lock
 from ps_tools.training.tuning.checkpoints import read_checkpoint, write_checkpoint
 from ps_tools.training.tuning.group import Group
 from ps_tools.training.tuning.optimizer import AdamW
@@ -28,7 +27,7 @@ class Workspace:
         self.keep = keep
         self._lines = StepLines()
         self.out_dir, self.folder, self._group = out_dir, out_dir / UNFINISHED, group
-        self._lock = FileLock(self.folder / "lock", timeout=0)
+        self._lock = ExitStack()
         self._existed = out_dir.exists()
 
     def __enter__(self) -> "Workspace":
@@ -38,7 +37,7 @@ class Workspace:
     def __exit__(self, *_: object) -> None:
         if self._group.rank:
             return
-        self._lock.release()
+        self._lock.close()
         if (self.out_dir / CARD_FILE).exists():
             shutil.rmtree(self.folder, ignore_errors=True)
         elif not self.last_step():
@@ -58,12 +57,7 @@ class Workspace:
         if is_taken or (self.out_dir / CARD_FILE).exists():
             raise PsError(f"{self.out_dir} is not empty, and a model is never overwritten. Remove it or name another.")
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds the papers
-        try:
-            self._lock.acquire()
-        except Timeout:
-            raise PsError(
-                f"another run is training into {self.out_dir}. Wait for it, or name another folder."
-            ) from None
+        self._lock.enter_context(lock(self.folder / "lock", str(self.out_dir)))
 
     def _checkpoints(self) -> dict[int, Path]:
         return {int(path.name.removeprefix("step-")): path for path in self.folder.glob("step-[0-9]*")}
