@@ -1,4 +1,4 @@
-"""One request to OpenRouter or any OpenAI-compatible server."""
+"""Send single requests to OpenRouter or any OpenAI-compatible server."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import httpx
 
 from ps_tools.errors import PsError
-from ps_tools.llm.questions import Messages, Sampling, Schema
+from ps_tools.llm.questions import Messages, Question, Schema
 from ps_tools.llm.replies import Outcome, Price, Reply, read_reply
 from ps_tools.llm.servers import OPENROUTER_URL, Server
 from ps_tools.records.fields import lookup
@@ -25,11 +25,11 @@ _DISPENSABLE = {
 
 
 class Client(Protocol):
-    """What a session needs of a model, on a server or in a file."""
+    """Describe what a session needs of a model, on a server or in a file."""
 
     model: str
     identity: str
-    """A logged reply is reused only for the same."""
+    """A logged reply is reused only for a client with the same identity."""
     server: str
     reasoning: str | None
     key_name: str | None
@@ -40,14 +40,7 @@ class Client(Protocol):
     def is_listed(self) -> bool: ...
     def listed_price(self) -> Price | None: ...
     def is_text_only(self) -> bool: ...
-    def send(
-        self,
-        messages: Messages,
-        schema: Schema | None,
-        max_tokens: int,
-        grammar: str = "",
-        sampling: Sampling | None = None,
-    ) -> Reply: ...
+    def send(self, question: Question, max_tokens: int, seed: int = 0) -> Reply: ...
     def close(self) -> None: ...
 
 
@@ -93,7 +86,7 @@ class ChatClient:
 
     @cached_property
     def _listing(self) -> dict[str, Any]:
-        """The model's entry in the server's list, if it has one."""
+        """Fetch the model's entry in the server's list of models, or return {}."""
         try:
             models = self._http.get("models", timeout=20).json()["data"]
             return next(dict(model) for model in models if model["id"] == self.model)
@@ -104,7 +97,7 @@ class ChatClient:
         return bool(self._listing)
 
     def is_text_only(self) -> bool:
-        """Whether it is known to be. A router may otherwise drop the images and answer all the same."""
+        """Tell whether the server lists the model without image input. A router may drop images and still answer."""
         inputs = lookup(self._listing, "architecture.input_modalities")
         return isinstance(inputs, list) and "image" not in inputs
 
@@ -132,24 +125,17 @@ class ChatClient:
             body["reasoning_effort"] = self.reasoning
         return {name: value for name, value in body.items() if name not in self._refused}
 
-    def send(
-        self,
-        messages: Messages,
-        schema: Schema | None,
-        max_tokens: int,
-        grammar: str = "",
-        sampling: Sampling | None = None,
-    ) -> Reply:
-        """Never raises for what a server or the network does. The `grammar` is for a model in a file."""
-        body = self.request_body(messages, schema, max_tokens)
-        body |= {"temperature": sampling.temperature} if sampling else {}
+    def send(self, question: Question, max_tokens: int, seed: int = 0) -> Reply:
+        """Send one request, and return any fault as a `Reply`. The `seed` is for a model in a file."""
+        body = self.request_body(question.messages, question.schema, max_tokens)
+        body |= {} if question.temperature is None else {"temperature": question.temperature}
         reply = self._post(body)
         # vLLM counts the requested reply against the context. Without a limit it writes what fits, which is less.
         if reply.is_over_context and re.search(rf"(?<![\d,.])(?<!length is ){max_tokens}(?!\d)", reply.problem):
             reply = self._post({name: value for name, value in body.items() if not name.endswith("_tokens")})
         if reply.status in (400, 422) and not reply.is_over_context and (name := _refused_field(body, reply.problem)):
             self._refused.add(name)
-            return replace(reply, outcome=Outcome.RETRY, retry_after=0)
+            return replace(reply, outcome=Outcome.RETRY)
         return reply
 
     def _post(self, body: dict[str, Any]) -> Reply:

@@ -1,4 +1,4 @@
-"""The log of paid work: appended to and synced before anything is sent or used, and never rewritten."""
+"""Keep the log of paid work. It is appended to and synced before anything is sent or used, and never rewritten."""
 
 import json
 import os
@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from ps_tools.errors import PsError
 from ps_tools.records.fields import Record
+from ps_tools.records.locks import lock
 from ps_tools.records.private import private_file, state_folder
 from ps_tools.records.replacing import LOG_START
 
@@ -23,7 +24,7 @@ def default_log(name: str) -> Path:
 
 
 def logged_rounds(path: Path) -> Iterator[Record]:
-    """A log's `round` entries, without the work of reading its replies."""
+    """Yield a log's `round` entries, without parsing its replies."""
     with path.open("rb") as file:
         for line in file:
             if line.startswith(b'{"type": "round"'):
@@ -32,14 +33,14 @@ def logged_rounds(path: Path) -> Iterator[Record]:
 
 
 class Journal:
-    """Its entries: a request about to be `sent`, its `reply`, a tournament's `round`, a `plan`, a `server`, an `agent`'s work."""
+    """Hold a log's entries: a request about to be `sent`, its `reply`, a `round`, a `plan`, a `server`, an `agent`'s run."""
 
     def __init__(self, path: Path, file: BinaryIO | None = None) -> None:
-        """Without a `file` to append to, new entries are kept in memory only, as a dry run needs."""
+        """Load the log. Without a `file` to append to, new entries are kept in memory only, as a dry run needs."""
         self.path, self._file = path, file
         self.replies: dict[str, list[Record]] = defaultdict(list)
         self.unanswered: dict[str, Record] = {}
-        """Requests that were sent and got no logged reply, by their own id."""
+        """Requests that were sent and got no logged reply, by request id."""
         self.rounds: list[Record] = []
         self._plans: dict[str, Record] = {}
         self._lock = threading.Lock()
@@ -100,7 +101,7 @@ class Journal:
             self._remember(entry)
 
     def requests(self) -> Iterator[Record]:
-        """Each request's reply or, if none was logged, the request itself."""
+        """Yield each request's reply or, if none was logged, the request itself."""
         return chain(self.unanswered.values(), *self.replies.values())
 
     def plan(self, key: str) -> Record | None:
@@ -108,20 +109,13 @@ class Journal:
 
 
 @contextmanager
-def open_journal(path: Path) -> Iterator[Journal]:
-    """Lock a log and open it for appending. The lock ends with the process, however that ends."""
-    from filelock import FileLock, Timeout
-
+def open_journal(path: Path, *, dry_run: bool = False) -> Iterator[Journal]:
+    """Lock a log and open it for appending. For a dry run, only read it."""
+    if dry_run:
+        yield Journal(path)
+        return
     if path.exists() and not path.is_file():
         raise PsError(f"cannot keep a log in {path}, which is not a regular file.")
     private_file(path)
-    lock = FileLock(f"{path.resolve()}.lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise PsError(f"the log {path} is locked by another run. Wait for it to end.") from None
-    try:
-        with path.open("ab", buffering=0) as file:
-            yield Journal(path, file)
-    finally:
-        lock.release()
+    with lock(Path(f"{path.resolve()}.lock"), f"the log {path}"), path.open("ab", buffering=0) as file:
+        yield Journal(path, file)

@@ -1,32 +1,36 @@
-"""Asking a model many questions: at once, within the rate limit and the cap, and never paying twice."""
+"""Ask a model many questions at once, within the rate limit and the cap, and never pay twice."""
 
 import math
 import os
-import random
 import re
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import asdict
+from functools import partial
 from itertools import count
+from pathlib import Path
 from weakref import WeakValueDictionary
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools import retries
+from ps_tools.errors import ArgumentError, PaperError, PsError
 from ps_tools.llm.budget import Budget, OverBudgetError
-from ps_tools.llm.client import Client
-from ps_tools.llm.costs import Costs
-from ps_tools.llm.journal import Journal
-from ps_tools.llm.questions import Answer, Question, Sampling
+from ps_tools.llm.chat import Chat
+from ps_tools.llm.client import ChatClient, Client
+from ps_tools.llm.costs import Costs, Spent
+from ps_tools.llm.journal import Journal, default_log, open_journal
+from ps_tools.llm.local import LocalClient
+from ps_tools.llm.questions import Answer, Question
 from ps_tools.llm.replay import ATTEMPTS, Replay
 from ps_tools.llm.replies import Outcome, Price, Reply
-from ps_tools.llm.servers import OPENROUTER_URL
+from ps_tools.llm.servers import is_model_file
 from ps_tools.parallel.threads import ahead
-from ps_tools.progress import step
-from ps_tools.records.fields import Record
+from ps_tools.progress import log, step
+from ps_tools.records.fields import AGENT, Record
 
 FAULT_RETRIES = 6
-FIRST_WAIT, LONGEST_WAIT = 0.5, 900.0
+LONGEST_WAIT = 900.0
 _LONGEST_LOADING_WAIT = 15.0
 _FAILURES_IN_A_ROW = 12
 _UNKNOWN_MODEL = re.compile(
@@ -34,43 +38,24 @@ _UNKNOWN_MODEL = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Settings:
-    """How models are asked and paid. `ps_tools.Chat` says what each field means; its `rate` is `per_minute`."""
-
-    base_url: str = OPENROUTER_URL
-    key_env: str | None = None
-    reasoning: str | None = None
-    max_reply_tokens: int = 8192
-    price: Price | None = None
-    max_cost: float | None = None
-    max_run_cost: float | None = None
-    concurrency: int = 8
-    per_minute: float | None = None
-    reply_timeout: float = 600.0
-    retry_failed: bool = False
-    dry_run: bool = False
-    usual_reply_tokens: int = 40
-    """Without reasoning. A guess for the estimate, until there are replies."""
-
-
 class Session:
-    def __init__(self, client: Client, journal: Journal, budget: Budget, settings: Settings) -> None:
-        self.client, self.journal, self.budget, self._settings = client, journal, budget, settings
+    def __init__(self, client: Client, journal: Journal, budget: Budget, chat: Chat, usual_reply: int) -> None:
+        self.client, self.journal, self.budget, self._chat = client, journal, budget, chat
+        self._usual_reply = usual_reply
         self.sent = 0
         self.expected_calls: int | None = None
         """For the progress hook."""
         self._answered = count(1)
-        self.replay = Replay(client, journal, settings.max_reply_tokens)
-        self.costs = self._costs_at(settings.price)
+        self.replay = Replay(client, journal, chat.max_reply_tokens)
+        self.costs = self._costs_at(Price(*chat.price) if chat.price else None)
         budget.payers.append(self)
-        self._is_dry = settings.dry_run
+        self.name, self.dry_run = client.model, chat.dry_run
         self._stop = threading.Event()
         self._fatal: BaseException | None = None
         self._pace = threading.Lock()
         self._next_send = 0.0
         self._failures_in_a_row = 0
-        self.at_once = min(settings.concurrency, client.most_at_once)
+        self.at_once = min(chat.concurrency, client.most_at_once)
         self._slots, self._first = threading.Semaphore(self.at_once), threading.Lock()
         self._asking: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
         self._unsent: dict[str, int] = {}
@@ -84,45 +69,21 @@ class Session:
         self._slots.release(self.at_once)
 
     def _costs_at(self, price: Price | None) -> Costs:
-        costs = Costs(price, self.client.reasoning, self._settings.usual_reply_tokens)
-        for entry in self.journal.requests():
-            if entry["type"] == "reply" and self.owns(entry):
-                costs.observe(entry)
-                self.replay.observe(entry)
-        return costs
-
-    def owns(self, entry: Record) -> bool:
-        return self.replay.owns(entry)
+        entries = filter(self.replay.owns, self.journal.requests())
+        return Costs(entries, price, self.client.reasoning, self._usual_reply)
 
     def learn_price(self) -> None:
-        """Only when something must be bought, so that a run from the log alone needs no server."""
+        """Fetch the list price, unless the user gave one."""
         if self.costs.price is None:
             self.costs = self._costs_at(self.client.listed_price())
 
     @property
     def setting(self) -> Record:
-        """What makes a judge, besides its model's name."""
+        """Return what identifies a judge besides its model's name."""
         return {"server": self.client.server, "reasoning": self.client.reasoning}
 
-    @contextmanager
-    def rehearsal(self) -> Iterator[None]:
-        """Questions are only counted, for the estimate."""
-        was_dry, self._is_dry = self._is_dry, True
-        try:
-            yield
-        finally:
-            self._is_dry = was_dry
-
-    @property
-    def name(self) -> str:
-        return self.client.model
-
-    @property
-    def is_dry(self) -> bool:
-        return self._is_dry
-
     def _logged(self, question: Question) -> Answer | None:
-        return self.replay.answer(question, math.inf if self._settings.retry_failed else ATTEMPTS)
+        return self.replay.answer(question, math.inf if self._chat.retry_failed else ATTEMPTS)
 
     def unanswered(self, questions: Sequence[Question]) -> list[Question]:
         return [question for question in questions if self._logged(question) is None]
@@ -131,11 +92,11 @@ class Session:
         return self.costs.expected([question.tokens for question in questions])
 
     def room_needed(self, questions: Sequence[Question]) -> float:
-        """What must be left under the cap to start on these: the last of them counts at its worst."""
+        """Return the dollars needed to start on these questions, with the last one counted at its worst."""
         if not questions:
             return 0.0
         longest = max(question.tokens for question in questions)
-        return self.expected_cost(questions[1:]) + self.costs.least_useful(longest, self._settings.max_reply_tokens)
+        return self.expected_cost(questions[1:]) + self.costs.least_useful(longest, self._chat.max_reply_tokens)
 
     def ask_all(self, questions: Sequence[Question]) -> list[Answer]:
         """Answer every question, or raise `OverBudgetError` as soon as the cap cannot cover them all."""
@@ -144,12 +105,11 @@ class Session:
         answers = []
         if waiting:
             self._get_ready()
-        if waiting and not self.sent:
-            # The first reply shows what the rest will cost.
             self._require_room(waiting)
-            answers.append(self._answer(waiting.pop(0)))
-        if waiting:
-            self._require_room(waiting)
+            if not self.sent:
+                # The first reply shows what the rest will cost.
+                answers.append(self._answer(waiting.pop(0)))
+                self._require_room(waiting)
         try:
             answers += ahead(self._answer, waiting, self.at_once, len(waiting))
         except BaseException:
@@ -159,6 +119,7 @@ class Session:
         return [fresh.get(self.replay.key(question)) or self._answer(question) for question in questions]
 
     def _get_ready(self) -> None:
+        assert not self.dry_run, "a dry run only plans"
         self.client.get_ready()
         self.budget.approve()
 
@@ -166,27 +127,29 @@ class Session:
         if not self.budget.has_room(needed := self.room_needed(questions)):
             raise self.budget.refusal(needed)
 
+    def plan(self, question: Question) -> Answer | None:
+        """Return the logged answer, or count the question for `estimate`. Nothing is sent."""
+        if answer := self._logged(question):
+            self._reused.add(self.replay.key(question))
+        else:
+            self._unsent[self.replay.key(question)] = question.tokens
+        return answer
+
     def ask(self, question: Question) -> Answer:
-        """One question, from any thread. One that the cap cannot cover fails alone, and a dry run only counts it."""
+        """Answer one question, from any thread. If the cap cannot cover it, it fails alone."""
         try:
             return self._answer(question)
         except OverBudgetError as error:
-            return Answer(
-                None, None, PaperError("over_budget", f"{error}; raise {self.budget.flag} to go on from here")
-            )
+            problem = f"{error}; raise {self.budget.flag} to go on from here"
+            return Answer(None, None, PaperError("over_budget", problem))
 
     def _answer(self, question: Question) -> Answer:
-        """The one way to an answer: from the log, or else from the model."""
-        key = self.replay.key(question)
+        """Answer from the log, or else from the model. Threads with the same question wait for one reply."""
         with self._pace:
-            same_question = self._asking.setdefault(key, threading.Lock())
+            same_question = self._asking.setdefault(self.replay.key(question), threading.Lock())
         with same_question, self._slots:
             if answer := self._logged(question):
-                self._reused.add(key)
                 return answer
-            if self._is_dry:
-                self._unsent[key] = question.tokens
-                return Answer(None, None, PaperError("dry_run", "not sent"))
             with self._first:
                 # The first goes alone, and so finds a bad key, or an unlisted price, with one request.
                 if not self.sent or not self.costs.has_replies:
@@ -195,16 +158,18 @@ class Session:
             return self._ask_or_stop(question)
 
     def estimate(self) -> Record:
-        """What the questions that a dry run or a rehearsal has given to `ask` would cost."""
-        prompts = list(self._unsent.values())
-        return (
-            {"model": self.client.model, "calls": len(prompts), "logged_calls": len(self._reused)}
-            | {"input_tokens": sum(prompts), "cost": self.costs.expected(prompts) if self.costs.are_known else None}
-            | {"spent": self.budget.spent, "log": str(self.journal.path)}
-        )
+        """Estimate the calls and dollars of the planned questions."""
+        prompts, earlier = list(self._unsent.values()), self.budget.earlier
+        estimate: Record = {"model": self.name, "calls": len(prompts), "logged_calls": len(self._reused)}
+        estimate |= {
+            "input_tokens": sum(prompts),
+            "cost": self.costs.expected(prompts) if self.costs.are_known else None,
+        }
+        unconfirmed = {"unconfirmed": earlier.unconfirmed} if earlier.unconfirmed else {}
+        return estimate | {"spent": earlier.billed, **unconfirmed, "log": str(self.journal.path)}
 
     def _ask_or_stop(self, question: Question) -> Answer:
-        """What would make every question fail stops them all, with the first such error."""
+        """Ask the model. A fault that would fail every question stops all threads, with the first such error."""
         try:
             answer = self._ask(question)
             if not answer.error:
@@ -213,7 +178,7 @@ class Session:
                 self._failures_in_a_row += 1
                 if self._failures_in_a_row >= _FAILURES_IN_A_ROW:
                     raise PsError(
-                        f"stopped after {_FAILURES_IN_A_ROW} failures in a row of {self.client.model}. The last: {answer.error}."
+                        f"stopped after {_FAILURES_IN_A_ROW} failures in a row of {self.name}. The last: {answer.error}."
                     )
         except OverBudgetError:
             raise
@@ -221,39 +186,42 @@ class Session:
             self._fatal = self._fatal or error
             self._stop.set()
             raise self._fatal from None
-        step(f"Asking {self.client.model}", next(self._answered), self.expected_calls)
+        step(f"Asking {self.name}", next(self._answered), self.expected_calls)
         return answer
 
     def _ask(self, question: Question) -> Answer:
-        attempts = ATTEMPTS + (
-            self.replay.paid_replies(self.replay.key(question)) if self._settings.retry_failed else 0
-        )
-        faults = 0
-        started = time.monotonic()
+        attempts = ATTEMPTS + (self.replay.paid_replies(self.replay.key(question)) if self._chat.retry_failed else 0)
+        attempt = partial(self._attempt, question, time.monotonic())
         while (answer := self.replay.answer(question, attempts)) is None:
-            reply = self._send(question)
-            if reply.outcome == Outcome.STOP:
-                remedy = self._remedy(reply)
-                raise PsError(f"{reply.problem}. {remedy}, and run the same command again: nothing paid for is lost.")
-            if question.images and reply.rejects_images:
-                raise PsError(
-                    f"{self.client.model} takes no images ({reply.problem}). Use `view='text'`, or a vision model."
-                )
+            try:
+                reply = retries.retry(attempt, FAULT_RETRIES, self._back_off)
+            except retries.GaveUpError as error:
+                return self._failure("unavailable", str(error.fault), error.fault.status)
             if reply.is_over_context:
                 message = f"the prompt, of about {question.tokens:,} tokens, is over the context ({reply.problem})"
                 return Answer(None, None, PaperError("over_context", f"{message}; use a model with a longer one"))
-            if reply.is_loading and time.monotonic() - started < LONGEST_WAIT:
-                self._stop.wait(min(FIRST_WAIT + (time.monotonic() - started) / 4, _LONGEST_LOADING_WAIT))
-                continue
-            faults += reply.outcome == Outcome.RETRY
-            if reply.outcome == Outcome.REFUSED or faults > FAULT_RETRIES:
-                if not self.costs.has_replies and (reply.status in (None, 404) or _UNKNOWN_MODEL.search(reply.problem)):
-                    raise PsError(f"{reply.problem.rstrip('.')}. Check the model's name and `base_url=`.")
-                code = "refused" if reply.outcome == Outcome.REFUSED else "unavailable"
-                return Answer(None, None, PaperError(code, f"{reply.problem}; the same command will try it again"))
-            if reply.outcome == Outcome.RETRY:
-                self._back_off(reply, faults)
+            if reply.outcome == Outcome.REFUSED:
+                return self._failure("refused", reply.problem, reply.status)
         return answer
+
+    def _attempt(self, question: Question, started: float) -> Reply:
+        """Send a question, once the server has loaded its model. Raise for a passing fault, or one that ends the run."""
+        while (reply := self._send(question)).is_loading and (waited := time.monotonic() - started) < LONGEST_WAIT:
+            self._stop.wait(min(retries.FIRST_WAIT + waited / 4, _LONGEST_LOADING_WAIT))
+        if reply.outcome == Outcome.STOP:
+            remedy = self._remedy(reply)
+            raise PsError(f"{reply.problem}. {remedy}, and run the same command again: nothing paid for is lost.")
+        if question.images and reply.rejects_images:
+            raise PsError(f"{self.name} takes no images ({reply.problem}). Use `view='text'`, or a vision model.")
+        if reply.outcome == Outcome.RETRY:
+            raise retries.TransientError(reply.problem, reply.retry_after or 0, reply.status)
+        return reply
+
+    def _failure(self, code: str, problem: str, status: int | None) -> Answer:
+        """Fail one question, or stop the run if the model or its server seems not to exist."""
+        if not self.costs.has_replies and (status in (None, 404) or _UNKNOWN_MODEL.search(problem)):
+            raise PsError(f"{problem.rstrip('.')}. Check the model's name and `base_url=`.")
+        return Answer(None, None, PaperError(code, f"{problem}; the same command will try it again"))
 
     def _remedy(self, reply: Reply) -> str:
         if reply.status != 401:
@@ -262,28 +230,23 @@ class Session:
             return f"Check {self.client.key_name}"
         return "No key was sent: name the variable that holds this server's key with `key_env=`"
 
-    def _back_off(self, reply: Reply, faults: int) -> None:
-        wait = (
-            FIRST_WAIT * 2 ** (faults - 1) * random.uniform(1, 1.5) if reply.retry_after is None else reply.retry_after
-        )
-        if wait > LONGEST_WAIT:
+    def _back_off(self, seconds: float, fault: retries.TransientError) -> None:
+        if fault.pause > LONGEST_WAIT:
             raise PsError(
-                f"{reply.problem}. The server asks for a wait of {wait / 60:.0f} minutes: run this again then."
+                f"{fault}. The server asks for a wait of {fault.pause / 60:.0f} minutes: run this again then."
             )
-        if reply.status == 429 or reply.retry_after is not None:
-            with self._pace:  # the limit is on all of us
-                self._next_send = max(self._next_send, time.monotonic() + wait)
+        if fault.status == 429 or fault.pause:
+            with self._pace:  # a rate limit holds for every thread
+                self._next_send = max(self._next_send, time.monotonic() + seconds)
         else:
-            self._stop.wait(wait)
+            self._stop.wait(seconds)
 
     def _wait_for_turn(self) -> None:
         while not self._stop.is_set():
             with self._pace:
                 wait = self._next_send - time.monotonic()
                 if wait <= 0:
-                    self._next_send = time.monotonic() + (
-                        60 / self._settings.per_minute if self._settings.per_minute else 0
-                    )
+                    self._next_send = time.monotonic() + (60 / self._chat.rate if self._chat.rate else 0)
                     return
             self._stop.wait(wait)
 
@@ -291,41 +254,72 @@ class Session:
         needs_costs = self.client.may_charge or not self.budget.is_default
         if needs_costs and self.costs.has_replies and not self.costs.are_known:
             raise PsError(
-                f"the server gives neither a price nor a cost for {self.client.model}, so the cap cannot be kept. "
+                f"the server gives neither a price nor a cost for {self.name}, so the cap cannot be kept. "
                 "Give `price=(IN, OUT)`, with zeros if it is free. Nothing paid for is lost."
             )
-        limits = (question.tokens, self._settings.max_reply_tokens)
-        if (
-            not self.costs.has_replies
-            and not self.costs.are_known
-            and needs_costs
-            and self.budget.spent >= self.budget.cap
-        ):
+        limits = (question.tokens, self._chat.max_reply_tokens)
+        if needs_costs and not self.costs.are_known and self.budget.left <= 0:
             raise self.budget.refusal(0)
-        reserved, charged = self.budget.reserve(self.costs.worst(*limits), self.costs.least_useful(*limits)), 0.0
+        reserved, spent = self.budget.reserve(self.costs.worst(*limits), self.costs.least_useful(*limits)), Spent()
         try:
-            max_tokens = self.costs.affordable_tokens(question.tokens, reserved, self._settings.max_reply_tokens)
+            max_tokens = self.costs.affordable_tokens(question.tokens, reserved, self._chat.max_reply_tokens)
             self._wait_for_turn()
             if self._stop.is_set():
                 raise PsError("stopped.")
-            request: Record = {
-                "request": os.urandom(8).hex(),
-                "key": self.replay.key(question),
-                "server": self.client.server,
-            }
-            request |= {"model": self.client.model, "batch": question.label, "limits": [question.tokens, max_tokens]}
+            key = self.replay.key(question)
+            request: Record = {"request": os.urandom(8).hex(), "key": key, "server": self.client.server}
+            request |= {"model": self.name, "batch": question.label, "limits": [question.tokens, max_tokens]}
             self.journal.add({"type": "sent", **request, "charged": reserved})
             self.sent += 1
-            seed = int(request["key"][:7], 16) + self.replay.paid_replies(request["key"])
-            sampling = None if question.temperature is None else Sampling(question.temperature, seed)
-            reply = self.client.send(question.messages, question.schema, max_tokens, question.grammar, sampling)
+            spent = Spent(unconfirmed=reserved)
+            reply = self.client.send(question, max_tokens, int(key[:7], 16) + self.replay.paid_replies(key))
             entry = {"type": "reply", **request, **asdict(reply), "time": round(time.time())}
-            entry["reply_limit"] = self._settings.max_reply_tokens
+            entry["reply_limit"] = self._chat.max_reply_tokens
             entry["cost"] = self.costs.of_tokens(entry) if reply.cost is None else reply.cost
-            entry["charged"] = charged = reserved * reply.may_be_billed if entry["cost"] is None else entry["cost"]
+            entry["charged"] = reserved * reply.may_be_billed if entry["cost"] is None else entry["cost"]
+            spent = self.costs.spent_on(entry)
             self.replay.observe(entry)
             self.journal.add(entry)
             self.costs.observe(entry)
             return reply
         finally:
-            self.budget.settle(reserved, charged)
+            self.budget.settle(reserved, spent)
+
+
+def _open_client(chat: Chat) -> Client:
+    if chat.name.startswith(AGENT):
+        raise ArgumentError("an agent can score or revise a paper. This needs a chat model.")
+    if not chat.name.strip():
+        raise PsError("the model has no name. Give one such as deepseek/deepseek-v4-pro.")
+    reasoning = "off" if chat.reasoning == "none" else chat.reasoning
+    if is_model_file(str(chat.model), chat.base_url):
+        return LocalClient(Path(chat.model), reasoning)
+    return ChatClient(chat.name, chat.base_url, reasoning, chat.reply_timeout, chat.key_env)
+
+
+@contextmanager
+def open_sessions(chats: Sequence[Chat], log_name: str = "chat", usual_reply: int = 40) -> Iterator[dict[str, Session]]:
+    """Open the models by their names, under the first one's cap. End by logging what was spent.
+
+    `log_name` names the default log. `usual_reply` guesses a reply's tokens without reasoning, until there are replies.
+    """
+    budget, dry_run = Budget(chats[0].max_cost, chats[0].max_run_cost), chats[0].dry_run
+    journals: dict[Path, Journal] = {}
+    sessions = {}
+    # A caller who stops reading early is told the cost too.
+    with ExitStack() as stack, suppress(GeneratorExit):
+        distinct = {chat.name: chat for chat in chats}.values()
+        for chat, client in [(chat, stack.enter_context(closing(_open_client(chat)))) for chat in distinct]:
+            if (path := Path(chat.log or default_log(log_name))) not in journals:
+                journals[path] = stack.enter_context(open_journal(path, dry_run=dry_run))
+            sessions[chat.name] = stack.enter_context(
+                closing(Session(client, journals[path], budget, chat, usual_reply))
+            )
+        budget.read_logs(with_list_prices=dry_run)
+        yield sessions
+    if not dry_run:
+        sent = sum(session.sent for session in sessions.values())
+        now = f" for {budget.this_run}" if budget.this_run != Spent() else ""
+        total = f"; {budget.earlier + budget.this_run} spent over all runs" if budget.earlier != Spent() else ""
+        logs = " and ".join(map(str, journals))
+        log.info(f"{sent:,} {'request' if sent == 1 else 'requests'} sent{now}{total}. The log is {logs}")

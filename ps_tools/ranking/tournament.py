@@ -1,4 +1,4 @@
-"""What ps-judge does: rounds of batches before one judge."""
+"""Run rounds of batches before a judge, as ps-judge does."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,10 +9,9 @@ import numpy as np
 
 from ps_tools.errors import PaperError, PsError
 from ps_tools.llm.budget import OverBudgetError
-from ps_tools.llm.questions import Question
 from ps_tools.llm.session import Session
 from ps_tools.progress import log
-from ps_tools.ranking.batches import Batch, judge_batches
+from ps_tools.ranking.batches import judge_batches
 from ps_tools.ranking.core.plackett_luce import Orderings, find_mode
 from ps_tools.ranking.core.posterior import percentiles
 from ps_tools.ranking.core.prior import MEDIAN_SD
@@ -20,7 +19,7 @@ from ps_tools.ranking.core.sampling import rough_standing
 from ps_tools.ranking.core.schedules import Batches, Schedule, joining_round, random_round
 from ps_tools.ranking.ledger import Ledger, Round
 from ps_tools.ranking.rubric import Entrant
-from ps_tools.records.fields import Record, fail
+from ps_tools.records.fields import Record, fail, without
 from ps_tools.stats import Floats
 
 _LEAST_ROUNDS_TO_STOP = 3
@@ -36,7 +35,7 @@ class Rules:
 
 
 def play(tournaments: Sequence["Tournament"]) -> Iterator[Record]:
-    """Several judges' orderings, a round at a time, so that a cap leaves none of them far behind."""
+    """Yield several judges' orderings, a round at a time, so that a cap leaves none of them far behind."""
     tournaments[0].session.budget.forecast = lambda: [tournament.estimate() for tournament in tournaments]
     for rounds in zip_longest(*(tournament.rounds() for tournament in tournaments), fillvalue=[]):
         yield from chain.from_iterable(rounds)
@@ -52,19 +51,16 @@ class Tournament:
         self._is_over = False
 
     def _logged_round(self, number: int) -> Round:
-        """A random round that is paid for stands in for an adaptive one that is not planned yet."""
+        """Read a round from the log. A paid random round stands in for an adaptive one that is not planned yet."""
         kind = self._rules.schedule.in_round(number)
         if not self._ledger.has(number, kind) and self._ledger.has(number, "random"):
             paid = self._ledger.round(number, "random")
-            if not self._missing(paid.batches):
+            if not self.session.unanswered([batch.question() for batch in paid.batches]):
                 return paid
         return self._ledger.round(number, kind)
 
-    def _missing(self, batches: Sequence[Batch]) -> list[Question]:
-        return self.session.unanswered([batch.question() for batch in batches])
-
     def _new_groups(self, logged: Round, standing: Callable[[], tuple[Floats, Floats]]) -> Batches:
-        """For the papers that the logged batches leave waiting."""
+        """Deal the papers that the logged batches leave waiting into new batches."""
         size, number, seed = len(self._papers), logged.number, self._rules.seed
         late = logged.waiting if len(logged.waiting) < size else []
         if not logged.waiting:
@@ -76,42 +72,36 @@ class Tournament:
         return random_round(size, number, seed)
 
     def estimate(self) -> Record:
-        """What a run would send and cost, without sending anything."""
+        """Estimate what a run would send and cost, without sending anything."""
         session, size = self.session, len(self._papers)
-        calls, logged_calls, tokens, fitting, dollars = 0, 0, 0, 0, 0.0
+        shrunk, fitting, dollars = 0, 0, 0.0
         for number in range(0 if self._is_over else self._rules.rounds):
             logged = self._logged_round(number)
             # An adaptive round that is not planned yet costs what any other of its size does.
             groups = self._new_groups(logged, lambda: (np.zeros(size), np.ones(size)))
-            batches = logged.batches + self._ledger.batches_of(logged, groups)
-            missing = self._missing(batches)
-            calls += len(missing)
-            logged_calls += len(batches) + len(logged.shrunk) - len(missing)
-            tokens += sum(question.tokens for question in missing)
+            questions = [batch.question() for batch in logged.batches + self._ledger.batches_of(logged, groups)]
+            missing = [question for question in questions if not session.plan(question)]
+            shrunk += len(logged.shrunk)
             if fitting == number and (not missing or session.budget.has_room(dollars + session.room_needed(missing))):
                 fitting += 1
             dollars += session.expected_cost(missing)
-        session.expected_calls = calls + logged_calls
+        estimate = without(session.estimate(), ["model"])
+        estimate["logged_calls"] += shrunk
+        session.expected_calls = estimate["calls"] + estimate["logged_calls"]
         return {
-            "judge": session.client.model,
+            "judge": session.name,
             "papers": size,
             "rounds": self._rules.rounds,
             "rounds_within_cap": fitting,
-            "calls": calls,
-            "logged_calls": logged_calls,
-            "input_tokens": tokens,
-            "cost": dollars if session.costs.are_known else None,
-            "spent": session.budget.spent,
-            "log": str(session.journal.path),
-        }
+        } | estimate
 
     def _standing(self, orderings: Sequence[Record]) -> tuple[Floats, Floats]:
         if not orderings:
             raise PsError("every batch of the random rounds failed, so there is nothing to plan from.")
         places = [each.get("positions") or range(len(each["shown"])) for each in orderings]
         positions = [
-            [own[each["shown"].index(name)] for name in each["ranking"]]
-            for each, own in zip(orderings, places, strict=True)
+            [seats[each["shown"].index(name)] for name in each["ranking"]]
+            for each, seats in zip(orderings, places, strict=True)
         ]
         return rough_standing(Orderings(len(self._papers), self._rankings(orderings), positions), self._rules.seed)
 
@@ -120,7 +110,7 @@ class Tournament:
         return [[number_of[name] for name in each["ranking"]] for each in orderings]
 
     def rounds(self) -> Iterator[list[Record]]:
-        """The orderings, a whole round at a time. If the cap ends them early, the last is an error that says so."""
+        """Yield the orderings, a whole round at a time. If the cap ends them early, the last is an error that says so."""
         rules, stability = self._rules, _Stability(len(self._papers))
         done: list[Record] = []
         for number in range(rules.rounds):
@@ -150,7 +140,7 @@ class Tournament:
 
 
 class _Stability:
-    """Compares orders that are a full round's worth of batches apart, since a small round hardly moves anything."""
+    """Correlate orders that are a full round's worth of batches apart, since a small round hardly moves anything."""
 
     def __init__(self, size: int) -> None:
         self._size, self._appearances = size, 0
