@@ -4,13 +4,12 @@ import json
 import shutil
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-from against_release import unpack_release
+from against_release import installed, unpack_release
 from harness import data_folder, read_jsonl, report
 from playwright.sync_api import sync_playwright
 
@@ -42,7 +41,12 @@ def build(folder: Path) -> None:
     for name, code in (("ours", Path(__file__).parent.parent), ("release", folder / "code")):
         given = [folder / "fused.jsonl", "--papers", folder / "papers.jsonl", "--out-dir", folder / name, "-q"]
         start = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "ps_tools.cli.report", *given], cwd=code, check=True, capture_output=True)
+        subprocess.run(
+            [*installed(code, "ps-report"), *given],
+            cwd=code,
+            check=True,
+            capture_output=True,
+        )
         report(f"seconds to build, {name}", time.perf_counter() - start)
 
 

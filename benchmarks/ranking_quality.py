@@ -14,7 +14,8 @@ from ps_tools.ranking.core.plackett_luce import Orderings, find_mode
 from ps_tools.ranking.core.posterior import percentiles
 from ps_tools.ranking.core.sampling import sample_posterior
 from ps_tools.ranking.core.uncertainty import groups_of, sigmas
-from ps_tools.ranking.ratings import automatic_prior, fit_ratings
+from ps_tools.ranking.fitting import automatic_prior
+from ps_tools.ranking.ratings import fit_ratings
 
 SIZE, REPEATS, NEWCOMERS = 300, 20, 30
 

@@ -17,8 +17,7 @@ _hooks: list[Hook] = []
 def on_progress(hook: Hook) -> Iterator[None]:
     """Follow the progress of all work inside a `with` block.
 
-    Args:
-        hook: Is called, from any thread, with what is being done, the steps done, and their total or None.
+    The hook is called, from any thread, with what is being done, the steps done, and their total or None.
     """
     _hooks.append(hook)
     try:

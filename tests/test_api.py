@@ -11,6 +11,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+from typing import Annotated
 
 import click
 import numpy as np
@@ -20,15 +21,13 @@ import simulated
 from running import EXAMPLE, ROOT, run, save
 
 import ps_tools as ps
+from ps_tools.cli.contract import command
 from ps_tools.cli.messages import with_flags
-from ps_tools.cli.reference import all_commands
 from ps_tools.models.card import plain_card
+from ps_tools.options.declaring import Option, checked
+from ps_tools.options.values import count
 
 FUNCTIONS = [name for name in ps.__all__ if inspect.isfunction(getattr(ps, name))]
-OF_COMMAND = {
-    **{"audit": "audit_papers", "eval": "evaluate", "newcomer": "rate_newcomers", "pl-fit": "fit_ratings"},
-    **{"report": "write_report", "fetch arxiv-bulk": "fetch_arxiv_bulk"},
-}
 
 
 def abstracts(count=4):
@@ -64,20 +63,39 @@ def test_a_docstring_says_what_each_argument_is(name):
     assert sorted(described) == sorted(inspect.signature(function).parameters.keys() - {"self"})
 
 
-def test_each_option_is_an_argument_with_the_default_that_its_help_shows():
-    of_the_command_line = {"list_models", "fit", "summary", "no_pdf", "source", "example"}
-    shared = {"inputs", "output", "output_format", "fields", "sort", "top", "columns", "root", "max_errors", "seed"}
-    for group in all_commands():
-        for command in group.commands.values() if isinstance(group, click.Group) else [group]:
-            name = command.name.removeprefix("ps-")
-            functions = [ps.Chat, ps.fit_calibration, ps.fetch_category, ps.load_model]
-            functions.append(getattr(ps, OF_COMMAND.get(name, name.replace(" ", "_"))))
-            arguments = {key: own for each in functions for key, own in inspect.signature(each).parameters.items()}
-            for option in command.params:
-                if option.name not in of_the_command_line | shared | {"quiet", "version"}:
-                    default, shown = arguments[option.name].default, option.to_info_dict()["default"]
-                    if default not in (None, (), inspect.Parameter.empty) and isinstance(shown, str | int | float):
-                        assert str(shown) == str(default), (name, option.name)
+def test_one_declaration_gives_the_flag_the_check_and_the_help():
+    @checked
+    def water(plants: Annotated[int, Option("How many plants.", count(1, 9), group="Garden")] = 3):
+        return plants
+
+    main = command("ps-water", water, examples=["ps-water --plants 2"], operands="")(lambda run, **given: None)
+    (flag,) = (each for each in main.params if each.name == "plants")
+    assert main.make_context("ps-water", ["--plants", "4"]).params["plants"] == 4
+    with pytest.raises(click.BadParameter, match="at most 9"):
+        main.make_context("ps-water", ["--plants", "10"])
+    with pytest.raises(ps.ArgumentError, match="at most 9"):
+        water(10)
+    shown = main.get_help(click.Context(main))
+    assert shown.index("Examples:") < shown.index("Garden:") < shown.index(flag.help) < shown.index("Input and output:")
+    assert flag.help == "How many plants. By default, 3." and "plants: How many plants." in water.__doc__
+
+
+def test_a_shell_completes_flags_and_choices():
+    for typed, expected in (("ps-score --cal", "--calibrate"), ("ps-score --view pag", "pages")):
+        words = {"_PS_SCORE_COMPLETE": "bash_complete", "COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
+        assert f"plain,{expected}" in run("ps-score", env=words | {"PYTHONUTF8": "1"}).stdout.splitlines()
+
+
+def test_importing_a_module_starts_nothing():
+    script = """
+import gc, importlib, pkgutil, subprocess, sys, threading
+sys.argv, subprocess.Popen.__init__, before = ["ps-render", "a.pdf"], None, gc.get_threshold()
+import ps_tools.cli
+for module in pkgutil.walk_packages(ps_tools.cli.__path__, "ps_tools.cli."):
+    importlib.import_module(module.name)
+print(threading.active_count(), gc.get_threshold() == before)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1", "True"]
 
 
 def test_every_form_of_input_gives_the_commands_result(tmp_path):

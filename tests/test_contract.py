@@ -326,7 +326,7 @@ import os
 from ps_tools.cli.contract import command
 from ps_tools.cli.tables.drawing import plain_table
 
-@command("ps-noisy", examples=[], papers=False)
+@command("ps-noisy", examples=[])
 def main(run):
     print("from Python")
     os.write(1, b"from C")

@@ -7,12 +7,25 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 from ps_tools.api import judging
 from ps_tools.api.chatting import as_chats
 from ps_tools.errors import ArgumentError, PsError
 from ps_tools.llm.chat import Chat
+from ps_tools.options.declaring import (
+    Option,
+    as_list,
+)
+from ps_tools.options.shared import (
+    MirrorUrl,
+    Retriever,
+    Seed,
+)
+from ps_tools.options.values import (
+    Paths,
+    count,
+)
 from ps_tools.progress import alert, log
 from ps_tools.records.fields import Record, has_failed, lookup, without
 from ps_tools.records.inputs import read_input
@@ -31,33 +44,34 @@ _TRIES = 3
 
 @gives_records
 def digest(
-    categories: str | Iterable[str],
-    judge: str | Chat | Sequence[str | Chat],
-    out_dir: str | Path,
+    categories: Annotated[
+        str | Iterable[str],
+        Option("An arXiv category, such as cs.LG.", metavar="C", repeatable=True, flags=["--category"]),
+    ],
+    judge: Annotated[
+        str | Chat | Sequence[str | Chat],
+        Option("The chat model that orders the papers.", metavar="NAME", repeatable=True),
+    ],
+    out_dir: Annotated[str | Path, Option("The digest's folder. Its pages are in `site`.", Paths.NEW_FOLDER)],
     *,
-    interests: str | Path | Sequence[str | Path] = (),
-    retriever: str = "bm25",
-    per_day: int = 40,
-    incumbents: int = 120,
-    top: int = 10,
-    arxiv_url: str | None = None,
-    seed: int = 42,
+    interests: Annotated[
+        str | Path | Sequence[str | Path],
+        Option(
+            "What you want to read: a sentence, a text file with one on each line, or a file of example papers.",
+            metavar="TEXT|FILE",
+            repeatable=True,
+        ),
+    ] = (),
+    retriever: Retriever = "bm25",
+    per_day: Annotated[int, Option("With interests, how many of each day's papers are judged.", count())] = 40,
+    incumbents: Annotated[int, Option("The size of the field that the first run freezes.", count(12, 100_000))] = 120,
+    top: Annotated[int, Option("How many papers a digest shows.", count())] = 10,
+    arxiv_url: MirrorUrl = None,
+    seed: Seed = 42,
 ) -> Iterator[Record]:
     """Rate what arXiv has announced since the last call, write the digest, and give its papers, best first.
 
     The first call freezes a field of recent papers, and gives the best of those. A cap applies to each call.
-
-    Args:
-        categories: Such as cs.LG.
-        judge: The chat model that orders the papers, or several.
-        out_dir: The digest's folder. Its pages are in `site`.
-        interests: Sentences, text files with one on each line, or files of example papers.
-        retriever: bm25, or the hub name or folder of a sentence-embedding model.
-        per_day: With `interests`, how many of each day's papers are judged.
-        incumbents: The size of the frozen field.
-        top: How many papers a digest shows.
-        arxiv_url: A mirror or a stand-in, in the place of arXiv.
-        seed: Decides the field and the batches.
     """
     from ps_tools.digests.folder import Folder
     from ps_tools.digests.interests import Interests, queries_of
@@ -66,14 +80,14 @@ def digest(
     from ps_tools.sources.arxiv import category_names
 
     names = category_names(categories)
-    chats = as_chats(*judging.several_judges(judge))
+    chats = as_chats(*as_list(judge))
     if not chats or chats[0].log:
         raise ArgumentError(
             "a digest keeps its own logs, so `log=` is not for it." if chats else "`judge=` names no model."
         )
     caps = [cap for cap in (chats[0].max_cost, chats[0].max_run_cost) if cap is not None]
     chats = [replace(chat, max_cost=None, max_run_cost=min(caps, default=DEFAULT_CAP)) for chat in chats]
-    queries = queries_of([interests] if isinstance(interests, str | Path) else interests)
+    queries = queries_of(as_list(interests))
     folder = Folder(Path(out_dir).expanduser())
     run = _Run(folder, chats, Interests(queries, retriever, per_day), arxiv_url, seed)
     with nullcontext() if chats[0].dry_run else folder.locked():

@@ -1,20 +1,53 @@
 """Scoring papers, and measuring the scores."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from ps_tools.api.chatting import as_chats, log_name, results_or_estimate, worker_for
-from ps_tools.arguments import as_names, refuse
 from ps_tools.errors import ArgumentError
 from ps_tools.llm.chat import Chat
+from ps_tools.options.declaring import (
+    Call,
+    Option,
+    as_names,
+    operand,
+    refuse,
+)
+from ps_tools.options.shared import (
+    LANGUAGE_MODEL,
+    LOCAL_MODEL,
+    BaseRate,
+    CalibrationFile,
+    Compiled,
+    Device,
+    Input,
+    Jobs,
+    Labels,
+    MaxReplyTokens,
+    MaxTokens,
+    Papers,
+    Seed,
+    Threads,
+    Timeout,
+    Transform,
+    View,
+)
+from ps_tools.options.values import (
+    INNER_SHARE,
+    Choice,
+    Pairs,
+    Paths,
+    Range,
+    count,
+)
 from ps_tools.progress import counted
 from ps_tools.records.fields import AGENT, API, Record
 from ps_tools.records.inputs import (
-    Input,
     count_of,
     file_names,
     read_input,
@@ -34,21 +67,26 @@ if TYPE_CHECKING:
     from ps_tools.models.scorer import Scorer
 
 
-def loaded(model: "str | Path | Scorer", **options: Any) -> "Scorer":
-    """`options` are those of `load_model`, and None where they are not given."""
+_CHAT_MODEL = "For a chat model, as api:NAME"
+_COMPARING = "Comparing systems"
+_ASSUMPTIONS = "Assumptions"
+
+
+def as_scorer(model: "str | Path | Scorer", **options: Any) -> "Scorer":
+    """Load a model with these options of `load_model`, unless it is loaded."""
     from ps_tools.models.scorer import Scorer
     from ps_tools.models.scoring import load_scorer
 
     if isinstance(model, Scorer):
-        refuse("load_model, and this model is loaded", **options)
+        refuse("load_model, and this model is loaded", **dict.fromkeys(options, True))
         return model
     if not isinstance(model, str | os.PathLike):
         raise ArgumentError(f"`model=` must be a name, a path or a result of load_model, not {type(model).__name__}.")
-    return load_scorer(model, **{name: value for name, value in options.items() if value is not None})
+    return load_scorer(model, **options)
 
 
 def _calibrations(given: Input, scorer: "Scorer | None" = None) -> list["Calibration"]:
-    """Checked against the model before any paper is scored or paid for."""
+    """Read calibrations, and check them against the model before any paper is scored or paid for."""
     from ps_tools.models.calibration import calibration_for, read_calibrations
 
     calibrations = read_calibrations(read_side(given), ", ".join(file_names(given)) or "`calibration=`")
@@ -60,50 +98,68 @@ def _calibrations(given: Input, scorer: "Scorer | None" = None) -> list["Calibra
 
 @adds_to_records
 def score(
-    papers: Input,
-    model: "str | Path | Scorer | Chat" = "builtin",
+    papers: Papers,
+    model: Annotated[
+        "str | Path | Scorer | Chat",
+        Option(
+            "The model: a name from ps-score --list-models, a hub name, a folder, a .gguf file, api:NAME or agent:COMMAND.",
+            metavar="NAME",
+        ),
+    ] = "builtin",
     *,
-    calibrate: bool = False,
-    calibration: Input | None = None,
-    base_rate: float | None = None,
-    view: str | None = None,
-    max_tokens: int | None = None,
-    max_reply_tokens: int | None = None,
-    device: str | None = None,
-    threads: int | None = None,
-    compiled: bool | None = None,
-    prompt: str | Path | None = None,
-    transform: str | Sequence[str] = (),
-    temperature: float | None = None,
-    examples: Input | None = None,
-    samples: int | None = None,
-    combine: str | None = None,
-    jobs: int | None = None,
-    timeout: float | None = None,
+    calibrate: Annotated[
+        bool, Option("Add `p_calibrated`, the chance of acceptance. A calibration or a base rate implies this.")
+    ] = False,
+    calibration: CalibrationFile = None,
+    base_rate: BaseRate = None,
+    view: View = None,
+    max_tokens: MaxTokens = None,
+    max_reply_tokens: MaxReplyTokens = None,
+    device: Device = None,
+    threads: Threads = None,
+    compiled: Compiled = None,
+    prompt: Annotated[
+        str | Path | None,
+        Option(
+            "iclr or general. For a chat model: rating, boxed, reasoning, structured or pdr, each also with -critical, or a file.",
+            metavar="NAME",
+            group=LANGUAGE_MODEL,
+        ),
+    ] = None,
+    transform: Transform = (),
+    temperature: Annotated[
+        float | None,
+        Option(
+            "The sampling temperature. By default the server's own, or 1 with several samples.",
+            Range(0, 2),
+            group=_CHAT_MODEL,
+        ),
+    ] = None,
+    examples: Annotated[
+        Input | None,
+        Option(
+            "Up to 16 other papers with decisions, which every request shows first.", Paths.RECORDS, group=_CHAT_MODEL
+        ),
+    ] = None,
+    samples: Annotated[
+        int | None, Option("How many replies to draw for each paper.", count(1, 25), group=_CHAT_MODEL)
+    ] = None,
+    combine: Annotated[
+        str | None,
+        Option(
+            "How the samples become one call. By default, majority.",
+            Choice("majority", "meta-review", "pdr"),
+            group=_CHAT_MODEL,
+        ),
+    ] = None,
+    jobs: Jobs = None,
+    timeout: Timeout = None,
 ) -> Iterator[Record]:
-    """Each paper with `log_odds`, `p_accept` and `prediction`, from a model that sees only what is anonymized.
+    """Add `log_odds`, `p_accept` and `prediction` to each paper, from a model that sees only what is anonymized.
 
-    Args:
-        papers: Papers, or records with a `pdf`, `text` or `abstract`.
-        model: As for `load_model`, or its result. A `Chat`, "api:NAME" or "agent:COMMAND" gives no probability.
-        calibrate: Add `p_calibrated`, by the model's own calibration. The next two imply this.
-        calibration: A result of `fit_calibration`, or its file.
-        base_rate: The venue's acceptance rate. By default the calibration's own, which is 0.31 when built in.
-        view: As for `load_model`.
-        max_tokens: As for `load_model`.
-        max_reply_tokens: As for `load_model`.
-        device: As for `load_model`.
-        threads: As for `load_model`.
-        compiled: As for `load_model`.
-        prompt: As for `load_model`. For a chat model, a file or rating, boxed, reasoning, structured or pdr[-critical].
-        transform: As for `load_model`.
-        temperature: For a chat model, as are the next three. By default the server's own, or 1 with several samples.
-        examples: Up to 16 papers with decisions, which every request shows first. None may be among `papers`.
-        samples: How many replies to draw for each paper.
-        combine: How the samples become one call: majority, which is the default, meta-review or pdr.
-        jobs: Papers rendered at a time. By default, one a core.
-        timeout: Seconds after which a paper's rendering fails. By default 120.
+    `model` may also be a result of `load_model`, or a `Chat`. A chat model or an agent gives a rating, and no probability.
     """
+    call = Call(score, locals())
     from ps_tools.models.calibration import calibrate_records
     from ps_tools.models.scoring import score_records
 
@@ -115,23 +171,14 @@ def score(
             return calibrate_records(scored, _calibrations(calibration, scorer), base_rate)
         return calibrate_records(scored, scorer.calibrations(), base_rate) if calibrate or base_rate else scored
 
-    local: dict[str, Any] = {
-        "device": device,
-        "threads": threads,
-        "compiled": compiled,
-        "transform": tuple(as_names(transform)),
-    }
-    asking: dict[str, Any] = {"temperature": temperature, "examples": examples, "samples": samples, "combine": combine}
     if isinstance(model, Chat) or (isinstance(model, str) and model.startswith((API, AGENT))):
-        refuse("a model on this machine", **local)
+        call.refuse("a model on this machine", LOCAL_MODEL)
         (chat,) = as_chats(model)
-        name = str(chat.model).removeprefix(API)
-        chat = replace(chat, model=name, max_reply_tokens=max_reply_tokens or chat.max_reply_tokens)
-        with _asked(chat, view, max_tokens, prompt=prompt, **asking) as (asked, worker):
-            yield from results_or_estimate(scored_by(asked), [worker], chat)
+        with _prompted_scorer(chat, **call.given(LANGUAGE_MODEL, _CHAT_MODEL)) as (scorer, worker):
+            yield from results_or_estimate(scored_by(scorer), [worker], chat)
         return
-    refuse("a chat model, such as api:NAME", **asking)
-    scorer = loaded(model, view=view, max_tokens=max_tokens, max_reply_tokens=max_reply_tokens, prompt=prompt, **local)
+    call.refuse("a chat model, such as api:NAME", _CHAT_MODEL)
+    scorer = as_scorer(model, **call.given(LANGUAGE_MODEL, LOCAL_MODEL))
     # In a pipe, the command before a quick model is the slow one, and shows its own progress.
     if scorer.is_slow or "-" not in file_names(papers):
         yield from counted(scored_by(scorer), "Scoring", count_of(papers))
@@ -140,24 +187,35 @@ def score(
 
 
 @contextmanager
-def _asked(
-    chat: Chat, view: str | None, max_tokens: int | None, **asking: Any
+def _prompted_scorer(
+    chat: Chat,
+    view: str | None = None,
+    max_tokens: int | None = None,
+    max_reply_tokens: int | None = None,
+    prompt: str | Path | None = None,
+    temperature: float | None = None,
+    examples: Input | None = None,
+    samples: int | None = None,
+    combine: str | None = None,
 ) -> Iterator[tuple["Scorer", "Session | Agent"]]:
-    """A chat model or an agent as a scorer. Its prompt and examples are checked before its log is opened."""
+    """Open a chat model or an agent as a scorer. Its prompt and examples are checked before its log is opened."""
     from ps_tools.llm.agent import Agent
     from ps_tools.models.by_agent import AgentScorer
     from ps_tools.models.few_shot import FewShot
     from ps_tools.models.prompted import PromptedScorer, Prompting
     from ps_tools.models.prompts import prompt_named
 
+    name = str(chat.model).removeprefix(API)
+    chat = replace(chat, model=name, max_reply_tokens=max_reply_tokens or chat.max_reply_tokens)
     if chat.name.startswith(AGENT):
-        refuse("a chat model, and not to an agent", max_tokens=max_tokens, **asking)
-    if (samples := asking["samples"] or 1) == 1:
-        refuse("`samples=` above 1", combine=asking["combine"])
-    few_shot = None if asking["examples"] is None else FewShot(read_side(asking["examples"]), view, max_tokens)
-    prompt = prompt_named(asking["prompt"] or "rating")
-    prompting = Prompting(prompt, asking["temperature"], few_shot, samples, asking["combine"] or "majority")
-    with worker_for(chat, log_name("score", chat.model), prompt.reply_tokens) as worker:
+        owner = "a chat model, and not to an agent"
+        refuse(owner, max_tokens=max_tokens, prompt=prompt, temperature=temperature, examples=examples, samples=samples)
+    if (samples or 1) == 1:
+        refuse("`samples=` above 1", combine=combine)
+    few_shot = None if examples is None else FewShot(read_side(examples), view, max_tokens)
+    question = prompt_named(prompt or "rating")
+    prompting = Prompting(question, temperature, few_shot, samples or 1, combine or "majority")
+    with worker_for(chat, log_name("score", chat.model), question.reply_tokens) as worker:
         if isinstance(worker, Agent):
             yield AgentScorer(worker, view), worker
         else:
@@ -166,36 +224,38 @@ def _asked(
 
 @adds_to_records
 def explain(
-    papers: Input,
-    model: "str | Path | Scorer" = "builtin",
+    papers: Papers,
+    model: Annotated[
+        "str | Path | Scorer",
+        Option(
+            "The model: a name from ps-score --list-models, a hub name, a model's folder or a .gguf file.",
+            metavar="NAME",
+        ),
+    ] = "builtin",
     *,
-    calibration: Input | None = None,
-    base_rate: float | None = None,
-    summary: bool = False,
-    view: str | None = None,
-    max_tokens: int | None = None,
-    device: str | None = None,
-    jobs: int | None = None,
-    timeout: float | None = None,
+    calibration: CalibrationFile = None,
+    base_rate: Annotated[
+        float | None,
+        Option(
+            "The venue's acceptance rate. By default that of the paper's earlier score, or else the calibration's own.",
+            INNER_SHARE,
+        ),
+    ] = None,
+    summary: Annotated[
+        bool, Option("Give the medians of each family of sections, in the place of the papers.")
+    ] = False,
+    view: View = None,
+    max_tokens: MaxTokens = None,
+    device: Device = None,
+    jobs: Jobs = None,
+    timeout: Timeout = None,
 ) -> Iterable[Record]:
-    """Each paper with its calibrated score and an `explanation`: what the score is associated with, which is no advice.
-
-    Args:
-        papers: As for `score`.
-        model: As for `load_model`, or its result.
-        calibration: As for `score`.
-        base_rate: As for `score`. By default, that of the record's earlier score.
-        summary: Give the median attention and contribution of each family of sections, in the place of the papers.
-        view: As for `load_model`.
-        max_tokens: As for `load_model`.
-        device: As for `load_model`.
-        jobs: As for `score`.
-        timeout: As for `score`.
-    """
+    """Add to each paper its calibrated score and an `explanation`: what the score is associated with, which is no advice."""
+    call = Call(explain, locals())
     from ps_tools.models.explaining import explain_records, summary_of_explanations
 
     records = read_papers(papers)
-    scorer = loaded(model, view=view, max_tokens=max_tokens, device=device)
+    scorer = as_scorer(model, **call.given(LANGUAGE_MODEL, LOCAL_MODEL))
     calibrations = [] if calibration is None else _calibrations(calibration, scorer)
     explained = explain_records(records, scorer, base_rate, calibrations=calibrations, jobs=jobs, timeout=timeout)
     explained = counted(explained, "Explaining", count_of(papers))
@@ -203,14 +263,13 @@ def explain(
 
 
 @adds_to_records
-def calibrate(scored: Input, calibration: Input | None = None, *, base_rate: float | None = None) -> Iterable[Record]:
-    """Each scored paper with `p_calibrated`, `base_rate` and `confidence`.
-
-    Args:
-        scored: Results of `score`.
-        calibration: A result of `fit_calibration`, or its file. By default, the built-in models' own.
-        base_rate: The venue's acceptance rate. By default, the calibration's own.
-    """
+def calibrate(
+    scored: Annotated[Input, operand("Results of `score`.")],
+    calibration: CalibrationFile = None,
+    *,
+    base_rate: BaseRate = None,
+) -> Iterable[Record]:
+    """Add `p_calibrated`, `base_rate` and `confidence` to each scored paper."""
     from ps_tools.models.calibration import calibrate_records
     from ps_tools.models.card import all_builtin_cards
 
@@ -222,35 +281,78 @@ def calibrate(scored: Input, calibration: Input | None = None, *, base_rate: flo
 
 @gives_records
 def evaluate(
-    scored: Input,
+    scored: Annotated[Input, operand("Scored papers with decisions.")],
     *,
-    score: str | None = None,
-    probability: str | None = None,
-    threshold: float | None = None,
-    labels: Input | None = None,
-    by: str | Sequence[str] = (),
-    against: Input | Mapping[str, Input] | None = None,
-    against_map: Mapping[str, str] | None = None,
-    base_rate: float | None = None,
-    disagreement: float | None = None,
-    resamples: int | None = None,
-    seed: int = 42,
+    score: Annotated[
+        str | None,
+        Option(
+            "The field to rank by, higher meaning accept. By default a review's rating, or else the model's score.",
+            metavar="FIELD",
+        ),
+    ] = None,
+    probability: Annotated[
+        str | None,
+        Option(
+            "The field for ECE and Brier. By default, `p_calibrated` or `p_accept`.",
+            metavar="FIELD",
+            group=_ASSUMPTIONS,
+        ),
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        Option("Call a score accept from this value up, for accuracy.", Range(-math.inf), group=_ASSUMPTIONS),
+    ] = None,
+    labels: Labels = None,
+    by: Annotated[
+        str | Sequence[str], Option("Give one result for each value of this field.", metavar="FIELD", repeatable=True)
+    ] = (),
+    against: Annotated[
+        Input | Mapping[str, Input] | None,
+        Option(
+            "Test whether the input beats these scores of the same papers, and count the flipped calls.",
+            Paths.RECORDS,
+            repeatable=True,
+            group=_COMPARING,
+        ),
+    ] = None,
+    against_map: Annotated[
+        Mapping[str, str] | None,
+        Option(
+            "Read a field of those scores from a column of another name.",
+            Pairs("FIELD=COLUMN"),
+            repeatable=True,
+            group=_COMPARING,
+        ),
+    ] = None,
+    base_rate: Annotated[
+        float | None,
+        Option(
+            "The acceptance rate for `natural_accuracy`. By default the records' own `base_rate`, or 0.31.",
+            INNER_SHARE,
+            group=_ASSUMPTIONS,
+        ),
+    ] = None,
+    disagreement: Annotated[
+        float | None,
+        Option(
+            "How often two committees disagree at the given base rate, or else at 0.26, for the `ceiling`. By default, 0.23.",
+            INNER_SHARE,
+            group=_ASSUMPTIONS,
+        ),
+    ] = None,
+    resamples: Annotated[
+        int | None,
+        Option(
+            "The bootstrap's resamples. By default 2,000, or 10,000 in a comparison.",
+            count(0, 1_000_000),
+            group=_ASSUMPTIONS,
+        ),
+    ] = None,
+    seed: Seed = 42,
 ) -> Iterable[Record]:
-    """One record of figures with 95% intervals for each group: accuracy, AUC, calibration, and agreement with ratings.
+    """Measure accuracy, AUC, calibration and agreement with ratings, and give one record with 95% intervals for each group.
 
-    Args:
-        scored: Scored papers with decisions.
-        score: The field to rank by, higher meaning accept. By default a review's rating, or else the model's score.
-        probability: The field for ECE and Brier. By default `p_calibrated` or `p_accept`.
-        threshold: Call a score accept from this value up, for accuracy.
-        labels: Records that give the decision, rating, year and venue, by id.
-        by: Fields that part the papers into groups.
-        against: Other systems' scores of the same papers, to test against: one, a list, or a dict by name.
-        against_map: The columns of those files, as in {"predicted_rating": "Rating", "prediction": "Decision"}.
-        base_rate: The acceptance rate for `natural_accuracy`. By default the records' own, or 0.31.
-        disagreement: How often two committees disagree, for the `ceiling`: at `base_rate`, or else 0.26. By default 0.23.
-        resamples: For the bootstrap. By default 2,000, or 10,000 with `against`.
-        seed: Decides all randomness.
+    `against` may also be a dict from each system's name to its scores.
     """
     from ps_tools.evaluation import DEFAULT_SCORES, Evaluation, evaluate_records
 

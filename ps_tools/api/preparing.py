@@ -3,47 +3,80 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Annotated
 
 from ps_tools.api.chatting import as_chats, log_name
-from ps_tools.arguments import Range, as_names, refuse, require
 from ps_tools.errors import ArgumentError
 from ps_tools.llm.chat import Chat
+from ps_tools.options.declaring import (
+    Call,
+    Option,
+    as_names,
+    operand,
+    refuse,
+)
+from ps_tools.options.shared import (
+    ClusterAddress,
+    Input,
+    Jobs,
+    Labels,
+    OutDir,
+    Papers,
+    Seed,
+    Timeout,
+)
+from ps_tools.options.values import (
+    NOT_NEGATIVE,
+    Choice,
+    Numbers,
+    Paths,
+    Range,
+    count,
+)
 from ps_tools.progress import counted
 from ps_tools.records.fields import Record
-from ps_tools.records.inputs import Input, count_of, read_input, read_labelled, read_papers, read_side, with_labels
+from ps_tools.records.inputs import count_of, read_input, read_labelled, read_papers, read_side, with_labels
 from ps_tools.records.labels import Skipped
 from ps_tools.records.results import adds_to_records, gives_records
+
+_PDF_READER = "Reading PDFs"
+_RULES = "With --check or --submission"
+_SELECTING = "Writing one split"
+_TRAINING_SET = "Narrowing the training split"
+_MEMORY = "Auditing a chat model's memory"
+_SPLITS = "TRAIN,VALIDATION,TEST"
 
 
 @adds_to_records
 def render(
-    papers: Input,
+    papers: Papers,
     *,
-    view: str | Sequence[str] = "text",
-    preview: bool = False,
-    out_dir: str | Path | None = None,
-    engine: str = "pymupdf",
-    tier: str | None = None,
-    jobs: int | None = None,
-    timeout: float | None = None,
-    cluster: str | None = None,
+    view: Annotated[
+        str | Sequence[str],
+        Option(
+            "Make markdown, one image for each page, or ten pages on one sheet. The text is always made.",
+            Choice("text", "pages", "panel"),
+            repeatable=True,
+        ),
+    ] = "text",
+    preview: Annotated[bool, Option("Also draw the removed regions over the original pages, for people.")] = False,
+    out_dir: OutDir = None,
+    engine: Annotated[str, Option("What reads a PDF.", Choice("pymupdf", "mineru"), group=_PDF_READER)] = "pymupdf",
+    tier: Annotated[
+        str | None,
+        Option(
+            "MinerU's tier. By default flash; the others download models, and read formulas and scans.",
+            Choice("flash", "basic", "standard", "advanced"),
+            group=_PDF_READER,
+        ),
+    ] = None,
+    jobs: Jobs = None,
+    timeout: Timeout = None,
+    cluster: ClusterAddress = None,
 ) -> Iterable[Record]:
-    """Each paper with its anonymized markdown, in `text`, and any page images.
+    """Add to each paper its anonymized markdown, in `text`, and any page images."""
+    from ps_tools.papers.render import Rendering, render_records
 
-    Args:
-        papers: PDF, markdown, text or LaTeX files, folders of them, or records with a `pdf`, `text` or `source`.
-        view: One or more of text, pages and panel. The text is always made.
-        preview: Also draw the removed regions over the original pages.
-        out_dir: The folder for the images. By default, the user's cache.
-        engine: What reads a PDF: pymupdf or mineru.
-        tier: MinerU's tier: flash, which is the default, basic, standard or advanced.
-        jobs: Papers at a time. By default, one a core.
-        timeout: Seconds after which a paper fails. By default 120, or 1800 with MinerU.
-        cluster: The address or the .json file of a Dask scheduler to hand the papers to.
-    """
-    from ps_tools.papers.render import VIEWS, Rendering, render_records
-
-    require("view", as_names(view), VIEWS)
     if engine != "mineru":
         refuse("`engine='mineru'`", tier=tier)
     rendering = Rendering(as_names(view), preview, Path(out_dir) if out_dir else None, engine, tier or "flash")
@@ -53,32 +86,40 @@ def render(
 
 @adds_to_records
 def anonymize(
-    papers: Input,
+    papers: Papers,
     *,
-    check: bool = False,
-    submission: bool = False,
-    venue: str | Path | None = None,
-    max_pages: int | None = None,
-    waive: str | Sequence[str] = (),
-    out_dir: str | Path | None = None,
-    jobs: int | None = None,
-    timeout: float | None = None,
-    cluster: str | None = None,
+    check: Annotated[
+        bool, Option("Change nothing, and list in `violations` what would break double-blind review or is unfinished.")
+    ] = False,
+    submission: Annotated[
+        bool, Option("Write the whole anonymous PDF and a cleaned LaTeX source, and check them.")
+    ] = False,
+    venue: Annotated[
+        str | Path | None,
+        Option("The venue whose rules hold, such as iclr2026, or a .toml file of rules.", metavar="NAME", group=_RULES),
+    ] = None,
+    max_pages: Annotated[
+        int | None, Option("The most pages of main text. By default, the venue's limit.", count(1, 1000), group=_RULES)
+    ] = None,
+    waive: Annotated[
+        str | Sequence[str],
+        Option(
+            "The id of a finding, or a kind of finding, that is no fault.", metavar="ID", repeatable=True, group=_RULES
+        ),
+    ] = (),
+    out_dir: Annotated[
+        str | Path | None,
+        Option(
+            "The folder for the files that are made. By default the user's cache, or for a submission `submission`.",
+            Paths.NEW_FOLDER,
+        ),
+    ] = None,
+    jobs: Jobs = None,
+    timeout: Timeout = None,
+    cluster: ClusterAddress = None,
 ) -> Iterable[Record]:
-    """Each paper with a truly redacted PDF in `pdf`, and an anonymized text. The input is never changed.
-
-    Args:
-        papers: As for `render`.
-        check: Change nothing, and list in `violations` what would break double-blind review or is unfinished.
-        submission: Write the whole paper, anonymous, and a cleaned LaTeX source. `violations` has what is left in it.
-        venue: For these two: a venue whose rules hold, such as iclr2026, or a .toml file of rules.
-        max_pages: For these two: the most pages of main text.
-        waive: For these two: the ids or kinds of findings that are no fault.
-        out_dir: The folder for the redacted PDFs. By default the user's cache, or for a submission `submission`.
-        jobs: Papers at a time. By default, one a core.
-        timeout: Seconds after which a paper fails. By default 120.
-        cluster: The address or the .json file of a Dask scheduler to hand the papers to.
-    """
+    """Give what may be handed on of each paper: a redacted PDF, anonymized text and its facts. The input is never changed."""
+    call = Call(anonymize, locals())
     from ps_tools.papers.anonymize import anonymize_records, check_records
 
     records = read_papers(papers)
@@ -90,22 +131,29 @@ def anonymize(
         rules: Record = {"venue": venue, "max_pages": max_pages, "waive": as_names(waive)}
         rules["submissions"] = Path(out_dir or "submission") if submission else None
         return counted(check_records(records, jobs=jobs, timeout=timeout, **rules), "Checking", count_of(papers))
-    refuse("`check=True` or `submission=True`", venue=venue, max_pages=max_pages, waive=waive or None)
+    call.refuse("`check=True` or `submission=True`", _RULES)
     folder = Path(out_dir) if out_dir else None
     anonymized = anonymize_records(records, folder, jobs=jobs, timeout=timeout, cluster=cluster)
     return counted(anonymized, "Anonymizing", count_of(papers))
 
 
 @gives_records
-def label(papers: Input, lists: Input, *, jobs: int | None = None, timeout: float | None = None) -> Iterable[Record]:
-    """The arXiv papers that can be given a decision from the lists of accepted papers, each with that decision.
-
-    Args:
-        papers: LaTeX sources, or records with a `title`, `venue` and `year`.
-        lists: One or more results of `fetch_paperlist`, or their files.
-        jobs: Papers at a time. By default, one a core.
-        timeout: Seconds after which a paper fails. By default 120.
-    """
+def label(
+    papers: Annotated[Input, operand("LaTeX sources, or records with a `title`, `venue` and `year`.")],
+    lists: Annotated[
+        Input,
+        Option(
+            "A venue's papers with their decisions, as ps-fetch paperlist gives them.",
+            Paths.RECORDS,
+            repeatable=True,
+            flags=["--list"],
+        ),
+    ],
+    *,
+    jobs: Jobs = None,
+    timeout: Timeout = None,
+) -> Iterable[Record]:
+    """Give arXiv papers their decisions from the lists of accepted papers. Leave out those that can be given none."""
     from ps_tools.sources.labelling import Lists, label_records
 
     known = Lists(read_side(lists))
@@ -114,46 +162,74 @@ def label(papers: Input, lists: Input, *, jobs: int | None = None, timeout: floa
 
 @gives_records
 def split(
-    papers: Input,
+    papers: Annotated[Input, operand("Records with decisions.")],
     *,
-    ratios: Sequence[float] | None = None,
-    balance_by: str | Sequence[str] | None = None,
-    only: str | None = None,
-    natural: bool = False,
-    sample: float | None = None,
-    train_share: float | None = None,
-    train_years: int | str | Sequence[int] = (),
-    test_years: int | str | Sequence[int] = (),
-    rating_agreeing: bool = False,
-    min_per_class: Sequence[int] = (0, 0, 0),
-    labels: Input | None = None,
-    seed: int = 42,
+    ratios: Annotated[
+        Sequence[float] | None,
+        Option(
+            "The sizes of train, validation and test. By default, 85,5,10.",
+            Numbers((NOT_NEGATIVE,) * 3, _SPLITS, "85,5,10"),
+        ),
+    ] = None,
+    balance_by: Annotated[
+        str | Sequence[str] | None,
+        Option(
+            "Stratify and balance within these fields, or with none over all papers. By default, year.",
+            metavar="FIELD,...",
+        ),
+    ] = None,
+    only: Annotated[
+        str | None, Option("Give only this split, balanced.", Choice("train", "validation", "test"), group=_SELECTING)
+    ] = None,
+    natural: Annotated[
+        bool, Option("Keep that split's surplus, and so the natural acceptance rate.", group=_SELECTING)
+    ] = False,
+    sample: Annotated[
+        float | None,
+        Option(
+            "First take this share of each stratum. Alone, it only samples, and needs no decisions.",
+            Range(0, 1, low_open=True),
+        ),
+    ] = None,
+    train_share: Annotated[
+        float | None,
+        Option(
+            "Keep this share of the training split. A smaller share lies within a larger one.",
+            Range(0, 1, low_open=True),
+            group=_TRAINING_SET,
+        ),
+    ] = None,
+    train_years: Annotated[
+        int | str | Sequence[int],
+        Option("Train and validate on these years alone, as in 2020-2023,2025.", metavar="YEARS", group=_TRAINING_SET),
+    ] = (),
+    test_years: Annotated[
+        int | str | Sequence[int], Option("Test on these years alone.", metavar="YEARS", group=_TRAINING_SET)
+    ] = (),
+    rating_agreeing: Annotated[
+        bool,
+        Option(
+            "Train only on accepts in their year's top 40% by rating, and rejects in its bottom 40%.",
+            group=_TRAINING_SET,
+        ),
+    ] = False,
+    min_per_class: Annotated[
+        Sequence[int],
+        Option(
+            "Stop unless the three splits have this many accepts, and as many rejects.",
+            Numbers((count(0),) * 3, _SPLITS, "10,10,1"),
+        ),
+    ] = (0, 0, 0),
+    labels: Labels = None,
+    seed: Seed = 42,
 ) -> Iterable[Record]:
-    """Each paper with its `split`, and `surplus` if balancing leaves it out. The input's order does not matter.
-
-    Args:
-        papers: Records with decisions.
-        ratios: Of train, validation and test. By default 85, 5 and 10.
-        balance_by: The fields within which to stratify and balance. By default year; "none" is over all papers.
-        only: Give only this split, balanced: train, validation or test.
-        natural: With `only`, keep the surplus, and so the natural acceptance rate.
-        sample: First take this share of each year. Alone, it only samples, and needs no decisions.
-        train_share: Keep this share of the training split alone. A smaller share lies within a larger one.
-        train_years: Train and validate on these years alone: a list, or a text such as "2020-2023,2025".
-        test_years: Test on these years alone.
-        rating_agreeing: Train only on accepts in their year's top 40% by rating, and rejects in its bottom 40%.
-        min_per_class: Stop unless train, validation and test have this many accepts, and as many rejects.
-        labels: Records that give the decision, rating, year and venue, by id.
-        seed: Decides all randomness.
-    """
+    """Add to each paper its `split`, and `surplus` if balancing leaves it out. The input's order does not matter."""
     from ps_tools.splitting import Splitting, split_records
 
     if not only:
         refuse("`only=`", natural=natural)
-    if ratios is not None and not (_are_three("ratios", ratios, Range(0)) and any(ratios)):
-        raise ArgumentError("`ratios=` gives train, validation and test, as in `ratios=(85, 5, 10)`.")
-    if not _are_three("min_per_class", min_per_class, Range(0, whole=True)):
-        raise ArgumentError("`min_per_class=` gives train, validation and test, as in `min_per_class=(10, 10, 1)`.")
+    if ratios is not None and not any(ratios):
+        raise ArgumentError("`ratios=` gives no paper to any split.")
     years = (_years("train_years", train_years), _years("test_years", test_years))
     asks_for_splits = train_share or any(years) or only or rating_agreeing or any(min_per_class)
     if ratios is None and (asks_for_splits or sample is None):
@@ -177,40 +253,33 @@ def _years(name: str, given: int | str | Sequence[int]) -> list[int]:
     return years
 
 
-def _are_three(name: str, values: object, allowed: Range) -> bool:
-    if not isinstance(values, list | tuple):
-        return False
-    for value in values:
-        require(name, value, allowed)
-    return len(values) == 3
-
-
 @gives_records
 def audit_papers(
-    papers: Input,
+    papers: Annotated[Input, operand("Papers with decisions.")],
     *,
-    allow: str | Sequence[str] = (),
-    memory: str | Chat | None = None,
-    per_class: int | None = None,
-    by: str | None = None,
-    labels: Input | None = None,
-    seed: int = 42,
-    jobs: int | None = None,
-    timeout: float | None = None,
+    allow: Annotated[
+        str | Sequence[str],
+        Option("Report this signal as `allowed`, and do not fail on it.", metavar="SIGNAL", repeatable=True),
+    ] = (),
+    memory: Annotated[
+        str | Chat | None,
+        Option("Audit this chat model instead: does it remember the papers' outcomes?", metavar="NAME", group=_MEMORY),
+    ] = None,
+    per_class: Annotated[
+        int | None,
+        Option(
+            "How many accepts, and how many rejects, to ask about. By default, 100.", count(1, 100_000), group=_MEMORY
+        ),
+    ] = None,
+    by: Annotated[
+        str | None, Option("Report on each value of this field apart, such as year.", metavar="FIELD", group=_MEMORY)
+    ] = None,
+    labels: Labels = None,
+    seed: Seed = 42,
+    jobs: Jobs = None,
+    timeout: Timeout = None,
 ) -> Iterator[Record]:
-    """One record for each signal that could give the decision away. `leak` says whether it does.
-
-    Args:
-        papers: Papers with decisions.
-        allow: Signals that are reported as `allowed`.
-        memory: Audit this chat model instead: does it remember the papers' outcomes?
-        per_class: With `memory`, the accepts, and the rejects, to ask about. By default 100.
-        by: With `memory`, report on each value of this field apart, such as year.
-        labels: Records that give the decisions, by id.
-        seed: Decides the sample for `memory`.
-        jobs: Papers at a time. By default, one a core.
-        timeout: Seconds after which a paper fails. By default 120.
-    """
+    """Give one record for each signal that could give the decision away. `leak` says whether it does."""
     records = read_labelled(papers, labels, as_names(by), as_names(by))
     skipped = Skipped()
     if memory is None:
@@ -247,13 +316,14 @@ def audit_papers(
 
 
 @gives_records
-def history(project: str | Path, *, last: int = 12) -> Iterable[Record]:
-    """The drafts of a LaTeX project, each as a `source`: its git commits, oldest first, and the uncommitted draft.
-
-    Args:
-        project: A folder that git keeps, or its main .tex file. Nothing in it is changed.
-        last: How many commits.
-    """
+def history(
+    project: Annotated[
+        str | Path, operand("A folder that git keeps, or its main .tex file. Nothing in it is changed.")
+    ],
+    *,
+    last: Annotated[int, Option("How many commits to list.", count(1, 1000))] = 12,
+) -> Iterable[Record]:
+    """List the drafts of a LaTeX project, each as a `source`: its git commits, oldest first, and the uncommitted draft."""
     from ps_tools.papers.history import drafts_of
 
     return drafts_of(Path(project).expanduser(), last)

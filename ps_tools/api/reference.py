@@ -4,8 +4,10 @@ import inspect
 import re
 import sys
 from collections.abc import Callable
+from dataclasses import is_dataclass
 
 import ps_tools as ps
+from ps_tools.options.declaring import meaning, options_of
 
 _SECTIONS = {
     "Papers": "read fetch_openreview fetch_arxiv fetch_category fetch_arxiv_bulk fetch_paperlist fetch_corpus label "
@@ -33,13 +35,13 @@ def _call(name: str, function: Callable[..., object]) -> str:
 def _entry(name: str) -> list[str]:
     owner, _, member = name.partition(".")
     thing = getattr(getattr(ps, owner), member) if member else getattr(ps, owner)
-    about, _, arguments = (inspect.getdoc(thing) or "").partition("\n\nArgs:\n")
+    options = {} if inspect.isclass(thing) and not is_dataclass(thing) else options_of(thing)
     parts = [f"### {name}"]
-    if arguments or not inspect.isclass(thing):
+    if options or not inspect.isclass(thing):
         parts.append(_call(name, thing))
-    parts.append(about)
-    if arguments:
-        rows = ("| `{}` | {} |".format(*line.strip().split(": ", 1)) for line in arguments.splitlines())
+    parts.append(inspect.getdoc(inspect.unwrap(thing)) or "")
+    if options:
+        rows = (f"| `{argument}` | {meaning(declared.option)} |" for argument, declared in options.items())
         parts.append("\n".join(["| Argument | Meaning |", "|---|---|", *rows]))
     return parts
 

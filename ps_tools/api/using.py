@@ -4,61 +4,117 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 from ps_tools.api.chatting import as_chats, log_name, results_or_estimate
-from ps_tools.api.predicting import loaded
-from ps_tools.arguments import SHARE, Range, refuse, require
+from ps_tools.api.predicting import as_scorer
 from ps_tools.errors import ArgumentError, PsError
 from ps_tools.llm.chat import Chat
+from ps_tools.options.declaring import (
+    Option,
+    as_list,
+    operand,
+    refuse,
+)
+from ps_tools.options.shared import (
+    Input,
+    Jobs,
+    MaxTokens,
+    Papers,
+    Seed,
+    Timeout,
+    View,
+)
+from ps_tools.options.values import (
+    INNER_SHARE,
+    SHARE,
+    Choice,
+    Numbers,
+    OrAuto,
+    Paths,
+    count,
+)
 from ps_tools.progress import log
 from ps_tools.records.fields import Record, lookup
-from ps_tools.records.inputs import Input, file_names, read_papers, read_side
+from ps_tools.records.inputs import file_names, read_papers, read_side
 from ps_tools.records.reading import record_suffix
 from ps_tools.records.results import adds_to_records, gives_records
 
 if TYPE_CHECKING:
     from ps_tools.models.scorer import Scorer
 
+_PRIOR = "The chance that the reviewer is told"
+_GRADING = "Measuring reviews"
+_SEARCH = "Searching a corpus"
+_RECALL = "Measuring recall"
+
 
 @adds_to_records
 def review(
-    papers: Input,
-    reviewer: str | Chat | Sequence[str | Chat] | None = None,
+    papers: Papers,
+    reviewer: Annotated[
+        str | Chat | Sequence[str | Chat] | None,
+        Option(
+            "The chat model that reviews, or a .gguf file. The points of several are compared.",
+            metavar="NAME",
+            repeatable=True,
+        ),
+    ] = None,
     *,
-    venue: str | Path | None = None,
-    ask: str | Sequence[str] = (),
-    previous: Input | None = None,
-    protocol: str = "author",
-    model: "str | Path | Scorer | None" = None,
-    base_rate: float | None = None,
-    no_prior: bool = False,
-    grade: bool = False,
-    grader: str | Chat | None = None,
-    view: str | None = None,
-    max_tokens: int | None = None,
-    jobs: int | None = None,
-    timeout: float | None = None,
+    venue: Annotated[
+        str | Path | None,
+        Option("The venue that the paper is for: any name, or a .toml file of its rules.", metavar="NAME"),
+    ] = None,
+    ask: Annotated[
+        str | Sequence[str], Option("A question of your own for the reviewer.", metavar="QUESTION", repeatable=True)
+    ] = (),
+    previous: Annotated[
+        Input | None,
+        Option(
+            "An earlier review, as a .md file or records. Each of its points is marked resolved or still open.",
+            Paths.FILE,
+        ),
+    ] = None,
+    protocol: Annotated[
+        str,
+        Option(
+            "paper is the PaperScorer paper's form, for comparing arms: the main text alone, and always a prior.",
+            Choice("author", "paper"),
+            group=_GRADING,
+        ),
+    ] = "author",
+    model: Annotated[
+        "str | Path | Scorer | None",
+        Option(
+            "A local model whose chance of acceptance the reviewer is told. By default, any score that the record has.",
+            metavar="NAME",
+            group=_PRIOR,
+        ),
+    ] = None,
+    base_rate: Annotated[
+        float | None,
+        Option(
+            "The venue's acceptance rate, for that chance. With no other score, the built-in model gives one.",
+            INNER_SHARE,
+            group=_PRIOR,
+        ),
+    ] = None,
+    no_prior: Annotated[bool, Option("Tell the reviewer no chance, whatever the record has.", group=_PRIOR)] = False,
+    grade: Annotated[bool, Option("Grade each review against the record's `human_reviews`.", group=_GRADING)] = False,
+    grader: Annotated[
+        str | Chat | None,
+        Option(
+            "Grade with this chat model, and not with the reviewer. With no reviewer, it grades existing reviews.",
+            metavar="NAME",
+            group=_GRADING,
+        ),
+    ] = None,
+    view: View = None,
+    max_tokens: MaxTokens = None,
+    jobs: Jobs = None,
+    timeout: Timeout = None,
 ) -> Iterator[Record]:
-    """Each paper with a `review` by a chat model, and in `review_notes` its points, each with a place and a fix.
-
-    Args:
-        papers: As for `score`. The anonymized paper is sent to the server.
-        reviewer: The chat model that writes the reviews, or several, whose points are then compared.
-        venue: The venue that the paper is for: any name, or a .toml file of its rules.
-        ask: Your own questions for the reviewer.
-        previous: An earlier review, as records or as a .md file. Each of its points is marked resolved or open.
-        protocol: author, or paper for the PaperScorer paper's form: the main text alone, and always a prior.
-        model: A local model whose chance of acceptance the reviewer is told. By default, any score that the record has.
-        base_rate: The venue's acceptance rate, for that chance. With no other score, the built-in model gives one.
-        no_prior: Tell the reviewer no chance, whatever the record has.
-        grade: Grade each review against the record's `human_reviews`.
-        grader: The chat model that grades; implies `grade`. By default the reviewer. Alone, it grades existing reviews.
-        view: What the reviewer is shown: text, abstract, pages or panel.
-        max_tokens: The most tokens of a paper that are sent.
-        jobs: Papers rendered at a time. By default, one a core.
-        timeout: Seconds after which a paper's rendering fails. By default 120.
-    """
+    """Add to each paper a `review` by a chat model, and in `review_notes` its points, each with a place and a fix."""
     from ps_tools.llm.session import open_sessions
     from ps_tools.models.calibration import calibrate_records
     from ps_tools.models.scoring import score_records
@@ -68,8 +124,7 @@ def review(
         raise ArgumentError("give `reviewer=`, or `grader=` for reviews that are written.")
     if not reviewer or no_prior:
         refuse("a review that is written with a prior", model=model, base_rate=base_rate)
-    require("protocol", protocol, ("author", "paper"))
-    reviewers = [reviewer] if isinstance(reviewer, str | Path | Chat) else list(reviewer or ())
+    reviewers = as_list(reviewer or ())
     if protocol == "paper" or not reviewer:
         refuse(
             "a review with `protocol='author'`",
@@ -90,7 +145,7 @@ def review(
 
         venue = load_venue(str(venue)).title
     if model:
-        scorer = loaded(model)
+        scorer = as_scorer(model)
         if not scorer.card.calibration.is_fitted:
             log.warning(f"{scorer.card.name} has no calibration, so the prior applies the base rate only.")
         scored = score_records(records, scorer, jobs=jobs, timeout=timeout)
@@ -108,7 +163,7 @@ def review(
         writing = sessions[chats[0].name] if reviewer else None
         grading = sessions[chats[-1].name] if grader else None
         more = [sessions[chat.name] for chat in chats[1 : len(reviewers)]]
-        questions = [question for question in ([ask] if isinstance(ask, str) else ask) if question.strip()]
+        questions = [question for question in as_list(ask) if question.strip()]
         named = str(venue) if venue else None
         reviewing = Reviewing(
             writing, grading, not no_prior, base_rate, view, max_tokens, protocol, more, named, questions, earlier
@@ -133,49 +188,85 @@ def _earlier_reviews(previous: Input | None) -> list[Record]:
 
 @gives_records
 def rerank(
-    candidates: Input,
+    candidates: Annotated[
+        Input,
+        operand("Records with `query`, `id`, `score` and `p_accept`, a TREC run, or with `query` a scored corpus."),
+    ],
     *,
-    weight: float | str = 0.7,
-    papers: Input | None = None,
-    query: str | Sequence[str] = (),
-    queries: Input | None = None,
-    retriever: str | None = None,
-    top: int | None = None,
-    out_dir: str | Path | None = None,
-    qrels: Input | None = None,
-    k: Sequence[int] | None = None,
-    hard: bool = False,
-    write_run: str | Path | None = None,
-    seed: int = 42,
+    weight: Annotated[
+        float | str,
+        Option(
+            "The share of `p_accept` in the blend. auto chooses it on half of the relevance judgements, and measures on the rest.",
+            OrAuto(SHARE),
+        ),
+    ] = 0.7,
+    papers: Annotated[
+        Input | None,
+        Option(
+            "Take `p_accept`, or a rating's percentile divided by 100, from these records, by id.",
+            Paths.RECORDS,
+            repeatable=True,
+        ),
+    ] = None,
+    query: Annotated[
+        str | Sequence[str], Option("Search the input, a scored corpus, for this.", metavar="TEXT", repeatable=True)
+    ] = (),
+    queries: Annotated[
+        Input | None,
+        Option("Search for the `text` of each of these records, named by its `id`.", Paths.RECORDS, group=_SEARCH),
+    ] = None,
+    retriever: Annotated[
+        str | None,
+        Option(
+            "How to search: bm25, which is the default, or the hub name or folder of a sentence-embedding model.",
+            metavar="NAME",
+            group=_SEARCH,
+        ),
+    ] = None,
+    top: Annotated[
+        int | None, Option("How many papers each query of a search retrieves. By default, 200.", count(), group=_SEARCH)
+    ] = None,
+    out_dir: Annotated[
+        str | Path | None,
+        Option("The folder for the search's index. By default, the user's cache.", Paths.NEW_FOLDER, group=_SEARCH),
+    ] = None,
+    qrels: Annotated[
+        Input | None,
+        Option(
+            "Give Recall@K, before and after, by these relevance judgements, in the place of the papers.",
+            Paths.RECORDS,
+            group=_RECALL,
+        ),
+    ] = None,
+    k: Annotated[
+        Sequence[int] | None,
+        Option(
+            "The depths to measure at. By default, 5,10,20,50,100.",
+            Numbers((count(),), "K,K", "5,20,100", any_length=True),
+            group=_RECALL,
+        ),
+    ] = None,
+    hard: Annotated[
+        bool,
+        Option(
+            "Measure only the queries for which BM25, or else the given run, has no relevant paper in its first 5.",
+            group=_RECALL,
+        ),
+    ] = False,
+    write_run: Annotated[
+        str | Path | None,
+        Option("Also write the new order to this file, as a TREC run.", Paths.NEW_FILE, group=_RECALL),
+    ] = None,
+    seed: Seed = 42,
 ) -> Iterator[Record]:
-    """Search results in a new order, by `blend` = (1 - weight) · z(score) + weight · p_accept within each query.
-
-    Args:
-        candidates: Records with `query`, `id`, `score` and `p_accept`, a TREC run, or with `query` a scored corpus.
-        weight: The share of `p_accept` in the blend. "auto" chooses it on half of `qrels`, and measures on the rest.
-        papers: Scores or ratings, by id. A rating's `percentile`, divided by 100, stands for `p_accept`.
-        query: Search the corpus for this, or for each of these.
-        queries: Search for the `text` of each of these records, named by its `id`.
-        retriever: bm25, which is the default, or the hub name or folder of a sentence-embedding model.
-        top: How many papers each query of a search retrieves. By default 200.
-        out_dir: The folder for a search's index. By default, the user's cache.
-        qrels: Give Recall@K, before and after, by these relevance judgements, in the place of the papers.
-        k: The depths for `qrels`. By default 5, 10, 20, 50 and 100.
-        hard: With `qrels`, only the queries for which BM25, or else the given run, has no relevant paper in its first 5.
-        write_run: Also write the new order to this file, as a TREC run.
-        seed: Decides which queries choose the weight.
-    """
+    """Put search results in a new order, by `blend` = (1 - weight) · z(score) + weight · p_accept within each query."""
     from ps_tools.search import gathering, trec
 
     if qrels is None:
         refuse("`qrels=`", k=k, hard=hard)
         if weight == "auto":
             raise ArgumentError("`weight='auto'` needs `qrels=`.")
-    if weight != "auto":
-        require("weight", weight, SHARE)
-    depths = [k] if isinstance(k, int) else k or ()
-    for depth in depths:
-        require("k", depth, Range(1, whole=True))
+    depths = as_list(k or ())
     if top and max(depths, default=0) > top:
         raise ArgumentError(f"`top={top}` retrieves too few papers for `k={max(depths)}`. Raise it.")
     if write_run and record_suffix(Path(write_run)) in (".pdf", ".tex", ".md"):
@@ -183,7 +274,7 @@ def rerank(
     relevant = None if qrels is None else gathering.relevant_papers(qrels)
     first_stage: dict[str, list[Record]] = {}
     if query or queries is not None:
-        texts = gathering.query_texts([query] if isinstance(query, str) else query, queries)
+        texts = gathering.query_texts(as_list(query), queries)
         hits = gathering.hits(
             candidates, texts, retriever or "bm25", top, out_dir, first_stage if hard else None, brief=bool(relevant)
         )

@@ -1,12 +1,9 @@
-"""ps-anonymize."""
+"""The command ps-anonymize."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import click
-
 import ps_tools as ps
-from ps_tools.cli import options
 from ps_tools.cli.contract import Run, command
 from ps_tools.cli.tables import papers as tables
 from ps_tools.records.fields import Record
@@ -14,6 +11,7 @@ from ps_tools.records.fields import Record
 
 @command(
     "ps-anonymize",
+    ps.anonymize,
     examples=[
         "ps-anonymize paper.pdf --out-dir redacted",
         "ps-anonymize --check paper/ --venue iclr2026",
@@ -21,19 +19,6 @@ from ps_tools.records.fields import Record
     ],
     papers=True,
 )
-@click.option(
-    "--check", is_flag=True, help="Change nothing. List what would break review or is unfinished, and exit 3 if any."
-)
-@click.option("--submission", is_flag=True, help="Write the whole anonymous PDF and a cleaned source, and check them.")
-@options.venue
-@options.option("--max-pages", metavar="N", help="The most pages of main text. By default, the venue's.")
-@click.option(
-    "--waive", multiple=True, metavar="ID", help="A finding, or a kind of finding, that is no fault. Repeatable."
-)
-@options.out_dir
-@options.jobs
-@options.timeout
-@options.cluster
 def main(run: Run, **given: Any) -> None:
     """Write truly redacted PDFs and anonymized texts.
 
@@ -53,7 +38,3 @@ def main(run: Run, **given: Any) -> None:
         run.write(noticed(records), tables.VIOLATIONS)
     else:
         run.write(records, tables.ANONYMIZED)
-
-
-if __name__ == "__main__":
-    main(prog_name=main.name)

@@ -1,42 +1,29 @@
-"""ps-calibrate."""
+"""The command ps-calibrate."""
 
 from dataclasses import replace
-from typing import Any
-
-import click
+from typing import Annotated, Any
 
 import ps_tools as ps
-from ps_tools.arguments import refuse
-from ps_tools.cli import options
 from ps_tools.cli.contract import Run, command
 from ps_tools.errors import PsError
+from ps_tools.options.declaring import Option, refuse
 
 
 @command(
     "ps-calibrate",
+    ps.calibrate,
+    ps.fit_calibration,
     examples=[
         "ps-score validation.jsonl | ps-calibrate --fit -o calibration.json",
         "ps-calibrate prompted-validation.jsonl --fit --tune-threshold -o calibration.json",
         "ps-calibrate scored.jsonl --calibration calibration.json --base-rate 0.25",
     ],
-    papers=False,
 )
-@click.option("--fit", is_flag=True, help="Fit a calibration to scored records with decisions, and write it.")
-@click.option(
-    "--method",
-    type=click.Choice(["temperature", "platt"], case_sensitive=False),
-    help="What to fit. By default a temperature for log_odds, and Platt scaling, with an intercept, for any other score.",
-)
-@click.option("--score", metavar="FIELD", help="The field to fit. By default log_odds, or else predicted_rating.")
-@click.option(
-    "--tune-threshold",
-    is_flag=True,
-    help="Also fit the score from which `prediction` is accept, for balanced accuracy.",
-)
-@options.labels
-@options.calibration
-@options.base_rate
-def main(run: Run, fit: bool = False, **given: Any) -> None:
+def main(
+    run: Run,
+    fit: Annotated[bool, Option("Fit a calibration to scored records with decisions, and write it.")] = False,
+    **given: Any,
+) -> None:
     """Fit a calibration, or turn scores into probabilities with one.
 
     p_calibrated = sigmoid(log_odds / temperature + logit(base rate)). A fit uses the records' own accept rate,
@@ -58,7 +45,3 @@ def main(run: Run, fit: bool = False, **given: Any) -> None:
     if "calibration" in given or "base_rate" in given:
         raise PsError("--fit uses the records' own rate. Give --calibration and --base-rate when applying it.")
     run.write([ps.fit_calibration(run.input, **given)], CALIBRATION_TABLE, single=True)
-
-
-if __name__ == "__main__":
-    main(prog_name=main.name)

@@ -4,21 +4,24 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, redirect_stdout, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Annotated, Any, TextIO
 
 import click
 
 from ps_tools import __version__
-from ps_tools.cli import options
+from ps_tools.cli.flags import Command, Flag, flags_of
 from ps_tools.cli.messages import Messages, ProgressBars, record_with_flags, say, with_flags
 from ps_tools.cli.outputs import check_outputs
 from ps_tools.cli.tables.drawing import Table, plain_table, show_table
 from ps_tools.errors import ArgumentError, PsError
+from ps_tools.options.declaring import REQUIRED, Option, as_list, as_names, options_of
+from ps_tools.options.shared import INPUT_OUTPUT, Fields, Seed, Sort, Top
+from ps_tools.options.values import SHARE, Choice, Pairs, Paths
 from ps_tools.parallel.threads import reading_in_threads
 from ps_tools.progress import log, on_progress
 from ps_tools.records.fields import Record, has_failed, lookup
@@ -35,39 +38,71 @@ FAILED_RECORDS, COULD_NOT_RUN, CHECK_FOUND, INTERRUPTED = 1, 2, 3, 130
 
 @dataclass
 class Run:
-    """One run of a command, with the options that all commands share."""
+    """One run of a command. Its annotated fields are the options that every command has."""
 
+    name: str
     stdout: TextIO
-    messages: Messages
-    reader: Reader
     operands: Sequence[str]
-    output: Path | None
-    output_format: str | None
-    fields: Sequence[str]
-    sort: Sequence[str]
-    top: int | None
-    max_errors: float
-    seed: int
-    bars: ProgressBars = field(default_factory=ProgressBars)
-    written: int = 0
-    failed: int = 0
-    check_found: bool = False
-    writes_document: bool = False
-    hit_the_cap: bool = False
+    takes_papers: bool
+    document_suffixes: Sequence[str]
+    output: Annotated[
+        Path | None,
+        Option(
+            "Write to this .jsonl, .jsonl.gz, .json, .csv, .tsv or .xlsx file.",
+            Paths.NEW_FILE,
+            flags=["-o", "--output"],
+        ),
+    ] = None
+    format: Annotated[
+        str | None,
+        Option(
+            "By default a terminal gets a table, -o follows its suffix, and a pipe gets JSONL.",
+            Choice("jsonl", "table", "csv"),
+            group=INPUT_OUTPUT,
+        ),
+    ] = None
+    fields: Fields = ()
+    sort: Sort = ()
+    top: Top = None
+    map: Annotated[
+        Mapping[str, str] | None,
+        Option(
+            "Read a field from a column of another name.", Pairs("FIELD=COLUMN"), repeatable=True, group=INPUT_OUTPUT
+        ),
+    ] = None
+    root: Annotated[
+        Path, Option("The folder that paths on stdin are relative to.", Paths.FOLDER, group=INPUT_OUTPUT)
+    ] = Path()
+    max_errors: Annotated[
+        float, Option("Exit 0 if at most this share of the records has failed.", SHARE, group=INPUT_OUTPUT)
+    ] = 0.0
+    seed: Seed = 42
+    quiet: Annotated[bool, Option("Show no progress or messages.", flags=["-q", "--quiet"], group=INPUT_OUTPUT)] = False
+
+    def __post_init__(self) -> None:
+        self.fields, self.sort = as_names(self.fields), as_names(self.sort)
+        self.reader = Reader(papers=self.takes_papers, root=self.root, columns=self.map or {})
+        self.bars = ProgressBars()
+        self.written = self.failed = 0
+        self.check_found = self.hit_the_cap = False
+        if self.kind == "document" and (self.fields or self.format):
+            raise PsError(f"--fields and --format are for records, and {self.output} is for people. Leave them out.")
+        if self.output and self.format and format_of(self.output) == "xlsx":
+            raise PsError(f"{self.output} would be no workbook with --format {self.format}. Leave out --format.")
 
     @property
     def input(self) -> Files:
-        """The operands, as the first argument of the command's function."""
+        """Return the operands, as the first argument of the command's function."""
         return Files(self.operands, self.reader)
 
     @property
     def kind(self) -> str:
-        """The format of the output."""
-        if self.output and self.writes_document:
-            return "document"
+        """Return the format of the output."""
         if self.output is None:
-            return self.output_format or ("table" if self.stdout.isatty() else "jsonl")
-        return self.output_format or format_of(self.output) or "jsonl"
+            return self.format or ("table" if self.stdout.isatty() else "jsonl")
+        if self.output.suffix.lower() in self.document_suffixes:
+            return "document"
+        return self.format or format_of(self.output) or "jsonl"
 
     def write(self, records: Iterable[Record], table: Table, *, single: bool = False) -> None:
         """Write the command's output. A `single` record goes to a .json file as that object, and not in an array."""
@@ -115,84 +150,78 @@ class Run:
         return FAILED_RECORDS if self.failed and self.failed / self.written > self.max_errors else 0
 
 
-def command_settings(examples: Sequence[str]) -> dict[str, Any]:
-    return {
-        "epilog": "\b\nExamples:\n" + "\n".join(f"  {example}" for example in examples),
-        "context_settings": {"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 100},
-    }
-
-
 def command(
     name: str,
-    *,
+    *functions: Callable[..., object],
     examples: Sequence[str],
-    papers: bool,
-    input_option: str = "",
+    papers: bool = False,
     operands: str | None = None,
-    document: str = "",
-) -> Callable[[Callable[..., None]], click.Command]:
-    """Make a command of a function that takes a `Run`, and those of its own options that were typed.
+    input_option: str = "",
+    document_suffixes: Sequence[str] = (),
+) -> Callable[[Callable[..., None]], Command]:
+    """Make a command of a function that takes a `Run` and, by name, the options that were typed.
 
-    `papers` says whether the command also takes PDF, markdown and text files. `input_option` names an option that,
-    when given, is input enough. A command with `operands` takes those arguments, and no files of records.
-    An output that ends in `document` gets the table's document, and no records.
+    The command has a flag for each option that the function itself and the library's `functions` declare. It reads
+    records and, with `papers`, also PDF, markdown and LaTeX files. One that names `operands` takes those instead.
+    `input_option` names an option that is input enough. An output with one of the `document_suffixes` gets the
+    table's document, and no records.
     """
 
-    def decorate(function: Callable[..., None]) -> click.Command:
-        made: click.Command = click.command(name, options.Command, **command_settings(examples))(function)
-        made.params += options.shared(operands)
-        click.version_option(__version__, prog_name="ps-tools")(made)
-        made.callback = lambda **given: sys.exit(
-            _run(name, papers, input_option, operands is not None, document, function, given)
-        )
-        return made
+    def decorate(main: Callable[..., None]) -> Command:
+        def callback(inputs: Sequence[str] | str = (), **parsed: Any) -> None:
+            context = click.get_current_context()
+            typed = {flag: parsed[str(flag.name)] for flag in flags if _is_typed(context, flag)}
+            names = as_list(inputs) or ([] if operands is not None or sys.stdin.isatty() else ["-"])
+            if not names and operands is None and not parsed.get(input_option):
+                click.echo(context.get_help(), err=True)
+                sys.exit(COULD_NOT_RUN)
+            # Not click's own `required`, which would come before the help that a bare command prints.
+            if missing := next(
+                (flag for flag in flags if flag.declared.default is REQUIRED and flag not in typed), None
+            ):
+                raise click.MissingParameter(ctx=context, param=missing)
+            with _exit_on_failure(name), _private_stdout() as stdout:
+                given = {str(flag.name): flag.as_argument(value) for flag, value in typed.items()}
+                shared = {key: given.pop(key) for key in options_of(Run) if key in given}
+                run = Run(name, stdout, names, papers, document_suffixes, **shared)
+                check_outputs(typed, names)
+                for flag in (flag for flag in typed if flag.declared.option.values in (Paths.RECORDS, Paths.PAPERS)):
+                    files = [Files([str(path)], run.reader) for path in as_list(typed[flag])]
+                    given[str(flag.name)] = files if flag.multiple else files[0]
+                with _reporting(run):
+                    main(run, **given)
+                    sys.exit(run.exit_status())
+
+        flags = [flag for flag in flags_of([*functions, main]) if flag.name not in options_of(Run)] + flags_of([Run])
+        made = Command(name, examples, help=main.__doc__, callback=callback, params=[*flags, *_operands(operands)])
+        return click.version_option(__version__, prog_name="ps-tools")(made)
 
     return decorate
 
 
-def _run(
-    name: str,
-    papers: bool,
-    input_option: str,
-    has_operands: bool,
-    document: str,
-    function: Callable[..., None],
-    given: dict[str, Any],
-) -> int:
-    inputs = given.pop("inputs", ())
-    inputs = [inputs] if isinstance(inputs, str) else inputs
-    if not inputs and not has_operands and not sys.stdin.isatty():
-        inputs = ["-"]
-    if not inputs and not has_operands and not given.get(input_option):
-        click.echo(click.get_current_context().get_help(), err=True)
-        return COULD_NOT_RUN
+def _operands(names: str | None) -> list[click.Argument]:
+    if names is None:
+        return [click.Argument(["inputs"], nargs=-1, metavar="[FILE]...", type=click.Path(readable=False))]
+    count = -1 if names.endswith("...") else len(names.split())
+    return [click.Argument(["inputs"], nargs=count, metavar=names)] if names else []
+
+
+def _is_typed(context: click.Context, flag: Flag) -> bool:
+    return context.get_parameter_source(str(flag.name)) is click.core.ParameterSource.COMMANDLINE
+
+
+@contextmanager
+def _exit_on_failure(name: str) -> Iterator[None]:
+    """Turn each expected failure into a line on stderr and an exit status."""
     # Leave through `finally` blocks, which stop workers and delete half-written files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        with ExitStack() as stack:
-            reader = Reader(papers=papers, root=given.pop("root"), columns=given.pop("columns"))
-            keys = ("output", "output_format", "fields", "sort", "top", "max_errors", "seed")
-            shared = {key: given.pop(key) for key in keys}
-            run = Run(stack.enter_context(_private_stdout()), Messages(name), reader, inputs, **shared)
-            # Under torchrun, the first process speaks for all.
-            is_quiet = given.pop("quiet") or (name == "ps-train" and os.environ.get("RANK", "0") != "0")
-            stack.enter_context(_logging_to(logging.NullHandler() if is_quiet else run.messages))
-            if sys.stderr.isatty() and not is_quiet:
-                stack.callback(run.bars.clear)
-                stack.enter_context(on_progress(run.bars))
-            if not all(os.path.isfile(own) or os.path.isdir(own) for own in inputs):  # noqa: PTH112, PTH113
-                stack.enter_context(reading_in_threads())
-            run.writes_document = bool(document and run.output and run.output.suffix.lower() in document.split())
-            if run.writes_document and (run.fields or run.output_format):
-                raise PsError(f"--fields and --format are for records, and {run.output} is for people. Leave them out.")
-            check_outputs(run.output, "document" if run.writes_document else run.output_format, inputs, given)
-            run.messages.shows_records_warnings = run.kind != "table" or bool(run.fields)
-            function(run, **_typed(given, reader))
-            return run.exit_status()
+        yield
+        return
     except BrokenPipeError:
-        return 0
+        sys.exit(0)
     except KeyboardInterrupt:
-        return INTERRUPTED
+        sys.exit(INTERRUPTED)
     except ArgumentError as error:
         raise click.UsageError(with_flags(str(error))) from None
     except PsError as error:
@@ -202,21 +231,24 @@ def _run(
     except OSError as error:
         message = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
     say(name, message)
-    return COULD_NOT_RUN
+    sys.exit(COULD_NOT_RUN)
 
 
-def _typed(given: dict[str, Any], reader: Reader) -> dict[str, Any]:
-    """The defaults are the library's own. Files of records that options name are read with the same --map."""
-    context = click.get_current_context()
-    typed = {}
-    for option in context.command.params:
-        if option.name in given and context.get_parameter_source(option.name) is click.core.ParameterSource.COMMANDLINE:
-            value = given[option.name]
-            if option.type in (options.RECORDS, options.PAPERS):
-                files = [Files([str(path)], reader) for path in (value if option.multiple else [value])]
-                value = files if option.multiple else files[0]
-            typed[option.name] = value
-    return typed
+@contextmanager
+def _reporting(run: Run) -> Iterator[None]:
+    """Show the library's messages and progress on stderr."""
+    # Under torchrun, the first process speaks for all.
+    is_quiet = run.quiet or (run.name == "ps-train" and os.environ.get("RANK", "0") != "0")
+    messages = Messages(run.name)
+    messages.shows_records_warnings = run.kind != "table" or bool(run.fields)
+    with ExitStack() as stack:
+        stack.enter_context(_logging_to(logging.NullHandler() if is_quiet else messages))
+        if sys.stderr.isatty() and not is_quiet:
+            stack.callback(run.bars.clear)
+            stack.enter_context(on_progress(run.bars))
+        if not all(os.path.isfile(name) or os.path.isdir(name) for name in run.operands):  # noqa: PTH112, PTH113
+            stack.enter_context(reading_in_threads())
+        yield
 
 
 @contextmanager

@@ -1,29 +1,18 @@
-"""ps-explain."""
+"""The command ps-explain."""
 
 from typing import Any
 
-import click
-
 import ps_tools as ps
-from ps_tools.cli import options
 from ps_tools.cli.contract import Run, command
 from ps_tools.cli.tables.explanations import EXPLANATIONS, FAMILIES
 
 
 @command(
     "ps-explain",
+    ps.explain,
     examples=["ps-explain paper.pdf", "ps-explain draft-1.pdf draft-2.pdf | ps-report --out-dir site"],
     papers=True,
 )
-@options.model
-@options.view
-@options.max_tokens
-@options.device
-@options.calibration
-@options.base_rate
-@click.option("--summary", is_flag=True, help="Give medians for each family of sections, and not the papers.")
-@options.jobs
-@options.timeout
 def main(run: Run, **given: Any) -> None:
     """Score each paper, and show what the score is associated with.
 
@@ -31,7 +20,3 @@ def main(run: Run, **given: Any) -> None:
     contribution, and a transformers model its attention. These are associations, and not advice.
     """
     run.write(ps.explain.stream(run.input, **given), FAMILIES if given.get("summary") else EXPLANATIONS)
-
-
-if __name__ == "__main__":
-    main(prog_name=main.name)

@@ -1,12 +1,8 @@
-"""ps-export."""
+"""The command ps-export."""
 
-from pathlib import Path
 from typing import Any
 
-import click
-
 import ps_tools as ps
-from ps_tools.cli import options
 from ps_tools.cli.contract import Run, command
 from ps_tools.cli.tables.made import EXPORTED
 from ps_tools.progress import log
@@ -14,34 +10,13 @@ from ps_tools.progress import log
 
 @command(
     "ps-export",
+    ps.export,
     examples=[
         "ps-export iclr-text-3b model.gguf",
         "ps-export my-model model.gguf --quant q8_0 --check validation.jsonl",
     ],
     papers=True,
     operands="MODEL FILE.gguf",
-)
-@options.option(
-    "--quant",
-    default="f16",
-    help="The smaller ones move scores enough to reorder papers: use them with --check.",
-)
-@click.option(
-    "--check",
-    type=options.PAPERS,
-    metavar="RECORDS",
-    help="Score these papers with both models. Their decisions, if any, refit the temperature.",
-)
-@options.option("--tolerance", default=0.1, help="Exit 3 if --check finds a larger change in log-odds.")
-@options.option("--max-tokens", metavar="N", help="--check reads only this much of each paper, and refits nothing.")
-@options.labels
-@options.view
-@options.device
-@click.option(
-    "--llama-cpp",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Take the converter from this llama.cpp folder, and not through pip.",
 )
 def main(run: Run, **given: Any) -> None:
     """Write a model as a GGUF file, for a machine without torch.
@@ -61,7 +36,3 @@ def main(run: Run, **given: Any) -> None:
             + ("Use a larger --quant." if is_quantized else "Score with the original, or raise --tolerance.")
         )
     run.write([card], EXPORTED, single=True)
-
-
-if __name__ == "__main__":
-    main(prog_name=main.name)

@@ -1,20 +1,21 @@
-"""ps-render."""
+"""The command ps-render."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import click
 
 import ps_tools as ps
-from ps_tools.cli import options
 from ps_tools.cli.contract import Run, command
 from ps_tools.cli.tables import papers as tables
+from ps_tools.options.declaring import Option
 
 _EXAMPLE = Path(ps.__file__).with_name("example.pdf")
 
 
 @command(
     "ps-render",
+    ps.render,
     examples=[
         "ps-render paper.pdf | ps-score --calibrate",
         "ps-render submissions/ --view pages --view panel --out-dir images -o rendered.jsonl.gz",
@@ -23,25 +24,9 @@ _EXAMPLE = Path(ps.__file__).with_name("example.pdf")
     papers=True,
     input_option="example",
 )
-@click.option("--example", is_flag=True, help="Take the example paper that comes with ps-tools.")
-@click.option(
-    "--view",
-    type=click.Choice(["text", "pages", "panel"], case_sensitive=False),
-    multiple=True,
-    default=["text"],
-    help="Markdown, one image a page, or ten pages on one sheet. Repeatable. The text is always made.",
-)
-@click.option("--preview", is_flag=True, help="Also draw the removed regions over the original pages, for people.")
-@options.out_dir
-@options.option("--engine", default="pymupdf", help="What reads the PDF.")
-@options.option(
-    "--tier",
-    help="MinerU's tier; flash by default. The others download models, and read formulas and scans.",
-)
-@options.jobs
-@options.timeout
-@options.cluster
-def main(run: Run, example: bool = False, **given: Any) -> None:
+def main(
+    run: Run, example: Annotated[bool, Option("Take the example paper that comes with ps-tools.")] = False, **given: Any
+) -> None:
     """Turn papers into anonymized markdown and page images.
 
     Takes PDF, markdown and text files, LaTeX sources, folders of them, or records with a `pdf`, `text` or `source`.
@@ -53,7 +38,3 @@ def main(run: Run, example: bool = False, **given: Any) -> None:
     if given.get("preview"):
         images.append("preview")
     run.write(ps.render.stream(_EXAMPLE if example else run.input, **given), tables.rendered(images))
-
-
-if __name__ == "__main__":
-    main(prog_name=main.name)

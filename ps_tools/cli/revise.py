@@ -1,36 +1,26 @@
-"""ps-revise."""
+"""The command ps-revise."""
 
 from typing import Any
 
 import click
 
 import ps_tools as ps
-from ps_tools.cli import options
-from ps_tools.cli.chat_options import ESTIMATE_TABLE, chat_of, chat_options
+from ps_tools.cli.chat_options import ESTIMATE_TABLE, chat_of
 from ps_tools.cli.contract import Run, command
 
 
 @command(
     "ps-revise",
+    ps.revise,
+    ps.Chat,
     examples=[
         "ps-revise paper/ --editor deepseek/deepseek-v4-pro -o edits.patch",
         "ps-revise paper/ --editor 'agent:codex exec -' --section Discussion --model iclr-text-3b -o edits.patch",
         "ps-revise corpus.jsonl --editor NAME --max-cost 20 --summary",
     ],
     papers=True,
-    document=".patch .diff .txt",
+    document_suffixes=[".patch", ".diff", ".txt"],
 )
-@click.option("--editor", metavar="NAME", help="A chat model, a .gguf file, or agent:COMMAND for your coding agent.")
-@options.model
-@options.option("--rounds", default=4, metavar="N", help="Of edits to each section, at most 4.")
-@click.option(
-    "--section", multiple=True, metavar="WORD", help="Only sections with this in their heading, or of this family."
-)
-@options.base_rate
-@click.option("--summary", is_flag=True, help="Give the mean changes by family, round and class, and not the papers.")
-@options.device
-@options.timeout
-@chat_options
 def main(run: Run, **given: Any) -> None:
     """Have a model edit a paper's presentation, a section at a time, and write a patch to read.
 
@@ -40,13 +30,8 @@ def main(run: Run, **given: Any) -> None:
     """
     from ps_tools.cli.tables.revisions import REVISIONS, SUMMARY
 
-    options.require(given, "editor")
-    if run.writes_document and given.get("summary"):
+    if run.kind == "document" and given.get("summary"):
         raise click.UsageError("--summary gives records, and no patch. Name a .csv or .jsonl file.")
     given["editor"] = chat = chat_of(run, given, given["editor"])
     table = ESTIMATE_TABLE if chat.dry_run else SUMMARY if given.get("summary") else REVISIONS
     run.write(ps.revise.stream(run.input, **given), table)
-
-
-if __name__ == "__main__":
-    main(prog_name=main.name)

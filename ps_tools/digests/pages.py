@@ -10,7 +10,7 @@ from ps_tools.llm.questions import fingerprint
 from ps_tools.records.fields import Record
 from ps_tools.records.inputs import read_input
 from ps_tools.report.material import gather
-from ps_tools.report.site import open_site
+from ps_tools.report.pages import open_site
 
 KEPT_ISSUES = 30
 """In the feed and on the leaderboard."""

@@ -13,11 +13,13 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ps_tools.arguments import refuse
 from ps_tools.errors import PaperError, PsError
 from ps_tools.llm.chat import Chat
 from ps_tools.llm.journal import Journal, default_log, open_journal
 from ps_tools.llm.questions import Answer, fingerprint
+from ps_tools.options.declaring import (
+    refuse,
+)
 from ps_tools.progress import log
 from ps_tools.records.fields import AGENT, Record, without
 from ps_tools.records.paths import absolute

@@ -12,7 +12,8 @@ import httpx
 from ps_tools.errors import PsError
 from ps_tools.llm.questions import Messages, Question, Schema
 from ps_tools.llm.replies import Outcome, Price, Reply, read_reply
-from ps_tools.llm.servers import OPENROUTER_URL, Server
+from ps_tools.llm.servers import Server
+from ps_tools.options.shared import OPENROUTER_URL
 from ps_tools.records.fields import lookup
 from ps_tools.retries import retry_after
 

@@ -9,9 +9,9 @@ import httpx
 
 from ps_tools.errors import PsError
 from ps_tools.ggml.file_format import is_gguf
+from ps_tools.options.shared import OPENROUTER_URL
 from ps_tools.records.fields import API
 
-OPENROUTER_URL = "https://openrouter.ai/api/v1"
 A_FILE = "file"
 """Stands for the server of a model that runs from a file."""
 _SERVICE_KEYS = {"openrouter.ai": "OPENROUTER_API_KEY", "api.openai.com": "OPENAI_API_KEY"}

@@ -3,9 +3,23 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated
 
-from ps_tools.arguments import as_names, require, require_valid
 from ps_tools.errors import PaperError, PsError
+from ps_tools.options.declaring import (
+    Option,
+    as_names,
+    operand,
+    require,
+)
+from ps_tools.options.shared import (
+    Input,
+    Labels,
+)
+from ps_tools.options.values import (
+    INNER_SHARE,
+    Choice,
+)
 from ps_tools.records.fields import (
     AGENT,
     API,
@@ -23,7 +37,7 @@ from ps_tools.records.fields import (
     with_warnings,
     without,
 )
-from ps_tools.records.inputs import Input, read_labelled
+from ps_tools.records.inputs import read_labelled
 from ps_tools.records.labels import (
     IN_TRAINING,
     Skipped,
@@ -39,6 +53,7 @@ from ps_tools.records.results import gives_summary
 DEFAULT_BASE_RATE = 0.31
 """ICLR's acceptance rate."""
 LEAST_PER_CLASS = 10
+_FITTING = "With --fit"
 CANNOT_TELL = 0.25
 """In log-odds. At a base rate of 31%, this is from 26% to 37%."""
 DOUBT = "the score means little: "
@@ -221,7 +236,8 @@ def calibrate_records(
     records: Iterable[Record], calibrations: Sequence[Calibration], base_rate: float | None = None
 ) -> Iterator[Record]:
     """Apply to each record the calibration of the model that scored it."""
-    require_valid({"base_rate": base_rate})
+    if base_rate is not None:
+        require("base_rate", base_rate, INNER_SHARE)
     for record in records:
         if has_failed(record):
             yield record
@@ -236,23 +252,28 @@ def calibrate_records(
 
 @gives_summary
 def fit_calibration(
-    records: Input,
-    method: str | None = None,
-    score: str | None = None,
+    records: Annotated[
+        Input, operand("Scored papers with decisions. Those that the model was trained on are left out.")
+    ],
+    method: Annotated[
+        str | None,
+        Option(
+            "What to fit. By default a temperature for `log_odds`, and Platt scaling, with an intercept, for any other score.",
+            Choice("temperature", "platt"),
+            group=_FITTING,
+        ),
+    ] = None,
+    score: Annotated[
+        str | None,
+        Option("The field to fit. By default `log_odds`, or else `predicted_rating`.", metavar="FIELD", group=_FITTING),
+    ] = None,
     *,
-    tune_threshold: bool = False,
-    labels: Input | None = None,
+    tune_threshold: Annotated[
+        bool, Option("Also fit the score from which `prediction` is accept, for balanced accuracy.", group=_FITTING)
+    ] = False,
+    labels: Labels = None,
 ) -> Record:
-    """A calibration, fitted at the records' own accept rate, to save or to give to `calibrate`.
-
-    Args:
-        records: Scored papers with decisions. Those that the model was trained on are left out.
-        method: temperature or platt. By default a temperature for `log_odds`, and Platt scaling for any other score.
-        score: The field to fit. By default `log_odds`, or else `predicted_rating`.
-        tune_threshold: Also fit the score from which `prediction` is accept, for balanced accuracy.
-        labels: Records that give the decisions, by id.
-    """
-    require("method", method, ("temperature", "platt"))
+    """Fit a calibration at the records' own accept rate, to save or to give to `calibrate`."""
     import numpy as np
 
     from ps_tools.models.unmarked import may_be_seen, seen_note

@@ -1,186 +1,79 @@
-"""What ps-export does: from a model in transformers' format to a GGUF file that holds its card."""
+"""What ps-export does. The conversion is loaded only when it runs."""
 
-import json
-from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Annotated
 
-from ps_tools.arguments import refuse
-from ps_tools.errors import PsError
-from ps_tools.extras import require_extra
-from ps_tools.ggml import VERSION
-from ps_tools.ggml.converter import convert, find_converter
-from ps_tools.ggml.engine import Engine, quantize, require_runtime
-from ps_tools.ggml.file_format import copy_with_json, is_gguf, projector_beside, rewrite_first_json, sampled_hash
-from ps_tools.models.card import Card
-from ps_tools.models.export_check import DEFAULT_TOLERANCE, Check
-from ps_tools.models.language.gguf import CARD_KEY, INPUT_KEY, TOKENIZER_KEY
-from ps_tools.models.language.hub import hub_name
-from ps_tools.models.language.prompt import ICLR_PROMPT
-from ps_tools.models.scoring import kind_of
-from ps_tools.progress import alert, log
-from ps_tools.records.atomic import atomic_file, replace_file, require_disk, scratch_beside
+from ps_tools.options.declaring import (
+    Option,
+    operand,
+    refuse,
+)
+from ps_tools.options.shared import (
+    TOKENS,
+    Device,
+    Input,
+    Labels,
+    View,
+)
+from ps_tools.options.values import (
+    NOT_NEGATIVE,
+    Choice,
+    Paths,
+)
 from ps_tools.records.fields import Record
-from ps_tools.records.inputs import Input, read_labelled
-from ps_tools.records.paths import absolute
-from ps_tools.records.private import private_folder
+from ps_tools.records.inputs import read_labelled
 from ps_tools.records.results import gives_summary
 
-if TYPE_CHECKING:
-    from ps_tools.models.hf.pretrained import Pretrained
-
-DEFAULT_QUANT = "f16"
+_CHECKING = "Checking the export"
 
 
 @gives_summary
 def export_model(
-    model: str | Path,
-    target: str | Path,
-    quant: str = DEFAULT_QUANT,
+    model: Annotated[str | Path, operand("A folder from `train`, a hub name or an alias.")],
+    target: Annotated[str | Path, operand("The .gguf file to write.")],
+    quant: Annotated[
+        str,
+        Option(
+            "The number format. The smaller ones move scores enough to reorder papers, so check them.",
+            Choice("f32", "f16", "q8_0", "q4_k_m"),
+        ),
+    ] = "f16",
     *,
-    check: Input | None = None,
-    tolerance: float = DEFAULT_TOLERANCE,
-    max_tokens: int | None = None,
-    labels: Input | None = None,
-    view: str | None = None,
-    device: str = "auto",
-    llama_cpp: str | Path | None = None,
+    check: Annotated[
+        Input | None,
+        Option(
+            "Score these papers with both models. The comparison goes into the card, and their decisions refit the temperature.",
+            Paths.PAPERS,
+            group=_CHECKING,
+        ),
+    ] = None,
+    tolerance: Annotated[
+        float, Option("The largest change in log-odds with which the check passes.", NOT_NEGATIVE, group=_CHECKING)
+    ] = 0.1,
+    max_tokens: Annotated[
+        int | None,
+        Option(
+            "Read only this many tokens of each paper, which is quicker and refits nothing.", TOKENS, group=_CHECKING
+        ),
+    ] = None,
+    labels: Labels = None,
+    view: View = None,
+    device: Device = "auto",
+    llama_cpp: Annotated[
+        str | Path | None, Option("Take the converter from this llama.cpp folder, and not through pip.", Paths.FOLDER)
+    ] = None,
 ) -> Record:
-    """For a machine without torch, write a model as a GGUF file, with any projector beside it. Returns the card, with `file`.
-
-    Args:
-        model: A folder from `train`, a hub name or an alias.
-        target: The .gguf file to write.
-        quant: f32, f16, q8_0 or q4_k_m. The smaller ones move scores enough to reorder papers.
-        check: Papers to score with both models. The comparison goes into the card, and their decisions refit the temperature.
-        tolerance: The largest change in log-odds with which the check passes.
-        max_tokens: The check reads only this many tokens of each paper, and so is quicker, and refits nothing.
-        labels: Records that give the decisions and splits of `check`, by id.
-        view: What the export is shown. By default, what the model was trained on.
-        device: Where the check runs.
-        llama_cpp: A llama.cpp folder to take the converter from, in the place of a download.
-    """
+    """Write a model as a GGUF file for a machine without torch, with any projector beside it. Return the card, with `file`."""
     if check is None:
         refuse("`check=`", labels=labels, max_tokens=max_tokens)
-    model = str(model)
-    target = Path(target)
-    _refuse_unfit(model, target)
-    require_extra("gguf,models", "ps-export")
-    require_runtime("ps-export")
-    from ps_tools.models.hf.pretrained import Pretrained
+    from ps_tools.models.export_check import Check
+    from ps_tools.models.gguf_conversion import convert_model
 
-    source = Pretrained(model)
-    if source.sees_images and source.config.model_type != "qwen2_5_vl":
-        raise PsError(
-            f"llama.cpp cuts up images for {model} in another way than ps-score does. Export a Qwen2.5-VL model."
-        )
-    if source.card.reasons:
-        raise PsError(f"{model} reasons before it decides, and a GGUF is scored in one pass. Export a model from SFT.")
-    card = source.card.seeing(view)
-    source.check_view(card.view)
-    with scratch_beside(target, private_folder) as scratch:
-        # Read first, so that a fault in them is found before the slow part.
-        papers = None if check is None else Check(read_labelled(check, labels, carried=["split"]), card, max_tokens)
-        made = scratch / "made" / target.name
-        card = _write(source, card, made, quant, find_converter(Path(llama_cpp) if llama_cpp else None), scratch)
-        _require_loadable(made, model)
-        if papers:
-            log.info(f"scoring {papers.count} papers with the original and the export")
-            card = papers.run(model, made, card, tolerance, device)
-            rewrite_first_json(made, CARD_KEY, json.dumps(card.to_record()))
-            if target.exists() and not card.results["export_check"]["passed"]:
-                alert(f"{target} stays as it was, since the new export failed its check")
-                target = target.with_suffix(".failed.gguf")
-        if source.sees_images:
-            replace_file(projector_beside(target), projector_beside(made))
-        replace_file(target, made)
-    projector = absolute(projector_beside(target)) if source.sees_images else None
-    return card.summary() | {"file": absolute(target), "projector": projector, "bytes": target.stat().st_size}
-
-
-def _refuse_unfit(model: str, target: Path) -> None:
-    if kind_of(model) == "linear":
-        raise PsError(f"{model} is a linear model, which is already portable: ps-score runs it offline, without torch.")
-    if is_gguf(model):
-        raise PsError(f"{model} is a GGUF already. Give the model that it came from first, and then the file to write.")
-    if not is_gguf(target) or target.is_dir():
-        raise PsError(f"{target} is no name for the file to write. Give one that ends in .gguf.")
-    hub_name(model)
-
-
-def _require_loadable(made: Path, model: str) -> None:
-    """The converter does not notice a missing tensor. A machine may export a file that is too large for it to load."""
-    import psutil
-
-    if 1.2 * made.stat().st_size < psutil.virtual_memory().available:
-        try:
-            Engine(made, use_gpu=False).close()
-        except PsError as error:
-            cause = str(error).replace(str(made), "the export").removesuffix(" Copy or export it again.")
-            raise PsError(f"{cause} Check that the weights of {model} are whole.") from None
-
-
-def _write(
-    source: "Pretrained",
-    card: Card,
-    target: Path,
-    quant: str,
-    converter: Path,
-    scratch: Path,
-) -> Card:
-    encoder = source.encoder(card.prompt or ICLR_PROMPT, card.view, card.settings.get("max_tokens"))
-    number_type, size = ("f32", 4) if quant == "f32" else ("f16", 2)
-    # Each step holds its input and its output, and a merged adapter is one more copy.
-    require_disk(scratch, source.parameters * size * (2.05 + bool(source.adapts)), "the export")
-    folder = source.weights_folder()
-    if source.adapts:
-        log.info("merging the adapter into its base")
-        folder = _merged(source, scratch / "merged", size)
-    name = card.name if card.results or card.trained_on else Path(absolute(card.name)).name
-    name, weights, projector = f"{name}.{quant}", scratch / "weights.gguf", scratch / "projector.gguf"
-    settings = card.settings | {"quant": quant, "llama_cpp_python": VERSION, "max_tokens": encoder.max_tokens}
-    log.info(f"converting to {number_type}")
-    convert(
-        converter,
-        folder,
-        weights,
-        number_type,
-        name,
-        splits_as_qwen=type(source.tokenizer).__name__ == "Qwen2Tokenizer",
+    read_check = (
+        None
+        if check is None
+        else partial(Check, read_labelled(check, labels, carried=["split"]), max_tokens=max_tokens)
     )
-    if source.sees_images:
-        convert(converter, folder, projector, number_type, name, projector=True)
-        settings["projector"] = {"file": projector_beside(target).name, "hash": sampled_hash(projector)}
-    if quant != number_type:
-        log.info(f"quantizing to {quant}")
-        quantize(weights, scratch / "quantized.gguf", quant)
-        (scratch / "quantized.gguf").replace(weights)
-    card = replace(card, name=name, kind="gguf", calibration=replace(card.calibration, model=name), settings=settings)
-    given = {"frame": encoder.frame, "image_marks": encoder.marks and asdict(encoder.marks)}
-    entries = {
-        CARD_KEY: json.dumps(card.to_record()),
-        INPUT_KEY: json.dumps(given),
-        TOKENIZER_KEY: source.tokenizer_json,
-    }
-    with atomic_file(target) as file:
-        copy_with_json(weights, file, entries)
-        if source.sees_images:
-            projector.replace(projector_beside(target))
-    weights.unlink()
-    return card
-
-
-def _merged(source: "Pretrained", folder: Path, size: int) -> Path:
-    import torch
-
-    from ps_tools.models.hf.devices import free_bytes
-
-    needed, free = 1.2 * size * source.parameters, free_bytes(torch.device("cpu"))
-    if needed > free:
-        raise PsError(
-            f"merging the adapter needs {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. Use a larger machine."
-        )
-    # Not in bf16, which would round most of a small adapter away.
-    source.load(torch.float32 if size == 4 else torch.float16, merge=True).save_pretrained(folder)
-    source.save_inputs(folder)
-    return folder
+    converter = Path(llama_cpp) if llama_cpp else None
+    return convert_model(str(model), Path(target), quant, view, converter, read_check, tolerance, device or "auto")

@@ -21,7 +21,6 @@ from ps_tools.records.fields import Record, describe, has_failed, lookup, parse_
 from ps_tools.records.labels import Skipped, named_split
 from ps_tools.records.spool import Spool
 
-DEFAULT_TOLERANCE = 0.1
 """In log-odds: about two points of probability at a base rate of 31%."""
 
 

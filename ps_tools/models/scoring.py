@@ -1,18 +1,20 @@
 """What ps-score does: choose a model, show it only what is anonymized, and add its score to each record."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Annotated
 
-from ps_tools.arguments import as_names, checked
 from ps_tools.errors import PsError
 from ps_tools.ggml.file_format import is_gguf
 from ps_tools.models.calibration import UNCALIBRATED
 from ps_tools.models.card import BUILTIN_MODELS, CARD_FILE, Card, builtin_cards
 from ps_tools.models.fingerprints import KnownPapers, marks_of
 from ps_tools.models.scorer import Options, Scorer
+from ps_tools.options.declaring import Option, as_names, checked, operand
+from ps_tools.options.shared import Compiled, Device, MaxReplyTokens, MaxTokens, Threads, Transform, View
 from ps_tools.papers.render import needs_rendering, with_any_pages, with_view
 from ps_tools.parallel.mapping import map_records
 from ps_tools.progress import log
@@ -33,30 +35,22 @@ def kind_of(model: str | Path) -> str:
 
 @checked
 def load_scorer(
-    model: str | Path = "builtin",
+    model: Annotated[
+        str | Path, operand("A name from `list_models`, a hub name, a model's folder or a .gguf file.")
+    ] = "builtin",
     *,
-    view: str | None = None,
-    max_tokens: int | None = None,
-    max_reply_tokens: int | None = None,
-    device: str = "auto",
-    threads: int | None = None,
-    compiled: bool | None = None,
-    prompt: str | None = None,
-    transform: str | Sequence[str] = (),
+    view: View = None,
+    max_tokens: MaxTokens = None,
+    max_reply_tokens: MaxReplyTokens = None,
+    device: Device = "auto",
+    threads: Threads = None,
+    compiled: Compiled = None,
+    prompt: Annotated[
+        str | None, Option("Ask with iclr or general, in the place of a language model's own prompt.")
+    ] = None,
+    transform: Transform = (),
 ) -> Scorer:
-    """A model, loaded once, to give to `score`, `explain` or `review` many times.
-
-    Args:
-        model: A name from `list_models`, a hub name, a model's folder or a .gguf file.
-        view: What a language model is shown: text, abstract, pages or panel. By default, what it was trained on.
-        max_tokens: The most tokens that a language model reads. A longer paper loses its end.
-        max_reply_tokens: The longest reasoning of a model from GRPO.
-        device: Where a language model runs: auto, cpu, cuda or mps.
-        threads: On a CPU. By default, one for each physical core.
-        compiled: Whether to compile the layers. By default on CUDA, for work long enough to gain by it.
-        prompt: iclr or general, in the place of a language model's own.
-        transform: As for `train`, beside those on the model's card.
-    """
+    """Load a model once, to give to `score`, `explain` or `review` many times."""
     if str(model).startswith((API, AGENT)):
         raise PsError(f"{model} gives a rating, and this needs log-odds. Only ps-score --model takes a prompted model.")
     if max_reply_tokens and not (Path(model, CARD_FILE).is_file() and Card.load(Path(model)).reasons):
@@ -65,7 +59,9 @@ def load_scorer(
     module = f"ps_tools.models.{_MODULES.get(kind, kind)}"
     if not (str(kind).isidentifier() and find_spec(module) and hasattr(import_module(module), "load")):
         raise PsError(f"{model} holds a model of the kind {kind!r}, which this version cannot run.")
-    options = Options(view, max_tokens, max_reply_tokens, device, threads, compiled, prompt, as_names(transform))
+    options = Options(
+        view, max_tokens, max_reply_tokens, device or "auto", threads, compiled, prompt, as_names(transform)
+    )
     scorer: Scorer = import_module(module).load(str(model), options)
     for warning in scorer.warnings:
         log.warning(warning)

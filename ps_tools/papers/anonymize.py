@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from ps_tools.errors import ArgumentError, PaperError
+from ps_tools.options.shared import DEFAULT_TIMEOUT
 from ps_tools.papers import RULES_VERSION
 from ps_tools.papers.aliases import is_file_name
 from ps_tools.papers.marks import is_clean, without_outdated
@@ -26,7 +27,7 @@ from ps_tools.papers.render import (
 )
 from ps_tools.papers.sharing import IS_FILE, shareable
 from ps_tools.parallel.mapping import map_records
-from ps_tools.parallel.workers import DEFAULT_TIMEOUT, Work
+from ps_tools.parallel.workers import Work
 from ps_tools.progress import alert, log
 from ps_tools.records.fields import SHEET_ROW, Record, attempt, set_aside, text_field, with_warnings, without
 from ps_tools.records.paths import is_link

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 
+from ps_tools.options.shared import DEFAULT_TIMEOUT
 from ps_tools.parallel.cluster import Cluster
 from ps_tools.parallel.threads import ahead
-from ps_tools.parallel.workers import DEFAULT_TIMEOUT, Work, Worker
+from ps_tools.parallel.workers import Work, Worker
 from ps_tools.records.fields import Record, attempt, has_failed
 
 # Results waiting behind a slow paper, for each worker. This bounds memory.

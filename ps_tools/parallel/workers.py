@@ -19,7 +19,6 @@ from pathlib import Path
 from ps_tools.errors import PaperError, PsError
 from ps_tools.records.fields import Record
 
-DEFAULT_TIMEOUT = 120.0
 # The collector would otherwise spend a tenth of the start on objects that the imports keep.
 _SERVE = """import gc, sys
 gc.set_threshold(50_000)

@@ -10,9 +10,9 @@ import numpy as np
 from ps_tools.errors import PaperError, PsError
 from ps_tools.llm.budget import OverBudgetError
 from ps_tools.llm.questions import Question, fingerprint
-from ps_tools.llm.servers import OPENROUTER_URL
 from ps_tools.llm.session import Session
 from ps_tools.models.fingerprints import MOST_SHARERS, marks_of
+from ps_tools.options.shared import OPENROUTER_URL
 from ps_tools.parallel.mapping import map_records
 from ps_tools.progress import alert, log
 from ps_tools.ranking.batches import Batch, judge_batches, ordering_of

@@ -1,205 +1,47 @@
-"""What ps-pl-fit does: from ordering records to one rating for each judge and paper."""
+"""What ps-pl-fit does. The mathematics is loaded only when it runs."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from typing import Annotated
 
-import numpy as np
-
-from ps_tools.arguments import require
-from ps_tools.errors import PsError
-from ps_tools.progress import log
-from ps_tools.ranking.core.laplace import fit_posterior
-from ps_tools.ranking.core.plackett_luce import Orderings
-from ps_tools.ranking.core.posterior import Posterior, percentiles
-from ps_tools.ranking.core.prior import BOUNDS, MEDIAN_SD, estimate_prior_sd
-from ps_tools.ranking.core.sampling import sample_posterior
-from ps_tools.ranking.orderings import Ordering, positions_of, read_orderings, setting_of, titles_of
-from ps_tools.records.fields import AS_READ, Record, describe
-from ps_tools.records.inputs import Input, read_labelled
-from ps_tools.records.labels import Skipped
+from ps_tools.options.declaring import (
+    Option,
+    operand,
+)
+from ps_tools.options.shared import (
+    Input,
+    RatingMethod,
+    Seed,
+)
+from ps_tools.options.values import (
+    OrAuto,
+    Range,
+)
+from ps_tools.records.fields import Record
+from ps_tools.records.inputs import read_labelled
 from ps_tools.records.results import gives_records
-
-# Two rounds, less a failed batch or two.
-_LEAST_ROUNDS = 1.8
-METHODS = ("sample", "laplace")
-# In logits, between the most and the least favoured position. A real judge's is about 0.8.
-_LARGE_BIAS = 1.5
-# Information grows a little faster than the rounds, as opponents become known. Measured at spreads of 1 and 11.
-_GAIN_FROM_DOUBLING = 2**1.2
-
-
-@dataclass
-class _Judged:
-    """One judge's orderings, with the papers numbered as they come."""
-
-    prompt: str | None = None
-    setting: Record = field(default_factory=dict)
-    numbers: dict[str, int] = field(default_factory=dict)
-    rankings: list[list[int]] = field(default_factory=list)
-    positions: list[list[int] | None] = field(default_factory=list)
-    is_random: list[bool] = field(default_factory=list)
-
-    def add(self, ordering: Ordering, with_positions: bool) -> None:
-        setting = setting_of(ordering.record)
-        for what, ours, its in (
-            ("prompt", self.prompt, ordering.prompt),
-            ("server or reasoning", self.setting, setting),
-        ):
-            if ours and its and ours != its:
-                raise PsError(
-                    f"{describe(ordering.record)}: this judge's other orderings had another {what}. "
-                    "Fit them apart, or give each its own `judge`."
-                )
-        self.prompt = self.prompt or ordering.prompt
-        self.setting = self.setting or setting
-        self.rankings.append([self.numbers.setdefault(name, len(self.numbers)) for name in ordering.ranking])
-        self.positions.append(positions_of(ordering) if with_positions else None)
-        self.is_random.append(ordering.is_random)
-
-    def known_positions(self) -> list[list[int]] | None:
-        """Where none are known all papers count as shown first, which favours none of them."""
-        pairs = zip(self.positions, self.rankings, strict=True)
-        return [own or [0] * len(ranking) for own, ranking in pairs] if any(self.positions) else None
 
 
 @gives_records
 def fit_ratings(
-    records: Input,
-    prior_sd: float | None = None,
+    records: Annotated[Input, operand("Orderings. Each needs only `ranking`: ids, best first.")],
+    prior_sd: Annotated[
+        float | None,
+        Option(
+            "The spread of true strengths. By default, it is estimated for each judge.",
+            OrAuto(Range(0.001, 10_000), auto=None),
+        ),
+    ] = None,
     *,
-    method: str = "sample",
-    position_effects: bool | None = None,
-    seed: int = 42,
+    method: RatingMethod = "sample",
+    position_effects: Annotated[
+        bool | None,
+        Option(
+            "Fit, remove and report the judge's bias by position shown. By default, sampling does so wherever `shown` is known."
+        ),
+    ] = None,
+    seed: Seed = 42,
 ) -> Iterator[Record]:
-    """A rating with its uncertainty for each judge and paper, best first, by a Bayesian Plackett-Luce model.
+    """Give a rating with its uncertainty for each judge and paper, best first, by a Bayesian Plackett-Luce model."""
+    from ps_tools.ranking.fitting import ratings_from
 
-    Args:
-        records: Orderings. Each needs only `ranking`: ids, best first.
-        prior_sd: The spread of true strengths. By default it is estimated for each judge.
-        method: sample, whose intervals hold at any spread; or laplace, the protocol's own.
-        position_effects: Fit and remove the judge's bias by position. By default, sampling does so wherever `shown` is known.
-        seed: Decides all randomness.
-    """
-    require("method", method, METHODS)
-    with_positions = method == "sample" if position_effects is None else position_effects
-    skipped = Skipped()
-    judges: dict[str | None, _Judged] = defaultdict(_Judged)
-    titles: dict[str, str] = {}
-    for ordering in read_orderings(read_labelled(records, None, papers=False), skipped):
-        judges[ordering.judge].add(ordering, with_positions)
-        if position_effects and judges[ordering.judge].positions[-1] is None:
-            raise PsError(f"{describe(ordering.record)}: `position_effects=True` needs `shown`, the order presented.")
-        for name, title in titles_of(ordering):
-            if isinstance(title, str) and title:
-                titles[name] = min(title, titles.get(name, title))
-    if not judges:
-        raise PsError(
-            "there are no orderings to fit" + (f" ({skipped})." if skipped.total else ". Make some with ps-judge.")
-        )
-    skipped.report()
-    for judge in sorted(judges, key=str):
-        yield from _rate(judge, judges.pop(judge), titles, method, prior_sd, seed)
-
-
-def automatic_prior(
-    rankings: Sequence[Sequence[int]], positions: Sequence[Sequence[int]] | None = None, seed: int = 42
-) -> float | None:
-    """The prior sd that randomly scheduled orderings suggest, or None when there are under two rounds of them."""
-    present = sorted({item for ranking in rankings for item in ranking})
-    if not present or sum(map(len, rankings)) < _LEAST_ROUNDS * len(present):
-        return None
-    if present[-1] >= len(present):
-        number = {item: index for index, item in enumerate(present)}
-        rankings = [[number[item] for item in ranking] for ranking in rankings]
-    return estimate_prior_sd(Orderings(len(present), rankings, positions), seed)
-
-
-def _laplace_prior(judged: _Judged, seed: int) -> tuple[float, list[str]]:
-    """From the random rounds alone, since adaptive ones would bias this estimate."""
-    chosen = [index for index, is_random in enumerate(judged.is_random) if is_random]
-    known = judged.known_positions()
-    prior_sd = automatic_prior([judged.rankings[at] for at in chosen], known and [known[at] for at in chosen], seed)
-    if prior_sd is None:
-        return MEDIAN_SD, [f"under two random rounds cannot tell the prior sd, so it is fixed at {MEDIAN_SD:g}"]
-    is_at_limit = prior_sd >= BOUNDS[1]
-    return prior_sd, [f"the prior sd is at its limit of {BOUNDS[1]:g}, so σ may be too narrow"] if is_at_limit else []
-
-
-def _warnings(fitted: Posterior) -> Iterator[str]:
-    if fitted.doubts:
-        yield f"the sampler is in doubt, and so are the intervals: {', and '.join(fitted.doubts)}; try another seed"
-    if groups := int(fitted.groups.max()):
-        yield f"the papers fall into {groups + 1:,} disconnected groups, which only the prior compares; add rounds"
-    effects = fitted.position_effects
-    if len(effects) and np.ptp(effects) > _LARGE_BIAS:
-        bias = f"position {effects.argmax() + 1} is favoured over position {effects.argmin() + 1} by {np.ptp(effects):.1f} logits"
-        if effects.std() > fitted.theta.std():
-            yield f"the judge mostly follows the order shown, so these ratings mean little: {bias}"
-        else:
-            yield f"{bias}; the ratings are corrected for that"
-
-
-def _summary(fitted: Posterior, batches: float) -> str:
-    width = float(np.median(np.diff(fitted.percentile_intervals)))
-    variance = min(float(np.median(fitted.sigma)) / fitted.spread, 1) ** 2
-    narrower = (variance + _GAIN_FROM_DOUBLING * (1 - variance)) ** -0.5
-    return (
-        f"the spread is {fitted.spread:.3g}, and the median 95% interval spans {width:.0f} percentile points. "
-        f"With {2 * batches:g} batches a paper in the place of {batches:g}, it would span about {width * narrower:.0f}"
-    )
-
-
-def _rate(
-    judge: str | None, judged: _Judged, titles: dict[str, str], method: str, prior_sd: float | None, seed: int
-) -> Iterator[Record]:
-    # Numbered by id, so that the order of the input changes nothing.
-    ids = sorted(judged.numbers)
-    renumbered = np.argsort([judged.numbers[name] for name in ids]).tolist()
-    for ranking in judged.rankings:
-        ranking[:] = [renumbered[item] for item in ranking]
-    warnings: list[str] = []
-    if method == "laplace" and prior_sd is None:
-        prior_sd, warnings = _laplace_prior(judged, seed)
-    orderings = Orderings(len(ids), judged.rankings, judged.known_positions())
-    judged.rankings.clear()
-    judged.positions.clear()
-    if method == "laplace" and prior_sd:
-        fitted = fit_posterior(orderings, prior_sd, seed)
-    else:
-        fitted = sample_posterior(orderings, prior_sd, seed)
-    batches = orderings.appearances().tolist()
-    whose = f"judge {judge}: " if judge else ""
-    log.info(whose + _summary(fitted, float(np.median(batches))))
-    common: Record = {"prior_sd": prior_sd or fitted.spread}
-    if judged.setting:
-        common["judge_setting"] = judged.setting
-    if method == "sample":
-        common["scale_sigma"] = fitted.scale_sigma
-        log.info(whose + fitted.checks)
-    if orderings.effects:
-        common["position_effects"] = fitted.position_effects.tolist()
-        log.info(f"{whose}bias by position shown, in logits: {', '.join(f'{x:+.2f}' for x in fitted.position_effects)}")
-    warnings += _warnings(fitted)
-    for warning in warnings:
-        log.warning(f"{whose}{warning}")
-    theta, sigma = fitted.theta.tolist(), fitted.sigma.tolist()
-    percentile = percentiles(fitted.theta, fitted.theta).tolist()
-    intervals = fitted.percentile_intervals.tolist()
-    is_split = bool(fitted.groups.any())
-    for index in np.argsort(-fitted.theta.round(9), kind="stable").tolist():
-        yield {
-            "id": ids[index],
-            "title": titles.get(ids[index]),
-            "judge": judge,
-            "prompt": judged.prompt,
-            "theta": theta[index],
-            "sigma": sigma[index],
-            "percentile": percentile[index],
-            "percentile_ci": intervals[index],
-            "batches": batches[index],
-            **common,
-            **({"group": int(fitted.groups[index]) + 1} if is_split else {}),
-            # Logged above, once for the judge.
-            **({"warnings": warnings, AS_READ: {"warnings": warnings}} if warnings else {}),
-        }
+    return ratings_from(read_labelled(records, None, papers=False), prior_sd, method, position_effects, seed)

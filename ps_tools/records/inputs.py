@@ -5,9 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from itertools import chain, groupby
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Annotated, Any
 
 from ps_tools.errors import ArgumentError
+from ps_tools.options.declaring import (
+    checked,
+    operand,
+)
+from ps_tools.options.shared import (
+    Input,
+)
 from ps_tools.records.fields import KNOWN_FIELDS, Record, with_warnings, year_of
 from ps_tools.records.joining import TRUTH_FIELDS, JoinedPapers
 from ps_tools.records.paper_files import is_paper
@@ -16,9 +23,6 @@ from ps_tools.records.reading import Reader
 from ps_tools.records.reporting import reported
 from ps_tools.records.results import Records
 from ps_tools.records.sheets.header import KnownHeaders
-
-Input: TypeAlias = str | os.PathLike[str] | Iterable[Any]
-"""A path, a dict, a DataFrame, or an iterable of paths or dicts, such as another function's result."""
 
 _FROM_HEADERS = ("id", "title", "abstract", "tldr", "text", "pdf", "authors", "decision", "rating", "year", "venue")
 _MOST_SPACES = 25
@@ -36,14 +40,16 @@ class Files(Records):
         yield from reported(read_input(self))
 
 
-def read(source: Input, *, map: Mapping[str, str] | None = None, root: str | Path = ".") -> Records:
-    """Records from files or from memory. Other functions read their input alike, so this is needed only for its options.
-
-    Args:
-        source: A path, paths, dicts or a DataFrame.
-        map: The column to read each field from, as in `{"id": "Reference"}`.
-        root: The folder that paths in dicts or in a DataFrame are relative to.
-    """
+@checked
+def read(
+    source: Annotated[Input, operand("A path, paths, dicts or a DataFrame.")],
+    *,
+    map: Annotated[
+        Mapping[str, str] | None, operand('The column to read each field from, as in `{"id": "Reference"}`.')
+    ] = None,
+    root: Annotated[str | Path, operand("The folder that paths in dicts or in a DataFrame are relative to.")] = ".",
+) -> Records:
+    """Read records from files or from memory. Other functions read their input alike, so this is needed only for its options."""
     reader = Reader(columns=map or {}, root=Path(root), remembers=True)
     if names := file_names(source):
         reader.expand(names)

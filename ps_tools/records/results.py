@@ -1,14 +1,15 @@
 """What the front door's functions return: records to iterate, save, show, or turn into a DataFrame."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, cast, overload
+from typing import TYPE_CHECKING, Annotated, Any, Protocol, cast, overload
 
-from ps_tools.arguments import Arguments, as_names, checked
 from ps_tools.errors import PsError
 from ps_tools.extras import require_extra
+from ps_tools.options.declaring import Arguments, as_names, checked, operand, options_of
+from ps_tools.options.shared import Fields, Sort, Top
 from ps_tools.records.fields import SHEET_ROW, Record, without
 from ps_tools.records.preview import as_html, as_text
 from ps_tools.records.reporting import reported
@@ -29,16 +30,14 @@ class _Result:
 
     @checked
     def save(
-        self, path: str | Path, *, fields: Sequence[str] = (), sort: Sequence[str] = (), top: int | None = None
+        self,
+        path: Annotated[str | Path, operand("A .jsonl, .jsonl.gz, .json, .csv, .tsv or .xlsx file.")],
+        *,
+        fields: Fields = (),
+        sort: Sort = (),
+        top: Top = None,
     ) -> None:
-        """Write a file, whole or not at all. An old file that holds more than the new one is kept as `NAME~`.
-
-        Args:
-            path: A .jsonl, .jsonl.gz, .json, .csv, .tsv or .xlsx file.
-            fields: Write only these fields.
-            sort: Order the records by these fields. `-FIELD` descends.
-            top: Write only the first so many.
-        """
+        """Write a file, whole or not at all. An old file that holds more than the new one is kept as `NAME~`."""
         path = Path(path).expanduser()
         records = sort_records(self._records(), as_names(sort)) if sort else self._records()
         save_records(islice(records, top), path, fields=as_names(fields), single=isinstance(self, Summary))
@@ -151,13 +150,16 @@ def adds_to_records(function: Callable[Arguments, Iterable[Record]]) -> RecordFu
 def _record_function(
     function: Callable[Arguments, Iterable[Record]], at_once: bool, keeps_rows: bool = False
 ) -> RecordFunction[Arguments]:
+    function = checked(function)
+    first_argument = next(iter(options_of(function)), "")
+
     def stream(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Iterator[Record]:
-        return reported(checked(function)(*args, **kwargs))
+        return reported(function(*args, **kwargs))
 
     @wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Records:
         records = Records(stream(*args, **kwargs))
-        given: Any = args[0] if args else kwargs.get(function.__code__.co_varnames[0])
+        given: Any = args[0] if args else kwargs.get(first_argument)
         if keeps_rows and (isinstance(given, Records) or hasattr(given, "itertuples")):
             records.index = given.index
         if at_once:
@@ -171,8 +173,10 @@ def _record_function(
 def gives_summary(function: Callable[Arguments, Record]) -> Callable[Arguments, Summary]:
     """Check the arguments, and return the function's one record as a `Summary`."""
 
+    function = checked(function)
+
     @wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Summary:
-        return Summary(checked(function)(*args, **kwargs))
+        return Summary(function(*args, **kwargs))
 
     return call

@@ -5,7 +5,8 @@ import httpx
 from ps_tools.errors import PsError
 from ps_tools.llm.chat import Chat
 from ps_tools.llm.replay import ATTEMPTS
-from ps_tools.llm.servers import OPENROUTER_URL, Server
+from ps_tools.llm.servers import Server
+from ps_tools.options.shared import OPENROUTER_URL
 from ps_tools.papers.rules import sentences, thanks
 from ps_tools.ranking import rubric
 from ps_tools.ranking.core.prior import LOG_SD, MEDIAN_SD

@@ -1,68 +1,68 @@
 """What ps-report does: from records of any kind to a folder of pages that open from disk."""
 
-import json
-import shutil
-import tempfile
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
-import jinja2
-
-from ps_tools import __version__
 from ps_tools.errors import PsError
-from ps_tools.llm.costs import dollars
-from ps_tools.llm.servers import OPENROUTER_URL
-from ps_tools.models.calibration import percent
-from ps_tools.models.card import Card, all_builtin_cards
-from ps_tools.models.language.published import PUBLISHED
+from ps_tools.options.declaring import (
+    Option,
+    operand,
+)
+from ps_tools.options.shared import (
+    OPENROUTER_URL,
+    Input,
+    Jobs,
+    Seed,
+)
+from ps_tools.options.values import (
+    Paths,
+)
 from ps_tools.progress import log
 from ps_tools.records.fields import Record
-from ps_tools.records.inputs import Input, file_names, read_input, read_side
-from ps_tools.records.labels import is_flagged
+from ps_tools.records.inputs import file_names, read_input, read_side
 from ps_tools.records.paths import absolute
 from ps_tools.records.results import gives_summary
-from ps_tools.records.writing import save_records
-from ps_tools.report.history_page import timeline
-from ps_tools.report.leaderboard import Leaderboard, build_leaderboards
-from ps_tools.report.listings import DETAILS_A_FILE, board_data, has_deltas, score_data
-from ps_tools.report.material import Material, gather
-from ps_tools.report.paper_pages import MOST_UNEXPLAINED, add_thumbnails, described, papers_with_pages
-from ps_tools.report.protocol import origin_of, protocol
-from ps_tools.report.publishing import publish, shows_papers
-from ps_tools.report.review_pages import marked
-from ps_tools.report.typeset import printable
-
-_MOST_LISTED = 100
 
 
 @gives_summary
 def write_report(
-    records: Input,
-    out_dir: str | Path,
+    records: Annotated[Input, operand("Ratings, orderings, scores, explanations and reviews, in any mix.")],
+    out_dir: Annotated[str | Path, Option("The site's folder. An earlier site there is replaced.", Paths.NEW_FOLDER)],
     *,
-    papers: Input | None = None,
-    title: str | None = None,
-    model: str | Path | Sequence[str | Path] = (),
-    base_url: str = OPENROUTER_URL,
-    abstracts: bool = True,
-    seed: int = 42,
-    jobs: int | None = None,
+    papers: Annotated[
+        Input | None,
+        Option(
+            "Take titles, abstracts, links, years, decisions and submission counts from these, by id.",
+            Paths.PAPERS,
+            repeatable=True,
+        ),
+    ] = None,
+    title: Annotated[str | None, Option("The site's name.")] = None,
+    model: Annotated[
+        str | Path | Sequence[str | Path],
+        Option(
+            "The folder of a model that scored, for its track record and training curves.",
+            Paths.FOLDER,
+            repeatable=True,
+        ),
+    ] = (),
+    base_url: Annotated[str, Option("The chat server that the ranking page asks.", metavar="URL")] = OPENROUTER_URL,
+    abstracts: Annotated[
+        bool, Option("Let a row of a table open to the paper's anonymized abstract, as it does by default.")
+    ] = True,
+    seed: Seed = 42,
+    jobs: Jobs = None,
 ) -> Record:
-    """Write a static site, and return what it holds. With no records and no `model`, nothing is written and the result is empty.
+    """Write a static site, and return what it holds. With no records and no `model`, write nothing and return an empty result."""
+    from ps_tools.models.card import Card, all_builtin_cards
+    from ps_tools.models.language.published import PUBLISHED
+    from ps_tools.report.material import gather
+    from ps_tools.report.pages import open_site
+    from ps_tools.report.paper_pages import described
+    from ps_tools.report.protocol import origin_of, protocol
+    from ps_tools.report.publishing import shows_papers
 
-    Args:
-        records: Ratings, orderings, scores, explanations and reviews, in any mix.
-        out_dir: The site's folder. An earlier report there is replaced.
-        papers: Records that give titles, abstracts, links, years, decisions and submission counts, by id.
-        title: The site's name.
-        model: The folders of the models that scored, for their track records and training curves.
-        base_url: The chat server that the ranking page asks.
-        abstracts: Let a row of a table open to the paper's anonymized abstract.
-        seed: Decides all randomness.
-        jobs: Papers whose pages are drawn at a time.
-    """
     out_dir = Path(out_dir)
     cards = {Path(folder): Card.load(Path(folder)) for folder in file_names(model)}
     origin = origin_of(base_url)
@@ -97,203 +97,3 @@ def write_report(
             f"{len(material.aliases):,} ids may name someone, so the site has others, such as {shown_as} for {name}"
         )
     return summary | ({"aliases": material.aliases} if material.aliases else {})
-
-
-@contextmanager
-def open_site(out_dir: Path, material: Material, title: str | None) -> Iterator["Site"]:
-    """The site is built aside, and replaces the earlier one only when it is whole."""
-    with tempfile.TemporaryDirectory() as scratch:
-        site = Site(Path(scratch), material, title)
-        shutil.copytree(Path(__file__).with_name("static"), site.folder / "static")
-        yield site
-        site.render()
-        publish(site.folder, out_dir)
-
-
-class Site:
-    def __init__(self, folder: Path, material: Material, title: str | None) -> None:
-        self.folder = folder
-        self._material = material
-        self._title = title
-        self.pages: dict[str, tuple[str, Record]] = {}
-        self.boards: list[Leaderboard] = []
-        self.missing: list[str] = []
-        self._menu: dict[str, str] = {}
-        self._reviews: dict[str, list[Record]] = defaultdict(list)
-        for review in material.reviews:
-            self._reviews[review["id"]].append(review | {"title": material.title_of(review["id"])})
-        self.templates = jinja2.Environment(
-            loader=jinja2.PackageLoader("ps_tools.report"),
-            autoescape=lambda name: not str(name).endswith(".md"),
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        self.templates.filters |= {
-            "percent": percent,
-            "count": "{:,.0f}".format,
-            "dollars": lambda amount: "not known" if amount is None else dollars(amount),
-            "marked": marked,
-            "printable": printable,
-            "signed": lambda value: f"{value:+.2f}".replace("-", "−"),
-        }
-
-    def add(self, label: str | None, template: str, file: str = "index.html", **values: object) -> str:
-        """The first page is the index. One without a `label` is not in the menu."""
-        file = file if self.pages else "index.html"
-        self.pages[file] = template, values
-        self._menu |= {file: label} if label else {}
-        return file
-
-    def add_data(self, name: str, value: object, form: str = "const DATA = JSON.parse({});") -> None:
-        # A script, since a page on disk may not fetch a file. Browsers parse JSON quicker than a literal.
-        text = json.dumps(json.dumps(value, separators=(",", ":"), allow_nan=False)).replace("<", "\\u003c")
-        (self.folder / f"{name}.data.js").write_text(form.format(text) + "\n", encoding="ascii")
-
-    def _add_listing(self, name: str, data: Record, papers: Sequence[str | None]) -> None:
-        """The abstracts and links are in small files of their own, which load when a row is opened."""
-        self.add_data(name, data | {"name": name})
-        (self.folder / "details").mkdir(exist_ok=True)
-        for number, start in enumerate(range(0, len(papers), DETAILS_A_FILE)):
-            details = [
-                self._material.details_of(paper) if paper else {} for paper in papers[start : start + DETAILS_A_FILE]
-            ]
-            self.add_data(f"details/{name}-{number}", details, f"DETAILS[{number}] = JSON.parse({{}});")
-
-    def add_ratings(self, seed: int) -> None:
-        material = self._material
-        self.boards = boards = build_leaderboards(material, seed)
-        if not boards:
-            return
-        costs = [
-            {"year": board.year, "board": board.name, "papers": len(board.ratings), "judge": each.judge}
-            | {"batches": each.batches, "cost": each.cost, "batches_of_unknown_cost": each.unpriced}
-            for board in boards
-            for each in board.spending
-        ]
-        for number, board in enumerate(boards, 1):
-            name = "leaderboard" if number == 1 else f"leaderboard-{number}"
-            self._add_listing(name, board_data(board, material), [rating["id"] for rating in board.ratings])
-            values = {"board": board, "boards": boards, "costs": costs, "data": name, "has_deltas": has_deltas(board)}
-            values["checksums"] = list(material.checksums)
-            board.file = self.add("Leaderboard" if number == 1 else None, "leaderboard.html", f"{name}.html", **values)
-        rows = (row | ({"board": own.name} if len(boards) > 1 else {}) for own in boards for row in own.rows(material))
-        save_records(rows, self.folder / "leaderboard.csv")
-        if costs:
-            save_records(costs, self.folder / "costs.csv")
-        self._note_untitled(rating["id"] for board in boards for rating in board.ratings)
-
-    def add_scores(self, scores: list[Record], jobs: int | None) -> None:
-        groups = papers_with_pages(scores, self._reviews)
-        add_thumbnails([draft for drafts in groups for draft in drafts], self.folder, jobs)
-        self._note_untitled(score["id"] for score in scores)
-        if len(groups) == 1 and len(groups[0]) == len(scores):
-            self._add_paper("Paper", "paper-1.html", scores, [score["id"] for score in scores])
-            return
-        models = {score["model"]: score["track_record"] for score in scores}
-        self.add("Scores", "scores.html", "scores.html", scores=scores, models=models, most=MOST_UNEXPLAINED)
-        for number, drafts in enumerate(groups, 1):
-            file = self._add_paper(None, f"paper-{number}.html", drafts, [draft["id"] for draft in drafts])
-            for draft in drafts:
-                draft["page"] = file
-        ranked = sorted(scores, key=lambda score: (-score["chance"], score["id"]))
-        rows = (
-            {"rank": rank, "id": self._material.shown_id(score["id"])}
-            | {key: score[key] for key in ("title", "year", "model", "chance")}
-            | {"base_rate": score["rate"], "standing": score["standing"]}
-            for rank, score in enumerate(ranked, 1)
-        )
-        save_records(rows, self.folder / "scores.csv")
-        unopened = [None if "page" in score else score["id"] for score in ranked]
-        self._add_listing("scores", score_data(ranked, self._material), unopened)
-
-    def _add_paper(self, label: str | None, file: str, drafts: list[Record], names: Sequence[str]) -> str:
-        reviews = [review for name in dict.fromkeys(names) for review in self._reviews.get(name, ())]
-        projects = {draft["of"] for draft in self._material.drafts if draft["id"] in names}
-        history = timeline([draft for draft in self._material.drafts if draft["of"] in projects], drafts, reviews)
-        # Of a history, only the newest is shown in full.
-        shown = [next((entry[kind] for entry in history if entry[kind]), None) for kind in ("score", "review")]
-        in_full = ([each] * bool(each) for each in shown) if history else (drafts, reviews)
-        file = self.add(
-            label, "paper.html", file, history=history, **dict(zip(("drafts", "reviews"), in_full, strict=True))
-        )
-        for review in reviews:
-            review["page"] = file
-        return file
-
-    def add_reviews(self) -> None:
-        """A list of them, and a page for each reviewed paper that has no score."""
-        reviews = [review for own in self._reviews.values() for review in own]
-        projects = {draft["id"]: draft["of"] for draft in self._material.drafts}
-        if len({projects.get(name, name) for name in self._reviews}) > 1:
-            self.add("Reviews", "reviews.html", "reviews.html", reviews=reviews)
-        for number, (name, own) in enumerate(self._reviews.items(), 1):
-            if "page" not in own[0]:
-                names = [other for other in self._reviews if projects.get(other, other) == projects.get(name, name)]
-                self._add_paper(
-                    "Review" if len(self._reviews) == len(names) else None, f"review-{number}.html", [], names
-                )
-
-    def _note_untitled(self, names: Iterable[str]) -> None:
-        if count := sum(not self._material.known[name].get("title") for name in names):
-            self.missing.append(
-                f"{count:,} {'paper has' if count == 1 else 'papers have'} no title: give ps-report --papers FILE."
-            )
-
-    def add_validity(self, seed: int, cards: Sequence[Card] = ()) -> None:
-        decisions = {known.get("decision") for known in self._material.known.values()}
-        measured = False
-        if {"accept", "reject"} <= decisions or any(len(board.judges) > 1 for board in self.boards):
-            from ps_tools.report.charts import save_chart
-            from ps_tools.report.validity import build_validity
-
-            sections = build_validity(self._material, self.boards, cards, seed)
-            for chart in (chart for section in sections for chart in section.charts):
-                save_chart(chart.draw, self.folder / "charts" / chart.name)
-            if sections:
-                self.add("Validity", "validity.html", "validity.html", sections=sections)
-            if figures := [row for section in sections for row in section.rows()]:
-                save_records(figures, self.folder / "validity.csv")
-                measured = True
-        if seen := sum(is_flagged(score, "in_training") for score in self._material.scores):
-            self.missing.append(f"{seen:,} scores are of papers that the model was trained on, and are not measured.")
-        if (
-            not measured
-            and not seen
-            and (self.boards or len(self._material.scores) > max(1, len(self._material.drafts)))
-        ):
-            self.missing.append(
-                "Nothing here is checked against decisions, which needs both accepts and rejects: give ps-report --papers FILE."
-            )
-
-    def add_training(self, cards: dict[Path, Card]) -> None:
-        if not cards:
-            return
-        from ps_tools.report.charts import save_chart
-        from ps_tools.report.experiments import of_training
-
-        drawn = [
-            chart
-            for number, (folder, card) in enumerate(cards.items(), 1)
-            for chart in of_training(card, folder, number)
-        ]
-        for chart in drawn:
-            save_chart(chart.draw, self.folder / "charts" / chart.name)
-        if drawn:
-            self.add("Training", "training.html", "training.html", charts=drawn)
-
-    def render(self) -> None:
-        material = self._material
-        if material.skipped.total:
-            self.missing.insert(0, f"Of the records, this site {material.skipped}.")
-        if left_out := material.left_out():
-            save_records(left_out, self.folder / "left-out.csv")
-        shared: Record = {"site": self._title, "menu": self._menu, "missing": self.missing, "version": __version__}
-        shared |= {"left_out": left_out[:_MOST_LISTED], "all_left_out": len(left_out)}
-        for file, (template, values) in self.pages.items():
-            try:
-                page = self.templates.get_template(template).render(shared | values | {"file": file})
-            except (jinja2.UndefinedError, TypeError, ValueError) as error:
-                raise PsError(
-                    f"a record's `explanation` is not as ps-explain writes it ({error}). Run ps-explain again."
-                ) from None
-            (self.folder / file).write_text(page, encoding="utf-8", errors="replace")

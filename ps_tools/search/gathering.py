@@ -5,9 +5,10 @@ from itertools import chain
 from pathlib import Path
 
 from ps_tools.errors import PsError
+from ps_tools.options.shared import Input
 from ps_tools.progress import alert
 from ps_tools.records.fields import Record, describe, without
-from ps_tools.records.inputs import Input, file_names, read_input, read_side, reader_of
+from ps_tools.records.inputs import file_names, read_input, read_side, reader_of
 from ps_tools.search import trec
 from ps_tools.search.blend import Candidates, merit_field, with_chances
 from ps_tools.search.index import DEFAULT_TOP, default_folder, open_index

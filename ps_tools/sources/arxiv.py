@@ -12,12 +12,25 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 from xml.etree.ElementTree import Element
 
-from ps_tools.arguments import as_names
 from ps_tools.errors import ArgumentError, PaperError, PsError
 from ps_tools.llm.questions import fingerprint
+from ps_tools.options.declaring import (
+    Option,
+    as_names,
+    operand,
+)
+from ps_tools.options.shared import (
+    MirrorUrl,
+    OutDir,
+)
+from ps_tools.options.values import (
+    Choice,
+    Day,
+    Paths,
+)
 from ps_tools.papers.latex.syntax import as_text
 from ps_tools.progress import alert, step
 from ps_tools.records.atomic import atomic_file
@@ -144,20 +157,17 @@ def announced(bookmark: Bookmark, base_url: str | None = None) -> tuple[list[Rec
 
 @fetches_records
 def fetch_arxiv(
-    ids: str | Iterable[str],
-    out_dir: str | Path | None = None,
+    ids: Annotated[
+        str | Iterable[str], operand("Ids or addresses, as a list or as one text with spaces or commas between them.")
+    ],
+    out_dir: OutDir = None,
     *,
-    kind: str | None = "pdf",
-    base_url: str | None = None,
+    kind: Annotated[
+        str | None, operand("Which file to fetch, or None for the metadata alone.", Choice("pdf", "source"))
+    ] = "pdf",
+    base_url: MirrorUrl = None,
 ) -> Iterator[Record]:
-    """Papers from arXiv, one record for each id, in order.
-
-    Args:
-        ids: Ids or addresses, as a list or as one text with spaces or commas between them.
-        out_dir: The folder for the files. By default, the user's cache.
-        kind: pdf, source, or None for the metadata alone.
-        base_url: A mirror or a stand-in, in the place of the service.
-    """
+    """Fetch papers from arXiv, one record for each id, in order."""
     if isinstance(ids, str):
         ids = [word for word in re.findall(r"[^\s,;]+", ids) if word.lower() != "arxiv:"]
     parsed = {"".join(found) if (found := parse_id(typed)) else typed: found for typed in ids}
@@ -200,24 +210,31 @@ def _load_bookmark(path: Path, names: Sequence[str]) -> Bookmark | None:
 
 @fetches_records
 def fetch_category(
-    categories: str | Iterable[str],
-    since: date | None = None,
-    out_dir: str | Path | None = None,
+    categories: Annotated[str | Iterable[str], operand("The categories, such as cs.LG.")],
+    since: Annotated[
+        date | None,
+        Option(
+            "The first day of announcements, in UTC: a date, today or yesterday. By default, where the last run stopped.",
+            Day(),
+            group="With --category",
+        ),
+    ] = None,
+    out_dir: OutDir = None,
     *,
-    kind: str | None = "pdf",
-    bookmark: str | Path | None = None,
-    base_url: str | None = None,
+    kind: Annotated[
+        str | None, operand("Which file to fetch, or None for the metadata alone.", Choice("pdf", "source"))
+    ] = "pdf",
+    bookmark: Annotated[
+        str | Path | None,
+        Option(
+            "The file that remembers where a run stopped. By default, in the user's state folder.",
+            Paths.NEW_FILE,
+            group="With --category",
+        ),
+    ] = None,
+    base_url: MirrorUrl = None,
 ) -> Iterator[Record]:
-    """The papers that arXiv categories have announced, with cross-lists and without replacements.
-
-    Args:
-        categories: Such as cs.LG.
-        since: From the papers announced on this day, in UTC. By default, from where the last call stopped.
-        out_dir: The folder for the files. By default, the user's cache.
-        kind: pdf, source, or None for the metadata alone.
-        bookmark: The file that remembers where a call stopped. By default, in the user's state folder.
-        base_url: A mirror or a stand-in, in the place of the service.
-    """
+    """Fetch the papers that arXiv categories have announced, with cross-lists and without replacements."""
     if since is not None and not isinstance(since, date):
         raise ArgumentError(f"`since=` is {since!r}, and must be a datetime.date.")
     names = category_names(categories)

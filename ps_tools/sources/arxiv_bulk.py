@@ -7,11 +7,18 @@ import tarfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Annotated, Any
 from xml.etree import ElementTree
 
 from ps_tools.errors import PsError
 from ps_tools.extras import require_extra
+from ps_tools.options.declaring import (
+    Option,
+)
+from ps_tools.options.shared import (
+    MirrorUrl,
+    OutDir,
+)
 from ps_tools.progress import log, step
 from ps_tools.records.atomic import atomic_folder, require_disk
 from ps_tools.records.fields import Record, fail
@@ -44,17 +51,14 @@ class Tar:
 
 @fetches_records
 def fetch_arxiv_bulk(
-    months: str, out_dir: str | Path | None = None, *, pdf: bool = False, yes: bool = False, base_url: str | None = None
+    months: Annotated[str, Option("The months to fetch, as in 2024-01..2024-03, or one month.", metavar="A..B")],
+    out_dir: OutDir = None,
+    *,
+    pdf: Annotated[bool, Option("Fetch the PDFs in the place of the sources.")] = False,
+    yes: Annotated[bool, Option("Agree to the cost. Without this, the cost is stated and nothing is fetched.")] = False,
+    base_url: MirrorUrl = None,
 ) -> Iterator[Record]:
-    """Whole months of sources from arXiv's S3 bucket, billed to your AWS account.
-
-    Args:
-        months: Such as 2024-01..2024-03, or one month.
-        out_dir: The folder for the files. By default, the user's cache.
-        pdf: Fetch the PDFs in the place of the sources.
-        yes: Agree to the cost. Without it, the error states the cost.
-        base_url: A mirror or a stand-in, in the place of the service.
-    """
+    """Fetch whole months of sources from arXiv's S3 bucket, billed to your AWS account."""
     bulk = Bulk(months, out_dir, kind="pdf" if pdf else "src", base_url=base_url)
     if bulk.missing and not yes:
         raise PsError(f"{bulk.quote()}. Add `yes=True` to go ahead.")

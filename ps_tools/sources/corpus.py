@@ -9,11 +9,22 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Annotated, Any
 
 from ps_tools.errors import PsError
 from ps_tools.extras import require_extra
 from ps_tools.hub_errors import explain_hub_errors
+from ps_tools.options.declaring import (
+    Option,
+    operand,
+)
+from ps_tools.options.shared import (
+    MirrorUrl,
+    OutDir,
+)
+from ps_tools.options.values import (
+    count,
+)
 from ps_tools.papers.marks import mark_clean, mark_from_corpus
 from ps_tools.papers.structure.markdown_writing import title_and_abstract
 from ps_tools.progress import counted, log
@@ -38,22 +49,16 @@ _SUSPECTS = "the network and `base_url=`"
 
 @fetches_records
 def fetch_corpus(
-    name: str,
-    out_dir: str | Path | None = None,
+    name: Annotated[str, operand("iclr-text, iclr-vision, arxiv-text or arxiv-vision.")],
+    out_dir: OutDir = None,
     *,
-    subset: str | None = None,
-    limit: int | None = None,
-    base_url: str | None = None,
+    subset: Annotated[
+        str | None, Option("Fetch only this subset of the corpus's manifest, with its own splits.", metavar="NAME")
+    ] = None,
+    limit: Annotated[int | None, Option("Stop after this many papers.", count())] = None,
+    base_url: MirrorUrl = None,
 ) -> Iterator[Record]:
-    """A published PaperScorer corpus, with its splits.
-
-    Args:
-        name: iclr-text, iclr-vision, arxiv-text or arxiv-vision.
-        out_dir: The folder for the files. By default, the user's cache.
-        subset: Only this subset of the corpus's manifest, with its own splits.
-        limit: Stop after this many papers.
-        base_url: A mirror or a stand-in, in the place of the service.
-    """
+    """Fetch a published PaperScorer corpus, with its splits."""
     if name.lower() not in CORPORA:
         raise PsError(f"no corpus {name!r}. They are {', '.join(CORPORA)}.")
     require_extra("fetch", "ps-fetch corpus")

@@ -9,10 +9,21 @@ from contextlib import closing
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from ps_tools.errors import PaperError, PsError
 from ps_tools.extras import require_extra
+from ps_tools.options.declaring import (
+    Option,
+    operand,
+)
+from ps_tools.options.shared import (
+    MirrorUrl,
+    OutDir,
+)
+from ps_tools.options.values import (
+    YEAR,
+)
 from ps_tools.progress import log, step
 from ps_tools.records.atomic import atomic_file
 from ps_tools.records.fields import Record, fail
@@ -35,24 +46,15 @@ _WARNINGS = {
 
 @fetches_records
 def fetch_openreview(
-    year: int,
-    out_dir: str | Path | None = None,
+    year: Annotated[int, Option("The year of ICLR, from 2017 on.", YEAR, metavar="Y")],
+    out_dir: OutDir = None,
     *,
-    pdfs: bool = True,
-    reviews: bool = False,
-    refresh: bool = False,
-    base_url: str | None = None,
+    pdfs: Annotated[bool, operand("Whether to fetch each paper's latest PDF from before its decision.")] = True,
+    reviews: Annotated[bool, Option("Add `human_reviews` and `metareview`, to grade written reviews by.")] = False,
+    refresh: Annotated[bool, Option("Ask again for the cached listing, and for PDFs that could not be had.")] = False,
+    base_url: MirrorUrl = None,
 ) -> Iterator[Record]:
-    """A year of ICLR, without the submissions that were withdrawn, desk-rejected or sent to a workshop.
-
-    Args:
-        year: From 2017 on.
-        out_dir: The folder for the files. By default, the user's cache.
-        pdfs: Whether to fetch each paper's latest PDF from before its decision.
-        reviews: Add `human_reviews` and `metareview`.
-        refresh: Ask again for the cached listing, and for PDFs that were missing.
-        base_url: A mirror or a stand-in, in the place of the service.
-    """
+    """Fetch a year of ICLR, without the submissions that were withdrawn, desk-rejected or sent to a workshop."""
     edition = Edition(year, keeps_reviews=reviews)
     require_extra("fetch", "ps-fetch openreview")
     from ps_tools.sources.openreview_client import Connection

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ps_tools.errors import PaperError
+from ps_tools.options.shared import DEFAULT_TIMEOUT
 from ps_tools.papers.structure.phrases import fold
-from ps_tools.parallel.workers import DEFAULT_TIMEOUT, Worker
+from ps_tools.parallel.workers import Worker
 from ps_tools.records.atomic import atomic_file, scratch_beside
 from ps_tools.records.fields import Record
 from ps_tools.retries import GaveUpError

@@ -7,8 +7,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Annotated
 
 from ps_tools.errors import PsError
+from ps_tools.options.declaring import (
+    Option,
+)
+from ps_tools.options.shared import (
+    OutDir,
+)
+from ps_tools.options.values import (
+    YEAR,
+)
 from ps_tools.progress import log
 from ps_tools.records.atomic import atomic_file
 from ps_tools.records.fields import Record
@@ -46,22 +56,25 @@ def venue_name(typed: str) -> str:
 
 @fetches_records
 def fetch_paperlist(
-    venue: str,
-    years: int | Sequence[int] = (),
-    out_dir: str | Path | None = None,
+    venue: Annotated[str, Option("The venue, such as neurips, icml or cvpr.", metavar="V")],
+    years: Annotated[
+        int | Sequence[int],
+        Option(
+            "A year to fetch. By default, all from 2013 that have a list.",
+            YEAR,
+            metavar="Y",
+            repeatable=True,
+            flags=["--year"],
+        ),
+    ] = (),
+    out_dir: OutDir = None,
     *,
-    base_url: str | None = None,
-    refresh: bool = False,
+    base_url: Annotated[
+        str | None, Option("A mirror, or the folder of a clone, to read in the place of the service.", metavar="URL")
+    ] = None,
+    refresh: Annotated[bool, Option("Ask again for lists that are cached.")] = False,
 ) -> Iterator[Record]:
-    """A venue's papers, from Paper Copilot. Only a main-conference paper has a `decision`.
-
-    Args:
-        venue: Such as neurips, icml or cvpr.
-        years: By default, all from 2013 that have a list.
-        out_dir: The folder for the files. By default, the user's cache.
-        base_url: A mirror, or the folder of a clone.
-        refresh: Ask again for lists that are cached.
-    """
+    """Fetch a venue's papers from Paper Copilot. Only a main-conference paper has a `decision`."""
     if isinstance(years, int):
         years = [years]
     years = years or [int(year) for year in re.findall(r"20\d\d$", venue.strip())]

@@ -3,8 +3,6 @@
 import io
 from collections.abc import Collection, Mapping
 
-import httpx
-
 from ps_tools import __version__
 from ps_tools.errors import PsError
 from ps_tools.retries import TransientError, retry, retry_after
@@ -19,6 +17,8 @@ class NotFoundError(PsError):
 class Web:
     def __init__(self, pace: float = 0, busy: Collection[int] = ()) -> None:
         """`pace` is the fewest seconds before a request is repeated. `busy` are this service's own ways to say 429."""
+        import httpx
+
         self._busy = {429, *busy}
         self._pace = pace
         agent = {"User-Agent": f"ps-tools/{__version__}"}
@@ -31,6 +31,8 @@ class Web:
         return retry(lambda: self._get(url, params, limit))
 
     def _get(self, url: str, params: Mapping[str, str | int] | None, limit: int) -> bytes:
+        import httpx
+
         content = io.BytesIO()
         try:
             with self._http.stream("GET", url, params=params) as response:

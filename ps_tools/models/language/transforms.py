@@ -4,10 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ps_tools.arguments import CHOICES
 from ps_tools.errors import PaperError, PsError
 from ps_tools.models.linear.prose import READING, read_prose
 from ps_tools.models.scorer import Paper
+from ps_tools.options.shared import (
+    TRANSFORMS,
+)
 from ps_tools.papers.structure.sections import sections_of
 
 THINKING = "<think>" + " ." * 1000 + "</think>\n"
@@ -29,7 +31,7 @@ _CITATION = re.compile(r"\b(?:19|20)\d\d[a-z]?[);]|\[\d{1,3}(?:, ?\d{1,3}){0,20}
 
 def transforms_in(prompt: Mapping[str, str] | None) -> list[str]:
     names = (prompt or {}).get("transforms", "").split()
-    if unknown := set(names) - set(CHOICES["transform"]):
+    if unknown := set(names) - set(TRANSFORMS.names):
         raise PsError(f"the model's card asks for the transform {min(unknown)!r}, of a newer ps-tools. Upgrade.")
     return names
 

@@ -8,12 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ps_tools.arguments import refuse
 from ps_tools.errors import PsError
 from ps_tools.models.card import BUILTIN_MODELS, Card
 from ps_tools.models.linear.prose import FUNCTION_WORDS, Prose
 from ps_tools.models.linear.weights import Features, Weights
 from ps_tools.models.scorer import Options, Paper, Score, Scorer, Year
+from ps_tools.options.declaring import (
+    refuse,
+)
 from ps_tools.records.fields import Record
 
 _LEAST_BODY_WORDS = 40

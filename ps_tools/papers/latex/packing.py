@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 
 from ps_tools.errors import PaperError
+from ps_tools.options.shared import DEFAULT_TIMEOUT
 from ps_tools.papers.latex.document import Document
 from ps_tools.papers.latex.pruning import Pruning, is_text, stem
 from ps_tools.papers.latex.scrubbing import PLACEHOLDER_LINK, scrubbed
@@ -15,7 +16,6 @@ from ps_tools.papers.latex.syntax import as_text, calls, edited
 from ps_tools.papers.pdf.figures import bare_figure, placed_pages, text_in
 from ps_tools.papers.structure.phrases import AFFILIATION, fold
 from ps_tools.papers.structure.words import is_common
-from ps_tools.parallel.workers import DEFAULT_TIMEOUT
 
 _FIGURES = (".pdf", ".png", ".jpg", ".jpeg", ".eps", ".ps")
 # Authors' own macro files seldom use TeX's internal names, and published packages are full of them.

@@ -8,12 +8,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ps_tools.errors import PaperError
+from ps_tools.options.shared import DEFAULT_TIMEOUT
 from ps_tools.papers.latex.compiling import EMPTY_BIBLIOGRAPHY, Made, compile_pdf
 from ps_tools.papers.latex.document import Document, open_document
 from ps_tools.papers.latex.scrubbing import scrubbed
 from ps_tools.papers.latex.unpacking import Files
 from ps_tools.papers.store import Entry
-from ps_tools.parallel.workers import DEFAULT_TIMEOUT
 from ps_tools.records.fields import Record
 from ps_tools.records.text import decode
 
