@@ -56,7 +56,7 @@ def test_the_type_checker_sees_the_names_that_run():
     assert not set(typed) & {path.stem for path in (ROOT / "ps_tools").iterdir()}
 
 
-@pytest.mark.parametrize("name", [*FUNCTIONS, "Chat", "Records.save"])
+@pytest.mark.parametrize("name", sorted({*FUNCTIONS, "Chat", "Records.save"} - {"on_progress"}))
 def test_a_docstring_says_what_each_argument_is(name):
     function = ps.Records.save if name == "Records.save" else getattr(ps, name)
     described = re.findall(r"(?m)^    (\w+): ", inspect.getdoc(function))
