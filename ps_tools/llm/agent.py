@@ -4,7 +4,6 @@ import hashlib
 import os
 import shlex
 import shutil
-import signal
 import subprocess
 import tempfile
 import threading
@@ -18,6 +17,7 @@ from ps_tools.errors import PaperError, PsError
 from ps_tools.llm.chat import Chat
 from ps_tools.llm.journal import Journal, default_log, open_journal
 from ps_tools.llm.questions import Answer, fingerprint
+from ps_tools.parallel.processes import finish_group, start_group
 from ps_tools.progress import log
 from ps_tools.records.fields import AGENT, Record, without
 from ps_tools.records.paths import absolute
@@ -69,7 +69,7 @@ class Agent:
         with self._lock:
             self._is_closed = True
             for process in self._running:
-                _kill(process)
+                finish_group(process, 0)
 
     def estimate(self) -> Record:
         logged = sum(self._planned.values())
@@ -114,23 +114,14 @@ class Agent:
             with self._lock, (folder / INSTRUCTIONS).open("rb") as instructions:
                 if self._is_closed:
                     raise PaperError("stopped", "the run was stopped")
-                process = subprocess.Popen(
-                    self._words,
-                    cwd=folder,
-                    env=environment,
-                    stdin=instructions,
-                    stdout=said,
-                    stderr=said,
-                    start_new_session=True,
+                process = start_group(
+                    self._words, cwd=folder, env=environment, stdin=instructions, stdout=said, stderr=said
                 )
                 self._running.add(process)
                 self.runs += 1
             try:
-                status: int | None = process.wait(self._chat.reply_timeout)
-            except subprocess.TimeoutExpired:
-                status = None
+                status = finish_group(process, self._chat.reply_timeout)
             finally:
-                _kill(process)
                 with self._lock:
                     self._running.discard(process)
             said.seek(max(0, said.seek(0, os.SEEK_END) - 200))
@@ -157,13 +148,6 @@ def open_agent(chat: Chat, log_name: str) -> Iterator[Agent]:
             yield agent
         if not chat.dry_run:
             log.info(f"runs of the agent: {agent.runs:,}. The log is {journal.path}")
-
-
-def _kill(process: "subprocess.Popen[bytes]") -> None:
-    """Kill a process and whatever it has started."""
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()
-    process.wait()
 
 
 def _read(path: Path) -> str | None:

@@ -17,6 +17,7 @@ from importlib import import_module
 from pathlib import Path
 
 from ps_tools.errors import PaperError, PsError
+from ps_tools.parallel.processes import kill_group, start_group
 from ps_tools.records.fields import Record
 
 DEFAULT_TIMEOUT = 120.0
@@ -44,12 +45,11 @@ class Worker:
         # A child that is killed cannot delete its own temporary files, which hold papers.
         self._scratch = self._scratch or tempfile.mkdtemp(prefix="ps-worker-")
         # A plain child, unlike multiprocessing's, neither forks our threads nor re-runs the user's script.
-        self._process = subprocess.Popen(
+        self._process = start_group(
             [sys.executable, "-c", _SERVE, module, *sys.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={"OPENBLAS_NUM_THREADS": "1", **os.environ, "TMPDIR": self._scratch},
-            start_new_session=True,  # Ctrl-C is for the parent, which then stops us
         )
         return self._process
 
@@ -76,7 +76,7 @@ class Worker:
 
             def expire() -> None:
                 expired.set()
-                _kill(process)
+                kill_group(process)
 
             alarm = threading.Timer(timeout, expire)
             alarm.daemon = True
@@ -99,27 +99,19 @@ class Worker:
         self._retired = True
         while not self._busy.acquire(timeout=0.01):
             if process := self._process:
-                _kill(process)
+                kill_group(process)
         self._reap()
         self._busy.release()
 
     def _reap(self) -> None:
         if process := self._process:
             self._process = None
-            _kill(process)
+            kill_group(process)
             with suppress(OSError), process:
                 pass
         if scratch := self._scratch:
             self._scratch = None
             shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _kill(process: subprocess.Popen[bytes]) -> None:
-    """End a worker, and any processes that a library started under it."""
-    if process.returncode is None and hasattr(os, "killpg"):
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.kill()
 
 
 def _death(timed_out: bool, timeout: float) -> PaperError:

@@ -3,18 +3,17 @@
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from ps_tools.errors import PaperError, PsError
 from ps_tools.papers.latex.unpacking import Files
+from ps_tools.parallel.processes import finish_group, start_group
 
 # latexmk runs its helpers through a shell, so no name that the source chooses may reach their command lines.
 _JOB = "ps-main"
@@ -132,25 +131,18 @@ def _latexmk(folder: Path, home: Path, options: list[str], seconds: float) -> in
     kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
     above = [str(parent) for parent in folder.parents if parent.is_relative_to(home / "source")]
     kept |= dict.fromkeys(("TEXINPUTS", "BIBINPUTS", "BSTINPUTS"), os.pathsep.join([".", *above, ""]))
-    process = subprocess.Popen(
+    process = start_group(
         [str(shutil.which("latexmk")), *_OPTIONS, *options, f"{_JOB}.tex"],
         cwd=folder,
         env=kept | _TEX_ENVIRONMENT | {"HOME": str(home), "USERPROFILE": str(home)},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        start_new_session=True,
         preexec_fn=partial(_limit, seconds) if os.name == "posix" else None,
     )
-    try:
-        return process.wait(seconds)
-    except subprocess.TimeoutExpired:
-        raise PaperError("timeout", f"not compiled after {seconds:.0f} s; raise `timeout=`, or give the PDF") from None
-    finally:
-        if process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL) if os.name == "posix" else process.kill()
-            process.wait()
+    if (status := finish_group(process, seconds)) is None:
+        raise PaperError("timeout", f"not compiled after {seconds:.0f} s; raise `timeout=`, or give the PDF")
+    return status
 
 
 @cache
