@@ -12,6 +12,7 @@ from ps_tools.llm.journal import Journal
 from ps_tools.records.atomic import atomic_file, atomic_folder
 from ps_tools.records.fields import Record
 from ps_tools.records.inputs import read_input
+from ps_tools.records.json_files import refuse_newer_format
 from ps_tools.records.locks import lock
 from ps_tools.records.writing import save_records
 from ps_tools.sources.arxiv import Bookmark
@@ -85,8 +86,7 @@ class Folder:
             return None
         try:
             stored = json.loads(self._state.read_bytes())
-            if stored["format_version"] > FORMAT_VERSION:
-                raise PsError(f"{self._state} is from a newer ps-tools. Upgrade.")
+            refuse_newer_format(stored["format_version"], FORMAT_VERSION, self._state)
             state = State(Bookmark(**stored["bookmark"]), stored["incumbents"], stored["waiting"])
         except (ValueError, KeyError, TypeError):
             raise PsError(f"{self._state} is not a digest's state. Name another `out_dir=`.") from None

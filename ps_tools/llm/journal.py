@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from ps_tools.errors import PsError
 from ps_tools.records.fields import Record
+from ps_tools.records.json_files import refuse_newer_format
 from ps_tools.records.locks import lock
 from ps_tools.records.private import private_file, state_folder
 from ps_tools.records.replacing import LOG_START
@@ -56,8 +57,7 @@ class Journal:
                     raise PsError(f"{self.path} is not a ps-tools log. Give `log=` a new file.")
                 try:
                     entry = json.loads(last)
-                    if entry.get("format_version", 0) > FORMAT_VERSION:
-                        raise PsError(f"{self.path} is from a newer ps-tools. Upgrade.")
+                    refuse_newer_format(entry.get("format_version", 0), FORMAT_VERSION, self.path)
                     has_header |= "log" in entry
                     self._remember(entry)
                 except (ValueError, KeyError, TypeError, AttributeError):

@@ -11,6 +11,7 @@ from ps_tools.errors import PsError
 from ps_tools.models.calibration import DEFAULT_BASE_RATE, Calibration
 from ps_tools.records.atomic import atomic_file
 from ps_tools.records.fields import Record, without
+from ps_tools.records.json_files import refuse_newer_format
 
 FORMAT_VERSION = 2
 CARD_FILE = "card.json"
@@ -66,8 +67,7 @@ class Card:
     def parse(cls, text: str | bytes, path: Path) -> "Card":
         try:
             stored = json.loads(text)
-            if stored["format_version"] > FORMAT_VERSION:
-                raise PsError(f"{path} is in format {stored['format_version']}, from a newer ps-tools. Upgrade.")
+            refuse_newer_format(stored["format_version"], FORMAT_VERSION, path)
             known = {name: value for name, value in stored.items() if name in cls.__dataclass_fields__}
             known["calibration"] = Calibration.from_record(stored["calibration"])
             if stored["format_version"] == 1 and (drift := stored.get("drift")):

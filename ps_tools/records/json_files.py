@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from ps_tools.errors import PaperError, PsError
@@ -15,6 +16,12 @@ from ps_tools.records.text import Decoder, lines_of, read_whole
 MAX_JSON_BYTES = 256 * 2**20
 MAX_NESTING = 100
 _ID_FIELDS = ("id", "ranking", "shown", "query")
+
+
+def refuse_newer_format(version: int, newest_known: int, path: Path) -> None:
+    """Raise if a stored file's `format_version` is one that only a later release can read."""
+    if version > newest_known:
+        raise PsError(f"{path} is in format {version}, from a newer ps-tools. Upgrade.")
 
 
 def _finite_or_none(number: str) -> float | None:

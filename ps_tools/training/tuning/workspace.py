@@ -12,6 +12,7 @@ from ps_tools.errors import PsError
 from ps_tools.models.card import CARD_FILE, LOG_FILE, UNFINISHED, Card
 from ps_tools.records.atomic import atomic_file, require_disk
 from ps_tools.records.fields import Record
+from ps_tools.records.json_files import refuse_newer_format
 from ps_tools.records.locks import lock
 from ps_tools.training.tuning.checkpoints import read_checkpoint, write_checkpoint
 from ps_tools.training.tuning.group import Group
@@ -73,8 +74,7 @@ class Workspace:
             stored = dict(json.loads((self.folder / "run.json").read_bytes()))
         except ValueError:
             raise PsError(f"{self.folder / 'run.json'} is damaged. Remove {self.out_dir} to start again.") from None
-        if stored.pop("format_version", 0) > FORMAT_VERSION:
-            raise PsError(f"{self.out_dir} was started by a newer ps-tools. Upgrade.")
+        refuse_newer_format(stored.pop("format_version", 0), FORMAT_VERSION, self.out_dir)
         if not any(self._checkpoints()[self.last_step()].glob("process-*")):
             stored.pop("processes", None)  # only the first format is tied to their number
         return stored
