@@ -60,6 +60,11 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def decomposed(text: str) -> str:
+    """Split each letter from its accents, and each ligature into its letters. The dotless i that TeX accents becomes i."""
+    return unicodedata.normalize("NFKD", text).replace("ı", "i")
+
+
 def read_whole(file: IO[bytes], limit: int) -> bytes | None:
     """None for a file over the limit, of which no more than that is read."""
     content = io.BytesIO()

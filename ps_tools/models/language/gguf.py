@@ -1,7 +1,6 @@
 """Scoring with a GGUF file, which needs neither torch nor a network."""
 
 import json
-import unicodedata
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
@@ -19,6 +18,7 @@ from ps_tools.models.language.variants import card_as_asked
 from ps_tools.models.scorer import DEFAULTS, Options
 from ps_tools.papers.render import IMAGE_VIEWS
 from ps_tools.progress import step
+from ps_tools.records.text import composed
 
 CARD_KEY, INPUT_KEY, TOKENIZER_KEY = "ps_tools.card", "ps_tools.input", "tokenizer.huggingface.json"
 _PRE_TOKENIZER_KEY = "tokenizer.ggml.pre"
@@ -66,7 +66,7 @@ class GgufScorer(LanguageScorer):
         """By llama.cpp's own tokenizer, which leaves out the normalizing that Qwen's does."""
 
         def tokenize(text: str) -> list[int]:
-            normal = unicodedata.normalize("NFC", text) if pre_tokenizer == "qwen2" else text
+            normal = composed(text) if pre_tokenizer == "qwen2" else text
             return list(self._engine.call("tokenize", normal))
 
         frame = chat_frame(lambda turns: self._engine.call("chat", turns, False), ICLR_PROMPT["system"])

@@ -2,7 +2,6 @@
 
 import re
 import time
-import unicodedata
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ from ps_tools.papers.latex.scrubbing import PLACEHOLDERS
 from ps_tools.papers.latex.syntax import calls, comment_spans, edited
 from ps_tools.papers.latex.unpacking import Files
 from ps_tools.papers.latex.unprinted import Piece, Unprinted, branches, commands, definitions
+from ps_tools.records.text import decomposed
 
 _PHRASE = re.compile(r"\\(?:(?:begin|end)\{[^{}]*\}|[A-Za-z@]+|.)|([^\W\d_]+(?:(?:\s|%\n)+[^\W\d_]+)*)")
 # Units and column types, as in "pt" and "lccc", are no words.
@@ -42,7 +42,7 @@ class _Cut(NamedTuple):
 
 
 def _letters(text: str) -> str:
-    return _NO_LETTER.sub("", unicodedata.normalize("NFKD", text))
+    return _NO_LETTER.sub("", decomposed(text))
 
 
 def _phrases(text: str) -> set[str]:

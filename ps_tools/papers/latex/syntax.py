@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from ps_tools.records.text import composed
+
 _COMMENT_OR_LITERAL = re.compile(
     r"\\begin\{(verbatim\*?|lstlisting|minted|Verbatim)\}(?:.*?\\end\{\1\}|.*)"
     r"|\\verb\*?([^\sA-Za-z])[^\n]{0,400}?\2|\\(?:url|href)\s*\{[^{}\n]{0,2000}\}|\\.|(?P<comment>%[^\n]*)",
@@ -119,7 +121,7 @@ def _symbol(found: re.Match[str]) -> str:
 
 def with_accents(tex: str) -> str:
     """Each accent command and its letter, as one character."""
-    return unicodedata.normalize("NFC", _ACCENTED.sub(lambda found: (found[2] or found[3]) + _ACCENTS[found[1]], tex))
+    return composed(_ACCENTED.sub(lambda found: (found[2] or found[3]) + _ACCENTS[found[1]], tex))
 
 
 def as_text(tex: str) -> str:
@@ -129,4 +131,4 @@ def as_text(tex: str) -> str:
     text = with_accents(text)
     text = re.sub(r"\\\\\*?(?:\[[^\]]{0,20}\])?|\\[ ,;:!]|~", " ", text)
     text = re.sub(r"\\(?:var(?=epsilon|phi))?([A-Za-z]+)", _symbol, text)
-    return unicodedata.normalize("NFC", " ".join(re.sub(r"[{}$\\]", "", text).split()))
+    return composed(" ".join(re.sub(r"[{}$\\]", "", text).split()))

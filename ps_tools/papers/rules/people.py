@@ -1,7 +1,6 @@
 """The authors' names, and where they survive in what is left of a paper."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -10,6 +9,7 @@ from ps_tools.papers.structure.layout import Block, Cut, Kind, Role
 from ps_tools.papers.structure.patterns import lazy
 from ps_tools.papers.structure.phrases import AFFILIATION, PARTICLES, fold, is_prose, without_emphasis
 from ps_tools.papers.structure.words import is_common
+from ps_tools.records.text import decomposed
 
 MAX_NAMES = 500
 # Mentioned more often than this, a name is the paper's subject, and cutting its sentences would cut the paper.
@@ -297,7 +297,7 @@ def _unaccented(text: str) -> str:
 
 
 def _bare_letter(found: re.Match[str]) -> str:
-    return unicodedata.normalize("NFKD", found[0])[0].replace("ı", "i") if "À" <= found[0] <= "ɏ" else "`"
+    return decomposed(found[0])[0] if "À" <= found[0] <= "ɏ" else "`"
 
 
 def _spelled(word: str) -> str:

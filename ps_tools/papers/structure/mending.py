@@ -1,11 +1,11 @@
 """Undoing what typesetting did to words: ligatures, loose accents and hyphens at line ends."""
 
 import re
-import unicodedata
 from itertools import pairwise
 
 from ps_tools.papers.structure.patterns import lazy
 from ps_tools.papers.structure.words import is_common
+from ps_tools.records.text import composed
 
 _SPELLED_OUT = {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "ﬅ": "st", "ﬆ": "st", "\u00a0": " "}
 _TO_SPELL_OUT = lazy(
@@ -31,7 +31,7 @@ _KEEP_HYPHEN_AFTER = frozenset({"self", "well", "cross", "non", "low", "high"})
 def spell_out(text: str) -> str:
     """Ligatures as letters, without invisible and control characters."""
     text = _TO_SPELL_OUT.sub(lambda found: _SPELLED_OUT.get(found[0], ""), text.replace("\u00ad\n", "-\n"))
-    return unicodedata.normalize("NFC", text)
+    return composed(text)
 
 
 def mend_accents(text: str) -> str:
@@ -39,9 +39,7 @@ def mend_accents(text: str) -> str:
     if not any(accent in text for accent in _COMBINING):
         return text
     text = text.replace("c¸", "ç").replace("C¸", "Ç")
-    return _LOOSE_ACCENT.sub(
-        lambda found: unicodedata.normalize("NFC", found[2].replace("ı", "i") + _COMBINING[found[1]]), text
-    )
+    return _LOOSE_ACCENT.sub(lambda found: composed(found[2].replace("ı", "i") + _COMBINING[found[1]]), text)
 
 
 class Dehyphenator:

@@ -1,10 +1,10 @@
 """The wording by which parts of a paper are known. None of it names a template."""
 
 import re
-import unicodedata
 from functools import lru_cache
 
 from ps_tools.papers.structure.patterns import lazy
+from ps_tools.records.text import decomposed
 
 _NUMBERING = r"(?:(?:\d{1,2}|[IVX]{1,5}|[A-Z])(?:\.\d{1,2})*[.):]?\s+(?:\|\s+)?|\d{1,2}\.)?"
 _EMPHASIS = lazy(r"[*_#]+|</?(?:b|i|u|strong|em)>")
@@ -148,7 +148,7 @@ def fold(text: str) -> str:
     """Letters and digits only, in lower case and without accents."""
     if text.isascii():
         return text.encode().translate(None, _ASCII_MARKS).lower().decode()
-    return _NOT_ALPHANUMERIC.sub("", unicodedata.normalize("NFKD", text).casefold().replace("ı", "i"))
+    return _NOT_ALPHANUMERIC.sub("", decomposed(text).casefold())
 
 
 def plain_words(text: str) -> list[bytes]:
