@@ -6,7 +6,7 @@ import re
 from ps_tools.llm.questions import Question, Schema, object_of, one_of, parse_object, without_thinking
 from ps_tools.models.chat_input import fenced, summary_of
 from ps_tools.models.scorer import Paper
-from ps_tools.papers.rules.sentences import ABBREVIATION, SENTENCE_END
+from ps_tools.papers.rules.sentences import split_sentences
 from ps_tools.papers.structure.phrases import is_prose
 from ps_tools.papers.structure.sections import sections_of
 
@@ -30,12 +30,11 @@ _COMPLETION_GRAMMAR = r"root ::= [^\n]{1,600}"
 
 
 def opening_sentence(text: str) -> str:
-    """The first sentence after the abstract."""
+    """Return the first sentence after the abstract."""
     later = (section for section in sections_of(text) if "abstract" not in section.name.lower())
     paragraphs = (part for section in later for part in text[section.start : section.end].split("\n\n")[1:])
     paragraph = next(filter(is_prose, paragraphs), "")
-    ends = (end for end in SENTENCE_END.finditer(paragraph) if not ABBREVIATION.search(paragraph[: end.start()][-8:]))
-    return paragraph[: next((end.end() for end in ends), len(paragraph))].strip()[:1000]
+    return next(iter(split_sentences(paragraph)), "").strip()[:1000]
 
 
 def _question(label: str, shown: str, request: str, schema: Schema | None) -> Question:

@@ -1,26 +1,25 @@
 """The parts of a paper that an explanation leaves out: its sections, its abstract's sentences, or its pages."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 from ps_tools.models.language.images import load, measure
 from ps_tools.models.scorer import Paper, Part
 from ps_tools.papers.image_sizes import PANEL_COLUMNS, PANEL_ROWS
+from ps_tools.papers.rules.sentences import split_sentences
 from ps_tools.papers.structure.markdown_writing import title_and_abstract
 from ps_tools.papers.structure.sections import sections_of
 
 UNITS = {"text": "section", "abstract": "sentence", "pages": "page", "panel": "page"}
-_SENTENCE_START = re.compile(r"(?<!\bal)(?<!e\.g)(?<!i\.e)[.!?]\s+(?=[A-Z])")
 
 
 def parts_of(paper: Paper, view: str) -> list[Part]:
     if view == "text":
         return [Part(each.name, each.start, each.end, each.family) for each in sections_of(paper.text)]
     if view == "abstract":
-        ends = [0, *(found.end() for found in _SENTENCE_START.finditer(paper.abstract)), len(paper.abstract)]
+        ends = accumulate(map(len, split_sentences(paper.abstract)), initial=0)
         return [Part(f"Sentence {number}", *span) for number, span in enumerate(pairwise(ends), 1)]
     places: Sequence[int] = range(len(paper.pages))
     if view == "panel":

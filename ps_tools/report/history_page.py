@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
+from ps_tools.papers.rules.sentences import split_sentences
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.papers.structure.sections import sections_of
 from ps_tools.records.fields import Record
 
 _CONTEXT, _MOST_WORDS, _MOST_CHANGES = 6, 120, 12
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 
 
 def _sections(text: str) -> dict[str, tuple[str, str]]:
@@ -30,7 +30,7 @@ def _shortened(words: Sequence[str]) -> str:
 
 def _passages(old: str, new: str) -> Iterator[list[tuple[str, str]]]:
     """Each a run of same, removed and added words. Sentences are matched first, which keeps a long section quick."""
-    before, after = (_SENTENCE_END.split(" ".join(text.split())) for text in (old, new))
+    before, after = ([*map(str.strip, split_sentences(" ".join(text.split())))] for text in (old, new))
     for kind, start, end, new_start, new_end in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
         gone, come = " ".join(before[start:end]).split(), " ".join(after[new_start:new_end]).split()
         # A line's end may fall elsewhere, and with it a hyphen.

@@ -31,6 +31,7 @@ _FORMULA_WORDS = frozenset(
 _FORMULA = re.compile(r"\$\$[^$]{0,4000}\$\$|\$(?![\d,.]+[ kKMB][a-z ]{6})[^$\n]{1,600}\$|\\[a-zA-Z]+")
 _TABLE_TAG = re.compile(r"</?table[^<>]{0,80}>")
 _TAG = re.compile(r"</?[a-z]{1,8}(?: [^<>\n]{0,80})?/?>|&#?\w{2,6};")
+# Not the rules' `split_sentences`, which may improve: stored weights were fitted to exactly these ends.
 _SENTENCE_END = re.compile(r"[.!?][)\"”]?\s+(?=[A-Z#(\[-])|\n\s*\n")
 _NOT_AN_END = re.compile(
     r"\.(?:(?<=\bal\.)|(?<=Fig\.)|(?<=Eq\.)|(?<=e\.g\.)|(?<=i\.e\.)|(?<=Sec\.)|(?<=Tab\.)|(?<=vs\.))"

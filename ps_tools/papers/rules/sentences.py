@@ -106,6 +106,11 @@ def sentence_spans(block: Block) -> Iterator[tuple[int, int]]:
     return pairwise([0, *_unit_starts(block), len(block.text)])
 
 
+def split_sentences(text: str) -> list[str]:
+    """Split running text into sentences, each with the space after it, so that they join up to the text again."""
+    return [text[start:end] for start, end in sentence_spans(Block(text)) if start < end]
+
+
 def _is_authors_note(block: Block) -> bool:
     text = block.text
     if block.role == Role.FOOTNOTE or NOTE_MARK.match(text):
