@@ -5,6 +5,9 @@ import json
 import pytest
 from running import ROOT, run
 
+from ps_tools.models.card import all_builtin_cards
+from ps_tools.models.unmarked import TRAINING_YEARS
+
 RELEASED = ROOT / "tests" / "released"
 SCORED = ("log_odds", "p_accept", "p_calibrated", "confidence", "prediction", "base_rate", "model")
 
@@ -39,3 +42,10 @@ def test_a_calibration_applies_to_the_scores_stored_with_it_and_not_to_new_ones(
 def test_stored_builtin_scores_keep_their_own_temperature():
     (record,) = run("ps-calibrate", given=[stored("scored.jsonl")[0] | {"p_calibrated": None}]).records
     assert record["p_calibrated"] == pytest.approx(stored("scored.jsonl")[0]["p_calibrated"])
+
+
+def test_the_years_of_weights_without_a_fingerprint_are_those_on_their_cards():
+    unmarked = [card for card in all_builtin_cards() if not card.calibration.model_fingerprint]
+    assert {card.name: card.trained_on["years"] for card in unmarked} == {
+        name: list(years) for name, years in TRAINING_YEARS.items()
+    }

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from ps_tools.arguments import as_names, require, require_valid
 from ps_tools.errors import PaperError, PsError
+from ps_tools.models.unmarked import may_be_seen, seen_note
 from ps_tools.records.fields import (
     AGENT,
     API,
@@ -255,7 +256,6 @@ def fit_calibration(
     require("method", method, ("temperature", "platt"))
     import numpy as np
 
-    from ps_tools.models.unmarked import may_be_seen, seen_note
     from ps_tools.stats.scaling import (
         TEMPERATURE_RANGE,
         balanced_accuracy,

@@ -1,17 +1,9 @@
 """Scores of a built-in model that may be of its training papers, and cannot say so."""
 
-from functools import cache
-
-from ps_tools.models.card import all_builtin_cards
 from ps_tools.records.fields import Record, year_of
 
-
-@cache
-def _years() -> dict[str, list[int]]:
-    """Return the training years of the built-in weights that wrote no fingerprint, by the model's name."""
-    return {
-        card.name: card.trained_on["years"] for card in all_builtin_cards() if not card.calibration.model_fingerprint
-    }
+TRAINING_YEARS = {"builtin-text": range(2018, 2024), "builtin-abstract": [*range(2017, 2023), 2026]}
+"""The years that the first built-in weights were trained on. All later weights write a fingerprint."""
 
 
 def may_be_seen(record: Record) -> bool:
@@ -19,7 +11,7 @@ def may_be_seen(record: Record) -> bool:
     if record.get("model_fingerprint") or "part" in record or "in_training" in record:
         return False
     return (
-        year_of(record) in _years().get(str(record.get("model")), ())
+        year_of(record) in TRAINING_YEARS.get(str(record.get("model")), ())
         and "iclr" in str(record.get("venue") or "iclr").lower()
     )
 

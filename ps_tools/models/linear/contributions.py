@@ -4,28 +4,27 @@ import math
 
 import numpy as np
 
-from ps_tools.models.linear.model import LinearScorer
-from ps_tools.models.scorer import Paper
+from ps_tools.models.linear.weights import Features, Weights
 from ps_tools.records.fields import Record
 from ps_tools.stats import Floats
 
 _WORDS_LISTED = 10
 
 
-def contributions(scorer: LinearScorer, paper: Paper) -> Record:
-    """`baseline`, `drift`, `other_words` and the listed `features` and `words` add up to the log-odds."""
-    weights = scorer.weights
-    features = weights.features_of(paper, scorer.card.view)
+def contributions(weights: Weights, features: Features, drift: float, papers: int) -> Record:
+    """Split a paper's log-odds into `baseline`, `drift`, `features`, `words` and `other_words`, which add up to it.
+
+    `papers` is the number of papers that the weights were trained on.
+    """
     columns, from_terms = weights.term_contributions(features)
     from_probe = weights.probe_contributions(features)
     order = np.argsort(-from_terms, kind="stable").tolist()
     listed = [at for at in order[:_WORDS_LISTED] if from_terms[at] > 0] + [
         at for at in order[-_WORDS_LISTED:] if from_terms[at] < 0
     ]
-    trained = scorer.card.trained_on["n"]
     return {
         "baseline": weights.bias,
-        "drift": scorer.drift_offset(paper),
+        "drift": drift,
         "features": [
             {"name": weights.probe_names[at], "contribution": float(from_probe[at])}
             | _standing(float(features.probe[weights.probe_names[at]]), weights.probe_quantiles[:, at])
@@ -34,7 +33,7 @@ def contributions(scorer: LinearScorer, paper: Paper) -> Record:
         "words": [
             {"name": weights.terms[columns[at]], "contribution": float(from_terms[at])}
             # The inverse of the smoothed IDF.
-            | {"share_of_papers": max(0.0, ((1 + trained) / math.exp(weights.idf[columns[at]] - 1) - 1) / trained)}
+            | {"share_of_papers": max(0.0, ((1 + papers) / math.exp(weights.idf[columns[at]] - 1) - 1) / papers)}
             for at in listed
         ],
         "other_words": float(from_terms.sum() - from_terms[listed].sum()),

@@ -11,6 +11,7 @@ import numpy as np
 from ps_tools.arguments import refuse
 from ps_tools.errors import PsError
 from ps_tools.models.card import BUILTIN_MODELS, Card
+from ps_tools.models.linear.contributions import contributions
 from ps_tools.models.linear.prose import FUNCTION_WORDS, Prose
 from ps_tools.models.linear.weights import Features, Weights
 from ps_tools.models.scorer import Options, Paper, Score, Scorer, Year
@@ -44,9 +45,8 @@ class LinearScorer(Scorer):
         return cls(Card.load(folder), Weights.load(folder))
 
     def explain(self, paper: Paper) -> Record:
-        from ps_tools.models.linear.contributions import contributions
-
-        return contributions(self, paper)
+        features = self.weights.features_of(paper, self.card.view)
+        return contributions(self.weights, features, self.drift_offset(paper), self.card.trained_on["n"])
 
     def score(self, paper: Paper) -> Score:
         return self.score_features(paper, self.weights.features_of(paper, self.card.view))
