@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_score, roc_auc_score
 
 import ps_tools as ps
-from ps_tools.stats.ceiling import ceiling
+from ps_tools.evaluation.ceiling import ceiling
 from ps_tools.training.probe import logistic
 
 

@@ -11,7 +11,7 @@ from ps_tools.ranking.ratings import fit_ratings
 from ps_tools.records.fields import Record, file_of, listed, parse_number, without
 from ps_tools.records.identity import id_text
 from ps_tools.report.material import Material
-from ps_tools.stats.dealing import linked_groups
+from ps_tools.stats.groups import linked_groups
 
 # More groups than this are one thin tournament, which its fit warns of.
 _MOST_GROUPS = 8

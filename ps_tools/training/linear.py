@@ -19,7 +19,7 @@ from ps_tools.records.atomic import atomic_folder
 from ps_tools.records.fields import Record, without
 from ps_tools.records.labels import Skipped, require_both_classes
 from ps_tools.stats import Bools, Ints
-from ps_tools.stats.dealing import linked_groups
+from ps_tools.stats.groups import linked_groups
 from ps_tools.training.probe import distributions, fit_probe
 from ps_tools.training.ridge.drift import measure_drift
 from ps_tools.training.ridge.fit import fit_linear

@@ -1,19 +1,8 @@
 """Dealing groups of items into parts of given shares."""
 
-from collections.abc import Sequence
-
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from ps_tools.stats import Floats, Ints
-
-
-def linked_groups(size: int, links: Sequence[tuple[int, int]]) -> Ints:
-    """A number for each item, the same for items that a chain of links joins."""
-    ends = np.array(links, dtype=np.int64).reshape(-1, 2).T
-    graph = coo_array((np.ones(len(links)), (ends[0], ends[1])), shape=(size, size))
-    return np.asarray(connected_components(graph, directed=False)[1], dtype=np.int64)
 
 
 def deal(groups: Ints, strata: Ints, shares: Floats) -> Ints:

@@ -18,7 +18,8 @@ from ps_tools.records.labels import Skipped, is_surplus, labelled, named_split, 
 from ps_tools.records.spool import Spool
 from ps_tools.sources.arxiv_client import parse_id
 from ps_tools.sources.labelling import title_key
-from ps_tools.stats.dealing import deal, linked_groups
+from ps_tools.splitting.dealing import deal
+from ps_tools.stats.groups import linked_groups
 from ps_tools.stats.metrics import percentiles_within
 
 SPLITS = ("train", "validation", "test")

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from ps_tools.evaluation.figures import Sample
 from ps_tools.stats import Floats, exact, metrics
-from ps_tools.stats.figures import Sample
 
 _FEWEST = 4
 

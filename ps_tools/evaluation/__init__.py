@@ -8,6 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ps_tools.errors import PsError
+from ps_tools.evaluation.ceiling import NEURIPS, ceiling
+from ps_tools.evaluation.citations import with_citations
+from ps_tools.evaluation.figures import COMPARED, GRADES, Sample, compare, evaluate
 from ps_tools.models.calibration import DEFAULT_BASE_RATE
 from ps_tools.models.unmarked import may_be_seen, seen_note
 from ps_tools.records.fields import (
@@ -36,9 +39,6 @@ from ps_tools.records.labels import (
     require_both_classes,
 )
 from ps_tools.stats.bootstrap import holm
-from ps_tools.stats.ceiling import NEURIPS, ceiling
-from ps_tools.stats.citations import with_citations
-from ps_tools.stats.figures import COMPARED, GRADES, Sample, compare, evaluate
 from ps_tools.stats.metrics import percentiles_within
 
 MODEL_SCORES = ("log_odds", *VERDICT_FIELDS, "p_calibrated", "p_accept")
