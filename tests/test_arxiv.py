@@ -24,13 +24,14 @@ from services import Site
 from ps_tools.errors import PsError
 from ps_tools.papers.latex.document import open_document
 from ps_tools.papers.marks import is_from_corpus
+from ps_tools.papers.same_paper import title_key
 from ps_tools.records.labels import Skipped
 from ps_tools.sources import paperlists
 from ps_tools.sources.arxiv import fetch_arxiv
 from ps_tools.sources.arxiv_bulk import Bulk, parse_month
 from ps_tools.sources.arxiv_client import parse_id, year_submitted
 from ps_tools.sources.corpus import fetch_corpus
-from ps_tools.sources.labelling import FUNNEL, Lists, label_records, title_key
+from ps_tools.sources.labelling import FUNNEL, Lists, label_records
 
 POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 72000000\n"
 

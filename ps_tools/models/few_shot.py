@@ -7,9 +7,9 @@ from itertools import islice
 from ps_tools.errors import PaperError, PsError
 from ps_tools.llm.questions import Messages, fingerprint
 from ps_tools.models.chat_input import show
-from ps_tools.models.fingerprints import marks_of
 from ps_tools.models.scorer import Paper
 from ps_tools.papers.render import with_view
+from ps_tools.papers.same_paper import fingerprints_of
 from ps_tools.parallel.mapping import map_records
 from ps_tools.records.fields import Record, describe, has_failed, parse_decision
 from ps_tools.records.labels import named_split
@@ -61,4 +61,4 @@ class FewShot:
 def _signs(record: Record) -> list[str]:
     """Two sheets may each number their papers from 1, so such an id is no sign."""
     name = str(record.get("id") or "")
-    return [*marks_of(record), *([f"id {name}"] if name and not name.isdecimal() else [])]
+    return [*fingerprints_of(record), *([f"id {name}"] if name and not name.isdecimal() else [])]

@@ -11,9 +11,10 @@ from ps_tools.errors import PsError
 from ps_tools.ggml.file_format import is_gguf
 from ps_tools.models.calibration import UNCALIBRATED
 from ps_tools.models.card import BUILTIN_MODELS, CARD_FILE, Card, builtin_cards
-from ps_tools.models.fingerprints import KnownPapers, marks_of
+from ps_tools.models.fingerprints import KnownPapers
 from ps_tools.models.scorer import Options, Scorer
 from ps_tools.papers.render import needs_rendering, with_any_pages, with_view
+from ps_tools.papers.same_paper import fingerprints_of
 from ps_tools.parallel.mapping import map_records
 from ps_tools.progress import log
 from ps_tools.records.fields import AGENT, API, Record, has_failed, with_warnings
@@ -114,7 +115,7 @@ def _with_provenance(record: Record, card: Card, known: KnownPapers) -> Record:
     record = record | card.identity
     if rate := card.settings.get("natural_rate"):
         record["training_rate"] = rate
-    if card.training_papers and known.has_any(marks_of(record)):
+    if card.training_papers and known.has_any(fingerprints_of(record)):
         record["in_training"] = True
     is_raw = "log_odds" in record and card.kind in ("transformers", "gguf") and not card.calibration.is_fitted
     return with_warnings(record, [UNCALIBRATED]) if is_raw else record

@@ -12,7 +12,7 @@ from ps_tools.llm.budget import OverBudgetError
 from ps_tools.llm.questions import Question, fingerprint
 from ps_tools.llm.servers import OPENROUTER_URL
 from ps_tools.llm.session import Session
-from ps_tools.models.fingerprints import MOST_SHARERS, marks_of
+from ps_tools.papers.same_paper import PaperIndex, fingerprints_of
 from ps_tools.parallel.mapping import map_records
 from ps_tools.progress import alert, log
 from ps_tools.ranking.batches import Batch, judge_batches, ordering_of
@@ -33,14 +33,12 @@ class _CopyDetector:
     """Recognize an incumbent under a new id, by its title or the opening of its abstract."""
 
     def __init__(self, frozen: Frozen, incumbents: Iterable[Record] = ()) -> None:
-        self._owners: dict[str, set[str]] = defaultdict(set)
-        for paper in (*({"id": name, "title": title} for name, title in frozen.titles.items()), *incumbents):
-            for key in marks_of(paper):
-                self._owners[key].add(str(paper["id"]))
+        papers = [*({"id": name, "title": title} for name, title in frozen.titles.items()), *incumbents]
+        self._incumbents = PaperIndex((str(paper["id"]), fingerprints_of(paper)) for paper in papers)
 
     def warn_if_copy(self, paper: Record) -> Record:
-        for key, kind in marks_of(paper).items():
-            if 0 < len(owners := self._owners.get(key, set())) <= MOST_SHARERS and not has_failed(paper):
+        for key, kind in fingerprints_of(paper).items():
+            if (owners := self._incumbents.papers_with(key)) and not has_failed(paper):
                 return with_warnings(paper, [f"it has the {kind} of the incumbent {min(owners)}, and may be a copy"])
         return paper
 

@@ -11,7 +11,7 @@ from ps_tools.models.calibration import YEAR_SOURCES, moved, sigmoid, standing, 
 from ps_tools.models.card import Card, card_for
 from ps_tools.models.language.images import opened
 from ps_tools.papers.render import Rendering, render_record
-from ps_tools.papers.structure.phrases import fold
+from ps_tools.papers.same_paper import title_key
 from ps_tools.parallel.mapping import map_records
 from ps_tools.records.fields import Record, has_failed
 from ps_tools.records.labels import is_flagged
@@ -73,7 +73,7 @@ def papers_with_pages(scores: Sequence[Record], reviewed: Container[str]) -> lis
     groups: dict[str, list[Record]] = defaultdict(list)
     for score in scores:
         if score["explanation"] or score["id"] in reviewed or len(scores) <= MOST_UNEXPLAINED:
-            groups[str(score.get("draft_of") or fold(score["title"]) or score["id"])].append(score)
+            groups[str(score.get("draft_of") or title_key(score["title"]) or score["id"])].append(score)
     return list(groups.values())
 
 

@@ -1,17 +1,14 @@
 """What ps-label does: decisions for arXiv papers, from the lists of what venues accepted."""
 
-import html
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ps_tools.errors import PsError
-from ps_tools.papers.latex.syntax import as_text
 from ps_tools.papers.render import source_of
 from ps_tools.papers.rules.provenance import says_accepted
-from ps_tools.papers.structure.phrases import fold
+from ps_tools.papers.same_paper import title_key
 from ps_tools.parallel.mapping import map_records
 from ps_tools.progress import log
 from ps_tools.records.fields import Record, describe, has_failed, lookup, parse_decision, parse_number, year_of
@@ -33,12 +30,6 @@ FUNNEL = (
 )
 _COMMENT = re.compile(r"(?:arxiv[ _:-]?)?comments?", re.IGNORECASE)
 _JOURNAL = re.compile(r"(?:arxiv[ _:-]?)?journal[ _-]?ref(?:erence)?\.?", re.IGNORECASE)
-_TAG = re.compile(r"</?(?:i|b|em|sup|sub|span|scp|tt|strong|br)\b[^<>]{0,80}>", re.IGNORECASE)
-_AND = re.compile(r"\band\b", re.IGNORECASE)
-_GREEK_NAMES = {
-    letter: unicodedata.name(chr(letter)).split()[-1].lower().replace("lamda", "lambda")
-    for letter in range(ord("α"), ord("ω") + 1)
-}
 
 
 class _Listed(NamedTuple):
@@ -46,12 +37,6 @@ class _Listed(NamedTuple):
     year: int
     accepted: bool | None
     is_short: bool
-
-
-def title_key(title: str) -> str:
-    """The same for a title in any case, in TeX or HTML, with any punctuation, and with & or β spelled out."""
-    plain = _TAG.sub("", html.unescape(title[:1000]))
-    return fold(_AND.sub("", as_text(plain) if "\\" in plain else plain)).translate(_GREEK_NAMES)
 
 
 class Lists:

@@ -11,13 +11,12 @@ from itertools import product
 import numpy as np
 
 from ps_tools.errors import PsError
-from ps_tools.models.fingerprints import marks_of
+from ps_tools.papers.same_paper import MOST_SHARERS, PaperIndex, fingerprints_of, title_key
 from ps_tools.progress import log
 from ps_tools.records.fields import Record, edition_of, has_failed, lookup, parse_decision, year_of
 from ps_tools.records.labels import Skipped, is_surplus, labelled, named_split, number_in, require_both_classes
 from ps_tools.records.spool import Spool
 from ps_tools.sources.arxiv_client import parse_id
-from ps_tools.sources.labelling import title_key
 from ps_tools.splitting.dealing import deal
 from ps_tools.stats.groups import linked_groups
 from ps_tools.stats.metrics import percentiles_within
@@ -55,8 +54,10 @@ class Splitting:
 @dataclass
 class _Paper:
     draw: str
-    names: list[str]
-    """What its other versions would share with it."""
+    exact_keys: list[str]
+    """Its id and its whole texts, which join any number of papers."""
+    loose_keys: list[str]
+    """Its title and its fingerprints, which a template's papers may share too."""
     cell: str
     edition: str
     accepted: bool | None
@@ -104,14 +105,10 @@ def _digest(*parts: object) -> str:
 def _paper(record: Record, splitting: Splitting) -> _Paper:
     name, title = str(record.get("id") or ""), title_key(str(record.get("title") or ""))
     texts = [str(record.get(field) or "") for field in ("abstract", "text")]
-    names = []
-    if name:
-        names.append(f"id {arxiv[0] if (arxiv := parse_id(name)) else name}")
-    if title:
-        names.append(f"title {title}")
-    names += [f"text {_digest(text.split())}" for text in texts if len(text) >= _LEAST_SHARED_TEXT]
-    # ps-train refuses papers in two splits that share one of these.
-    marks = [f"mark {mark}" for mark in marks_of(record)]
+    ids = [f"id {arxiv[0] if (arxiv := parse_id(name)) else name}"] if name else []
+    titles = [f"title {title}"] if title else []
+    bodies = [f"text {_digest(text.split())}" for text in texts if len(text) >= _LEAST_SHARED_TEXT]
+    names = ids + titles + bodies
     values = [year_of(record) if field == "year" else lookup(record, field) for field in splitting.balance_by]
     accepted = parse_decision(record.get("decision"))
     # The id alone decides the order, so that a sample is the same before and after decisions or texts are added.
@@ -119,7 +116,9 @@ def _paper(record: Record, splitting: Splitting) -> _Paper:
     cell = ", ".join(str(value).strip().lower() for value in values if value is not None)
     return _Paper(
         draw,
-        names + marks,
+        ids + bodies,
+        # ps-train refuses papers in two splits that share a fingerprint.
+        [*titles, *fingerprints_of(record)],
         cell,
         edition_of(record),
         accepted,
@@ -265,16 +264,9 @@ def _would_fill(papers: list[_Paper], splitting: Splitting) -> bool:
 
 
 def _deal(shuffled: list[_Paper], splitting: Splitting) -> None:
-    holders = defaultdict(list)
-    for index, paper in enumerate(shuffled):
-        for name in paper.names:
-            holders[name].append(index)
-    links = [
-        (own[0], other)
-        for name, own in holders.items()
-        if len(own) <= _MOST_VERSIONS or not name.startswith(("title", "mark"))
-        for other in own[1:]
-    ]
+    exact = PaperIndex(enumerate(paper.exact_keys for paper in shuffled), most_sharers=math.inf)
+    loose = PaperIndex(enumerate(paper.loose_keys for paper in shuffled), _MOST_VERSIONS)
+    links = [*exact.groups().values(), *loose.groups().values()]
     strata = np.unique([f"{paper.cell} {paper.accepted}" for paper in shuffled], return_inverse=True)[1]
     for paper, part in zip(
         shuffled, deal(linked_groups(len(shuffled), links), strata, np.array(splitting.ratios, float)), strict=True

@@ -1,6 +1,5 @@
 """What `ps-train --base linear` does: from labelled records to a measured, calibrated model folder."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,9 +10,10 @@ import numpy as np
 from ps_tools.errors import PsError
 from ps_tools.models.calibration import LEAST_PER_CLASS, logit, sigmoid
 from ps_tools.models.card import Card
-from ps_tools.models.fingerprints import MOST_SHARERS, marks_of, packed, weights_fingerprint
+from ps_tools.models.fingerprints import packed, weights_fingerprint
 from ps_tools.models.linear.model import LinearScorer
 from ps_tools.models.linear.weights import Weights
+from ps_tools.papers.same_paper import MOST_SHARERS, PaperIndex, fingerprints_of
 from ps_tools.progress import log
 from ps_tools.records.atomic import atomic_folder
 from ps_tools.records.fields import Record, without
@@ -157,7 +157,7 @@ def _abstract_model(
 
     def others() -> Iterator[Record]:
         for record in records:
-            if str(record.get("id")) in screen.ids or not known.isdisjoint(marks_of(record)):
+            if str(record.get("id")) in screen.ids or not known.isdisjoint(fingerprints_of(record)):
                 skipped.add("abstracts of the corpus's own papers")
             else:
                 yield without(record, ["text", "pdf", "source"]) if record.get("abstract") else record
@@ -204,16 +204,14 @@ def _folds(corpus: Corpus, trained_on: Bools, scheme: str) -> tuple[str, Ints]:
 
 
 def _first_versions(corpus: Corpus, rows: Ints) -> Ints:
-    """The row of each paper's first version. Versions share a fold, or each would be predicted from the other."""
-    sharers: dict[object, list[int]] = defaultdict(list)
+    """Return the row of each paper's first version. Versions share a fold, or each would be predicted from the other."""
+    # Keeping a template's papers together does no harm, until they would fill a fold.
+    index = PaperIndex[object, int](most_sharers=max(MOST_SHARERS, len(rows) // 20))
     for place, row in enumerate(rows.tolist()):
         label = corpus.labels[row]
         ids = [] if label.get("id") is None else [(str(label["id"]), corpus.editions[row])]
-        for name in (*ids, *corpus.marks[row]):
-            sharers[name].append(place)
-    # Keeping a template's papers together does no harm, until they would fill a fold.
-    most = max(MOST_SHARERS, len(rows) // 20)
-    links = [(own[0], other) for own in sharers.values() if len(own) <= most for other in own[1:]]
+        index.add(place, [*ids, *corpus.marks[row]])
+    links = index.groups().values()
     _, first, group = np.unique(linked_groups(len(rows), links), return_index=True, return_inverse=True)
     return rows[first[group]]
 

@@ -1,7 +1,6 @@
 """What every trainer checks of a corpus before it fits: that no paper is in two splits, and that nothing leaks."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 from ps_tools.audit.corpus import Findings, require_signals
 from ps_tools.errors import PsError
-from ps_tools.models.fingerprints import MOST_SHARERS, marks_of
+from ps_tools.papers.same_paper import PaperIndex, fingerprints_of
 from ps_tools.records.fields import Record, has_failed, parse_decision, year_of
 from ps_tools.training.truth import split_of
 
@@ -25,7 +24,7 @@ class Screen:
         self._count = 0
         self._findings = Findings()
         self._first: dict[bytes, tuple[str, str]] = {}
-        self._sharers: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+        self._index = PaperIndex[tuple[str, str], tuple[str, str]]()
         self.ids: set[str] = set()
 
     def noted(self, records: Iterable[Record], *, audited: bool = True) -> Iterator[Record]:
@@ -47,7 +46,7 @@ class Screen:
                 raise _in_two_splits(kind, [(first, other), (name, split)])
         if record.get("id") is not None:
             self.ids.add(str(record["id"]))
-        self.add_marks(marks_of(record), name, split)
+        self.add_marks(fingerprints_of(record), name, split)
 
     def _keys(self, record: Record) -> Iterator[tuple[str, object]]:
         # With its year, since a venue numbers its papers anew each time.
@@ -65,13 +64,12 @@ class Screen:
                     yield "PDF", hashlib.file_digest(file, "sha256").digest()
 
     def add_marks(self, marks: dict[str, str], name: str, split: str) -> None:
-        for mark, kind in marks.items():
-            self._sharers[mark, kind][name] = split
+        self._index.add((name, split), marks.items())
 
     @property
     def marks(self) -> set[str]:
-        """Those of every paper in every split, without a template's."""
-        return {mark for (mark, _), papers in self._sharers.items() if len(papers) <= MOST_SHARERS}
+        """Return the fingerprints of every paper in every split, without a template's."""
+        return {mark for mark, _ in self._index.groups()}
 
     def add_findings(self, record: Record) -> None:
         if parse_decision(record.get("decision")) is not None and split_of(record) != "test":
@@ -79,9 +77,9 @@ class Screen:
 
     def check(self, remedy: str = "", *, within_decision: bool = False) -> dict[str, Any]:
         """Refuse the corpus, or return the audit for the model's card. `remedy` is another way to train on a leak."""
-        for (_, kind), papers in self._sharers.items():
-            if len(papers) <= MOST_SHARERS and len(set(papers.values())) > 1:
-                raise _in_two_splits(kind, papers.items())
+        for (_, kind), papers in self._index.groups().items():
+            if len({split for _, split in papers}) > 1:
+                raise _in_two_splits(kind, papers)
         results = self._findings.compared(self._allow)
         leaks = [result for result in results if result["leak"]]
         if not within_decision and (refused := [leak for leak in leaks if not leak["allowed"]]):

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ps_tools.errors import PsError
-from ps_tools.models.fingerprints import MOST_SHARERS, marks_of
 from ps_tools.models.linear.weights import Features
 from ps_tools.models.scorer import Paper
 from ps_tools.papers.render import has_body, with_view
+from ps_tools.papers.same_paper import PaperIndex, fingerprints_of
 from ps_tools.parallel.mapping import map_records
 from ps_tools.records.fields import Record, edition_of, has_failed, lookup
 from ps_tools.records.labels import Skipped, labelled, number_in
@@ -130,9 +130,9 @@ def read_corpus(
 
 def _unseen_if_held_out(papers: list[Record], skipped: Skipped) -> Iterator[int]:
     """The places of all papers, but for those held out that were also submitted in a training year."""
-    trained = Counter(mark for paper in papers if paper["part"] == "train" for mark in paper["marks"])
+    trained = PaperIndex((index, paper["marks"]) for index, paper in enumerate(papers) if paper["part"] == "train")
     for index, paper in enumerate(papers):
-        if paper["part"] == "held_out" and any(0 < trained[mark] <= MOST_SHARERS for mark in paper["marks"]):
+        if paper["part"] == "held_out" and any(map(trained.papers_with, paper["marks"])):
             skipped.add("held out, with another version in training")
         else:
             yield index
@@ -181,7 +181,7 @@ def _with_features(view: str, record: Record) -> Record:
         "found": viewed.get("found"),
         "split": split_of(record),
         "origin": str(lookup(record, "origin") or "").strip().lower(),
-        "marks": marks_of(viewed),
+        "marks": fingerprints_of(viewed),
         "summary": [paper.title, paper.abstract] if view == "text" else ["", ""],
         "content": hashlib.sha256(features.prose.text.encode(errors="replace")).hexdigest()[:20],
         "terms": dict(features.prose.terms),

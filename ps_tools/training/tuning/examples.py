@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from ps_tools.errors import PaperError, PsError
-from ps_tools.models.fingerprints import marks_of
 from ps_tools.models.language.base import Prepared
 from ps_tools.models.language.images import Picture, load, opened
 from ps_tools.models.language.prompt import Encoded, Encoder
 from ps_tools.papers.render import needs_rendering, with_view
+from ps_tools.papers.same_paper import fingerprints_of
 from ps_tools.parallel.mapping import map_records, usable_cores
 from ps_tools.parallel.threads import ahead
 from ps_tools.records.fields import Record, describe, has_failed, parse_decision
@@ -103,7 +103,7 @@ def write_examples(
 def _screened(records: Iterable[Record], screen: Screen) -> Iterator[Record]:
     for record in records:
         screen.add_findings(record)
-        screen.add_marks(marks_of(record), record[NAME], split_of(record))
+        screen.add_marks(fingerprints_of(record), record[NAME], split_of(record))
         yield record
 
 
@@ -143,7 +143,7 @@ def _encode(encoder: Encoder, record: Record) -> tuple[Example, bytes]:
         raise PsError(f"{describe(record)}: {error}. Mend the record or leave it out.") from None
     split = split_of(record) if record.get("split") else None
     shown = (digest.hexdigest()[:24], len(encoded.ids), encoded.pictures, bool(encoded.truncated))
-    return Example(label_of(record), split, *shown, list(marks_of(record))), ids
+    return Example(label_of(record), split, *shown, list(fingerprints_of(record))), ids
 
 
 def _divide(shuffled: list[Example]) -> tuple[list[Example], list[Example]]:

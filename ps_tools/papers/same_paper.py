@@ -1,0 +1,106 @@
+"""Recognize a paper in another record: two are the same if they share a key that few other papers have.
+
+A key is a fingerprint or, where only titles are known, a title's key.
+"""
+
+import hashlib
+import html
+import re
+import unicodedata
+import zlib
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from typing import Generic, TypeVar
+
+from ps_tools.papers.latex.syntax import as_text
+from ps_tools.papers.structure.markdown_writing import title_and_abstract
+from ps_tools.papers.structure.phrases import fold, plain_words
+from ps_tools.records.fields import Record
+
+FINGERPRINT_BYTES = 5
+"""Among 100,000 fingerprints, under one new paper in a million is taken for a known one by chance."""
+_LEAST_TITLE_LETTERS = 16
+_OPENING_LETTERS = 200
+_LEAST_OPENING_LETTERS = 60
+_TEXT_CHARACTERS = 4000
+_BODY_CHARACTERS = 20_000
+# Longer than a stock phrase.
+_PASSAGE_WORDS = 24
+# Papers of one group share a few paragraphs, so a body is known only by several passages together.
+_PASSAGES_OF_A_BODY = 4
+MOST_SHARERS = 3
+"""A title or an opening that more papers have is a template's, such as "Anonymous submission"."""
+_TAG = re.compile(r"</?(?:i|b|em|sup|sub|span|scp|tt|strong|br)\b[^<>]{0,80}>", re.IGNORECASE)
+_AND = re.compile(r"\band\b", re.IGNORECASE)
+_GREEK_NAMES = {
+    letter: unicodedata.name(chr(letter)).split()[-1].lower().replace("lamda", "lambda")
+    for letter in range(ord("α"), ord("ω") + 1)
+}
+
+Key = TypeVar("Key", bound=Hashable)
+Name = TypeVar("Name", bound=Hashable)
+
+
+class PaperIndex(Generic[Key, Name]):
+    """Find papers by the keys that they share. A key of more than `most_sharers` papers is a template's, and is ignored."""
+
+    def __init__(self, papers: Iterable[tuple[Name, Iterable[Key]]] = (), most_sharers: float = MOST_SHARERS) -> None:
+        self._most_sharers = most_sharers
+        self._sharers: dict[Key, dict[Name, None]] = defaultdict(dict)
+        for name, keys in papers:
+            self.add(name, keys)
+
+    def add(self, name: Name, keys: Iterable[Key]) -> None:
+        """Add a paper's keys. A name that is added again still counts as one paper."""
+        for key in keys:
+            self._sharers[key][name] = None
+
+    def papers_with(self, key: Key) -> list[Name]:
+        """Return the papers that a key identifies, which are none for a template's key."""
+        names = self._sharers.get(key, ())
+        return list(names) if len(names) <= self._most_sharers else []
+
+    def groups(self) -> dict[Key, list[Name]]:
+        """Return each key that is no template's, with its papers in the order in which they were added."""
+        return {key: list(names) for key, names in self._sharers.items() if len(names) <= self._most_sharers}
+
+
+def title_key(title: str) -> str:
+    """Return one key for a title in any case, in TeX or HTML, with any punctuation, and with & or β spelled out."""
+    plain = _TAG.sub("", html.unescape(title[:1000]))
+    return fold(_AND.sub("", as_text(plain) if "\\" in plain else plain)).translate(_GREEK_NAMES)
+
+
+def fingerprints_of(record: Record) -> dict[str, str]:
+    """Return short hashes of a paper's title, abstract and text, each with the name of its part. They give no text away.
+
+    Letter case, accents, spacing and punctuation do not count. Models' cards store these hashes, so they must not change.
+    """
+    title, abstract, text = (
+        value if isinstance(value := record.get(name), str) else "" for name in ("title", "abstract", "text")
+    )
+    own_title, own_abstract = title_and_abstract(text) if text else ("", "")
+    found = {fold(text[:_TEXT_CHARACTERS]): "text"} if text and not own_abstract else {}
+    for each in dict.fromkeys((abstract, own_abstract)):
+        if len(opening := fold(each[: 2 * _OPENING_LETTERS])[:_OPENING_LETTERS]) >= _LEAST_OPENING_LETTERS:
+            found[opening] = "abstract"
+        found |= dict.fromkeys(_sketch(each, 1), "abstract")
+    found |= dict.fromkeys(_sketch(text, _PASSAGES_OF_A_BODY), "text")
+    for each in (title, own_title):
+        if len(letters := fold(each[:1000])) >= _LEAST_TITLE_LETTERS:
+            found[letters] = "title"
+    return {
+        hashlib.sha256(letters.encode(errors="replace")).hexdigest()[: 2 * FINGERPRINT_BYTES]: kind
+        for letters, kind in found.items()
+        if letters
+    }
+
+
+def _sketch(text: str, count: int) -> list[str]:
+    """Return the passages with the lowest and with the highest hashes. As in MinHash, most edits elsewhere leave them."""
+    words = plain_words(text[:_BODY_CHARACTERS])
+    # Passages start at words of four letters, so that an insertion does not shift them, and there are few to hash.
+    starts = (at for at, word in enumerate(words[: 1 - _PASSAGE_WORDS]) if len(word) == 4)
+    passages = sorted(sorted({b"".join(words[at : at + _PASSAGE_WORDS]) for at in starts}), key=zlib.crc32)
+    ends = (passages[:count], passages[-count:]) if len(passages) >= count else ()
+    return [b" ".join(chosen).decode() for chosen in ends]
