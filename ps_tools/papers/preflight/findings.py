@@ -1,9 +1,9 @@
 """A finding: how grave it is, and what to do about it."""
 
 import hashlib
-import re
 from typing import NamedTuple
 
+from ps_tools.papers.structure.patterns import LazyPattern
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.records.fields import Record
 
@@ -61,5 +61,5 @@ class Finding(NamedTuple):
         return found | {"message": self.message, "text": text, "remedy": remedy}
 
 
-def first_in(pattern: re.Pattern[str], sentence: str) -> int | None:
+def first_in(pattern: LazyPattern, sentence: str) -> int | None:
     return found.start() if (found := pattern.search(sentence)) else None
