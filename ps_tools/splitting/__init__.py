@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 
 from ps_tools.errors import PsError
-from ps_tools.papers.same_paper import MOST_SHARERS, PaperIndex, fingerprints_of, title_key
+from ps_tools.papers.same_paper import PaperIndex, fingerprints_of, title_key
 from ps_tools.progress import log
 from ps_tools.records.fields import Record, edition_of, has_failed, lookup, parse_decision, year_of
 from ps_tools.records.labels import Skipped, is_surplus, labelled, named_split, number_in, require_both_classes
