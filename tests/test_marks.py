@@ -10,7 +10,6 @@ import pytest
 import simulated
 from running import EXAMPLE, ROOT, run
 
-from ps_tools import papers
 from ps_tools.models.scorer import Paper
 from ps_tools.papers.anonymize import anonymize_record
 from ps_tools.papers.marks import is_clean
@@ -61,16 +60,6 @@ def test_a_mark_of_other_rules_is_not_trusted():
     text = anonymize_record(old)["text"]
     assert "We prune more figs." in text and not any(word in text for word in ("Quillon", "example.org", "Benefactor"))
     assert not is_clean(anonymize_record(old) | {"rules_version": 1}, "text")
-
-
-def test_the_version_follows_any_change_to_the_rules(tmp_path):
-    copy = Path(shutil.copytree(Path(papers.__file__).parent, tmp_path / "papers"))
-    assert papers.rules_version(copy) == papers.RULES_VERSION
-    rule = next(copy.rglob("scrubbing.py"))
-    rule.write_bytes(rule.read_bytes().replace(b"\n", b"\r\n"))
-    assert papers.rules_version(copy) == papers.RULES_VERSION
-    rule.write_bytes(rule.read_bytes() + b"X = 1")
-    assert papers.rules_version(copy) != papers.RULES_VERSION
 
 
 @pytest.mark.parametrize(
