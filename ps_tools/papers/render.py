@@ -37,7 +37,6 @@ from ps_tools.records.people import names_of
 
 VIEWS = ("text", "pages", "panel")
 IMAGE_VIEWS = VIEWS[1:]
-ENGINES = ("pymupdf", "mineru")
 MINERU_TIMEOUT = 1800.0
 SUMMARY_FIELDS = ("title", "abstract", "tldr")
 

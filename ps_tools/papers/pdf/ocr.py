@@ -22,7 +22,7 @@ _MOST_PIXELS = 12e6
 _FURNITURE = 300
 _OUTLINED_LETTERS = 400
 _UNKNOWN = lazy(r"[\x00-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd]")
-_VOWELS, _LETTERS = b"aeiouyAEIOUY", bytes(code for code in range(128) if chr(code).isalpha())
+_VOWELS = b"aeiouyAEIOUY"
 
 
 def is_garbled(lines: list[Line]) -> bool:
