@@ -65,8 +65,8 @@ def decomposed(text: str) -> str:
     return unicodedata.normalize("NFKD", text).replace("ı", "i")
 
 
-def read_whole(file: IO[bytes], limit: int) -> bytes | None:
-    """None for a file over the limit, of which no more than that is read."""
+def read_whole(file: IO[bytes] | io.BufferedIOBase, limit: int) -> bytes | None:
+    """Return a file's bytes, or None if they exceed `limit`. Read in steps, so that a small file reserves little."""
     content = io.BytesIO()
     while content.write(file.read(2**22)):
         if content.tell() > limit:

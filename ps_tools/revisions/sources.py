@@ -17,6 +17,7 @@ from ps_tools.papers.latex.document import INPUTS, Document, open_document
 from ps_tools.papers.latex.syntax import as_text, calls, comment_spans
 from ps_tools.papers.latex.unprinted import Unprinted
 from ps_tools.papers.render import source_of
+from ps_tools.papers.rules.masking import with_masks
 from ps_tools.papers.structure.phrases import section_name
 from ps_tools.papers.structure.sections import sections_of
 from ps_tools.records.fields import Record, lookup, text_field
@@ -158,12 +159,8 @@ def _latex(document: Document) -> Source:
 
 
 def _without_comments(text: str) -> str:
-    """With every character in its place."""
-    parts, at = [], 0
-    for start, end in comment_spans(text):
-        parts += [text[at:start], " " * (end - start)]
-        at = end
-    return "".join([*parts, text[at:]])
+    """Blank out TeX's comments, so that every other character keeps its place."""
+    return with_masks(text, ((start, end, " " * (end - start)) for start, end in comment_spans(text)))
 
 
 def _in_order(document: Document, code: Mapping[str, str], file: str, seen: set[str]) -> Iterator[Piece]:

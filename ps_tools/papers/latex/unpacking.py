@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
 from ps_tools.errors import PaperError
+from ps_tools.records.text import read_whole
 
 MAX_BYTES = 300 * 10**6
 MAX_FILES = 5000
@@ -41,13 +42,10 @@ def _too_large(path: Path) -> PaperError:
 
 
 def _bounded(opened: io.BufferedIOBase, path: Path) -> bytes:
-    """In steps, so that a small file does not reserve the whole limit."""
-    content = io.BytesIO()
     with opened:
-        while content.write(opened.read(2**22)):
-            if content.tell() > MAX_BYTES:
-                raise _too_large(path)
-    return content.getvalue()
+        if (content := read_whole(opened, MAX_BYTES)) is None:
+            raise _too_large(path)
+    return content
 
 
 def _from_archive(path: Path) -> Files:
