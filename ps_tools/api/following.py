@@ -13,19 +13,9 @@ from ps_tools.api import judging
 from ps_tools.api.chatting import as_chats
 from ps_tools.errors import ArgumentError, PsError
 from ps_tools.llm.chat import Chat
-from ps_tools.options.declaring import (
-    Option,
-    as_list,
-)
-from ps_tools.options.shared import (
-    MirrorUrl,
-    Retriever,
-    Seed,
-)
-from ps_tools.options.values import (
-    Paths,
-    count,
-)
+from ps_tools.options.declaring import Option, as_list
+from ps_tools.options.shared import MirrorUrl, Retriever, Seed
+from ps_tools.options.values import Paths, count
 from ps_tools.progress import alert, log
 from ps_tools.records.fields import Record, has_failed, lookup, without
 from ps_tools.records.inputs import read_input

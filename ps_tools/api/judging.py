@@ -8,27 +8,9 @@ from typing import Annotated
 from ps_tools.api.chatting import as_chats
 from ps_tools.errors import ArgumentError
 from ps_tools.llm.chat import Chat
-from ps_tools.options.declaring import (
-    Option,
-    as_list,
-    operand,
-    refuse,
-)
-from ps_tools.options.shared import (
-    Input,
-    RatingMethod,
-    Seed,
-)
-from ps_tools.options.values import (
-    NOT_NEGATIVE,
-    SHARE,
-    YEAR,
-    Numbers,
-    Pairs,
-    Paths,
-    Range,
-    count,
-)
+from ps_tools.options.declaring import Option, as_list, operand, refuse
+from ps_tools.options.shared import Input, RatingMethod, Seed
+from ps_tools.options.values import NOT_NEGATIVE, SHARE, YEAR, Numbers, Pairs, Paths, Range, count
 from ps_tools.records.fields import Record
 from ps_tools.records.inputs import file_names, read_joined, read_labelled, read_papers, read_side
 from ps_tools.records.labels import Skipped

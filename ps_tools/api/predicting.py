@@ -11,13 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from ps_tools.api.chatting import as_chats, log_name, results_or_estimate, worker_for
 from ps_tools.errors import ArgumentError
 from ps_tools.llm.chat import Chat
-from ps_tools.options.declaring import (
-    Call,
-    Option,
-    as_names,
-    operand,
-    refuse,
-)
+from ps_tools.options.declaring import Call, Option, as_names, operand, refuse
 from ps_tools.options.shared import (
     LANGUAGE_MODEL,
     LOCAL_MODEL,
@@ -37,25 +31,10 @@ from ps_tools.options.shared import (
     Transform,
     View,
 )
-from ps_tools.options.values import (
-    INNER_SHARE,
-    Choice,
-    Pairs,
-    Paths,
-    Range,
-    count,
-)
+from ps_tools.options.values import INNER_SHARE, Choice, Pairs, Paths, Range, count
 from ps_tools.progress import counted
 from ps_tools.records.fields import AGENT, API, Record
-from ps_tools.records.inputs import (
-    count_of,
-    file_names,
-    read_input,
-    read_labelled,
-    read_papers,
-    read_side,
-    several,
-)
+from ps_tools.records.inputs import count_of, file_names, read_input, read_labelled, read_papers, read_side, several
 from ps_tools.records.labels import Skipped
 from ps_tools.records.reporting import reported
 from ps_tools.records.results import adds_to_records, gives_records

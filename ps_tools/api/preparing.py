@@ -8,31 +8,9 @@ from typing import Annotated
 from ps_tools.api.chatting import as_chats, log_name
 from ps_tools.errors import ArgumentError
 from ps_tools.llm.chat import Chat
-from ps_tools.options.declaring import (
-    Call,
-    Option,
-    as_names,
-    operand,
-    refuse,
-)
-from ps_tools.options.shared import (
-    ClusterAddress,
-    Input,
-    Jobs,
-    Labels,
-    OutDir,
-    Papers,
-    Seed,
-    Timeout,
-)
-from ps_tools.options.values import (
-    NOT_NEGATIVE,
-    Choice,
-    Numbers,
-    Paths,
-    Range,
-    count,
-)
+from ps_tools.options.declaring import Call, Option, as_names, operand, refuse
+from ps_tools.options.shared import ClusterAddress, Input, Jobs, Labels, OutDir, Papers, Seed, Timeout
+from ps_tools.options.values import NOT_NEGATIVE, Choice, Numbers, Paths, Range, count
 from ps_tools.progress import counted
 from ps_tools.records.fields import Record
 from ps_tools.records.inputs import count_of, read_input, read_labelled, read_papers, read_side, with_labels

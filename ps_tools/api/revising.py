@@ -7,22 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from ps_tools.api.chatting import as_chats, log_name, results_or_estimate, worker_for
 from ps_tools.api.predicting import as_scorer
 from ps_tools.llm.chat import Chat
-from ps_tools.options.declaring import (
-    Call,
-    Option,
-    as_names,
-    operand,
-)
-from ps_tools.options.shared import (
-    LOCAL_MODEL,
-    BaseRate,
-    Device,
-    Input,
-    Timeout,
-)
-from ps_tools.options.values import (
-    count,
-)
+from ps_tools.options.declaring import Call, Option, as_names, operand
+from ps_tools.options.shared import LOCAL_MODEL, BaseRate, Device, Input, Timeout
+from ps_tools.options.values import count
 from ps_tools.records.fields import Record
 from ps_tools.records.inputs import read_papers
 from ps_tools.records.reporting import reported

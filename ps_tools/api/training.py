@@ -1,48 +1,18 @@
 """Training a model."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from ps_tools.errors import ArgumentError
 from ps_tools.extras import require_extra
-from ps_tools.options.declaring import (
-    Call,
-    Option,
-    as_names,
-    operand,
-    refuse,
-)
-from ps_tools.options.shared import (
-    LOCAL_MODEL,
-    TOKENS,
-    VIEWS,
-    Compiled,
-    Device,
-    Input,
-    Jobs,
-    Labels,
-    Seed,
-    Transform,
-)
-from ps_tools.options.values import (
-    INNER_SHARE,
-    POSITIVE,
-    SHARE,
-    YEAR,
-    Choice,
-    Numbers,
-    Paths,
-    count,
-)
+from ps_tools.options.declaring import Call, Option, as_names, operand, refuse
+from ps_tools.options.shared import LOCAL_MODEL, TOKENS, VIEWS, Compiled, Device, Input, Jobs, Labels, Seed, Transform
+from ps_tools.options.values import INNER_SHARE, POSITIVE, SHARE, YEAR, Choice, Numbers, Paths, count
+from ps_tools.parallel.processes import is_first_process
 from ps_tools.progress import counted
 from ps_tools.records.fields import Record
-from ps_tools.records.inputs import (
-    count_of,
-    read_labelled,
-    read_side,
-)
+from ps_tools.records.inputs import count_of, read_labelled, read_side
 from ps_tools.records.labels import Skipped
 from ps_tools.records.paths import absolute
 from ps_tools.records.results import gives_summary
@@ -263,7 +233,7 @@ def train(
         tuning = call.settings(FineTuning, base=str(base), memory=max_memory, **lists)
         trained = fine_tune(records, Path(out_dir), tuning, skipped=skipped)
     # Under torchrun, the first process writes for all.
-    if predictions and (trained.card.kind == "linear" or os.environ.get("RANK", "0") == "0"):
+    if predictions and (trained.card.kind == "linear" or is_first_process()):
         save_records(trained.predictions, Path(predictions))
     return trained.card.summary() | {"out_dir": absolute(out_dir), "skipped": skipped.total}
 

@@ -10,30 +10,9 @@ from ps_tools.api.chatting import as_chats, log_name, results_or_estimate
 from ps_tools.api.predicting import as_scorer
 from ps_tools.errors import ArgumentError, PsError
 from ps_tools.llm.chat import Chat
-from ps_tools.options.declaring import (
-    Option,
-    as_list,
-    operand,
-    refuse,
-)
-from ps_tools.options.shared import (
-    Input,
-    Jobs,
-    MaxTokens,
-    Papers,
-    Seed,
-    Timeout,
-    View,
-)
-from ps_tools.options.values import (
-    INNER_SHARE,
-    SHARE,
-    Choice,
-    Numbers,
-    OrAuto,
-    Paths,
-    count,
-)
+from ps_tools.options.declaring import Option, as_list, operand, refuse
+from ps_tools.options.shared import Input, Jobs, MaxTokens, Papers, Seed, Timeout, View
+from ps_tools.options.values import INNER_SHARE, SHARE, Choice, Numbers, OrAuto, Paths, count
 from ps_tools.progress import log
 from ps_tools.records.fields import Record, lookup
 from ps_tools.records.inputs import file_names, read_papers, read_side

@@ -22,6 +22,7 @@ from ps_tools.errors import ArgumentError, PsError
 from ps_tools.options.declaring import REQUIRED, Option, as_list, as_names, options_of
 from ps_tools.options.shared import INPUT_OUTPUT, Fields, Seed, Sort, Top
 from ps_tools.options.values import SHARE, Choice, Pairs, Paths
+from ps_tools.parallel.processes import is_first_process
 from ps_tools.parallel.threads import reading_in_threads
 from ps_tools.progress import log, on_progress
 from ps_tools.records.fields import Record, has_failed, lookup
@@ -238,7 +239,7 @@ def _exit_on_failure(name: str) -> Iterator[None]:
 def _reporting(run: Run) -> Iterator[None]:
     """Show the library's messages and progress on stderr."""
     # Under torchrun, the first process speaks for all.
-    is_quiet = run.quiet or (run.name == "ps-train" and os.environ.get("RANK", "0") != "0")
+    is_quiet = run.quiet or (run.name == "ps-train" and not is_first_process())
     messages = Messages(run.name)
     messages.shows_records_warnings = run.kind != "table" or bool(run.fields)
     with ExitStack() as stack:

@@ -1,11 +1,11 @@
 """The command ps-train."""
 
-import os
 from typing import Any
 
 import ps_tools as ps
 from ps_tools.cli.contract import Run, command
 from ps_tools.cli.tables.made import TRAINED
+from ps_tools.parallel.processes import is_first_process
 
 
 @command(
@@ -30,5 +30,5 @@ def main(run: Run, **given: Any) -> None:
     """
     card = ps.train(run.input, seed=run.seed, **given)
     # Under torchrun, the first process writes for all.
-    if card["kind"] == "linear" or os.environ.get("RANK", "0") == "0":
+    if card["kind"] == "linear" or is_first_process():
         run.write([card], TRAINED, single=True)

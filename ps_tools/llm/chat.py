@@ -6,26 +6,9 @@ from pathlib import Path
 from typing import Annotated
 
 from ps_tools.errors import ArgumentError
-from ps_tools.options.declaring import (
-    Option,
-    documented,
-    operand,
-    require_valid,
-)
-from ps_tools.options.shared import (
-    CHAT_SERVER,
-    OPENROUTER_URL,
-    TOKENS,
-)
-from ps_tools.options.values import (
-    NOT_NEGATIVE,
-    SECONDS,
-    Choice,
-    Numbers,
-    Paths,
-    Range,
-    count,
-)
+from ps_tools.options.declaring import Option, documented, operand, require_valid
+from ps_tools.options.shared import CHAT_SERVER, OPENROUTER_URL, TOKENS
+from ps_tools.options.values import NOT_NEGATIVE, SECONDS, Choice, Numbers, Paths, Range, count
 from ps_tools.records.fields import AGENT
 
 

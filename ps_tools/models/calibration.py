@@ -6,20 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Annotated
 
 from ps_tools.errors import PaperError, PsError
-from ps_tools.options.declaring import (
-    Option,
-    as_names,
-    operand,
-    require,
-)
-from ps_tools.options.shared import (
-    Input,
-    Labels,
-)
-from ps_tools.options.values import (
-    INNER_SHARE,
-    Choice,
-)
+from ps_tools.models.unmarked import may_be_seen, seen_note
+from ps_tools.options.declaring import Option, as_names, operand, require
+from ps_tools.options.shared import Input, Labels
+from ps_tools.options.values import INNER_SHARE, Choice
 from ps_tools.records.fields import (
     AGENT,
     API,
@@ -276,14 +266,7 @@ def fit_calibration(
     """Fit a calibration at the records' own accept rate, to save or to give to `calibrate`."""
     import numpy as np
 
-    from ps_tools.models.unmarked import may_be_seen, seen_note
-    from ps_tools.stats.scaling import (
-        TEMPERATURE_RANGE,
-        balanced_accuracy,
-        best_threshold,
-        fit_platt,
-        fit_temperature,
-    )
+    from ps_tools.stats.scaling import TEMPERATURE_RANGE, balanced_accuracy, best_threshold, fit_platt, fit_temperature
 
     skipped = Skipped()
     score_field = score

@@ -4,23 +4,9 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from ps_tools.options.declaring import (
-    Option,
-    operand,
-    refuse,
-)
-from ps_tools.options.shared import (
-    TOKENS,
-    Device,
-    Input,
-    Labels,
-    View,
-)
-from ps_tools.options.values import (
-    NOT_NEGATIVE,
-    Choice,
-    Paths,
-)
+from ps_tools.options.declaring import Option, operand, refuse
+from ps_tools.options.shared import TOKENS, Device, Input, Labels, View
+from ps_tools.options.values import NOT_NEGATIVE, Choice, Paths
 from ps_tools.records.fields import Record
 from ps_tools.records.inputs import read_labelled
 from ps_tools.records.results import gives_summary

@@ -7,15 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ps_tools.errors import PsError
-from ps_tools.llm.questions import (
-    Schema,
-    fingerprint,
-    object_of,
-    one_of,
-    parse_object,
-    whole_number,
-    without_thinking,
-)
+from ps_tools.llm.questions import Schema, fingerprint, object_of, one_of, parse_object, whole_number, without_thinking
 from ps_tools.records.text import decode
 
 SYSTEM = (

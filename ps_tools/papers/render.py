@@ -11,14 +11,7 @@ from pathlib import Path
 from ps_tools.errors import PaperError, PsError
 from ps_tools.extras import require_extra
 from ps_tools.papers import RULES_VERSION
-from ps_tools.papers.marks import (
-    is_clean,
-    is_from_corpus,
-    mark_clean,
-    mark_derived,
-    with_changes,
-    without_outdated,
-)
+from ps_tools.papers.marks import is_clean, is_from_corpus, mark_clean, mark_derived, with_changes, without_outdated
 from ps_tools.papers.store import default_folder
 from ps_tools.parallel.workers import Work
 from ps_tools.records.fields import (

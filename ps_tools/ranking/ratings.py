@@ -3,19 +3,9 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from ps_tools.options.declaring import (
-    Option,
-    operand,
-)
-from ps_tools.options.shared import (
-    Input,
-    RatingMethod,
-    Seed,
-)
-from ps_tools.options.values import (
-    OrAuto,
-    Range,
-)
+from ps_tools.options.declaring import Option, operand
+from ps_tools.options.shared import Input, RatingMethod, Seed
+from ps_tools.options.values import OrAuto, Range
 from ps_tools.records.fields import Record
 from ps_tools.records.inputs import read_labelled
 from ps_tools.records.results import gives_records

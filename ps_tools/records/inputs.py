@@ -8,13 +8,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from ps_tools.errors import ArgumentError
-from ps_tools.options.declaring import (
-    checked,
-    operand,
-)
-from ps_tools.options.shared import (
-    Input,
-)
+from ps_tools.options.declaring import checked, operand
+from ps_tools.options.shared import Input
 from ps_tools.records.fields import KNOWN_FIELDS, Record, with_warnings, year_of
 from ps_tools.records.joining import TRUTH_FIELDS, JoinedPapers
 from ps_tools.records.paper_files import is_paper

@@ -60,8 +60,13 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def read_whole(file: IO[bytes], limit: int) -> bytes | None:
-    """None for a file over the limit, of which no more than that is read."""
+def decomposed(text: str) -> str:
+    """Split each letter from its accents, and each ligature into its letters. The dotless i that TeX accents becomes i."""
+    return unicodedata.normalize("NFKD", text).replace("ı", "i")
+
+
+def read_whole(file: IO[bytes] | io.BufferedIOBase, limit: int) -> bytes | None:
+    """Return a file's bytes, or None if they exceed `limit`. Read in steps, so that a small file reserves little."""
     content = io.BytesIO()
     while content.write(file.read(2**22)):
         if content.tell() > limit:

@@ -5,19 +5,9 @@ from pathlib import Path
 from typing import Annotated
 
 from ps_tools.errors import PsError
-from ps_tools.options.declaring import (
-    Option,
-    operand,
-)
-from ps_tools.options.shared import (
-    OPENROUTER_URL,
-    Input,
-    Jobs,
-    Seed,
-)
-from ps_tools.options.values import (
-    Paths,
-)
+from ps_tools.options.declaring import Option, operand
+from ps_tools.options.shared import OPENROUTER_URL, Input, Jobs, Seed
+from ps_tools.options.values import Paths
 from ps_tools.progress import log
 from ps_tools.records.fields import Record
 from ps_tools.records.inputs import file_names, read_input, read_side

@@ -17,20 +17,9 @@ from xml.etree.ElementTree import Element
 
 from ps_tools.errors import ArgumentError, PaperError, PsError
 from ps_tools.llm.questions import fingerprint
-from ps_tools.options.declaring import (
-    Option,
-    as_names,
-    operand,
-)
-from ps_tools.options.shared import (
-    MirrorUrl,
-    OutDir,
-)
-from ps_tools.options.values import (
-    Choice,
-    Day,
-    Paths,
-)
+from ps_tools.options.declaring import Option, as_names, operand
+from ps_tools.options.shared import MirrorUrl, OutDir
+from ps_tools.options.values import Choice, Day, Paths
 from ps_tools.papers.latex.syntax import as_text
 from ps_tools.progress import alert, step
 from ps_tools.records.atomic import atomic_file

@@ -12,13 +12,8 @@ from xml.etree import ElementTree
 
 from ps_tools.errors import PsError
 from ps_tools.extras import require_extra
-from ps_tools.options.declaring import (
-    Option,
-)
-from ps_tools.options.shared import (
-    MirrorUrl,
-    OutDir,
-)
+from ps_tools.options.declaring import Option
+from ps_tools.options.shared import MirrorUrl, OutDir
 from ps_tools.progress import log, step
 from ps_tools.records.atomic import atomic_folder, require_disk
 from ps_tools.records.fields import Record, fail

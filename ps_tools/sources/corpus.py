@@ -14,17 +14,9 @@ from typing import Annotated, Any
 from ps_tools.errors import PsError
 from ps_tools.extras import require_extra
 from ps_tools.hub_errors import explain_hub_errors
-from ps_tools.options.declaring import (
-    Option,
-    operand,
-)
-from ps_tools.options.shared import (
-    MirrorUrl,
-    OutDir,
-)
-from ps_tools.options.values import (
-    count,
-)
+from ps_tools.options.declaring import Option, operand
+from ps_tools.options.shared import MirrorUrl, OutDir
+from ps_tools.options.values import count
 from ps_tools.papers.marks import mark_clean, mark_from_corpus
 from ps_tools.papers.structure.markdown_writing import title_and_abstract
 from ps_tools.progress import counted, log

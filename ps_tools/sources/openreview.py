@@ -13,17 +13,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from ps_tools.errors import PaperError, PsError
 from ps_tools.extras import require_extra
-from ps_tools.options.declaring import (
-    Option,
-    operand,
-)
-from ps_tools.options.shared import (
-    MirrorUrl,
-    OutDir,
-)
-from ps_tools.options.values import (
-    YEAR,
-)
+from ps_tools.options.declaring import Option, operand
+from ps_tools.options.shared import MirrorUrl, OutDir
+from ps_tools.options.values import YEAR
 from ps_tools.progress import log, step
 from ps_tools.records.atomic import atomic_file
 from ps_tools.records.fields import Record, fail

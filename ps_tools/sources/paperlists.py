@@ -10,15 +10,9 @@ from pathlib import Path
 from typing import Annotated
 
 from ps_tools.errors import PsError
-from ps_tools.options.declaring import (
-    Option,
-)
-from ps_tools.options.shared import (
-    OutDir,
-)
-from ps_tools.options.values import (
-    YEAR,
-)
+from ps_tools.options.declaring import Option
+from ps_tools.options.shared import OutDir
+from ps_tools.options.values import YEAR
 from ps_tools.progress import log
 from ps_tools.records.atomic import atomic_file
 from ps_tools.records.fields import Record

@@ -7,9 +7,7 @@ from dataclasses import replace
 from ps_tools.errors import PaperError, PsError
 from ps_tools.models.linear.prose import READING, read_prose
 from ps_tools.models.scorer import Paper
-from ps_tools.options.shared import (
-    TRANSFORMS,
-)
+from ps_tools.options.shared import TRANSFORMS
 from ps_tools.papers.structure.sections import sections_of
 
 THINKING = "<think>" + " ." * 1000 + "</think>\n"

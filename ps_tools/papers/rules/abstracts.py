@@ -8,13 +8,7 @@ from ps_tools.papers.rules.institutions import institution_spans, may_name_an_in
 from ps_tools.papers.rules.masking import with_masks
 from ps_tools.papers.rules.people import find_survivors, self_citation_spans
 from ps_tools.papers.rules.provenance import is_venue_label, may_state_provenance, states_venue
-from ps_tools.papers.rules.sentences import (
-    NOTE_MARK,
-    cuts_around,
-    links_in,
-    sentence_spans,
-    telling_places,
-)
+from ps_tools.papers.rules.sentences import NOTE_MARK, cuts_around, links_in, sentence_spans, telling_places
 from ps_tools.papers.rules.thanks import has_hint
 from ps_tools.papers.structure.layout import Block, Cut, Kind
 from ps_tools.papers.structure.markdown_writing import remaining_text

@@ -5,13 +5,7 @@ import re
 from ps_tools.papers.structure.layout import Block, Page, Role
 from ps_tools.papers.structure.measures import Body
 from ps_tools.papers.structure.patterns import lazy
-from ps_tools.papers.structure.phrases import (
-    ABSTRACT,
-    CAPTION,
-    NUMBERED,
-    is_prose,
-    section_name,
-)
+from ps_tools.papers.structure.phrases import ABSTRACT, CAPTION, NUMBERED, is_prose, section_name
 from ps_tools.papers.structure.title_block import with_title
 
 _WORD = lazy(r"[^\W\d_]{3}")
