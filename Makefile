@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 SCRIPTS := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: setup demo check test docs benchmarks
+.PHONY: setup demo test test-all docs benchmarks
 
 setup: $(VENV)/base.stamp
 
@@ -26,25 +26,21 @@ $(VENV)/dev.stamp: pyproject.toml | $(SCRIPTS)/python
 demo: setup
 	$(SCRIPTS)/ps-render examples/paper.pdf | $(SCRIPTS)/ps-score --calibrate --format table
 
-# Compiled, or where Python may not write bytecode, every command in the tests would compile the source.
-define LINT
+# Needs no torch, compiler or model. The extras' types count as unknown here, whether or not they are installed.
+# Compiled first, or where Python may not write bytecode, every command in the tests would compile the source.
+test: $(VENV)/check.stamp
 	$(SCRIPTS)/ruff check .
 	$(SCRIPTS)/ruff format --check .
 	$(SCRIPTS)/lint-imports --no-cache
 	$(SCRIPTS)/python -m compileall -q ps_tools
-endef
-
-# The extras' types count as unknown here, whether or not they are installed.
-check: $(VENV)/check.stamp
-	$(LINT)
 	$(SCRIPTS)/mypy --config-file tests/mypy-quick.ini & types=$$!; \
 	$(SCRIPTS)/pytest --quick --numprocesses auto; tests=$$?; wait $$types && exit $$tests
 
-test: $(VENV)/dev.stamp
-	$(LINT)
-	$(SCRIPTS)/mypy
+# Adds the extras, with their real types, and the tests that make test leaves out.
+test-all: test $(VENV)/dev.stamp
 	$(SCRIPTS)/python tests/downloads.py
-	$(SCRIPTS)/pytest --numprocesses auto
+	$(SCRIPTS)/mypy & types=$$!; \
+	$(SCRIPTS)/pytest -m heavy --numprocesses auto; tests=$$?; wait $$types && exit $$tests
 
 docs: $(VENV)/check.stamp
 	$(SCRIPTS)/python -m ps_tools.cli.reference > docs/commands.md

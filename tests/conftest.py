@@ -16,7 +16,7 @@ import ps_tools as ps
 from ps_tools.papers.render import Rendering, render_record
 from ps_tools.progress import log
 
-# Models come from the cache that `make test` fills. One thread each, since the tests run side by side.
+# Models come from the cache that `make test-all` fills. One thread each, since the tests run side by side.
 os.environ |= {"HF_HUB_CACHE": downloads.CACHE, "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
 os.environ["CUDA_VISIBLE_DEVICES"] = ""  # for the recipes and examples, which name no device
 # A background job ignores Ctrl-C, and so would the commands that the tests interrupt.
@@ -34,12 +34,19 @@ def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="Leave out the tests that need an extra or another program.")
 
 
+def _is_heavy(path):
+    return path.stem.removeprefix("test_") in HEAVY_FILES.split()
+
+
 def pytest_ignore_collect(collection_path, config):
-    is_heavy = collection_path.stem.removeprefix("test_") in HEAVY_FILES.split()
-    return True if is_heavy and config.getoption("--quick") else None
+    return True if _is_heavy(collection_path) and config.getoption("--quick") else None
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m chooses by these marks
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if _is_heavy(item.path):
+            item.add_marker("heavy")
     if config.getoption("--quick"):
         items[:] = [item for item in items if not item.get_closest_marker("heavy")]
 

@@ -1,4 +1,4 @@
-"""Three small public models, llama.cpp's converter and axe-core, which some tests use. `make test` downloads them."""
+"""Three small public models, llama.cpp's converter and axe-core, which some tests use. `make test-all` downloads them."""
 
 import os
 import shutil

@@ -184,6 +184,7 @@ def test_another_systems_sheet_joins_a_comparison(tmp_path):
     assert theirs["accuracy"] == pytest.approx((truth == (np.array(list(ratings.values())) > 5)).mean())
 
 
+@pytest.mark.heavy
 def test_litsearchs_files_and_its_hard_queries(tmp_path):
     pyarrow = pytest.importorskip("pyarrow", reason="needs the parquet extra")
     from pyarrow import parquet

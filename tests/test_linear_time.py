@@ -1,4 +1,7 @@
-"""Inputs so long that a pattern which is quadratic in them would take minutes. No test here reads a clock."""
+"""Inputs so long that a pattern which is quadratic in them would take many minutes, where a linear one takes a second."""
+
+import re
+import signal
 
 import pytest
 from simulated import ABSTRACT, AUTHORS, TITLE
@@ -10,6 +13,25 @@ from ps_tools.papers.rules.removal import clean_field, clean_title, remove_from_
 from ps_tools.papers.structure.sections import sections_of
 
 HEAD = f"# {TITLE}\n\n## Abstract\n\n{ABSTRACT}\n\n## 1 Introduction\n\n"
+GENEROUS_CPU_SECONDS = 30
+
+
+@pytest.fixture(autouse=True)
+def limited_work():
+    """Fail a test that uses far more processor time than linear work can. A busy machine does not use it up."""
+    if not hasattr(signal, "SIGVTALRM"):
+        pytest.skip("needs a timer of processor time")
+    before = signal.signal(signal.SIGVTALRM, lambda *_: pytest.fail("the work grows faster than the input"))
+    signal.setitimer(signal.ITIMER_VIRTUAL, GENEROUS_CPU_SECONDS)
+    yield
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    signal.signal(signal.SIGVTALRM, before)
+
+
+def test_a_quadratic_pattern_is_stopped():
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.2)
+    with pytest.raises(pytest.fail.Exception, match="grows faster"):
+        re.search(r"(?:A-)+B", "A-" * 100_000)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
 import json
 import re
+import runpy
 
 import pymupdf
 import pytest
-from running import EXAMPLE, run
+from running import EXAMPLE, ROOT, run
 from simulated import ABSTRACT, AUTHORS, SECRETS, TITLE, write_paper
 
 from ps_tools.papers.pdf import opening
@@ -179,12 +180,13 @@ def test_bad_pdfs_fail_by_name_and_the_rest_come_through(tmp_path):
         assert result.stderr.count(record["error"]["message"]) == 1
 
 
-def test_real_papers_lose_their_identity_and_keep_their_body(real_data):
-    def letters(text):
-        return re.sub(r"[^a-z0-9]", "", text.lower())
-
-    for line in (real_data / "papers" / "truth.jsonl").read_text("utf-8").splitlines()[:-1:3]:
-        truth = json.loads(line)
-        text = letters(text_of(real_data / "papers" / truth["file"]))
-        assert [string for string in truth["must_go"] if len(string) > 12 and letters(string) in text] == []
-        assert [string for string in truth["must_stay"] if letters(string) not in text] == []
+@pytest.mark.heavy
+@pytest.mark.parametrize("number", range(48))
+def test_real_papers_lose_their_identity_and_keep_their_body(real_data, number):
+    haystack = runpy.run_path(ROOT / "benchmarks" / "truth.py")["Haystack"]
+    truth = json.loads((real_data / "papers" / "truth.jsonl").read_text("utf-8").splitlines()[number])
+    if truth["template"] == "scan-image-only":
+        pytest.skip("a scan of 28 pages takes minutes of OCR; test_reading.py has short ones")
+    text = haystack(text_of(real_data / "papers" / truth["file"]))
+    assert [string for string in truth["must_go"] if string in text] == []
+    assert [string for string in truth["must_stay"] if string not in text] == []
