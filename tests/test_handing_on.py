@@ -10,6 +10,7 @@ import simulated
 from running import run, save
 
 import ps_tools as ps
+from ps_tools.papers.aliases import is_telling
 from ps_tools.records.fields import KNOWN_FIELDS
 
 NAME = "Ilse Varnholm"
@@ -104,8 +105,22 @@ def test_a_venues_abstract_loses_the_people_whom_only_the_paper_lists(folder):
     assert ps.anonymize(given, out_dir=folder / "out")[0]["abstract"] == CLEAN
 
 
+@pytest.mark.parametrize(
+    ("name", "people"),
+    [("mueller", ["Jo Müller"]), ("王伟", ["Jo Müller"]), ("Brown_final", []), ("Kim_ICLR24", ["Jo Kim"])],
+)
+def test_a_name_in_a_files_name_is_found_however_it_is_spelled(name, people):
+    assert is_telling(f"subs/{name}", people, is_file=True)
+
+
+def test_ratings_are_handed_on_as_numbers_alone():
+    given = [{"abstract": CLEAN, "ratings": ratings} for ratings in ([6, 8], [{"reviewer": NAME, "score": 6}])]
+    assert [record.get("ratings") for record in ps.anonymize(given)] == [[6, 8], None]
+
+
 def test_ids_that_name_nobody_stay():
     ids = ["Hygxb2CqKm", "rJY0-Kcll", "hep-th/9901001", "2401.00001", "ICLR2024-17", "tidenets", "papers/p37", "Zurich"]
+    ids += ["-Gk_IPJWvk", "03RLpj-tc_", "NeurIPS_2026_0042", "MICCAI_123"]
     assert [each["id"] for each in ps.anonymize([{"id": name, "abstract": CLEAN} for name in ids])] == ids
 
 

@@ -4,6 +4,7 @@ import random
 import unicodedata
 from itertools import permutations
 
+import openpyxl
 import pytest
 import simulated
 from running import ROOT, run, save
@@ -23,11 +24,12 @@ def test_the_order_and_the_number_of_files_do_not_matter(tmp_path):
         "decision": ["accept", "Accept (Poster)", "pending", "1"],
         "year": [2024, "ICLR 2024", "24"],
         "rating": [6.666, "6,67"],
+        "venue": ["ICLR2024", "iclr 2024", "International Conference on Learning Representations 2024"],
         "title": ["Tide nets for harbours", "TIDE NETS FOR HARBOURS."],
         "authors": [["A One"], ["B Two", "A One"]],
     }
     said = [{"id": f"p{n}", name: value} for n in range(3) for name, values in spellings.items() for value in values]
-    facts = ("decision", "year", "rating", "title")
+    facts = ("decision", "year", "rating", "title", "venue")
     expected = read_joined(said, facts).by_id
     assert expected["p0"]["decision"] == "Accept (Poster)" and expected["p0"]["authors"] == ["A One", "B Two"]
     for trial in range(20):
@@ -70,6 +72,9 @@ def test_a_conflict_is_the_same_error_in_every_command(tmp_path, other):
         {"Author 2 Surname": "Varnholm", "Author 1 Surname": "One", "Author 2 Given Name": "Ilse"},
         {"firstName": "Ann; Ilse", "lastName": "One; Varnholm"},
         {"Submitter": "Ilse Varnholm"},
+        {"title": "Tides", "Name": "Ilse Varnholm"},
+        {"Student Name": "Ilse Varnholm"},
+        {"PI": "Ilse Varnholm"},
         {"Submitted by": "Varnholm, Ilse"},
         {"CONTACT": "Ilse Varnholm <iv@example.org>"},
         {"Presenter(s)": "Ilse Varnholm"},
@@ -95,6 +100,42 @@ def test_a_sheet_with_a_row_for_each_author_gives_each_row_all_of_them(tmp_path)
     (tmp_path / "a.csv").write_text("id,abstract,author\n" + "".join(rows))
     first, second = ps.render(tmp_path / "a.csv")
     assert first["abstract"] == second["abstract"] == ABSTRACT and "comes twice" in second["warnings"][0]
+
+
+def test_people_are_known_from_other_records_files_and_worksheets(tmp_path):
+    paper, person = (
+        {"id": "7", "abstract": f"{ABSTRACT} Ilse Varnholm gathered them."},
+        {"id": "7", "author": "Ilse Varnholm"},
+    )
+    book = openpyxl.Workbook()
+    for row in (["#", "title", "abstract"], [7, "Tides", paper["abstract"]]):
+        book.active.append(row)
+    authors = book.create_sheet("Authors")
+    for row in (["submission #", "first name", "last name"], [7, "Ilse", "Varnholm"]):
+        authors.append(row)
+    book.save(tmp_path / "export.xlsx")
+    files = [save(tmp_path / "a.jsonl", [paper]), save(tmp_path / "b.jsonl", [person])]
+    for given in ([paper, person], files, save(tmp_path / "c.jsonl", [paper, person]), tmp_path / "export.xlsx"):
+        assert ps.anonymize(given)[0]["abstract"] == ABSTRACT
+
+
+def test_a_field_of_study_in_an_affiliation_is_no_name():
+    given = {"title": "Machine Learning for Orchards", "abstract": f"{ABSTRACT} Boats came from Pondworks Marine."}
+    (record,) = ps.render(given | {"Affiliation": "Machine Learning, Pondworks Marine"})
+    assert record["title"] == given["title"] and "Pondworks" not in record["abstract"]
+
+
+def test_two_titles_for_one_id_are_a_conflict():
+    titles = ("Sparse Kernels for Orchard Yields", "Dense Networks for Orchard Yields")
+    with pytest.raises(ps.PsError, match="the id 7 has two different titles"):
+        read_joined([{"id": 7, "title": title} for title in titles], ["title"])
+
+
+def test_a_sites_download_does_not_flatter_the_model(tmp_path):
+    scored = [each | {"in_training": True} for each in simulated.scored(120)]
+    ps.write_report(scored, tmp_path)
+    with pytest.raises(ps.PsError, match="new to the model"):
+        ps.evaluate(tmp_path / "scores.csv", score="chance", labels=scored)
 
 
 def test_accents_spaces_and_short_years_are_read_as_their_plain_forms():

@@ -4,6 +4,7 @@ import datetime
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -61,6 +62,16 @@ def test_what_scoring_does_not_carry_over_is_kept(tmp_path, name, content):
     (tmp_path / name).write_text(content)
     run("ps-score", name, "-o", f"./{name}", cwd=tmp_path, status=None)
     assert (tmp_path / f"{name}~").read_text() == content
+
+
+def test_a_note_typed_over_a_score_is_kept_and_a_mended_row_needs_no_backup(tmp_path):
+    (given := tmp_path / "in.csv").write_text(f"id,abstract\n1,{simulated.ABSTRACT}\n2,\n")
+    run("ps-score", given, "-o", path := tmp_path / "out.csv", status=1)
+    given.write_text(f"id,abstract\n1,{simulated.ABSTRACT}\n2,{simulated.ABSTRACT}\n")
+    assert "kept as" not in run("ps-score", given, "-o", path).stderr
+    path.write_text(re.sub(",accept,|,reject,", ",ask Ann first,", path.read_text("utf-8")), "utf-8")
+    run("ps-score", given, "-o", path)
+    assert "ask Ann first" in (tmp_path / "out.csv~").read_text("utf-8")
 
 
 def test_orderings_survive_their_ratings(tmp_path):

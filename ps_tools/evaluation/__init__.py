@@ -14,6 +14,7 @@ from ps_tools.evaluation.figures import COMPARED, GRADES, Sample, compare, evalu
 from ps_tools.models.calibration import DEFAULT_BASE_RATE
 from ps_tools.models.unmarked import may_be_seen, seen_note
 from ps_tools.records.fields import (
+    FROM_THE_MODEL,
     VERDICT_FIELDS,
     Record,
     describe,
@@ -162,7 +163,7 @@ def _entries(records: Iterable[Record], settings: Evaluation, skipped: Skipped) 
         if score is None or value is None:
             skipped.add("without a score")
             continue
-        if score in MODEL_SCORES and is_flagged(record, "in_training"):
+        if score in FROM_THE_MODEL and is_flagged(record, "in_training"):
             skipped.add(IN_TRAINING)
             continue
         if isinstance(typed := lookup(record, score), str) and score != "citations":

@@ -14,6 +14,7 @@ from ps_tools.records.fields import (
     AGENT,
     API,
     CALIBRATED_FIELDS,
+    FROM_THE_MODEL,
     SCORE_FIELDS,
     VERDICT_FIELDS,
     Record,
@@ -285,7 +286,7 @@ def fit_calibration(
         if (value := _score_of(record, score_field)) is None:
             skipped.add(f"without `{score_field}`")
             continue
-        if is_flagged(record, "in_training") and score_field in SCORE_FIELDS:
+        if is_flagged(record, "in_training") and score_field in FROM_THE_MODEL:
             skipped.add(IN_TRAINING)
             continue
         implied += is_implied_reject(record)

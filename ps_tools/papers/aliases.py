@@ -15,6 +15,8 @@ _BEFORE_A_CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _ARXIV_ID = re.compile(r"[a-z-]+(?:\.[A-Z]{2})?/\d{7}(?:v\d+)?")
 _TEN_OR_SO_CHARACTERS = re.compile(r"[\w-]{9,12}")
 _ONLY_WORDS = re.compile(r"(?:[A-Z]?[a-z]{2,}+|[_-])++v?\d*")
+_JOINED_WORDS = re.compile(r"[A-Z][a-z]{2,}(?:_[A-Z]?[a-z]{3,})+(?:_v?\d+)?")
+_WITHOUT_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
 _FILING_WORDS = frozenset(
     """abstract anon anonymous arxiv camera copy draft final iclr icml main manuscript neurips new old paper pdf ready
     rev revised sub submission tex version""".split()  # noqa: SIM905
@@ -35,10 +37,14 @@ def without_folders(path: str) -> str:
 
 
 def is_file_name(paper_id: str, record: Record) -> bool:
-    """Return whether an id has words of its own and seems to be a file's name. An export gives its ids with people."""
+    """Return whether an id has words of its own and seems to be a file's name. An export gives its ids with people or decisions."""
     paths = (record.get(field) for field in ("pdf", "source"))
     is_stem = any(isinstance(path, str) and without_folders(path).startswith(paper_id) for path in paths)
-    is_path = is_stem or paper_id != without_folders(paper_id) or ("_" in paper_id and not paper_id.islower())
+    is_path = (
+        (is_stem and "decision" not in record)
+        or paper_id != without_folders(paper_id)
+        or bool(_JOINED_WORDS.fullmatch(paper_id))
+    )
     return is_path and has_words(paper_id) and not names_of(record)
 
 
@@ -48,21 +54,23 @@ def is_telling(paper_id: str, people: Sequence[str], *, is_file: bool) -> bool:
         return True
     if not is_file:
         return False
-    # Where a paper's people are not known, a name in lower case cannot be told from a method's.
-    unvouched = () if people else _words(without_folders(paper_id))
-    return not all(map(is_common, [*filter(str.istitle, _words(paper_id)), *unvouched]))
+    if not all(is_common(word) for word in _words(paper_id) if not word.islower() and not word.isupper()):
+        return True
+    # Where a paper's people are not known, a name cannot be told from a method's name or from a capitalized word.
+    return not people and any(word.istitle() or not is_common(word) for word in _words(without_folders(paper_id)))
 
 
 def names_someone(text: str, people: Sequence[str]) -> bool:
     """Return whether a file's name or a link holds a first name or a surname of these people, however it is run in."""
     names = [*given_names(people), *(person for person in people if person.isalpha())]
-    parts = {fold(word) for name in names for word in _WORD.findall(name) if len(word) > 1}
+    spellings = " ".join([*names, *(name.lower().translate(_WITHOUT_UMLAUTS) for name in names)])
+    parts = {fold(word) for word in _WORD.findall(spellings) if len(word) > 1}
     if not parts:
         return False
-    letters = fold(text)
-    return any(len(part) >= _LEAST_LETTERS_INSIDE and part in letters for part in parts) or not parts.isdisjoint(
-        map(fold, _words(text, least_letters=2))
-    )
+    all_words = _WORD.findall(_BEFORE_A_CAPITAL.sub(" ", text))
+    words = [*_words(text, least_letters=2), *(word for word in all_words if len(word) >= _LEAST_LETTERS_OF_A_WORD)]
+    is_inside = any(len(part) >= _LEAST_LETTERS_INSIDE and part in fold(text) for part in parts)
+    return is_inside or not parts.isdisjoint(map(fold, words))
 
 
 def has_words(path: str) -> bool:
@@ -72,7 +80,7 @@ def has_words(path: str) -> bool:
 
 def _words(path: str, least_letters: int = _LEAST_LETTERS_OF_A_WORD) -> Iterator[str]:
     for part in () if _ARXIV_ID.fullmatch(path) else re.split(r"[/\\]", path):
-        is_random_id = _TEN_OR_SO_CHARACTERS.fullmatch(part) and not _ONLY_WORDS.fullmatch(part) and "_" not in part
+        is_random_id = _TEN_OR_SO_CHARACTERS.fullmatch(part) and not _ONLY_WORDS.fullmatch(part)
         for word in () if is_random_id else _WORD.findall(_BEFORE_A_CAPITAL.sub(" ", part)):
-            if len(word) >= least_letters and word.lower() not in _FILING_WORDS:
+            if (len(word) >= least_letters or not word.isascii()) and word.lower() not in _FILING_WORDS:
                 yield word

@@ -7,14 +7,24 @@ from ps_tools.papers.aliases import alias, is_file_name, is_telling
 from ps_tools.papers.marks import derivations, is_clean
 from ps_tools.papers.people import impersonal
 from ps_tools.papers.rules.masking import masked
-from ps_tools.records.fields import AS_READ, SCORED_FIELDS, Record, has_failed, listed, parse_decision, without
+from ps_tools.records.fields import (
+    AS_READ,
+    SCORED_FIELDS,
+    Record,
+    has_failed,
+    listed,
+    parse_count,
+    parse_decision,
+    without,
+)
 from ps_tools.records.people import names_of
 
 IS_FILE = "ps:is_file"
 """The field that says, while a record is anonymized, whether its id came as a file's name."""
 _CONTENT = ("title", "abstract", "tldr", "text", "pdf", "pages", "panel")
+_NUMBERS = ("rating", "ratings", "soundness", "presentation", "contribution", "citations")
 _FACTS = (
-    *("decision", "rating", "ratings", "soundness", "presentation", "contribution", "citations", "year", "venue"),
+    *("decision", "year", "venue"),
     *("implied_reject", "accepted_at", "split", "surplus", "subsets", "draft_number"),
     *("found", "removed", "latex"),
     *(name for name in SCORED_FIELDS if name not in ("explanation", "model_reasoning")),
@@ -35,6 +45,10 @@ def shareable(record: Record) -> Record:
             shared[name] = alias(str(value)) if is_telling(str(value), people, is_file=is_file) else value
         elif name in ("warnings", "error"):
             shared[name] = _with_texts(value, lambda text: impersonal(text, record, people))
+        elif name in _NUMBERS and all(
+            parse_count(each) is not None for each in listed(record, name) if each is not None
+        ):
+            shared[name] = value
         elif name in _FACTS:
             shared[name] = _with_texts(value, lambda text: masked(text, people))
     # An author called Long must not turn "Accept (Long)" into no decision.

@@ -36,6 +36,8 @@ VERDICT_FIELDS = ("predicted_rating", "vote_share")
 """What a prompted model gives. They rank papers, and are no probabilities."""
 SCORE_FIELDS = ("log_odds", "p_accept", "p_calibrated", *VERDICT_FIELDS)
 """A record that has one of these is scored."""
+FROM_THE_MODEL = (*SCORE_FIELDS, "prediction", "confidence", "chance")
+"""All that says what a model thinks of a paper, and is no prediction if `in_training`. `chance` is a site's."""
 REVIEWED_FIELDS = ("review", "review_notes", "review_grade")
 RATING_FIELDS = (
     *("theta", "sigma", "percentile", "percentile_ci", "batches", "judge", "prompt", "prior_sd", "judges"),
@@ -229,9 +231,9 @@ def lookup(record: Record, path: str) -> Any:
     head, _, rest = path.partition(".")
     if rest and isinstance(inner := record.get(head), dict):
         return lookup(inner, rest)
+    if path.removeprefix(OUR_PREFIX) in record:
+        return record[path.removeprefix(OUR_PREFIX)]
     if path not in KNOWN_FIELDS and (row := record.get(SHEET_ROW)):
-        if path.startswith(OUR_PREFIX) and path.removeprefix(OUR_PREFIX) in record:
-            return record[path.removeprefix(OUR_PREFIX)]
         name = field_name(path)
         return next((record.get(field) for header, field, _ in row["columns"] if field_name(header) == name), None)
     return None

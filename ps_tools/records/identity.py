@@ -8,6 +8,7 @@ from ps_tools.errors import PsError
 from ps_tools.records.text import composed
 
 _WHOLE_NUMBER = re.compile(r"(\d+)(?:[.,]0)?")
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 
 
 def id_text(number: object) -> str:
@@ -17,7 +18,7 @@ def id_text(number: object) -> str:
 
 def normal_id(typed: str | float) -> str:
     """Return an id as text, with no spaces around it and its accents composed."""
-    return composed(typed.strip()) if isinstance(typed, str) else id_text(typed)
+    return composed(typed.translate(_INVISIBLE).strip()) if isinstance(typed, str) else id_text(typed)
 
 
 def as_number(name: str) -> str | None:

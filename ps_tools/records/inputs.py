@@ -1,6 +1,7 @@
 """The one way in for the front door's functions: a path, paths, dicts or a DataFrame, as a stream of records."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from itertools import chain, groupby
@@ -13,6 +14,7 @@ from ps_tools.options.shared import Input
 from ps_tools.records.fields import KNOWN_FIELDS, Record, with_warnings, year_of
 from ps_tools.records.joining import TRUTH_FIELDS, JoinedPapers
 from ps_tools.records.paper_files import is_paper
+from ps_tools.records.people import CONTACTS, names_of, with_people
 from ps_tools.records.plain import plain_record
 from ps_tools.records.reading import Reader
 from ps_tools.records.reporting import reported
@@ -75,7 +77,23 @@ def read_input(given: Input, **options: Any) -> Iterator[Record]:
 
 def read_papers(given: Input) -> Iterator[Record]:
     """Read records for work on the papers themselves, which tries a sheet's failed rows again."""
-    return _with_doubts(read_input(given, retries=True))
+    records = read_input(given, retries=True)
+    if not (people := _people_of_repeated_ids(given)):
+        return _with_doubts(records)
+    return _with_doubts(with_people(record, people.get(str(record.get("id")), ())) for record in records)
+
+
+def _people_of_repeated_ids(given: Input) -> dict[str, list[str]]:
+    """Gather the people of each paper that has several records, from an input that can be read twice."""
+    reader = replace(reader_of(given), remembers=False)
+    if names := file_names(given):
+        records = reader.read(name for name in names if os.path.isfile(name) and not is_paper(name))  # noqa: PTH113
+    else:
+        records = _in_memory(given if _is_frame(given) or isinstance(given, list) else [], reader)
+    seen = [{"id": str(record["id"]), CONTACTS: names_of(record)} for record in records if "id" in record]
+    counts = Counter(record["id"] for record in seen)
+    joined = JoinedPapers(record for record in seen if counts[record["id"]] > 1)
+    return {name: names_of(paper) for name, paper in joined.by_id.items()}
 
 
 def _with_doubts(records: Iterable[Record]) -> Iterator[Record]:

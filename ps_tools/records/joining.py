@@ -24,7 +24,10 @@ from ps_tools.records.people import CONTACTS, names_of, people_in, with_people
 
 TRUTH_FIELDS = ("decision", "rating", "year", "venue", "implied_reject")
 _PEOPLE_FIELDS = ("authors", "author_ids", CONTACTS)
-_WORDED_FIELDS = ("title", "abstract", "venue")
+_SHARED_WORDS = {"title": 0.7, "abstract": 0.5, "venue": 0.5}
+"""Two texts agree if the longer has more than this share of the shorter's words."""
+_NOT_IN_ACRONYMS = ("the", "on", "of", "for", "and")
+_REJECTED = re.compile(r"^\W*(?:desk.?)?reject", re.I)
 _UNDECIDED = re.compile(
     r"pending|await|undecided|under.review|in.review|submitted|no.decision|tb[ad]$|n/?a$|\W*$", re.I
 )
@@ -117,12 +120,13 @@ def _merged(paper_id: str, statements: list[_Said], facts: Sequence[str]) -> Rec
 def _agree(field: str, one: Any, other: Any) -> bool:
     """Return whether two spellings mean the same. A title may have been anonymized, shortened or touched up."""
     if field == "decision":
-        return parse_decision(one) == parse_decision(other)
+        return parse_decision(one) == parse_decision(other) or all(_REJECTED.search(str(each)) for each in (one, other))
     if field == "year":
         return year_of({"year": one}) == year_of({"year": other})
-    if field in _WORDED_FIELDS:
-        fewer, more = sorted((set(re.findall(r"\w+", str(text).casefold())) for text in (one, other)), key=len)
-        return 2 * len(fewer & more) > len(fewer)
+    if field in _SHARED_WORDS:
+        fewer, more = sorted((re.findall(r"[^\W\d]+|\d+", str(text).casefold()) for text in (one, other)), key=len)
+        known = {*more, "".join(word[0] for word in more if word.isalpha() and word not in _NOT_IN_ACRONYMS)}
+        return len(known.intersection(fewer)) > _SHARED_WORDS[field] * len(set(fewer))
     if (first := parse_number(one)) is not None and (second := parse_number(other)) is not None:
         return abs(first - second) <= (_RATING_ROUNDING if field == "rating" else 0)
     return str(one).strip().casefold() == str(other).strip().casefold()

@@ -12,10 +12,10 @@ from ps_tools.records.fields import Record, listed
 CONTACTS = "contacts"
 """The field for people who are gathered from a paper's other records."""
 
-_AUTHOR = frozenset({"author", "coauthor"})
+_AUTHOR = frozenset({"author", "coauthor", "autor", "autoren", "autore", "auteur"})
 _CONTACT = frozenset(
     """contact submitter submitted presenter presented presenting speaker corresponding correspondent creator owner
-    applicant registrant uploader uploaded advisor supervisor investigator""".split()  # noqa: SIM905
+    applicant registrant uploader uploaded advisor supervisor investigator pi contributor""".split()  # noqa: SIM905
 )
 _ADDRESS = frozenset({"email", "mail", "authorid"})
 _PLACE = frozenset({"affiliation", "institution", "organization", "organisation", "university", "company", "employer"})
@@ -25,6 +25,7 @@ _FILLERS = frozenset(
     primary principal s second secondary senior st nd rd th student submission submitting the third with""".split()  # noqa: SIM905
 )
 _WORDS = _AUTHOR | _CONTACT | _ADDRESS | _PLACE | _FILLERS | _NAME_PARTS.keys()
+_OF_A_NAME = {"name", "full", "student", "lead", *_NAME_PARTS, *map(str, range(100))}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+")
 _JOINED_NAME = re.compile(r"(first|given|fore|middle|last|family|sur|full)names?")
 _NAME_IN_ADDRESS = re.compile(r"(?<![\w.-])([^\W\d_]{2,30})[._-](?:[^\W\d_][._-])?([^\W\d_]{2,30})\d{0,4}@")
@@ -58,11 +59,10 @@ def _read_header(header: str) -> _Header | None:
     # "First Author" is a whole name, and "Author First" a part of one.
     parts = [word for word, after in zip_longest(words, words[1:]) if word in _NAME_PARTS and after in ("name", None)]
     present = set(words)
-    if present.isdisjoint(_AUTHOR | _CONTACT | _ADDRESS | _PLACE) and not (
-        "name" in present and present & {*parts, "full"}
-    ):
+    has_role = not present.isdisjoint(_AUTHOR | _CONTACT | _ADDRESS | _PLACE) or words in (["lead"], ["student"])
+    if not has_role and not ("name" in present and present <= _OF_A_NAME):
         return None
-    is_author = present.isdisjoint({"id", *_CONTACT, *_ADDRESS, *_PLACE})
+    is_author = present.isdisjoint({"id", *_CONTACT, *_ADDRESS, *_PLACE}) and bool(present & _AUTHOR or parts)
     is_place = bool(present & _PLACE) and "name" not in present
     person = tuple(word for word in words if word not in (*parts, "name"))
     return _Header(is_author, is_place, person, _NAME_PARTS[parts[-1]] if parts else None)
@@ -73,7 +73,8 @@ def people_in(record: Record) -> People:
     people = People([], [])
     split_names: dict[tuple[bool, tuple[str, ...]], dict[int, list[str]]] = defaultdict(dict)
     for field in record:
-        if (header := _read_header(str(field))) is None:
+        # With no title beside it, a bare Name is the paper's.
+        if (header := _read_header(str(field))) is None or (str(field).lower() == "name" and "title" not in record):
             continue
         entries = []
         for value in listed(record, field):

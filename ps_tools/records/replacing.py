@@ -19,7 +19,7 @@ from ps_tools.records.fields import SCORED_FIELDS, SHEET_ROW, Record, describe, 
 from ps_tools.records.reading import Reader
 
 LOG_START = b'{"log": "ps-tools", "format_version": '
-_ABOUT_A_RUN = frozenset({"error", "warnings", "anonymized", "rules_version", "digests", "derived"})
+_ABOUT_A_RUN = frozenset({"error", "anonymized", "rules_version", "digests", "derived"})
 """Fields that describe the run that wrote them, and may go."""
 _FROM_THE_PAPER = frozenset({"found", "removed", "violations", "pages", "panel", "preview"})
 # Records without an id are compared by each set of fields that they have. Beyond this many, the file is simply kept.
@@ -105,9 +105,14 @@ class _Fields(NamedTuple):
         if record.get("anonymized"):
             renewable |= _FROM_THE_PAPER
         if "model" in content and "log_odds" in content:
-            renewable |= set(SCORED_FIELDS) - {"model"}
+            # No score has a space, so a value with one is somebody's note.
+            renewable |= {name for name in SCORED_FIELDS if " " not in str(content.get(name)) or name == "explanation"}
+            renewable.discard("model")
+        renewable |= {name for name, value in content.items() if value in ("", [])}
         names = [name for name in content if name not in _ABOUT_A_RUN]
-        return cls(tuple(name for name in names if name not in renewable), tuple(renewable.intersection(names)))
+        return cls(
+            tuple(name for name in names if name not in renewable), tuple(name for name in names if name in renewable)
+        )
 
     def digest(self, content: Record) -> bytes:
         values = [content.get(name) for name in self.same], [name in content for name in self.present]
@@ -143,5 +148,5 @@ def _content(record: Record) -> Record:
     row = record.get(SHEET_ROW, {})
     for index, (header, field, cell) in enumerate(row.get("columns", ())):
         if index not in row.get("results", ()):
-            content[f"{SHEET_ROW}.{field}"] = [header, cell, row.get("styles", {}).get(field)]
+            content[f"{SHEET_ROW}.{field}"] = "" if cell == "" else [header, cell, row.get("styles", {}).get(field)]
     return content

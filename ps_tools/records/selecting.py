@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from ps_tools.records.fields import OUR_PREFIX, SCORE_FIELDS, Record, listed, lookup
+from ps_tools.records.fields import FROM_THE_MODEL, OUR_PREFIX, Record, listed, lookup
 from ps_tools.records.labels import LEAKING, is_flagged
 
 
@@ -23,7 +23,7 @@ def _selected(records: Iterable[Record], fields: Sequence[str]) -> Iterator[Reco
 def _qualifiers(record: Record, names: set[str]) -> Record:
     """Return the fields without which a later command would take the chosen ones for more than they are."""
     qualifiers: Record = {}
-    if not names.isdisjoint(SCORE_FIELDS):
+    if not names.isdisjoint(FROM_THE_MODEL):
         qualifiers["in_training"] = is_flagged(record, "in_training")
         qualifiers["warnings"] = [LEAKING] if LEAKING in listed(record, "warnings") else None
         qualifiers["model_fingerprint"] = "model" in names and record.get("model_fingerprint")

@@ -131,6 +131,7 @@ class Site:
             {"rank": rank, "id": self._material.shown_id(score["id"])}
             | {key: score[key] for key in ("title", "year", "model", "chance")}
             | {"base_rate": score["rate"], "standing": score["standing"]}
+            | ({"in_training": True} if is_flagged(score, "in_training") else {})
             for rank, score in enumerate(ranked, 1)
         )
         save_records(rows, self.folder / "scores.csv")

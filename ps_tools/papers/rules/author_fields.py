@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ps_tools.papers.rules.people import MAX_NAMES, NOT_A_NAME
 from ps_tools.papers.structure.patterns import lazy
 from ps_tools.papers.structure.phrases import AFFILIATION, PARTICLES
+from ps_tools.papers.structure.words import is_common
 
 _ADDRESS = lazy(r"<[^<>]*>|(?<![^\s,;|(])[^\s,;|()@]*@[^\s,;|()]*")
 _NICKNAME = lazy(r"((?:^|[,;|] ?|\band )\w+) \(\w+\)(?= (?!and\b)\w)", re.MULTILINE)
@@ -19,6 +20,7 @@ _BETWEEN_PLACES = lazy(r"[;,/()|\n]|\s[&–—-]\s")
 _INITIALS = lazy(r"(?:[^\W\d_](?:\.[ -]?|[ -]|$))+")
 _UNSPACED = r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
 _UNSPACED_NAME = lazy(rf"{_UNSPACED}{{1,2}}\s{_UNSPACED}{{1,2}}(?!{_UNSPACED})|{_UNSPACED}{{2,20}}")
+_INSTITUTION_WORD = lazy(r"universit|institut|college|school|academy|hospital|foundation|inc\b|corp", re.I)
 _NO_PLACE = lazy(r"anonym|independent|unaffiliated|correspond|contact|author|student|^(?:none|\w)?$", re.I)
 
 
@@ -59,7 +61,14 @@ def read_authors(authors: Iterable[str]) -> Authors:
     names = [name.title() if name.islower() else name for name in names]
     names = [name for name in names if 2 <= len(name.split()) <= 8 and not NOT_A_NAME.search(name)]
     places = [place for place in map(str.strip, places) if len(place) < 100 and not _NO_PLACE.search(place)]
+    places = [place for place in places if not _is_a_subject(place)]
     return Authors(list(dict.fromkeys(names))[:MAX_NAMES], list(dict.fromkeys(places))[:MAX_NAMES])
+
+
+def _is_a_subject(place: str) -> bool:
+    """Return whether part of an affiliation is only a field of study, such as Machine Learning, which any paper may name."""
+    words = place.split()
+    return len(words) > 1 and all(map(is_common, words)) and not _INSTITUTION_WORD.search(place)
 
 
 def _people(parts: list[str]) -> Iterator[str]:

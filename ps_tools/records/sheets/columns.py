@@ -7,6 +7,7 @@ from pathlib import Path
 from ps_tools.errors import PsError
 from ps_tools.records.fields import (
     CALIBRATED_FIELDS,
+    FROM_THE_MODEL,
     KNOWN_FIELDS,
     NESTED_FIELDS,
     OUR_PREFIX,
@@ -30,7 +31,8 @@ _COMPANY = {
     "model": (*SCORE_FIELDS, *_FITTED),
     "confidence": ("p_calibrated",),
     "base_rate": (*SCORE_FIELDS, *_FITTED),
-    **dict.fromkeys(("truncated", "in_training", "year_used", "year_source"), SCORE_FIELDS),
+    **dict.fromkeys(("truncated", "year_used", "year_source"), SCORE_FIELDS),
+    "in_training": FROM_THE_MODEL,
     **dict.fromkeys(("prompt", "tournament", "batch", "round", "schedule", "shown", "positions"), ("ranking", "theta")),
     **dict.fromkeys(("sigma", "percentile"), ("theta",)),
     "judge": ("ranking", "theta", "batches_of_unknown_cost"),

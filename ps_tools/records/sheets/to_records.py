@@ -1,8 +1,9 @@
 """A sheet's rows to records, each of which carries its row."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import IO
@@ -40,14 +41,27 @@ class SheetReader:
 
     def read(self, file: IO[bytes], suffix: str) -> Iterator[Parsed]:
         tables, others = self._tables(file, suffix)
+        people = JoinedPapers(record for table in others for record in self._rows_about_people(table))
         for table in tables:
             columns = name_columns(table, self.vocabulary, self.name, self.root)
             self._check_mapped(table, columns)
             if self.logs_columns:
                 self._say_what_is_used(table, columns, is_named=len(tables) + len(others) > 1)
-            yield from self._records(table, columns, f"{table.worksheet}, row " if len(tables) > 1 else "")
+            for place, record, problem in self._records(
+                table, columns, f"{table.worksheet}, row " if len(tables) > 1 else ""
+            ):
+                paper = people.by_id.get(record.get("id", ""))
+                yield Parsed(place, with_people(record, names_of(paper)) if paper else record, problem)
         if others and self.logs_columns:
-            alert(f"{self.name}: not read, since they have other columns: {', '.join(map(repr, others))}")
+            alert(
+                f"{self.name}: not read, since they have other columns: {', '.join(repr(each.worksheet) for each in others)}"
+            )
+
+    def _rows_about_people(self, table: Grid) -> Iterator[Record]:
+        """Yield the rows of another worksheet that have an id, since an export may list the authors there."""
+        with suppress(PsError):
+            columns = name_columns(table, self.vocabulary, self.name, self.root)
+            yield from (parsed.record for parsed in self._records(table, columns, "") if "id" in parsed.record)
 
     def unread_parts(self, file: IO[bytes], suffix: str) -> str:
         """Say what the file may hold beside its rows, or return "" if it holds nothing else."""
@@ -55,12 +69,12 @@ class SheetReader:
             return "" if workbooks.is_as_written(file.read()) else "any formulas, formatting and other worksheets"
         return "the lines above the header" if any(table.has_title for table in self._tables(file, suffix)[0]) else ""
 
-    def _tables(self, file: IO[bytes], suffix: str) -> tuple[list[Grid], list[str]]:
-        """The tables of papers, and the names of the other worksheets."""
+    def _tables(self, file: IO[bytes], suffix: str) -> tuple[list[Grid], list[Grid]]:
+        """Return the tables of papers, and the other worksheets."""
         data = read_whole(file, MAX_BYTES)
         if data is None:
             raise PsError(f"{self.name} is over {MAX_BYTES >> 30} GB, and a sheet is read whole. Save it as .jsonl.")
-        others: list[str] = []
+        others: list[Grid] = []
         if suffix in workbooks.SUFFIXES:
             tables, others = self._worksheets(data)
             is_empty = not others
@@ -78,7 +92,7 @@ class SheetReader:
             )
         return tables, others
 
-    def _worksheets(self, data: bytes) -> tuple[list[Grid], list[str]]:
+    def _worksheets(self, data: bytes) -> tuple[list[Grid], list[Grid]]:
         """An export may have a worksheet for each track, and others for authors or reviews."""
         tables = []
         names = []
@@ -96,7 +110,9 @@ class SheetReader:
         best = max(tables, key=lambda table: self.vocabulary.likeness(table.header.cells), default=None)
         # With ids alone, nothing says that another worksheet lists papers too.
         chosen = [table for table in tables if best and (table is best or _is_alike(table, best, keys))]
-        return chosen, [name for name in names if all(table.worksheet != name for table in chosen)]
+        by_name = {table.worksheet: table for table in tables}
+        unchosen = (name for name in names if all(table.worksheet != name for table in chosen))
+        return chosen, [by_name.get(name) or Grid(Row(1, []), [], name) for name in unchosen]
 
     def _check_mapped(self, table: Grid, columns: list[Column]) -> None:
         fields = {column.field for column in columns if column.is_known}
@@ -135,11 +151,9 @@ class SheetReader:
         about: Record = {"separator": table.separator} if table.separator else {}
         if results := [index for index, column in enumerate(columns) if column.is_result]:
             about["results"] = results
-        problems = [row.problem or confused.get(row.number, "") for row in rows]
-        records = [
-            {} if problem else self._fields(row.cells, columns) for row, problem in zip(rows, problems, strict=True)
-        ]
-        for row, problem, record in zip(rows, problems, _with_coauthors(records), strict=True):
+        for row in rows:
+            problem = row.problem or confused.get(row.number, "")
+            record = {} if problem else self._fields(row.cells, columns)
             if are_floats and "id" in record:
                 record["id"] = id_text(record["id"])
             cells = [[column.header, column.field, cell] for column, cell in zip(columns, row.cells, strict=True)]
@@ -165,15 +179,6 @@ class SheetReader:
             if is_moved or (field not in record and not self.retries):
                 record[field] = value
         return record
-
-
-def _with_coauthors(records: list[Record]) -> Iterator[Record]:
-    """Give each row the people of its paper's other rows, since some exports have a row for each author."""
-    rows_of = Counter(record.get("id") for record in records)
-    joined = JoinedPapers(record for record in records if "id" in record and rows_of[record["id"]] > 1).by_id
-    return (
-        with_people(each, names_of(joined[each["id"]])) if each.get("id") in joined else dict(each) for each in records
-    )
 
 
 def _is_alike(table: Grid, best: Grid, keys: Callable[[Grid], set[str]]) -> bool:
