@@ -15,7 +15,6 @@ from safetensors.torch import load_file, save_file
 from tiny_models import Plain, load_scorer, planted, write_model
 
 from ps_tools.errors import PsError
-from ps_tools.models.calibration import UNCALIBRATED
 from ps_tools.models.hf import attention, network, transformer
 from ps_tools.models.hf.pretrained import Pretrained
 from ps_tools.models.language.images import measure
@@ -25,6 +24,7 @@ from ps_tools.models.scorer import Paper
 from ps_tools.models.scoring import score_records
 from ps_tools.papers.marks import mark_clean
 from ps_tools.papers.render import Rendering, render_record
+from ps_tools.records.warning_codes import WarningCode
 
 
 @pytest.fixture(params=["streamed", "loaded"])
@@ -120,7 +120,7 @@ def test_a_long_paper_loses_its_end_and_says_so(text_model):
     assert len(ids) == 200 and tiny_models.USER in text
     assert text.endswith(" sparse<|im_end|>\n<|im_start|>assistant\nOutcome: \\boxed{")
     (again,) = score(text_model, [cut])
-    assert "truncated" not in again and again["warnings"] == [UNCALIBRATED]
+    assert "truncated" not in again and again["warnings"] == [WarningCode.UNCALIBRATED.value]
     with pytest.raises(PsError, match="no room"):
         load_scorer(text_model, max_tokens=50)
 

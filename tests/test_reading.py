@@ -17,10 +17,11 @@ from ps_tools.papers.pdf import ocr, visibility
 from ps_tools.papers.pdf.fonts import Fonts
 from ps_tools.papers.render import render_record
 from ps_tools.papers.rules import people, removal, thanks
-from ps_tools.papers.rules.removal import ANOTHER_PAPER, NO_END, remove_from_text
+from ps_tools.papers.rules.removal import ANOTHER_PAPER, remove_from_text
 from ps_tools.papers.structure import words
 from ps_tools.papers.structure.mending import Dehyphenator
 from ps_tools.papers.structure.phrases import fold
+from ps_tools.records.warning_codes import WarningCode
 
 PAPER = markdown_paper(random.Random(0))
 needs_tesseract = pytest.mark.skipif(not ocr.tessdata(), reason="needs Tesseract's English data")
@@ -163,7 +164,7 @@ ENTRIES = {
 def test_a_run_of_entries_ends_the_paper_whatever_its_heading(style, heading):
     entries = "\n\n".join(ENTRIES[style].format(n=number) for number in range(1, 6))
     result = remove_from_text(f"{PAPER}\n{heading}{entries}\n\n## Methods\n\n{paragraph(random.Random(1), 200)}")
-    assert result.text == remove_from_text(PAPER).text and NO_END not in result.warnings
+    assert result.text == remove_from_text(PAPER).text and WarningCode.NO_END.value not in result.warnings
 
 
 @pytest.mark.parametrize(

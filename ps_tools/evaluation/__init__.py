@@ -29,7 +29,6 @@ from ps_tools.records.fields import (
 from ps_tools.records.identity import IdMatcher
 from ps_tools.records.labels import (
     IN_TRAINING,
-    LEAKING,
     Skipped,
     group_of,
     implied_note,
@@ -39,6 +38,7 @@ from ps_tools.records.labels import (
     number_in,
     require_both_classes,
 )
+from ps_tools.records.warning_codes import WarningCode, has_warning
 from ps_tools.stats.bootstrap import holm
 from ps_tools.stats.metrics import percentiles_within
 
@@ -184,7 +184,7 @@ def _entries(records: Iterable[Record], settings: Evaluation, skipped: Skipped) 
             record.get("model"),
             tuple(number_in(record, f"review_grade.{name}") if score == REVIEW_SCORE else None for name in GRADES),
             score in MODEL_SCORES and may_be_seen(record),
-            score in MODEL_SCORES and LEAKING in listed(record, "warnings"),
+            score in MODEL_SCORES and has_warning(listed(record, "warnings"), WarningCode.LEAKING),
             is_implied_reject(record),
             parse_count(record.get("citations")),
             parse_count(record.get("reasoning_tokens")),
@@ -325,7 +325,7 @@ def _warnings(result: Record, entries: Sequence[_Entry]) -> Iterable[str]:
     if seen := [entry for entry in entries if entry.may_be_seen]:
         yield seen_note(len(seen), len(entries), seen[0].model)
     if any(entry.leaks for entry in entries):
-        yield LEAKING
+        yield WarningCode.LEAKING.sentence()
     if result["implied_rejects"]:
         yield implied_note(result["implied_rejects"], result["n"] - result["accepts"])
     for comparison in result.get("against", ()):

@@ -40,6 +40,7 @@ from ps_tools.records.labels import (
     require_both_classes,
 )
 from ps_tools.records.results import gives_summary
+from ps_tools.records.warning_codes import WarningCode, has_warning, without_warnings
 
 DEFAULT_BASE_RATE = 0.31
 """ICLR's acceptance rate."""
@@ -47,15 +48,8 @@ LEAST_PER_CLASS = 10
 _FITTING = "With --fit"
 CANNOT_TELL = 0.25
 """In log-odds. At a base rate of 31%, this is from 26% to 37%."""
-DOUBT = "the score means little: "
-"""Starts the warning on a paper that is unlike those a model was trained and calibrated on."""
-UNCALIBRATED = DOUBT + "the model has no calibration; fit one with ps-calibrate --fit"
 YEAR_SOURCES = {"record": "as given", "header": "by its header", "citations": "by its citations", "assumed": "assumed"}
 """In words, where the year came from that a paper was judged against."""
-
-
-def is_doubt(warning: object) -> bool:
-    return str(warning).startswith(DOUBT)
 
 
 def sigmoid(x: float) -> float:
@@ -77,18 +71,24 @@ def percent(p: float) -> str:
 
 def written_chance(p: float, warnings: Iterable[object]) -> str:
     """No number where it would mean little."""
-    return "?" if any(map(is_doubt, warnings)) else percent(p)
+    return "?" if has_warning(warnings, WarningCode.DOUBT) else percent(p)
 
 
-def standing(p: float, base_rate: float | None, warnings: Iterable[object], in_training: bool = False) -> str:
-    """What a probability says, in words. One with no base rate is compared with even odds."""
+def standing(
+    p: float,
+    base_rate: float | None,
+    warnings: Iterable[object],
+    in_training: bool = False,
+    near: str = "cannot tell: near",
+) -> str:
+    """Say whether a probability is above, below or `near` the base rate, or even odds if there is none."""
     if in_training:
-        return f"{standing(p, base_rate, warnings)}; but the model was trained on this paper"
+        return f"{standing(p, base_rate, warnings, near=near)}; but the model was trained on this paper"
     what, rate = (f"the {base_rate:.0%} base rate", base_rate) if base_rate else ("even odds", 0.5)
-    if any(map(is_doubt, warnings)):
+    if has_warning(warnings, WarningCode.DOUBT):
         return "cannot tell: see the warning"
     if 0 < p < 1 and rate < 1 and abs(logit(p) - logit(rate)) < CANNOT_TELL:
-        return f"cannot tell: near {what}"
+        return f"{near} {what}"
     return f"{'above' if p > rate else 'below'} {what}"
 
 
@@ -139,8 +139,8 @@ class Calibration:
         if called is None:
             called = (score if self.score_field == "log_odds" else self.evidence(score)) >= 0
         record = without(record, ["untuned_prediction"])
-        if self.is_fitted and UNCALIBRATED in listed(record, "warnings"):
-            others = [warning for warning in listed(record, "warnings") if warning != UNCALIBRATED]
+        if self.is_fitted and has_warning(listed(record, "warnings"), WarningCode.UNCALIBRATED):
+            others = without_warnings(listed(record, "warnings"), WarningCode.UNCALIBRATED)
             record = with_warnings(without(record, ["warnings"]), others)
         if self.threshold is not None:
             record["untuned_prediction"], called = ("accept" if called else "reject"), score >= self.threshold

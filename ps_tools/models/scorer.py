@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ps_tools.errors import PaperError, PsError
-from ps_tools.models.calibration import DOUBT, Calibration, sigmoid
+from ps_tools.models.calibration import Calibration, sigmoid
 from ps_tools.models.card import Card
 from ps_tools.papers.marks import is_clean, is_from_corpus
 from ps_tools.papers.structure.markdown_writing import title_and_abstract
@@ -26,9 +26,8 @@ from ps_tools.records.fields import (
     without_score,
     year_of,
 )
+from ps_tools.records.warning_codes import WarningCode, without_warnings
 
-_OVER_CONTEXT = "the paper is over the context, so its end is left out: "
-_PROMPTED = "about its rating: "
 _OF_A_REVIEW = ("summary", "strengths", "weaknesses", "questions", "rating", "decision")
 
 
@@ -221,23 +220,23 @@ class Scorer(ABC):
 def with_score(record: Record, score: Score | Verdict) -> Record:
     scored = without(set_aside(without_score(record), SCORED_FIELDS), SCORED_FIELDS) | {"model": score.model}
     if "warnings" in scored:
-        earlier = listed(record, "warnings")
-        scored["warnings"] = [text for text in earlier if not str(text).startswith((DOUBT, _OVER_CONTEXT, _PROMPTED))]
+        stale = (WarningCode.DOUBT, WarningCode.OVER_CONTEXT, WarningCode.ABOUT_RATING)
+        scored["warnings"] = without_warnings(listed(record, "warnings"), *stale)
     if isinstance(score, Verdict):
         said = {"predicted_rating": score.rating, "vote_share": score.vote_share}
         said |= {"reasoning_tokens": score.reasoning_tokens}
         scored |= {name: value for name, value in said.items() if value is not None}
         accepts = score.accepts
-        warnings = [_PROMPTED + warning for warning in score.warnings]
+        warnings = [WarningCode.ABOUT_RATING.sentence(warning) for warning in score.warnings]
     else:
         scored |= {"log_odds": score.log_odds, "p_accept": sigmoid(score.log_odds)}
         if score.reasoning is not None:
             scored["model_reasoning"] = score.reasoning
         accepts = score.log_odds >= 0
-        warnings = [DOUBT + doubt for doubt in score.doubts]
+        warnings = [WarningCode.DOUBT.sentence(doubt) for doubt in score.doubts]
     scored["prediction"] = "accept" if accepts else "reject"
     if isinstance(score, Score) and score.year:
         scored |= {"year_used": score.year.year, "year_source": score.year.source}
     if score.truncated:
-        scored = with_warnings(scored | {"truncated": True}, [_OVER_CONTEXT + score.truncated])
+        scored = with_warnings(scored | {"truncated": True}, [WarningCode.OVER_CONTEXT.sentence(score.truncated)])
     return with_warnings(scored, warnings)

@@ -9,7 +9,6 @@ from typing import Annotated
 
 from ps_tools.errors import PsError
 from ps_tools.ggml.file_format import is_gguf
-from ps_tools.models.calibration import UNCALIBRATED
 from ps_tools.models.card import BUILTIN_MODELS, CARD_FILE, Card, builtin_cards
 from ps_tools.models.fingerprints import KnownPapers
 from ps_tools.models.scorer import Options, Scorer
@@ -21,6 +20,7 @@ from ps_tools.parallel.mapping import map_records
 from ps_tools.progress import log
 from ps_tools.records.fields import AGENT, API, Record, has_failed, with_warnings
 from ps_tools.records.results import gives_records
+from ps_tools.records.warning_codes import WarningCode
 
 _MODULES = {"linear": "linear.model", "transformers": "hf", "gguf": "language.gguf"}
 """Under `ps_tools.models`, the module whose `load` opens a kind of model. Any other kind's module has the kind's name."""
@@ -114,4 +114,4 @@ def _with_provenance(record: Record, card: Card, known: KnownPapers) -> Record:
     if card.training_papers and known.has_any(fingerprints_of(record)):
         record["in_training"] = True
     is_raw = "log_odds" in record and card.kind in ("transformers", "gguf") and not card.calibration.is_fitted
-    return with_warnings(record, [UNCALIBRATED]) if is_raw else record
+    return with_warnings(record, [WarningCode.UNCALIBRATED.sentence()]) if is_raw else record

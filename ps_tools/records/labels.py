@@ -10,7 +10,6 @@ from ps_tools.records.fields import Record, describe, has_failed, lookup, parse_
 
 IN_TRAINING = "that the model was trained on"
 """Why a paper is left out of a measure or a calibration."""
-LEAKING = "the model learned from papers that leak their decisions, so its figures on such papers are too good"
 
 
 @dataclass

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ps_tools.records.fields import FROM_THE_MODEL, OUR_PREFIX, Record, listed, lookup
-from ps_tools.records.labels import LEAKING, is_flagged
+from ps_tools.records.labels import is_flagged
+from ps_tools.records.warning_codes import WarningCode, has_warning
 
 
 def only_fields(records: Iterable[Record], fields: Sequence[str]) -> Iterable[Record]:
@@ -25,7 +26,8 @@ def _qualifiers(record: Record, names: set[str]) -> Record:
     qualifiers: Record = {}
     if not names.isdisjoint(FROM_THE_MODEL):
         qualifiers["in_training"] = is_flagged(record, "in_training")
-        qualifiers["warnings"] = [LEAKING] if LEAKING in listed(record, "warnings") else None
+        leaks = has_warning(listed(record, "warnings"), WarningCode.LEAKING)
+        qualifiers["warnings"] = [WarningCode.LEAKING.sentence()] if leaks else None
         qualifiers["model_fingerprint"] = "model" in names and record.get("model_fingerprint")
     if not names.isdisjoint(("log_odds", "p_accept")):
         qualifiers["training_rate"] = record.get("training_rate")

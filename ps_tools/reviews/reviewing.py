@@ -30,6 +30,7 @@ from ps_tools.records.fields import (
     with_warnings,
     without,
 )
+from ps_tools.records.warning_codes import WarningCode, without_warnings
 from ps_tools.reviews import form, grading
 from ps_tools.reviews.for_authors import USUAL_POINTS, Draft, Written, follow_up, review_for_authors
 from ps_tools.reviews.quotations import check_quotations
@@ -39,7 +40,6 @@ USUAL_REPLY_TOKENS = 1000
 _USUAL_REVIEW = {"summary": "word " * USUAL_REPLY_TOKENS}
 """For an estimate, in the place of a review that is not written yet."""
 _load_builtin = cache(load_scorer)
-_ABOUT = "about its review: "
 
 
 @dataclass(frozen=True)
@@ -103,9 +103,9 @@ def _follow_up_drafts(reviewing: Reviewing, session: Session, ask: Ask, results:
                 if reviewed and judged is not None:
                     record = record | {"review_notes": record["review_notes"] | {"earlier_points": judged}}
             elif reviewing.previous:
-                record = with_warnings(record, [f"{_ABOUT}`previous=` has no review with its id or title"])
+                record = _warned(record, "`previous=` has no review with its id or title")
         except PaperError as error:
-            warned = with_warnings(record, [f"{_ABOUT}the earlier points were not followed up: {error}"])
+            warned = _warned(record, f"the earlier points were not followed up: {error}")
             record = fail(record, "review", error, ()) if error.code == "over_budget" else warned
         if project:
             latest[project] = open_points(record) if reviewed else USUAL_POINTS
@@ -164,9 +164,7 @@ def _review_and_grade(reviewing: Reviewing, ask: Ask, record: Record) -> Record 
         return reviewed
     try:
         if not (people := grading.human_reviews(record)):
-            return reviewed and with_warnings(
-                reviewed, [f"{_ABOUT}it is not graded, since the record has no `human_reviews`"]
-            )
+            return reviewed and _warned(reviewed, "it is not graded, since the record has no `human_reviews`")
         grade = grading.grade(ask, reviewing.grader, reviewed["review"] if reviewed else _USUAL_REVIEW, people)
         return reviewed | {"review_grade": grade} if reviewed and grade else None
     except PaperError as error:
@@ -179,7 +177,7 @@ def _with_review(ask: Ask, session: Session, record: Record, reviewing: Reviewin
     told = prior and {
         "chance": percent(prior["p_calibrated"]),
         "rate": percent(prior["base_rate"]),
-        "standing": standing(prior["p_calibrated"], prior["base_rate"], ()).replace("cannot tell: ", ""),
+        "standing": standing(prior["p_calibrated"], prior["base_rate"], (), near="near"),
     }
     if reviewing.protocol == "paper":
         written = _review_by_paper_protocol(ask, session, Paper.shown(record), reviewing, told)
@@ -196,8 +194,12 @@ def _with_review(ask: Ask, session: Session, record: Record, reviewing: Reviewin
     notes = {"reviewer": first, "view": view, "prior": prior} | notes
     record = without(record, REVIEWED_FIELDS) | {"review": review, "review_notes": notes}
     if "warnings" in record:
-        record["warnings"] = [text for text in listed(record, "warnings") if not str(text).startswith(_ABOUT)]
-    return with_warnings(record, (_ABOUT + warning for warning in warnings))
+        record["warnings"] = without_warnings(listed(record, "warnings"), WarningCode.ABOUT_REVIEW)
+    return _warned(record, *warnings)
+
+
+def _warned(record: Record, *warnings: str) -> Record:
+    return with_warnings(record, map(WarningCode.ABOUT_REVIEW.sentence, warnings))
 
 
 def _review_by_paper_protocol(

@@ -10,7 +10,8 @@ from ps_tools.errors import PsError
 from ps_tools.evaluation import Evaluation, evaluate_records
 from ps_tools.models.card import Card
 from ps_tools.records.fields import Record, describe, parse_decision, with_warnings, year_of
-from ps_tools.records.labels import LEAKING, is_implied_reject, named_split, number_in
+from ps_tools.records.labels import is_implied_reject, named_split, number_in
+from ps_tools.records.warning_codes import WarningCode
 from ps_tools.stats.curves import by_quantile
 
 _REPORTED = (
@@ -28,7 +29,7 @@ class Trained:
     @classmethod
     def of(cls, card: Card, predictions: list[Record]) -> "Trained":
         """Predictions on a corpus that leaks carry a warning, so that whatever measures them can repeat it."""
-        warnings = [LEAKING] if card.trained_on.get("audit", {}).get("leaks_allowed") else []
+        warnings = [WarningCode.LEAKING.sentence()] if card.trained_on.get("audit", {}).get("leaks_allowed") else []
         return cls(card, [with_warnings(each, warnings) for each in predictions])
 
 

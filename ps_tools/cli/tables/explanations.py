@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from ps_tools.cli.tables.drawing import Table, named
-from ps_tools.models.calibration import YEAR_SOURCES, is_doubt, percent
+from ps_tools.models.calibration import YEAR_SOURCES, percent
 from ps_tools.records.fields import Record, listed
+from ps_tools.records.warning_codes import WarningCode, has_warning
 
 _FEATURES_SHOWN, _WORDS_SHOWN = 8, 5
 
@@ -25,7 +26,7 @@ def _rows(record: Record) -> Iterator[list[str]]:
         ]
 
     chance = f"{percent(record['p_calibrated'])} chance, at a base rate of {record['base_rate']:.0%}"
-    if any(map(is_doubt, listed(record, "warnings"))):
+    if has_warning(listed(record, "warnings"), WarningCode.DOUBT):
         chance = "cannot tell: see the warning"
     elif record.get("in_training"):
         chance += "; but the model was trained on this paper"

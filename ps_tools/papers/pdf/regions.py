@@ -18,20 +18,19 @@ from ps_tools.papers.rules.front_matter import pdf_front_cuts
 from ps_tools.papers.rules.furniture import count_cover_pages, take_furniture
 from ps_tools.papers.rules.people import names_in
 from ps_tools.papers.rules.references import find_end
-from ps_tools.papers.rules.removal import NO_AUTHOR_BLOCK, NO_END, Removal, apply_rules, on_pages
+from ps_tools.papers.rules.removal import Removal, apply_rules, on_pages
 from ps_tools.papers.structure.blocks import page_blocks
 from ps_tools.papers.structure.layout import Block, Box, Cut, Kind, Page, Region, Role, union
 from ps_tools.papers.structure.measures import Body, measure_body
 from ps_tools.papers.structure.patterns import lazy
 from ps_tools.papers.structure.phrases import section_name
 from ps_tools.papers.structure.roles import assign_roles
+from ps_tools.records.warning_codes import WarningCode, without_warnings
 
 # Running headers are known by coming back, so this many pages are read even if the references come sooner.
 _LEAST_PAGES = 5
 _NUMBERED_ENTRY = lazy(r"(?:\[\d{1,3}\]|\d{1,3}\.?) ?(?:[A-Z]\.[ -]|[A-Z][a-z]+,? [A-Z]\b)")
 _MAY_BE_UNREAD = 0.15
-# A marker of other rules may carry this warning.
-_NAME_LEFT = "an author's name or institution is left"
 
 
 @dataclass
@@ -100,10 +99,10 @@ def _read_redacted(source: PdfLines, page_count: int, marker: dict[str, Any], au
 
 
 def _with_earlier(removal: Removal, marker: dict[str, Any]) -> Removal:
-    new = [warning for warning in removal.warnings if not warning.startswith((NO_AUTHOR_BLOCK, NO_END))]
+    new = without_warnings(removal.warnings, WarningCode.NO_AUTHOR_BLOCK, WarningCode.NO_END)
     old = marker["warnings"]
     if any(region.kind == Kind.NAME for region in removal.regions):
-        old = [warning for warning in old if not str(warning).startswith(_NAME_LEFT)]
+        old = without_warnings(old, WarningCode.NAME_LEFT)
     # That redacted pages lack a header or a name says nothing of the original, and must not reassure an audit.
     measured = {name: removal.found.get(name) for name in ("introduction_height", "pages")}
     found = marker["found"] or measured | {"words": len(removal.text.split())}

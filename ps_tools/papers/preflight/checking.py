@@ -12,10 +12,11 @@ from ps_tools.papers.preflight.prose import in_the_prose
 from ps_tools.papers.preflight.venues import Venue, against_venue
 from ps_tools.papers.render import pdf_of, refuse_link, source_of
 from ps_tools.papers.rules.later import appendix_of
-from ps_tools.papers.rules.removal import NO_AUTHOR_BLOCK, remove_from_text
+from ps_tools.papers.rules.removal import remove_from_text
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.records.fields import Record, text_field, with_warnings, without
 from ps_tools.records.people import names_of
+from ps_tools.records.warning_codes import WarningCode, has_warning
 
 _MOST_UNRESOLVED = 15
 _PART_OF_THANKS = ("grant", "institution", "cluster", "ethics", "licence")
@@ -83,7 +84,8 @@ def _findings(record: Record, venue: Venue | None) -> tuple[list[Finding], list[
     findings += _new(links, findings)
     findings += against_venue(removal, venue, first_page) if venue else ()
     # A redacted PDF carries its original's warnings, which say nothing of the file being checked.
-    doubts = [NO_AUTHOR_BLOCK] if removal.earlier is None and NO_AUTHOR_BLOCK in removal.warnings else []
+    lacks_authors = removal.earlier is None and has_warning(removal.warnings, WarningCode.NO_AUTHOR_BLOCK)
+    doubts = [WarningCode.NO_AUTHOR_BLOCK.sentence()] if lacks_authors else []
     if venue and venue.pages and not path:
         doubts.append("a text has no pages, so its length was not checked")
     return sorted(findings, key=lambda finding: finding.page or 0), doubts

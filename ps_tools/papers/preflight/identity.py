@@ -8,12 +8,13 @@ from ps_tools.papers.preflight.traces import ANONYMOUS
 from ps_tools.papers.rules.findings import CAMERA_READY, FURNITURE, names_an_organization
 from ps_tools.papers.rules.people import find_survivors, names_in
 from ps_tools.papers.rules.provenance import says_accepted, states_venue
-from ps_tools.papers.rules.removal import NO_END, Removal, hidden_sentences
+from ps_tools.papers.rules.removal import Removal, hidden_sentences
 from ps_tools.papers.rules.sentences import EMAIL, OWN_LINK, sentence_cuts
 from ps_tools.papers.rules.thanks import is_thanks
 from ps_tools.papers.structure.layout import Block, Cut, Kind, Region, Role
 from ps_tools.papers.structure.phrases import ACKNOWLEDGING_LEAD, AUTHOR_NOTE, YEAR, fold, is_prose, section_name
 from ps_tools.papers.structure.words import is_common
+from ps_tools.records.warning_codes import WarningCode, has_warning
 
 _COPYRIGHT = re.compile(r"(?:©|c⃝|Copyright)[\s©\d,–-]{0,20}(?:by\s)?([^©]{1,200})")
 _MESSAGES = {
@@ -97,7 +98,7 @@ def _gives_acceptance(region: Region) -> bool:
 
 def appendix_cuts(removal: Removal) -> Iterator[Cut]:
     """Names and links are at home in the references, so entries that cite something are passed over."""
-    if NO_END in removal.warnings:
+    if has_warning(removal.warnings, WarningCode.NO_END):
         return
     thanking = False
     blocks: list[Block] = []

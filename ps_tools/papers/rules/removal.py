@@ -24,6 +24,7 @@ from ps_tools.papers.structure.markdown_writing import remaining_text, write_mar
 from ps_tools.papers.structure.mending import spell_out
 from ps_tools.papers.structure.paragraphs import join_paragraphs
 from ps_tools.papers.structure.patterns import lazy
+from ps_tools.records.warning_codes import WarningCode, without_warnings
 
 MAX_TEXT_CHARACTERS = 5 * 2**20
 # A quarter of ordinary PDFs hold a stray hidden word or two.
@@ -32,8 +33,6 @@ _MOST_PASSES = 5
 _WORD = lazy(r"[^\W\d_]{2,}")
 _JOINING = lazy(r"\b(?:the|this|all|you|is|not)\b", re.IGNORECASE)
 
-NO_AUTHOR_BLOCK = "no author block was found; check that no name is left"
-NO_END = "no references or other end of the main text were found, so all of it was kept"
 ANOTHER_PAPER = "another paper seems to follow the references; only the first was read, so give one paper a file"
 
 
@@ -140,9 +139,9 @@ def apply_rules(
             cuts += title_cuts(block, survivors.in_title, known, places)
 
     regions = furniture + [region for cut in cuts for region in regions_of(cut)]
-    warnings = [] if author_block else [NO_AUTHOR_BLOCK]
+    warnings = [] if author_block else [WarningCode.NO_AUTHOR_BLOCK.sentence()]
     if end is None:
-        warnings.append(NO_END)
+        warnings.append(WarningCode.NO_END.sentence())
     if has_another_paper(later):
         warnings.append(ANOTHER_PAPER)
     if hidden := hidden_sentences(regions):
@@ -225,7 +224,7 @@ def remove_from_text(text: str, authors: Sequence[str] = (), *, again: bool = Fa
         raise PaperError("too_large", f"the text is over {MAX_TEXT_CHARACTERS:,} characters; give the paper alone")
     removal = remove_from_blocks(*read_markdown(text), authors, or_appendix=not again)
     if again:
-        removal.warnings = [warning for warning in removal.warnings if warning not in (NO_AUTHOR_BLOCK, NO_END)]
+        removal.warnings = without_warnings(removal.warnings, WarningCode.NO_AUTHOR_BLOCK, WarningCode.NO_END)
         # Reading drops images and unseen characters without a region.
         if not removal.regions and spell_out(text) == text and _WORD.findall(text) == _WORD.findall(removal.text):
             removal.text = text
