@@ -1,7 +1,8 @@
-"""The expected failures. Any other exception is a bug.
+"""The expected failures, and how a message names an argument. Any other exception is a bug."""
 
-A message names an argument as `max_cost=` or `view='text'`, which the command line turns into its flag.
-"""
+from collections.abc import Callable
+
+Naming = Callable[[str, object], str]
 
 
 class PsError(Exception):
@@ -15,13 +16,40 @@ class ArgumentError(PsError, ValueError):
 class PaperError(PsError):
     """One paper cannot be handled. The others can."""
 
-    def __init__(self, code: str, message: str) -> None:
-        super().__init__(code, message)
-        self.code = code
-        self.message = message
+    def __init__(self, code: str, cause: str, remedy: str = "") -> None:
+        super().__init__(code, cause, remedy)
+        self.code, self.cause, self.remedy = code, cause, remedy
+        self.message = f"{cause}; {remedy}" if remedy else cause
 
     def __str__(self) -> str:
         return self.message
+
+
+def as_keyword(name: str, value: object) -> str:
+    """Word an argument as it is typed in Python."""
+    return f"`{name}=`" if value is None else f"`{name}={value!r}`"
+
+
+_FLAGS = {"years": "year", "lists": "list", "categories": "category", "compiled": "compile"}
+
+
+def as_flag(name: str, value: object) -> str:
+    """Word an argument as it is typed on the command line."""
+    flag = _FLAGS.get(name, name).replace("_", "-")
+    if value is None or isinstance(value, bool):
+        return f"--no-{flag}" if value is False else f"--{flag}"
+    if isinstance(value, dict):
+        return " ".join(f"--{flag} '{key}={each}'" for key, each in value.items())
+    return f"--{flag} {','.join(map(str, value)) if isinstance(value, tuple) else value}"
+
+
+naming: Naming = as_keyword
+"""How this process words an argument. A command sets it to `as_flag`, and a worker gets it with each task."""
+
+
+def arg(name: str, value: object = None) -> str:
+    """Name an argument in a message, as its reader would type it. Never call this on import, before `naming` is set."""
+    return naming(name, value)
 
 
 def first_line(error: BaseException) -> str:

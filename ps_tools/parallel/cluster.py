@@ -5,7 +5,7 @@ import pickle
 import threading
 from concurrent.futures import CancelledError
 
-from ps_tools import __version__
+from ps_tools import __version__, errors
 from ps_tools.errors import PaperError, PsError
 from ps_tools.extras import require_extra
 from ps_tools.parallel.workers import Work, Worker
@@ -37,7 +37,7 @@ class Cluster:
         from distributed import KilledWorker
 
         # As bytes, since Dask would search a dict for keys of its own.
-        task = pickle.dumps((work, record, timeout))
+        task = pickle.dumps((work, record, timeout, errors.naming))
         try:
             result: Record | Exception = pickle.loads(self._client.submit(_run, task, __version__, pure=False).result())
         except KilledWorker:

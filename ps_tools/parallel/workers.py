@@ -16,6 +16,7 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
+from ps_tools import errors
 from ps_tools.errors import PaperError, PsError
 from ps_tools.parallel.processes import kill_group, start_group
 from ps_tools.records.fields import Record
@@ -65,7 +66,9 @@ class Worker:
     def take(cls) -> "Worker":
         return _started_early.pop() if _started_early else cls()
 
-    def run(self, work: Work, record: Record, timeout: float) -> Record:
+    def run(self, work: Work, record: Record, timeout: float, naming: errors.Naming | None = None) -> Record:
+        """Do the work in the child. Its messages word arguments by `naming`, by default as this process does."""
+        naming = naming or errors.naming
         with self._busy:
             if self._retired:
                 raise PsError("stopped")
@@ -81,11 +84,11 @@ class Worker:
             alarm.daemon = True
             alarm.start()
             try:
-                pickle.dump((work, record, timeout), process.stdin)
+                pickle.dump((work, record, timeout, naming), process.stdin)
                 process.stdin.flush()
                 result: Record | Exception = pickle.load(process.stdout)
             except (EOFError, OSError, pickle.UnpicklingError):
-                result = _death(expired.is_set(), timeout)
+                result = _death(expired.is_set(), timeout, naming)
                 expired.set()
             alarm.cancel()
             if expired.is_set():
@@ -113,11 +116,10 @@ class Worker:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _death(timed_out: bool, timeout: float) -> PaperError:
+def _death(timed_out: bool, timeout: float, naming: errors.Naming) -> PaperError:
     if timed_out:
-        return PaperError(
-            "timeout", f"not finished after {timeout:g} s; raise `timeout=`, or print the paper to a new PDF"
-        )
+        remedy = f"raise {naming('timeout', None)}, or print the paper to a new PDF"
+        return PaperError("timeout", f"not finished after {timeout:g} s", remedy)
     return PaperError(
         "crashed", "the worker died on this paper, from a damaged file or lack of memory; print it to a new PDF"
     )
@@ -134,7 +136,7 @@ def serve(module: str) -> None:
             import_module(module)
     while True:
         try:
-            work, record, timeout = pickle.load(sys.stdin.buffer)
+            work, record, timeout, errors.naming = pickle.load(sys.stdin.buffer)
         except (EOFError, pickle.UnpicklingError):
             with suppress(OSError):
                 Path(os.environ["TMPDIR"]).rmdir()  # the parent is gone
