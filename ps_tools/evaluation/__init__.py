@@ -48,7 +48,6 @@ REVIEW_SCORE = "review.rating"
 """Comes before the model's score, which in a reviewed record is only the prior. Its call is the review's decision."""
 DEFAULT_SCORES = (REVIEW_SCORE, *MODEL_SCORES, "theta", "score")
 _RIVAL_FIELDS = ("id", "error", "model", "prediction", "review.decision", "base_rate", "in_training", *DEFAULT_SCORES)
-_OWN_COLUMNS = "Name a system's own rating and call with `against_map=`, as predicted_rating and prediction."
 # An honest model of the abstracts has about 0.52, and a judge that remembers outcomes 0.83.
 SUSPICIOUS_AUC, _SUSPICIOUS_LOWER_BOUND, _LEAST_PAIRS = 0.65, 0.55, 30
 
@@ -150,7 +149,7 @@ def _sort_key(value: object) -> tuple[int, float, str]:
     return (0, value, "") if isinstance(value, int | float) else (1, 0, str(value))
 
 
-def _entries(records: Iterable[Record], settings: Evaluation, skipped: Skipped) -> list[_Entry]:
+def _entries(records: Iterable[Record], settings: Evaluation, skipped: Skipped, is_rival: bool = False) -> list[_Entry]:
     score_of: dict[tuple[object, ...], str | None] = {}
     entries = []
     seen: set[tuple[object, ...]] = set()
@@ -190,7 +189,8 @@ def _entries(records: Iterable[Record], settings: Evaluation, skipped: Skipped) 
             parse_count(record.get("reasoning_tokens")),
         )
         if entry.id is not None and (entry.id, entry.group) in seen:
-            raise PsError(f"{describe(record)}: this id comes twice. Keep one, or part them with `by=`.")
+            remedy = "Keep one" if is_rival else "Keep one, or part them with `by=`"
+            raise PsError(f"{describe(record)}: this id comes twice. {remedy}.")
         seen.add((entry.id, entry.group))
         entries.append(entry)
     if spellings.keys() == {"whole", "grouped"}:
@@ -256,19 +256,20 @@ def _rival(
     truth = {entry.id: entry.accepted for entry in ours if entry.id is not None}
     ids = IdMatcher(truth)
     shared = []
+    remedy = "Name a system's own rating and call with `against_map=`, as predicted_rating and prediction."
     for record in records:
         if (paper := ids.find(record.get("id"))) is not None:
             accepted = truth[paper]
             if parse_decision(record.get("decision")) == (not accepted):
-                raise PsError(f"{describe(record)}: its decision differs from the one in the input. {_OWN_COLUMNS}")
+                raise PsError(f"{describe(record)}: its decision differs from the one in the input. {remedy}")
             names = (*_RIVAL_FIELDS, *(f"review_grade.{name}" for name in GRADES), settings.score or "id")
             shared.append({field: lookup(record, field) for field in names} | {"id": paper, "decision": accepted})
     has_our_score = settings.score and any(record[settings.score] is not None for record in shared)
     theirs = Evaluation(settings.score, threshold=settings.threshold) if has_our_score else Evaluation()
     try:
-        entries = _entries(shared, theirs, Skipped())
+        entries = _entries(shared, theirs, Skipped(), is_rival=True)
     except PsError as error:
-        raise PsError(f"`against=` {name}: {str(error).replace(', or part them with `by=`', '')}") from None
+        raise PsError(f"`against=` {name}: {error}") from None
     called = [entry for entry in entries if entry.called_accept is not None]
     if typed := next((call for each in shared if (call := each["prediction"]) and parse_decision(call) is None), None):
         raise PsError(f"`against=` {name}: the call {typed!r} is neither accept nor reject. Mend that column.")
@@ -276,7 +277,7 @@ def _rival(
     entries = called or entries
     if not entries:
         raise PsError(
-            f"`against=` {name}: it has no scored paper that is also in the input and new to its model. {_OWN_COLUMNS}"
+            f"`against=` {name}: it has no scored paper that is also in the input and new to its model. {remedy}"
         )
     return {entry.id: entry for entry in entries}
 

@@ -34,6 +34,17 @@ def default_threads() -> int:
     return min(usable_cores(), psutil.cpu_count(logical=False) or usable_cores())
 
 
+class LoadError(PsError):
+    """Raised when llama.cpp cannot load a model, for that `cause`."""
+
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path, self.cause = path, cause
+
+    def __str__(self) -> str:
+        return f"llama.cpp cannot load {self.path} ({self.cause}). Copy or export it again."
+
+
 class Engine:
     """Calls the methods of `native.Runtime`. The model loads once, and again only after a crash."""
 
@@ -45,10 +56,9 @@ class Engine:
         self.close = weakref.finalize(self, self._worker.retire)
         try:
             self.context_limit: int = self.call("context_limit")
-        except PaperError:
-            raise PsError(
-                f"llama.cpp stopped on {path}: it is damaged, or memory ran out. Copy or export it again."
-            ) from None
+        except PaperError as error:
+            cause = "it is damaged, or memory ran out" if error.code == "crashed" else error.cause
+            raise LoadError(path, cause) from None
 
     def call(self, method: str, *arguments: object) -> Any:
         return _in_child(self._worker, {"model": self._model, "method": method, "arguments": arguments})

@@ -62,7 +62,7 @@ class Runtime:
             settings.load_mode = llama.LLAMA_LOAD_MODE_NONE
         self._model: Any = llama.llama_model_load_from_file(os.fsencode(path), settings)
         if not self._model:
-            raise PsError(f"llama.cpp cannot load {path} ({_cause()}). Copy or export it again.")
+            raise PaperError("runtime_failed", _cause())
         self._vocabulary: Any = llama.llama_model_get_vocab(self._model)
         self._context: Any = None
         self._projector: Any = None

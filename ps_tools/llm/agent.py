@@ -164,13 +164,17 @@ def _answer(entry: Record, job: Job) -> Answer:
         try:
             return Answer(job.parse(*map(entry["results"].get, job.results)), None)
         except ValueError as error:
-            code, problem = "invalid_reply", f"the agent's {required} cannot be used: {error}; {again}"
+            code, cause, remedy = "invalid_reply", f"the agent's {required} cannot be used: {error}", again
     elif entry["status"] is None:
-        code = "agent_timeout"
-        problem = f"the agent had not finished after {entry['seconds']:g} s; raise `reply_timeout=`, and {again}"
+        code, cause = "agent_timeout", f"the agent had not finished after {entry['seconds']:g} s"
+        remedy = f"raise `reply_timeout=`, and {again}"
     elif entry["status"]:
-        code = "agent_failed"
-        problem = f"the agent ended with status {entry['status']} ({entry['said']}); check its command and its login"
+        code, cause = "agent_failed", f"the agent ended with status {entry['status']} ({entry['said']})"
+        remedy = "check its command and its login"
     else:
-        code, problem = "no_reply", f"the agent wrote no {required}; check that it may write files, and {again}"
-    return Answer(None, None, PaperError(code, problem))
+        code, cause, remedy = (
+            "no_reply",
+            f"the agent wrote no {required}",
+            f"check that it may write files, and {again}",
+        )
+    return Answer(None, None, PaperError(code, cause, remedy))

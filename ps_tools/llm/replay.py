@@ -16,7 +16,6 @@ from ps_tools.records.fields import Record
 
 ATTEMPTS = 3
 """Paid replies that a question may get before it counts as failed."""
-_RAN_OUT = "it ran out of tokens; raise `max_reply_tokens=` or lower `reasoning=`"
 # No server's context is smaller, so a lower count is no sign of a cut.
 _LEAST_CONTEXT = 1024
 
@@ -73,7 +72,8 @@ class Replay:
                 if self._hit_lower_limit(entry):
                     continue
                 value = None
-                faults.append(_RAN_OUT if entry["finish_reason"] == "length" else str(error))
+                ran_out = "it ran out of tokens; raise `max_reply_tokens=` or lower `reasoning=`"
+                faults.append(ran_out if entry["finish_reason"] == "length" else str(error))
             else:
                 if not cut:
                     return Answer(value, cost, reasoning_tokens=entry.get("reasoning_tokens"))
@@ -87,12 +87,12 @@ class Replay:
                 remedy = "give the server a longer context, as by OLLAMA_CONTEXT_LENGTH, and use `retry_failed=True`"
                 final = Answer(None, cost, PaperError("prompt_cut", f"{cut}; {remedy}"))
             elif entry["problem"]:
-                message = f"the model declined ({entry['problem']}); use another, or `retry_failed=True`"
-                final = Answer(None, cost, PaperError("refused", message))
+                remedy = "use another, or `retry_failed=True`"
+                final = Answer(None, cost, PaperError("refused", f"the model declined ({entry['problem']})", remedy))
         if final or len(faults) < attempts:
             return final
-        message = f"{len(faults)} replies were invalid, the last because {faults[-1]}; `retry_failed=True` asks again"
-        return Answer(None, cost, PaperError("invalid_reply", message))
+        cause = f"{len(faults)} replies were invalid, the last because {faults[-1]}"
+        return Answer(None, cost, PaperError("invalid_reply", cause, "`retry_failed=True` asks again"))
 
     def _cut_warning(self, entry: Record) -> str:
         """Return a warning if the server counted far too few tokens, or exactly a context's, as when Ollama cuts a prompt."""

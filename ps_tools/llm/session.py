@@ -140,8 +140,8 @@ class Session:
         try:
             return self._answer(question)
         except OverBudgetError as error:
-            problem = f"{error}; raise {self.budget.flag} to go on from here"
-            return Answer(None, None, PaperError("over_budget", problem))
+            remedy = f"raise {self.budget.flag} to go on from here"
+            return Answer(None, None, PaperError("over_budget", str(error), remedy))
 
     def _answer(self, question: Question) -> Answer:
         """Answer from the log, or else from the model. Threads with the same question wait for one reply."""
@@ -221,7 +221,7 @@ class Session:
         """Fail one question, or stop the run if the model or its server seems not to exist."""
         if not self.costs.has_replies and (status in (None, 404) or _UNKNOWN_MODEL.search(problem)):
             raise PsError(f"{problem.rstrip('.')}. Check the model's name and `base_url=`.")
-        return Answer(None, None, PaperError(code, f"{problem}; the same command will try it again"))
+        return Answer(None, None, PaperError(code, problem, "the same command will try it again"))
 
     def _remedy(self, reply: Reply) -> str:
         if reply.status != 401:
@@ -255,7 +255,7 @@ class Session:
         if needs_costs and self.costs.has_replies and not self.costs.are_known:
             raise PsError(
                 f"the server gives neither a price nor a cost for {self.name}, so the cap cannot be kept. "
-                "Give `price=(IN, OUT)`, with zeros if it is free. Nothing paid for is lost."
+                "Give `price=` the dollars a million tokens in and out, with zeros if it is free. Nothing paid for is lost."
             )
         limits = (question.tokens, self._chat.max_reply_tokens)
         if needs_costs and not self.costs.are_known and self.budget.left <= 0:

@@ -115,6 +115,6 @@ def ask_about_paper(ask: Ask, session: Session, question: Question) -> Answer | 
     """Ask a question whose answer is kept, with a warning in its `cut`, if the server silently cut the paper."""
     answer = ask(session, replace(question, takes_a_cut=True))
     if answer and answer.error and answer.error.code == "over_context":
-        problem = f"{answer.error}, or cut the paper with a `max_tokens=` well below that context"
-        return replace(answer, error=PaperError("over_context", problem))
+        remedy = f"{answer.error.remedy}, or cut the paper with a `max_tokens=` well below that context"
+        return replace(answer, error=PaperError("over_context", answer.error.cause, remedy))
     return answer

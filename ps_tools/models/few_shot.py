@@ -11,7 +11,7 @@ from ps_tools.models.scorer import Paper
 from ps_tools.papers.render import with_view
 from ps_tools.papers.same_paper import fingerprints_of
 from ps_tools.parallel.mapping import map_records
-from ps_tools.records.fields import Record, describe, has_failed, parse_decision
+from ps_tools.records.fields import Record, describe, failure_of, has_failed, parse_decision
 from ps_tools.records.labels import named_split
 
 MOST_EXAMPLES = 16
@@ -38,7 +38,7 @@ class FewShot:
             raise PsError(f"`examples=`: {name} is in the test split. Take the examples from the training split.")
         try:
             if has_failed(record):
-                raise PaperError(record["error"]["code"], record["error"]["message"])
+                raise failure_of(record)
             shown = show(Paper.shown(record), view, self.tokens_each, "")
         except PaperError as error:
             raise PsError(f"`examples=`: {name}: {error}.") from None

@@ -10,7 +10,7 @@ from ps_tools.errors import PsError
 from ps_tools.extras import require_extra
 from ps_tools.ggml import VERSION
 from ps_tools.ggml.converter import convert, find_converter
-from ps_tools.ggml.engine import Engine, quantize, require_runtime
+from ps_tools.ggml.engine import Engine, LoadError, quantize, require_runtime
 from ps_tools.ggml.file_format import copy_with_json, is_gguf, projector_beside, rewrite_first_json, sampled_hash
 from ps_tools.models.card import Card
 from ps_tools.models.export_check import Check
@@ -90,9 +90,9 @@ def _require_loadable(made: Path, model: str) -> None:
     if 1.2 * made.stat().st_size < psutil.virtual_memory().available:
         try:
             Engine(made, use_gpu=False).close()
-        except PsError as error:
-            cause = str(error).replace(str(made), "the export").removesuffix(" Copy or export it again.")
-            raise PsError(f"{cause} Check that the weights of {model} are whole.") from None
+        except LoadError as error:
+            cause = f"llama.cpp cannot load the export ({error.cause})"
+            raise PsError(f"{cause}. Check that the weights of {model} are whole.") from None
 
 
 def _write(

@@ -51,6 +51,7 @@ def judge_batches(session: Session, batches: Sequence[Batch], stage: str) -> Ite
     for batch, answer in zip(batches, session.ask_all([batch.question() for batch in batches]), strict=True):
         ordering = ordering_of(session, batch, answer)
         if answer.error:
-            yield fail(ordering, stage, PaperError(answer.error.code, f"batch {batch.label}: {answer.error.message}"))
+            cause = f"batch {batch.label}: {answer.error.cause}"
+            yield fail(ordering, stage, PaperError(answer.error.code, cause, answer.error.remedy))
         else:
             yield ordering

@@ -173,6 +173,11 @@ def fail(record: Record, stage: str, error: PaperError, stale: Iterable[str] | N
     return (without_score(record) if stale is None else without(record, stale)) | {"error": reported}
 
 
+def failure_of(record: Record) -> PaperError:
+    """Decode the `error` of a failed record, whose message is stored as `cause; remedy`."""
+    return PaperError(record["error"]["code"], *str(record["error"]["message"]).rsplit("; ", 1))
+
+
 def attempt(work: Callable[[Record], Record], stage: str, record: Record, stale: Iterable[str] | None = None) -> Record:
     """Do the work on a record that has not failed. A `PaperError` fails that record alone."""
     try:

@@ -150,8 +150,11 @@ def _at_base_rate(record: Record, base_rate: float) -> Record:
 
 def _review_and_grade(reviewing: Reviewing, ask: Ask, record: Record) -> Record | None:
     if record.get("review") and not isinstance(record["review"], dict):
-        problem = "`review` holds a text of your own, which would be lost; give `map={'human_reviews': 'review'}`"
-        return fail(record, "review", PaperError("bad_field", problem), ())
+        cause, remedy = (
+            "`review` holds a text of your own, which would be lost",
+            "give `map={'human_reviews': 'review'}`",
+        )
+        return fail(record, "review", PaperError("bad_field", cause, remedy), ())
     reviewed: Record | None = record
     if reviewing.reviewer:
         reviewed = _with_review(ask, reviewing.reviewer, record, reviewing)

@@ -24,7 +24,7 @@ from ps_tools.papers.people import people_of
 from ps_tools.papers.render import render_records, source_of
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.progress import counted
-from ps_tools.records.fields import Record, has_failed, listed, lookup, with_warnings
+from ps_tools.records.fields import Record, failure_of, has_failed, listed, lookup, with_warnings
 from ps_tools.records.people import names_of
 from ps_tools.revisions.editors import Task, ask_editor
 from ps_tools.revisions.guards import objection
@@ -64,7 +64,7 @@ class Revising:
                 if not edits and not has_failed(scored):
                     self._scores[key] |= {"summary": summary_of(Paper.shown(scored)), "text": scored["text"]}
         if has_failed(found := self._scores[key]):
-            raise PaperError(found["error"]["code"], found["error"]["message"])
+            raise failure_of(found)
         return found
 
 
@@ -169,7 +169,7 @@ def _edit_section(
                 raise ValueError(fault)
             scored = revising.scored(source, {part: text}, record)
         except (ValueError, PaperError) as error:
-            cause = str(error).partition("; mend that")[0]
+            cause = error.cause if isinstance(error, PaperError) and error.code == "does_not_compile" else str(error)
             # The cause may quote what the disguise hides.
             told = "it does not compile" if isinstance(error, PaperError) else without_names(cause, people)
             feedback = f"\nYour last edit was thrown away: {told}.\n"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.options.shared import Input
 from ps_tools.progress import alert
 from ps_tools.records.fields import Record, describe, without
@@ -91,5 +91,5 @@ def relevant_papers(qrels: Input) -> dict[str, set[str]]:
     else:
         judgements = read_side(qrels, trec.QRELS_COLUMNS)
     if not (relevant := trec.relevant_by_query(judgements)):
-        raise PsError(f"{', '.join(names) or '`qrels=`'} names no relevant paper.")
+        raise PsError(f"{', '.join(names) or arg('qrels')} names no relevant paper.")
     return relevant

@@ -36,7 +36,6 @@ CORPORA = {
 }
 # Where subsets disagree about a paper, it goes where it can do no harm.
 _SAFEST_FIRST = ("test", "validation", "train")
-_SUSPECTS = "the network and `base_url=`"
 
 
 @fetches_records
@@ -88,7 +87,7 @@ def _papers(hub: Any, name: str, folder: Path, subset: str | None) -> Iterator[R
 @contextmanager
 def _downloaded(hub: Any, repository: str, name: str, folder: Path) -> Iterator[Path]:
     with scratch_beside(folder / "download", Path.mkdir) as scratch:
-        with explain_hub_errors(f"get {name} of {repository}", _SUSPECTS):
+        with explain_hub_errors(f"get {name} of {repository}", "the network and `base_url=`"):
             file = hub.hf_hub_download(repository, name, repo_type="dataset", local_dir=scratch)
         yield Path(file)
 
@@ -105,7 +104,7 @@ def _check_subset(hub: Any, subset: str, folder: Path) -> None:
 
 
 def _shards(hub: Any, repository: str, config: str) -> list[Any]:
-    with explain_hub_errors(f"get the files of {repository}", _SUSPECTS):
+    with explain_hub_errors(f"get the files of {repository}", "the network and `base_url=`"):
         files = list(hub.list_repo_tree(repository, recursive=True, repo_type="dataset"))
     shard = re.compile(rf"(?:^|/)(?:{config}|{config.removeprefix('openreview-')})(?=[/._-]).*\.parquet$")
     own = [file for file in files if shard.search(file.path) and (config == "arxiv" or "arxiv" not in file.path)]

@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.papers.same_paper import PaperIndex, fingerprints_of, title_key
 from ps_tools.progress import log
 from ps_tools.records.fields import Record, edition_of, has_failed, lookup, parse_decision, year_of
@@ -204,7 +204,7 @@ def _thin(shuffled: list[_Paper], share: float) -> None:
     for accepted, name in ((True, "accepted"), (False, "rejected")):
         own = [paper for paper in training if paper.accepted is accepted]
         if training and not any(paper.is_kept for paper in own):
-            cause = f"`train_share={share:g}` leaves none of the {len(own):,}" if own else "those years have no"
+            cause = f"{arg('train_share', share)} leaves none of the {len(own):,}" if own else "those years have no"
             raise PsError(f"{cause} {name} papers to train on. Give a larger share, or more papers.")
 
 

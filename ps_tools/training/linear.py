@@ -30,7 +30,6 @@ from ps_tools.training.truth import Trained, description
 
 RANDOM_FOLDS = 5
 _MOST_YEAR_FOLDS = 10
-_REMEDY = ", learn from the ratings alone with `within_decision=True`"
 
 
 @dataclass(frozen=True)
@@ -141,7 +140,8 @@ def _checked_corpus(
     _require_classes(corpus, trained_on & (corpus.leaky == training.within_decision), "training", skipped)
     if training.hold_out:
         _require_classes(corpus, corpus.parts == "held_out", "`hold_out=`", Skipped())
-    audit = screen.check(_REMEDY, within_decision=training.within_decision)
+    remedy = ", learn from the ratings alone with `within_decision=True`"
+    audit = screen.check(remedy, within_decision=training.within_decision)
     if not corpus.terms:
         raise PsError("the papers have no English words in common, so there is nothing to learn from.")
     skipped.report()

@@ -125,10 +125,10 @@ def _about_reading(pages: list[Page]) -> list[str]:
         remedy = "print the paper to a new PDF" if ocr.tessdata() else ocr.REMEDY
         if len(unread) == len(pages):
             raise PaperError("no_text", f"the PDF has no text layer that can be read; {remedy}")
-        problem = f"no text can be read{on_pages(unread)}, as in a scan or a font with no Unicode map; {remedy}"
+        problem = f"no text can be read{on_pages(unread)}, as in a scan or a font with no Unicode map"
         if len(unread) > _MAY_BE_UNREAD * len(pages):
-            raise PaperError("unreadable_pages", problem)
-        warnings.append(problem)
+            raise PaperError("unreadable_pages", problem, remedy)
+        warnings.append(f"{problem}; {remedy}")
     if by_ocr := [page.number for page in pages if page.by_ocr]:
         warnings.append(f"the text{on_pages(by_ocr)} was read by OCR, which makes mistakes; check that no name is left")
     return warnings

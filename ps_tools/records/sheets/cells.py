@@ -76,8 +76,9 @@ def read_cell(field: str, cell: Cell) -> Any:
     return text
 
 
-def is_readable_failure(cell: Cell) -> bool:
-    return isinstance(cell, str) and bool(_FAILURE.fullmatch(cell))
+def failure_code(cell: Cell) -> str | None:
+    """Return the code of a cell that says `failed (code): cause`, or None for any other cell."""
+    return failure[1] if isinstance(cell, str) and (failure := _FAILURE.fullmatch(cell)) else None
 
 
 def write_cell(field: str, value: object, *, readable: bool) -> Cell:

@@ -19,7 +19,7 @@ from ps_tools.records.fields import (
     parse_number,
 )
 from ps_tools.records.paths import is_path
-from ps_tools.records.sheets.cells import Cell, cell_text, is_readable_failure, read_cell
+from ps_tools.records.sheets.cells import Cell, cell_text, failure_code, read_cell
 from ps_tools.records.sheets.header import EXPECTED, MAPPED, OWN_NAME, Grid, KnownHeaders, Name
 
 CONTENT_FIELDS = ("title", "abstract", "tldr", "text", "pdf", "source")
@@ -143,5 +143,5 @@ def _is_field(name: Name, cells: list[Cell], present: set[str], root: Path) -> b
 
 def _is_nested(field: str, cell: Cell) -> bool:
     if field == "error":
-        return is_readable_failure(cell) or (isinstance(error := read_cell(field, cell), dict) and "code" in error)
+        return bool(failure_code(cell)) or (isinstance(error := read_cell(field, cell), dict) and "code" in error)
     return cell_text(cell).startswith(('["', "[{", "[]", "{")) or (field.endswith(("_ci", "_effects")))

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.progress import alert, log
 from ps_tools.records.fields import SHEET_ROW, Parsed, Record, field_name
 from ps_tools.records.identity import id_text
 from ps_tools.records.joining import JoinedPapers
 from ps_tools.records.people import names_of, with_people
 from ps_tools.records.sheets import workbooks
-from ps_tools.records.sheets.cells import Cell, cell_text, is_readable_failure, read_cell
+from ps_tools.records.sheets.cells import Cell, cell_text, failure_code, read_cell
 from ps_tools.records.sheets.columns import CONTENT_FIELDS, Column, name_columns
 from ps_tools.records.sheets.delimited import read_delimited
 from ps_tools.records.sheets.header import SEARCHED_ROWS, Grid, KnownHeaders, Row, is_blank
@@ -134,7 +134,7 @@ class SheetReader:
             where = f"{self.name}, worksheet {table.worksheet!r}" if is_named else self.name
             if table.header.number > 1:
                 where += f", below the header in row {table.header.number}"
-            lacks = "".join(f"; no {field} column (name one with `map={{'{field}': 'COLUMN'}}`)" for field in missing)
+            lacks = "".join(f"; no {field} column (name one with {arg('map', {field: 'COLUMN'})})" for field in missing)
             (alert if missing else log.info)(f"{where}: reading {', '.join(parts) or 'its rows'}{lacks}")
 
     def _records(self, table: Grid, columns: list[Column], place: str) -> Iterator[Parsed]:
@@ -171,7 +171,7 @@ class SheetReader:
                 continue
             if column.is_result and column.field in CONTENT_FIELDS:
                 ours[column.field] = value
-            elif not (self.retries and is_readable_failure(cell) and "(unreadable_line)" not in str(cell)):
+            elif not self.retries or failure_code(cell) in (None, "unreadable_line"):
                 record[column.field] = value
         for field, value in ours.items():
             # The user's cell may have been edited since. Our path to the same file is right for this folder.

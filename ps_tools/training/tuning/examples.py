@@ -16,7 +16,7 @@ from ps_tools.papers.render import needs_rendering, with_view
 from ps_tools.papers.same_paper import fingerprints_of
 from ps_tools.parallel.mapping import map_records, usable_cores
 from ps_tools.parallel.threads import ahead
-from ps_tools.records.fields import Record, describe, has_failed, parse_decision
+from ps_tools.records.fields import Record, describe, failure_of, has_failed, parse_decision
 from ps_tools.records.labels import Skipped, is_surplus, require_both_classes
 from ps_tools.training.screening import NAME, Screen
 from ps_tools.training.truth import draw, label_of, split_of
@@ -131,7 +131,7 @@ def _usable(records: Iterable[Record], skipped: Skipped, outcomes: list[bool], n
 def _encode(encoder: Encoder, record: Record) -> tuple[Example, bytes]:
     try:
         if has_failed(record):
-            raise PaperError(record["error"]["code"], record["error"]["message"])
+            raise failure_of(record)
         encoded = encoder.encode(encoder.shown(record))
         ids = array("i", encoded.ids).tobytes()
         digest = hashlib.sha256(ids)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn import functional
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.models.hf.devices import (
     free_bytes,
     held_bytes,
@@ -109,7 +109,7 @@ class Trainer:
         shortest = min(len(example.paper.encoded.ids) for example in weighted)
         if self.group.size > 1 or self.plan.recomputed(shortest) == self.plan.shape.layers:
             raise PsError(
-                f"out of memory. Resume with `max_memory={0.85 * self.plan.free / GIB:.3g}` to recompute more, or start again with "
+                f"out of memory. Resume with {arg('max_memory', round(0.85 * self.plan.free / GIB, 2))} to recompute more, or start again with "
                 "`lora=True` or a lower `max_tokens=`."
             )
         self.optimizer.forget_gradients()
