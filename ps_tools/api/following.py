@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from ps_tools.api import judging
 from ps_tools.api.chatting import as_chats
-from ps_tools.errors import ArgumentError, PsError
+from ps_tools.errors import ArgumentError, PsError, arg
 from ps_tools.llm.chat import Chat
 from ps_tools.options.declaring import Option, as_list
 from ps_tools.options.shared import MirrorUrl, Retriever, Seed
@@ -73,7 +73,9 @@ def digest(
     chats = as_chats(*as_list(judge))
     if not chats or chats[0].log:
         raise ArgumentError(
-            "a digest keeps its own logs, so `log=` is not for it." if chats else "`judge=` names no model."
+            f"a digest keeps its own logs, so {arg('log')} is not for it."
+            if chats
+            else f"{arg('judge')} names no model."
         )
     caps = [cap for cap in (chats[0].max_cost, chats[0].max_run_cost) if cap is not None]
     chats = [replace(chat, max_cost=None, max_run_cost=min(caps, default=DEFAULT_CAP)) for chat in chats]
@@ -161,7 +163,9 @@ class _Run:
                 done.append(without(result, ["tries"]))
         if wanted and all(paper.get("passed_over") for paper in done):
             self.folder.save(state)
-            raise PsError(f"none of {len(wanted):,} new papers was rated. Check the judges, or raise `max_run_cost=`.")
+            raise PsError(
+                f"none of {len(wanted):,} new papers was rated. Check the judges, or raise {arg('max_run_cost')}."
+            )
         return self._publish(state, done, is_field=False) if done else []
 
     def _rate(self, papers: list[Record], dry_run: bool = False) -> list[Record]:

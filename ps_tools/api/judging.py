@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 from ps_tools.api.chatting import as_chats
-from ps_tools.errors import ArgumentError
+from ps_tools.errors import ArgumentError, arg
 from ps_tools.llm.chat import Chat
 from ps_tools.options.declaring import Option, as_list, operand, refuse
 from ps_tools.options.shared import Input, RatingMethod, Seed
@@ -82,15 +82,17 @@ def judge(
     from ps_tools.ranking.tournament import Rules, Tournament, play
 
     if (band is None) != (ratings is None):
-        raise ArgumentError("`band=` and `ratings=` go together.")
+        raise ArgumentError(f"{arg('band')} and {arg('ratings')} go together.")
     plan = Schedule.parse(schedule)
     chats = as_chats(*as_list(judge))
     if not chats:
-        raise ArgumentError("`judge=` names no model.")
+        raise ArgumentError(f"{arg('judge')} names no model.")
     records = read_papers(papers) if year is None else of_year(read_papers(papers), year)
     if band is not None and ratings is not None:
         if band[0] >= band[1]:
-            raise ArgumentError(f"`band=` is {band!r}, and must be a lower and a higher percentile, such as (20, 60).")
+            raise ArgumentError(
+                f"{arg('band')} is {band!r}, and must be a lower and a higher percentile, such as (20, 60)."
+            )
         records = in_band(records, read_side(ratings), *band)
     entrants, failed = read_entrants(records, "judge")
     if len(entrants) < 2 and (failed or not entrants):
@@ -198,16 +200,16 @@ def rate_newcomers(
     from ps_tools.ranking.newcomers import Newcomers, Stopping, rate_from_orderings
 
     if (papers is None) == (orderings is None):
-        raise ArgumentError("give `ratings=` with either `papers=` or `orderings=`.")
+        raise ArgumentError(f"give {arg('ratings')} with either {arg('papers')} or {arg('orderings')}.")
     if len(files := file_names(ratings)) != 1:
         raise ArgumentError(
-            "`ratings=` must be one file, since frozen ratings are known by their checksum. Save them first."
+            f"{arg('ratings')} must be one file, since frozen ratings are known by their checksum. Save them first."
         )
     frozen = Frozen.load(Path(files[0]), method)
     chats = as_chats(*as_list(judge)) or [Chat()]
     named = {chat.name: chat for chat in chats if chat.model}
     if orderings is not None:
-        refuse("`papers=`", save_orderings=save_orderings)
+        refuse(arg("papers"), save_orderings=save_orderings)
         skipped = Skipped()
         yield from rate_from_orderings(read_papers(newcomers), frozen, read_side(orderings), list(named), skipped)
         skipped.report()

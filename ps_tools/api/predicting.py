@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from ps_tools.api.chatting import as_chats, log_name, results_or_estimate, worker_for
-from ps_tools.errors import ArgumentError
+from ps_tools.errors import ArgumentError, arg
 from ps_tools.llm.chat import Chat
 from ps_tools.options.declaring import Call, Option, as_names, operand, refuse
 from ps_tools.options.shared import (
@@ -60,7 +60,9 @@ def as_scorer(model: "str | Path | Scorer", **options: Any) -> "Scorer":
         refuse("load_model, and this model is loaded", **dict.fromkeys(options, True))
         return model
     if not isinstance(model, str | os.PathLike):
-        raise ArgumentError(f"`model=` must be a name, a path or a result of load_model, not {type(model).__name__}.")
+        raise ArgumentError(
+            f"{arg('model')} must be a name, a path or a result of load_model, not {type(model).__name__}."
+        )
     return load_scorer(model, **options)
 
 
@@ -68,7 +70,7 @@ def _calibrations(given: Input, scorer: "Scorer | None" = None) -> list["Calibra
     """Read calibrations, and check them against the model before any paper is scored or paid for."""
     from ps_tools.models.calibration import calibration_for, read_calibrations
 
-    calibrations = read_calibrations(read_side(given), ", ".join(file_names(given)) or "`calibration=`")
+    calibrations = read_calibrations(read_side(given), ", ".join(file_names(given)) or arg("calibration"))
     if scorer and not any(each.fits(card.identity) for card in scorer.cards for each in calibrations):
         named = (card for card in scorer.cards if any(card.name == each.model for each in calibrations))
         calibration_for(next(named, scorer.card).identity, calibrations)
@@ -190,7 +192,7 @@ def _prompted_scorer(
         owner = "a chat model, and not to an agent"
         refuse(owner, max_tokens=max_tokens, prompt=prompt, temperature=temperature, examples=examples, samples=samples)
     if (samples or 1) == 1:
-        refuse("`samples=` above 1", combine=combine)
+        refuse(f"{arg('samples')} above 1", combine=combine)
     few_shot = None if examples is None else FewShot(read_side(examples), view, max_tokens)
     question = prompt_named(prompt or "rating")
     prompting = Prompting(question, temperature, few_shot, samples or 1, combine or "majority")
@@ -341,11 +343,11 @@ def evaluate(
     if resamples is None:
         resamples = 10_000 if against else 2000
     elif against and not resamples:
-        raise ArgumentError("`against=` needs `resamples=` above 0.")
+        raise ArgumentError(f"{arg('against')} needs {arg('resamples')} above 0.")
     groups = as_names(by)
     expected = [name for name in (score, probability, *groups, *DEFAULT_SCORES, "citations") if name]
     if not against:
-        refuse("`against=`", against_map=against_map or None)
+        refuse(arg("against"), against_map=against_map or None)
     columns = (
         {"columns": against_map, "lenient_columns": len(against) > 1} if against_map else {"lenient_columns": True}
     )

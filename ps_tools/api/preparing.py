@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 from ps_tools.api.chatting import as_chats, log_name
-from ps_tools.errors import ArgumentError
+from ps_tools.errors import ArgumentError, arg
 from ps_tools.llm.chat import Chat
 from ps_tools.options.declaring import Call, Option, as_names, operand, refuse
 from ps_tools.options.shared import ClusterAddress, Input, Jobs, Labels, OutDir, Papers, Seed, Timeout
@@ -56,7 +56,7 @@ def render(
     from ps_tools.papers.render import Rendering, render_records
 
     if engine != "mineru":
-        refuse("`engine='mineru'`", tier=tier)
+        refuse(arg("engine", "mineru"), tier=tier)
     rendering = Rendering(as_names(view), preview, Path(out_dir) if out_dir else None, engine, tier or "flash")
     rendered = render_records(read_papers(papers), rendering, jobs=jobs, timeout=timeout, cluster=cluster)
     return counted(rendered, "Rendering", count_of(papers))
@@ -102,14 +102,16 @@ def anonymize(
 
     records = read_papers(papers)
     if check and submission:
-        raise ArgumentError("`submission=True` checks what it writes. Leave out `check=True`.")
+        raise ArgumentError(f"{arg('submission', True)} checks what it writes. Leave out {arg('check', True)}.")
     if check or submission:
         if cluster:
-            raise ArgumentError("`check=True` and `submission=True` run on this machine. Leave out `cluster=`.")
+            raise ArgumentError(
+                f"{arg('check', True)} and {arg('submission', True)} run on this machine. Leave out {arg('cluster')}."
+            )
         rules: Record = {"venue": venue, "max_pages": max_pages, "waive": as_names(waive)}
         rules["submissions"] = Path(out_dir or "submission") if submission else None
         return counted(check_records(records, jobs=jobs, timeout=timeout, **rules), "Checking", count_of(papers))
-    call.refuse("`check=True` or `submission=True`", _RULES)
+    call.refuse(f"{arg('check', True)} or {arg('submission', True)}", _RULES)
     folder = Path(out_dir) if out_dir else None
     anonymized = anonymize_records(records, folder, jobs=jobs, timeout=timeout, cluster=cluster)
     return counted(anonymized, "Anonymizing", count_of(papers))
@@ -205,9 +207,9 @@ def split(
     from ps_tools.splitting import Splitting, split_records
 
     if not only:
-        refuse("`only=`", natural=natural)
+        refuse(arg("only"), natural=natural)
     if ratios is not None and not any(ratios):
-        raise ArgumentError("`ratios=` gives no paper to any split.")
+        raise ArgumentError(f"{arg('ratios')} gives no paper to any split.")
     years = (_years("train_years", train_years), _years("test_years", test_years))
     asks_for_splits = train_share or any(years) or only or rating_agreeing or any(min_per_class)
     if ratios is None and (asks_for_splits or sample is None):
@@ -226,7 +228,7 @@ def _years(name: str, given: int | str | Sequence[int]) -> list[int]:
     years: list[int] = []
     for part in filter(None, re.split(r"[\s,;]+", re.sub(r"\s*(?:[-–]|\.\.)\s*", "-", typed))):
         if not re.fullmatch(r"\d{4}(-\d{4})?", part) or part[:4] > part[-4:]:
-            raise ArgumentError(f"`{name}=` has {part[:20]!r}. Give years in full, as in 2020-2023,2025.")
+            raise ArgumentError(f"{arg(name)} has {part[:20]!r}. Give years in full, as in 2020-2023,2025.")
         years += range(int(part[:4]), int(part[-4:]) + 1)
     return years
 
@@ -263,7 +265,7 @@ def audit_papers(
     if memory is None:
         from ps_tools.audit.corpus import audit_records
 
-        refuse("`memory=`", per_class=per_class, by=by)
+        refuse(arg("memory"), per_class=per_class, by=by)
         records = counted(records, "Auditing", count_of(papers))
         results = audit_records(records, as_names(allow), skipped=skipped, jobs=jobs, timeout=timeout)
         skipped.report()

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from ps_tools.errors import ArgumentError
+from ps_tools.errors import ArgumentError, arg
 from ps_tools.extras import require_extra
 from ps_tools.options.declaring import Call, Option, as_names, operand, refuse
 from ps_tools.options.shared import LOCAL_MODEL, TOKENS, VIEWS, Compiled, Device, Input, Jobs, Labels, Seed, Transform
@@ -214,18 +214,18 @@ def train(
     if str(base).lower() in ("linear", "probe"):
         from ps_tools.training.linear import train_linear
 
-        call.refuse(f"a fine-tune, and `base=` is {base}", _FINE_TUNE, LOCAL_MODEL, _GRPO)
+        call.refuse(f"a fine-tune, and {arg('base')} is {base}", _FINE_TUNE, LOCAL_MODEL, _GRPO)
         training = _linear_training(call, is_probe=str(base).lower() == "probe")
         extra = {name: _read(more) for name, more in (("leaky", leaky), ("abstracts", abstracts)) if more is not None}
         newer = None if drift is None else read_side(drift)
         trained = train_linear(records, Path(out_dir), training, newer=newer, skipped=skipped, **extra)
     else:
-        call.refuse("`base='linear'`", _LINEAR)
+        call.refuse(arg("base", "linear"), _LINEAR)
         if method == "grpo":
-            refuse("`method='sft'`", compiled=compiled is not None)
+            refuse(arg("method", "sft"), compiled=compiled is not None)
             require_extra("train", "fine-tuning", "trl")
         else:
-            call.refuse("`method='grpo'`", _GRPO)
+            call.refuse(arg("method", "grpo"), _GRPO)
             require_extra("train", "fine-tuning")
         from ps_tools.training.fine_tuning import FineTuning, fine_tune
 
@@ -253,15 +253,17 @@ def _linear_training(call: Call, is_probe: bool) -> "LinearTraining":
         LinearTraining, hold_out=hold_out, allow=as_names(given.get("allow")), features_only=is_probe
     )
     if is_probe:
-        refuse("`base='linear'`", **{name: given.get(name) for name in ("within_decision", "leaky", "abstracts")})
+        refuse(arg("base", "linear"), **{name: given.get(name) for name in ("within_decision", "leaky", "abstracts")})
         if training.view != "text":
             raise ArgumentError(
-                f"the probe counts features of the full text, and cannot take `view={training.view!r}`."
+                f"the probe counts features of the full text, and cannot take {arg('view', training.view)}."
             )
     if training.within_decision:
         refuse("papers whose decisions can be learned from", natural=training.natural)
     if training.view not in ("text", "abstract"):
-        raise ArgumentError(f"a linear model reads no {training.view}. Give `base=` a vision model such as Qwen2.5-VL.")
+        raise ArgumentError(
+            f"a linear model reads no {training.view}. Give {arg('base')} a vision model such as Qwen2.5-VL."
+        )
     if training.view == "abstract":
-        refuse("`view='text'`", abstracts=given.get("abstracts"))
+        refuse(arg("view", "text"), abstracts=given.get("abstracts"))
     return training

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from ps_tools.api.chatting import as_chats, log_name, results_or_estimate
 from ps_tools.api.predicting import as_scorer
-from ps_tools.errors import ArgumentError, PsError
+from ps_tools.errors import ArgumentError, PsError, arg
 from ps_tools.llm.chat import Chat
 from ps_tools.options.declaring import Option, as_list, operand, refuse
 from ps_tools.options.shared import Input, Jobs, MaxTokens, Papers, Seed, Timeout, View
@@ -100,13 +100,13 @@ def review(
     from ps_tools.reviews.reviewing import USUAL_REPLY_TOKENS, Reviewing, review_records
 
     if not reviewer and not grader:
-        raise ArgumentError("give `reviewer=`, or `grader=` for reviews that are written.")
+        raise ArgumentError(f"give {arg('reviewer')}, or {arg('grader')} for reviews that are written.")
     if not reviewer or no_prior:
         refuse("a review that is written with a prior", model=model, base_rate=base_rate)
     reviewers = as_list(reviewer or ())
     if protocol == "paper" or not reviewer:
         refuse(
-            "a review with `protocol='author'`",
+            f"a review with {arg('protocol', 'author')}",
             venue=venue,
             ask=ask or None,
             previous=previous,
@@ -115,9 +115,9 @@ def review(
     grader = grader or (reviewers[0] if grade else None)
     chats = as_chats(*reviewers, *filter(None, [grader]))
     if len({chat.name for chat in chats[: len(reviewers)]}) < len(reviewers):
-        raise ArgumentError("`reviewer=` names a model twice, and it would write the same review. Name others.")
+        raise ArgumentError(f"{arg('reviewer')} names a model twice, and it would write the same review. Name others.")
     if reviewer and grader and chats[0].name == chats[-1].name:
-        log.warning("the reviewer grades itself, and may be kind. Name another model with `grader=`.")
+        log.warning(f"the reviewer grades itself, and may be kind. Name another model with {arg('grader')}.")
     records, earlier = read_papers(papers), _earlier_reviews(previous)
     if str(venue).lower().endswith(".toml"):
         from ps_tools.papers.preflight.venues import load_venue
@@ -158,11 +158,11 @@ def _earlier_reviews(previous: Input | None) -> list[Record]:
         return []
     if len(names := file_names(previous)) == 1 and names[0].lower().endswith((".md", ".markdown", ".txt")):
         if not Path(names[0]).is_file():
-            raise PsError(f"no such file: {names[0]}. Leave `previous=` out of a first review.")
+            raise PsError(f"no such file: {names[0]}. Leave {arg('previous')} out of a first review.")
         return read_todo_list(Path(names[0]))
     if reviews := [record for record in read_side(previous) if isinstance(record.get("review"), dict)]:
         return reviews
-    raise PsError("`previous=` holds no review. Give it what ps-review wrote.")
+    raise PsError(f"{arg('previous')} holds no review. Give it what ps-review wrote.")
 
 
 @gives_records
@@ -242,14 +242,14 @@ def rerank(
     from ps_tools.search import gathering, trec
 
     if qrels is None:
-        refuse("`qrels=`", k=k, hard=hard)
+        refuse(arg("qrels"), k=k, hard=hard)
         if weight == "auto":
-            raise ArgumentError("`weight='auto'` needs `qrels=`.")
+            raise ArgumentError(f"{arg('weight', 'auto')} needs {arg('qrels')}.")
     depths = as_list(k or ())
     if top and max(depths, default=0) > top:
-        raise ArgumentError(f"`top={top}` retrieves too few papers for `k={max(depths)}`. Raise it.")
+        raise ArgumentError(f"{arg('top', top)} retrieves too few papers for {arg('k', max(depths))}. Raise it.")
     if write_run and record_suffix(Path(write_run)) in (".pdf", ".tex", ".md"):
-        raise PsError(f"`write_run=` would overwrite {write_run}. Name a file such as reranked.run.")
+        raise PsError(f"{arg('write_run')} would overwrite {write_run}. Name a file such as reranked.run.")
     relevant = None if qrels is None else gathering.relevant_papers(qrels)
     first_stage: dict[str, list[Record]] = {}
     if query or queries is not None:
@@ -259,7 +259,7 @@ def rerank(
         )
         found = gathering.retrieved(hits, texts, papers)
     else:
-        refuse("`query=`", retriever=retriever, out_dir=out_dir, top=top)
+        refuse(arg("query"), retriever=retriever, out_dir=out_dir, top=top)
         found = gathering.given_candidates(candidates, papers)
     share = None if isinstance(weight, str) else weight
     results = None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.papers.marks import without_outdated
 from ps_tools.papers.render import has_body, render_record
 from ps_tools.parallel.mapping import map_records
@@ -61,7 +61,7 @@ def audit_records(
 
 def require_signals(names: Collection[str]) -> None:
     if unknown := set(names) - SIGNALS.keys():
-        raise PsError(f"`allow=`: no signal is called {min(unknown)!r}. They are: {', '.join(SIGNALS)}.")
+        raise PsError(f"{arg('allow')}: no signal is called {min(unknown)!r}. They are: {', '.join(SIGNALS)}.")
 
 
 class Findings:
@@ -83,7 +83,7 @@ class Findings:
         if self._redacted and "camera_ready_header" not in allow:
             raise PsError(
                 f"{self._redacted:,} redacted PDFs do not tell whether their originals were camera-ready. Give the "
-                "originals or the records that ps-anonymize wrote, or go on unchecked with `allow=` camera_ready_header."
+                f"originals or the records that ps-anonymize wrote, or go on unchecked with {arg('allow')} camera_ready_header."
             )
         values, accepted = np.array(self._rows).reshape(-1, len(SIGNALS)), np.array(self.outcomes, bool)
         results = [_compare(name, values[:, column], accepted) for column, name in enumerate(SIGNALS)]

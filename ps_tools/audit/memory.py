@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ps_tools.audit import cues
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.llm.questions import Question
 from ps_tools.llm.session import Session
 from ps_tools.models.chat_input import show
@@ -58,13 +58,13 @@ def audit_memory(
 ) -> list[Record]:
     """Return one record for each of `SIGNALS`, from a sample with as many accepts as rejects of each venue and year."""
     if unknown := set(allowed) - set(SIGNALS):
-        raise PsError(f"`allow=` {min(unknown)}: with `memory=`, the signals are {', '.join(SIGNALS)}.")
+        raise PsError(f"{arg('allow')} {min(unknown)}: with {arg('memory')}, the signals are {', '.join(SIGNALS)}.")
     skipped = Skipped() if skipped is None else skipped
     papers = _sample(records, session.client.model, per_class, seed, skipped, jobs, timeout, by)
     if not papers:
         return []
     if by and all(each.group is None for each in papers):
-        raise PsError(f"`by=`: no record has the field `{by}`.")
+        raise PsError(f"{arg('by')}: no record has the field `{by}`.")
     scorer = PromptedScorer(session, view="abstract")
     tasks = [(each, signal, _question(scorer, each, signal)) for each in papers for signal in SIGNALS]
     for _, _, question in tasks:

@@ -11,6 +11,7 @@ from ps_tools import __version__
 from ps_tools.cli.contract import Run, command
 from ps_tools.cli.flags import Group
 from ps_tools.cli.tables import papers as tables
+from ps_tools.errors import arg
 from ps_tools.options.declaring import Option, refuse
 from ps_tools.records.text import decode
 
@@ -58,7 +59,7 @@ def arxiv(
     if run.operands if is_listing else not run.operands and sys.stdin.isatty():
         raise click.UsageError("Give ids, or --category.")
     if not is_listing:
-        refuse("`category=`", since=given.get("since"), bookmark=given.get("bookmark"))
+        refuse(arg("category"), since=given.get("since"), bookmark=given.get("bookmark"))
     given["kind"] = "source" if source else None if no_pdf else "pdf"
     if is_listing:
         run.write(ps.fetch_category.stream(categories, **given), tables.FETCHED)

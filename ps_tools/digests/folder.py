@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.llm.costs import Costs, Spent
 from ps_tools.llm.journal import Journal
 from ps_tools.records.atomic import atomic_file, atomic_folder
@@ -82,16 +82,16 @@ class Folder:
         if not self._state.is_file():
             ours = (self.incumbents, self.orderings, self.ratings, self.site, self.path / "issues")
             if taken := next((path for path in ours if path.exists()), None):
-                raise PsError(f"{taken} is there without a digest's state.json. Name another `out_dir=`.")
+                raise PsError(f"{taken} is there without a digest's state.json. Name another {arg('out_dir')}.")
             return None
         try:
             stored = json.loads(self._state.read_bytes())
             refuse_newer_format(stored["format_version"], FORMAT_VERSION, self._state)
             state = State(Bookmark(**stored["bookmark"]), stored["incumbents"], stored["waiting"])
         except (ValueError, KeyError, TypeError):
-            raise PsError(f"{self._state} is not a digest's state. Name another `out_dir=`.") from None
+            raise PsError(f"{self._state} is not a digest's state. Name another {arg('out_dir')}.") from None
         if state.bookmark.categories != categories:
-            raise PsError(f"{self.path} follows {', '.join(state.bookmark.categories)}. Name another `out_dir=`.")
+            raise PsError(f"{self.path} follows {', '.join(state.bookmark.categories)}. Name another {arg('out_dir')}.")
         # The last run may have died between its issue and its state.
         done = {paper["id"] for issue in self.issues[-1:] for paper in issue.papers}
         state.waiting = [paper for paper in state.waiting if paper["id"] not in done]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.papers.render import render_records
 from ps_tools.records.fields import Record, describe, has_failed
 from ps_tools.records.inputs import read_papers
@@ -25,7 +25,7 @@ def queries_of(interests: Sequence[str | Path]) -> list[str]:
         path = Path(interest).expanduser()
         if len(str(interest)) > 250 or not path.exists():
             if path.suffix[1:].isalpha() and len(str(interest).split()) < _LEAST_SENTENCE:
-                raise PsError(f"`interests=`: there is no file {interest}.")
+                raise PsError(f"{arg('interests')}: there is no file {interest}.")
             queries.append(str(interest))
         elif path.suffix.lower() in (".txt", ".md", "") and path.is_file():
             queries += decode(path.read_bytes(), str(path)).splitlines()
@@ -33,11 +33,11 @@ def queries_of(interests: Sequence[str | Path]) -> list[str]:
             for paper in read_papers(path):
                 paper = paper if searched_text(paper) else next(render_records([paper], jobs=1))
                 if has_failed(paper):
-                    raise PsError(f"`interests=`: {describe(paper)}: {paper['error']['message']}.")
+                    raise PsError(f"{arg('interests')}: {describe(paper)}: {paper['error']['message']}.")
                 queries.append(searched_text(paper))
     queries = [query for query in queries if any(map(str.isalnum, query))]
     if interests and not 0 < len(queries) <= _MOST_QUERIES:
-        raise PsError(f"`interests=` holds {len(queries):,} sentences or papers. Give from 1 to {_MOST_QUERIES}.")
+        raise PsError(f"{arg('interests')} holds {len(queries):,} sentences or papers. Give from 1 to {_MOST_QUERIES}.")
     return queries
 
 

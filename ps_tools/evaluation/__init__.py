@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.evaluation.ceiling import NEURIPS, ceiling
 from ps_tools.evaluation.citations import with_citations
 from ps_tools.evaluation.figures import COMPARED, GRADES, Sample, compare, evaluate
@@ -100,10 +100,10 @@ def evaluate_records(
     if not entries and skipped.reasons[IN_TRAINING]:
         raise PsError(f"nothing to measure ({skipped}). Test on papers that are new to the model.")
     if not entries and skipped.reasons["without a decision"]:
-        raise PsError(f"nothing to measure ({skipped}). Give the decisions with `labels=`.")
+        raise PsError(f"nothing to measure ({skipped}). Give the decisions with {arg('labels')}.")
     if not entries and skipped.reasons["without a score"]:
         raise PsError(
-            f"no record has the score `{settings.score or 'log_odds'}`. Run ps-score first, or name the field with `score=`."
+            f"no record has the score `{settings.score or 'log_odds'}`. Run ps-score first, or name the field with {arg('score')}."
         )
     require_both_classes(accepts, len(entries) - accepts, 1, "measuring", skipped)
     groups: dict[tuple[object, ...], list[int]] = defaultdict(list)
@@ -189,7 +189,7 @@ def _entries(records: Iterable[Record], settings: Evaluation, skipped: Skipped, 
             parse_count(record.get("reasoning_tokens")),
         )
         if entry.id is not None and (entry.id, entry.group) in seen:
-            remedy = "Keep one" if is_rival else "Keep one, or part them with `by=`"
+            remedy = "Keep one" if is_rival else f"Keep one, or part them with {arg('by')}"
             raise PsError(f"{describe(record)}: this id comes twice. {remedy}.")
         seen.add((entry.id, entry.group))
         entries.append(entry)
@@ -198,10 +198,10 @@ def _entries(records: Iterable[Record], settings: Evaluation, skipped: Skipped, 
             f"the comma in the score {spellings['grouped']!r} may part thousands or decimals. Save it without."
         )
     if entries and settings.probability and all(entry.probability is None for entry in entries):
-        raise PsError(f"`probability=`: no record has the field `{settings.probability}`.")
+        raise PsError(f"{arg('probability')}: no record has the field `{settings.probability}`.")
     for position, name in enumerate(settings.by):
         if entries and all(entry.group[position] is None for entry in entries):
-            raise PsError(f"`by=`: no record has the field `{name}`.")
+            raise PsError(f"{arg('by')}: no record has the field `{name}`.")
     # Sorted, so that the intervals do not depend on the order of the input.
     return sorted(entries, key=lambda entry: (entry.id or "", entry.score, entry.accepted))
 
@@ -256,7 +256,7 @@ def _rival(
     truth = {entry.id: entry.accepted for entry in ours if entry.id is not None}
     ids = IdMatcher(truth)
     shared = []
-    remedy = "Name a system's own rating and call with `against_map=`, as predicted_rating and prediction."
+    remedy = f"Name a system's own rating and call with {arg('against_map')}, as predicted_rating and prediction."
     for record in records:
         if (paper := ids.find(record.get("id"))) is not None:
             accepted = truth[paper]
@@ -269,15 +269,15 @@ def _rival(
     try:
         entries = _entries(shared, theirs, Skipped(), is_rival=True)
     except PsError as error:
-        raise PsError(f"`against=` {name}: {error}") from None
+        raise PsError(f"{arg('against')} {name}: {error}") from None
     called = [entry for entry in entries if entry.called_accept is not None]
     if typed := next((call for each in shared if (call := each["prediction"]) and parse_decision(call) is None), None):
-        raise PsError(f"`against=` {name}: the call {typed!r} is neither accept nor reject. Mend that column.")
+        raise PsError(f"{arg('against')} {name}: the call {typed!r} is neither accept nor reject. Mend that column.")
     # One paper with no call would otherwise cost the whole comparison of accuracy.
     entries = called or entries
     if not entries:
         raise PsError(
-            f"`against=` {name}: it has no scored paper that is also in the input and new to its model. {remedy}"
+            f"{arg('against')} {name}: it has no scored paper that is also in the input and new to its model. {remedy}"
         )
     return {entry.id: entry for entry in entries}
 

@@ -2,7 +2,7 @@
 
 from scipy.special import betainc
 
-from ps_tools.errors import ArgumentError
+from ps_tools.errors import ArgumentError, arg
 
 NEURIPS = (0.26, 0.23)
 """The acceptance rate, and the share of papers on which two committees disagreed, in NeurIPS's experiments."""
@@ -13,7 +13,7 @@ def ceiling(rate: float, disagreement: float) -> dict[str, float]:
     chance = 2 * rate * (1 - rate)
     if disagreement >= chance:
         raise ArgumentError(
-            f"`disagreement=` must be below {chance:.3f}, which two coins give at an acceptance rate of {rate:.0%}."
+            f"{arg('disagreement')} must be below {chance:.3f}, which two coins give at an acceptance rate of {rate:.0%}."
         )
     size = disagreement / (chance - disagreement)
     alpha, beta = rate * size, (1 - rate) * size

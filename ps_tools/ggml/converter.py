@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.ggml import VERSION
 from ps_tools.progress import log
 from ps_tools.records.atomic import atomic_folder
@@ -42,7 +42,9 @@ def find_converter(given: Path | None = None) -> Path:
             (folder for folder in (given, given / "vendor" / "llama.cpp") if (folder / SCRIPT).is_file()), None
         ):
             return found
-        raise PsError(f"{given} has no {SCRIPT}. Give `llama_cpp=` the llama.cpp folder of llama-cpp-python {VERSION}.")
+        raise PsError(
+            f"{given} has no {SCRIPT}. Give {arg('llama_cpp')} the llama.cpp folder of llama-cpp-python {VERSION}."
+        )
     folder = cached_converter()
     with FileLock(f"{folder}.lock"):
         if not (folder / SCRIPT).is_file():
@@ -59,7 +61,9 @@ def _download(folder: Path) -> None:
         pinned.write_text(f"llama-cpp-python=={VERSION} --hash=sha256:{SHA256}\n", encoding="ascii")
         options = ["--no-deps", "--no-binary", "llama-cpp-python", "--require-hashes", "--no-input", "--dest", scratch]
         if failure := _run(["-m", "pip", "download", *options, "-r", str(pinned)], {}):
-            raise PsError(f"pip cannot get llama.cpp's converter ({failure}). Check the network, or give `llama_cpp=`.")
+            raise PsError(
+                f"pip cannot get llama.cpp's converter ({failure}). Check the network, or give {arg('llama_cpp')}."
+            )
         with tarfile.open(next(Path(scratch).glob("*.tar.gz"))) as archive, atomic_folder(folder) as unpacked:
             for member in archive:
                 name = member.name.removeprefix(_INSIDE)

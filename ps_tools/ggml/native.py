@@ -12,7 +12,7 @@ import llama_cpp as llama
 import psutil
 from llama_cpp import mtmd_cpp as mtmd
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 
 BATCH = 512
 _LOGGED_ERROR, _IMAGE_CHUNK = 4, 1
@@ -46,7 +46,7 @@ def quantize(source: str, target: str, quant: str, threads: int) -> None:
     settings = llama.llama_model_quantize_default_params()
     settings.ftype, settings.nthread = _QUANTS[quant], threads
     if llama.llama_model_quantize(os.fsencode(source), os.fsencode(target), ctypes.byref(settings)):
-        raise PsError(f"llama.cpp cannot quantize this model ({_cause()}). Use `quant='f16'`.")
+        raise PsError(f"llama.cpp cannot quantize this model ({_cause()}). Use {arg('quant', 'f16')}.")
 
 
 class Runtime:
@@ -131,8 +131,8 @@ class Runtime:
         if not self._context:
             raise PaperError(
                 "out_of_memory",
-                f"{tokens:,} tokens need {(cache + _COMPUTE_BYTES) / 1e9:.1f} GB beside the model, which is not free; "
-                "close other programs, or lower `max_tokens=`",
+                f"{tokens:,} tokens need {(cache + _COMPUTE_BYTES) / 1e9:.1f} GB beside the model, which is not free",
+                f"close other programs, or lower {arg('max_tokens')}",
             )
 
     def feed(self, ids: Sequence[int]) -> None:
@@ -144,7 +144,7 @@ class Runtime:
         batch.pos = positions
         if llama.llama_decode(self._context, batch):
             raise PaperError(
-                "runtime_failed", f"llama.cpp failed ({_cause()}); free some memory, or export the model again"
+                "runtime_failed", f"llama.cpp failed ({_cause()})", "free some memory, or export the model again"
             )
         self._position += count
 
@@ -200,8 +200,8 @@ class Runtime:
         if needed > self._free_bytes():
             raise PaperError(
                 "out_of_memory",
-                f"an image needs {needed / 1e9:.1f} GB beside the model, which is not free; close other programs, or use "
-                "a model that reads pages or text",
+                f"an image needs {needed / 1e9:.1f} GB beside the model, which is not free",
+                "close other programs, or use a model that reads pages or text",
             )
         bitmap: Any = mtmd.mtmd_bitmap_init(width, height, (ctypes.c_uint8 * len(rgb)).from_buffer_copy(rgb))
         chunks: Any = mtmd.mtmd_input_chunks_init()
@@ -222,7 +222,7 @@ class Runtime:
             if mtmd.mtmd_helper_eval_chunk_single(
                 self._projector, self._context, images[0], self._position, 0, BATCH, False, after
             ):
-                raise PaperError("runtime_failed", f"llama.cpp failed on an image ({_cause()}); free some memory")
+                raise PaperError("runtime_failed", f"llama.cpp failed on an image ({_cause()})", "free some memory")
             self._position = position.value
         finally:
             mtmd.mtmd_input_chunks_free(chunks)
@@ -236,5 +236,5 @@ class Runtime:
         if (needed := os.stat(path).st_size) > (free := self._free_bytes()):  # noqa: PTH116
             raise PsError(
                 f"{path} needs {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. "
-                "Close other programs, or export with a smaller `quant=`."
+                f"Close other programs, or export with a smaller {arg('quant')}."
             )

@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.llm.chat import Chat
 from ps_tools.llm.journal import Journal, default_log, open_journal
 from ps_tools.llm.questions import Answer, fingerprint
@@ -159,7 +159,7 @@ def _read(path: Path) -> str | None:
 
 def _answer(entry: Record, job: Job) -> Answer:
     """Read a run's results as the job's value, or as its failure."""
-    required, again = job.results[-1], "`retry_failed=True` tries again"
+    required, again = job.results[-1], f"{arg('retry_failed', True)} tries again"
     if required in entry["results"]:
         try:
             return Answer(job.parse(*map(entry["results"].get, job.results)), None)
@@ -167,7 +167,7 @@ def _answer(entry: Record, job: Job) -> Answer:
             code, cause, remedy = "invalid_reply", f"the agent's {required} cannot be used: {error}", again
     elif entry["status"] is None:
         code, cause = "agent_timeout", f"the agent had not finished after {entry['seconds']:g} s"
-        remedy = f"raise `reply_timeout=`, and {again}"
+        remedy = f"raise {arg('reply_timeout')}, and {again}"
     elif entry["status"]:
         code, cause = "agent_failed", f"the agent ended with status {entry['status']} ({entry['said']})"
         remedy = "check its command and its login"

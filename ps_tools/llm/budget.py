@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.llm.costs import Costs, Spent, dollars
 from ps_tools.llm.journal import Journal
 from ps_tools.llm.replay import Replay
@@ -58,7 +58,7 @@ class Budget:
     @property
     def flag(self) -> str:
         """Name the argument that sets the tighter cap."""
-        return "`max_run_cost=`" if self._allowance == self._max_run_cost else "`max_cost=`"
+        return arg("max_run_cost") if self._allowance == self._max_run_cost else arg("max_cost")
 
     def read_logs(self, *, with_list_prices: bool) -> None:
         """Add up the earlier runs. List prices need the server, which a run from the log alone does not."""

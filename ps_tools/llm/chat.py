@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Annotated
 
-from ps_tools.errors import ArgumentError
+from ps_tools.errors import ArgumentError, arg
 from ps_tools.options.declaring import Option, documented, operand, require_valid
 from ps_tools.options.shared import CHAT_SERVER, OPENROUTER_URL, TOKENS
 from ps_tools.options.values import NOT_NEGATIVE, SECONDS, Choice, Numbers, Paths, Range, count
@@ -85,7 +85,7 @@ class Chat:
     def __post_init__(self) -> None:
         require_valid(Chat, vars(self))
         if not isinstance(self.model, str | Path):
-            raise ArgumentError(f"`model=` is {self.model!r}, and must be a name or a path.")
+            raise ArgumentError(f"{arg('model')} is {self.model!r}, and must be a name or a path.")
 
     @property
     def name(self) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import httpx
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.llm.questions import Messages, Question, Schema
 from ps_tools.llm.replies import Outcome, Price, Reply, read_reply
 from ps_tools.llm.servers import Server
@@ -81,9 +81,11 @@ class ChatClient:
 
     def get_ready(self) -> None:
         if self._is_named_key and not self._key:
-            raise PsError("the variable that `key_env=` names is not set. Give its name, and not the key itself.")
+            raise PsError(
+                f"the variable that {arg('key_env')} names is not set. Give its name, and not the key itself."
+            )
         if self.is_openrouter and not self._key:
-            raise PsError("set OPENROUTER_API_KEY, or name another server with `base_url=`.")
+            raise PsError(f"set OPENROUTER_API_KEY, or name another server with {arg('base_url')}.")
 
     @cached_property
     def _listing(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.records.fields import Record
 from ps_tools.records.json_files import refuse_newer_format
 from ps_tools.records.locks import lock
@@ -54,7 +54,7 @@ class Journal:
         with self.path.open("rb") if self.path.is_file() else open(os.devnull, "rb") as file:  # noqa: PTH123
             for last in file:
                 if not has_header and not last.startswith(LOG_START) and not LOG_START.startswith(last.strip()):
-                    raise PsError(f"{self.path} is not a ps-tools log. Give `log=` a new file.")
+                    raise PsError(f"{self.path} is not a ps-tools log. Give {arg('log')} a new file.")
                 try:
                     entry = json.loads(last)
                     refuse_newer_format(entry.get("format_version", 0), FORMAT_VERSION, self.path)

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.ggml.engine import Engine
 from ps_tools.ggml.file_format import check_gguf, sampled_hash
 from ps_tools.llm.questions import Messages, Question, Schema
@@ -28,10 +28,10 @@ class LocalClient:
     def __init__(self, path: Path, reasoning: str | None = None) -> None:
         if reasoning not in (None, "off"):
             raise PsError(
-                "a GGUF judge answers at once, under a grammar. Leave out `reasoning=`, or serve it with llama-server."
+                f"a GGUF judge answers at once, under a grammar. Leave out {arg('reasoning')}, or serve it with llama-server."
             )
         if not path.is_file():
-            raise PsError(f"{path}: no such file. Give the GGUF's path or, for a model on a server, `base_url=`.")
+            raise PsError(f"{path}: no such file. Give the GGUF's path or, for a model on a server, {arg('base_url')}.")
         check_gguf(path)
         self.model, self.reasoning, self._path = path.name, reasoning, path
         self.identity = f"{path.name} {sampled_hash(path)}"

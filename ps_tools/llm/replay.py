@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from ps_tools.errors import PaperError
+from ps_tools.errors import PaperError, arg
 from ps_tools.llm.client import Client
 from ps_tools.llm.journal import Journal
 from ps_tools.llm.questions import Answer, Question
@@ -72,7 +72,7 @@ class Replay:
                 if self._hit_lower_limit(entry):
                     continue
                 value = None
-                ran_out = "it ran out of tokens; raise `max_reply_tokens=` or lower `reasoning=`"
+                ran_out = f"it ran out of tokens; raise {arg('max_reply_tokens')} or lower {arg('reasoning')}"
                 faults.append(ran_out if entry["finish_reason"] == "length" else str(error))
             else:
                 if not cut:
@@ -84,15 +84,15 @@ class Replay:
             if cut and value is not None and question and question.takes_a_cut:
                 final = Answer(value, cost, cut=cut)
             elif cut:
-                remedy = "give the server a longer context, as by OLLAMA_CONTEXT_LENGTH, and use `retry_failed=True`"
-                final = Answer(None, cost, PaperError("prompt_cut", f"{cut}; {remedy}"))
+                remedy = f"give the server a longer context, as by OLLAMA_CONTEXT_LENGTH, and use {arg('retry_failed', True)}"
+                final = Answer(None, cost, PaperError("prompt_cut", cut, remedy))
             elif entry["problem"]:
-                remedy = "use another, or `retry_failed=True`"
+                remedy = f"use another, or {arg('retry_failed', True)}"
                 final = Answer(None, cost, PaperError("refused", f"the model declined ({entry['problem']})", remedy))
         if final or len(faults) < attempts:
             return final
         cause = f"{len(faults)} replies were invalid, the last because {faults[-1]}"
-        return Answer(None, cost, PaperError("invalid_reply", cause, "`retry_failed=True` asks again"))
+        return Answer(None, cost, PaperError("invalid_reply", cause, f"{arg('retry_failed', True)} asks again"))
 
     def _cut_warning(self, entry: Record) -> str:
         """Return a warning if the server counted far too few tokens, or exactly a context's, as when Ollama cuts a prompt."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import httpx
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.ggml.file_format import is_gguf
 from ps_tools.options.shared import OPENROUTER_URL
 from ps_tools.records.fields import API
@@ -38,7 +38,7 @@ class Server:
         except httpx.InvalidURL:
             url = httpx.URL()
         if url.scheme not in ("http", "https") or not url.host:
-            raise PsError("`base_url=` must be an address such as http://localhost:8000/v1.")
+            raise PsError(f"{arg('base_url')} must be an address such as http://localhost:8000/v1.")
         return cls(url)
 
     @property
@@ -70,6 +70,6 @@ class Server:
         if (key or self.url.password) and self.url.scheme == "http" and not self.is_loopback:
             raise PsError(
                 f"{name if key else 'the password'} would cross the network to {self.url.host} unencrypted. "
-                "Give `base_url=` an https address, or a tunnel on localhost."
+                f"Give {arg('base_url')} an https address, or a tunnel on localhost."
             )
         return key

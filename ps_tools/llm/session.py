@@ -14,7 +14,7 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from ps_tools import retries
-from ps_tools.errors import ArgumentError, PaperError, PsError
+from ps_tools.errors import ArgumentError, PaperError, PsError, arg
 from ps_tools.llm.budget import Budget, OverBudgetError
 from ps_tools.llm.chat import Chat
 from ps_tools.llm.client import ChatClient, Client
@@ -199,7 +199,7 @@ class Session:
                 return self._failure("unavailable", str(error.fault), error.fault.status)
             if reply.is_over_context:
                 message = f"the prompt, of about {question.tokens:,} tokens, is over the context ({reply.problem})"
-                return Answer(None, None, PaperError("over_context", f"{message}; use a model with a longer one"))
+                return Answer(None, None, PaperError("over_context", message, "use a model with a longer one"))
             if reply.outcome == Outcome.REFUSED:
                 return self._failure("refused", reply.problem, reply.status)
         return answer
@@ -212,7 +212,9 @@ class Session:
             remedy = self._remedy(reply)
             raise PsError(f"{reply.problem}. {remedy}, and run the same command again: nothing paid for is lost.")
         if question.images and reply.rejects_images:
-            raise PsError(f"{self.name} takes no images ({reply.problem}). Use `view='text'`, or a vision model.")
+            raise PsError(
+                f"{self.name} takes no images ({reply.problem}). Use {arg('view', 'text')}, or a vision model."
+            )
         if reply.outcome == Outcome.RETRY:
             raise retries.TransientError(reply.problem, reply.retry_after or 0, reply.status)
         return reply
@@ -220,7 +222,7 @@ class Session:
     def _failure(self, code: str, problem: str, status: int | None) -> Answer:
         """Fail one question, or stop the run if the model or its server seems not to exist."""
         if not self.costs.has_replies and (status in (None, 404) or _UNKNOWN_MODEL.search(problem)):
-            raise PsError(f"{problem.rstrip('.')}. Check the model's name and `base_url=`.")
+            raise PsError(f"{problem.rstrip('.')}. Check the model's name and {arg('base_url')}.")
         return Answer(None, None, PaperError(code, problem, "the same command will try it again"))
 
     def _remedy(self, reply: Reply) -> str:
@@ -228,7 +230,7 @@ class Session:
             return "Raise the key's limit" if reply.status == 403 else "Add credit"
         if self.client.key_name:
             return f"Check {self.client.key_name}"
-        return "No key was sent: name the variable that holds this server's key with `key_env=`"
+        return f"No key was sent: name the variable that holds this server's key with {arg('key_env')}"
 
     def _back_off(self, seconds: float, fault: retries.TransientError) -> None:
         if fault.pause > LONGEST_WAIT:
@@ -255,7 +257,7 @@ class Session:
         if needs_costs and self.costs.has_replies and not self.costs.are_known:
             raise PsError(
                 f"the server gives neither a price nor a cost for {self.name}, so the cap cannot be kept. "
-                "Give `price=` the dollars a million tokens in and out, with zeros if it is free. Nothing paid for is lost."
+                f"Give {arg('price')} the dollars a million tokens in and out, with zeros if it is free. Nothing paid for is lost."
             )
         limits = (question.tokens, self._chat.max_reply_tokens)
         if needs_costs and not self.costs.are_known and self.budget.left <= 0:

@@ -37,7 +37,7 @@ class AgentScorer(PaidScorer):
             try:
                 files[f"images/page_{number}{path.suffix}"] = path.read_bytes()
             except OSError as error:
-                raise PaperError("missing_image", f"cannot read {path} ({error.strerror}); render it again") from None
+                raise PaperError("missing_image", f"cannot read {path} ({error.strerror})", "render it again") from None
         if not (answer := ask(self.worker, Job("score", files, [RESULT], prompts.DEFAULT.parse))):
             return None
         rating, accepts, _ = answer.result()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.models.unmarked import may_be_seen, seen_note
 from ps_tools.options.declaring import Option, as_names, operand, require
 from ps_tools.options.shared import Input, Labels
@@ -130,9 +130,11 @@ class Calibration:
         """Add `p_calibrated`, `base_rate` and `confidence` to a scored record."""
         score = _score_of(record, self.score_field)
         if score is None and _verdict_field(record):
-            raise PaperError("no_score", "a rating is no probability; fit a calibration for it with ps-calibrate --fit")
+            raise PaperError(
+                "no_score", "a rating is no probability", "fit a calibration for it with ps-calibrate --fit"
+            )
         if score is None:
-            raise PaperError("no_score", f"the record has no number in `{self.score_field}`; run ps-score first")
+            raise PaperError("no_score", f"the record has no number in `{self.score_field}`", "run ps-score first")
         rate = self.base_rate if base_rate is None else base_rate
         p = sigmoid(self.evidence(score) + logit(rate))
         called = _own_call(record)
@@ -280,7 +282,7 @@ def fit_calibration(
         method = method or ("platt" if record.get("training_rate") else None)
         if method == "temperature" and score_field != "log_odds":
             raise PsError(
-                f"a temperature scales log-odds, and `{score_field}` may be on any scale. Use `method='platt'`."
+                f"a temperature scales log-odds, and `{score_field}` may be on any scale. Use {arg('method', 'platt')}."
             )
         number_in(record, score_field)
         if (value := _score_of(record, score_field)) is None:

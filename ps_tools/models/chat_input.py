@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.llm.planning import Ask
 from ps_tools.llm.questions import BYTES_A_TOKEN, IMAGE_TOKENS, Answer, Messages, Question
 from ps_tools.llm.session import Session
@@ -49,14 +49,18 @@ def summary_of(paper: Paper) -> str:
 
 def check_view(session: Session, view: str | None) -> None:
     if view in IMAGE_VIEWS and session.client.is_text_only():
-        raise PsError(f"{session.client.model} takes no images here. Use `view='text'`, or a vision model on a server.")
+        raise PsError(
+            f"{session.client.model} takes no images here. Use {arg('view', 'text')}, or a vision model on a server."
+        )
 
 
 def _room(max_tokens: int, beside: str) -> int:
     """In tokens, for the paper."""
     taken = len(f"{beside}{ONLY_DATA}{_CUT}".encode(errors="replace")) // BYTES_A_TOKEN + _TEMPLATE_TOKENS
     if max_tokens <= taken:
-        raise PaperError("over_context", f"`max_tokens=` leaves no room for the paper; the rest takes about {taken:,}")
+        raise PaperError(
+            "over_context", f"{arg('max_tokens')} leaves no room for the paper", f"the rest takes about {taken:,}"
+        )
     return max_tokens - taken
 
 
@@ -68,7 +72,7 @@ def show(paper: Paper, view: str | None, max_tokens: int | None, instructions: s
     if view in IMAGE_VIEWS:
         paths = list(filter(None, paper.pages if view == "pages" else [paper.panel]))
         if not paths:
-            raise PaperError("no_pdf", f"the {view} can only be drawn from a PDF; give the record a `pdf`")
+            raise PaperError("no_pdf", f"the {view} can only be drawn from a PDF", "give the record a `pdf`")
         kept = (
             paths[: max(1, _room(max_tokens, instructions + summary_of(paper)) // IMAGE_TOKENS)]
             if max_tokens
@@ -77,10 +81,12 @@ def show(paper: Paper, view: str | None, max_tokens: int | None, instructions: s
         truncated = f"the model saw {len(kept)} of {len(paths)} pages" if len(kept) < len(paths) else ""
         return Shown(summary_of(paper) + (_CUT if truncated else ""), _data_urls(kept), truncated)
     if view == "text" and not paper.text:
-        raise PaperError("no_text", "the record has no full text; give a `pdf` or a `text`, or use `view='abstract'`")
+        raise PaperError(
+            "no_text", "the record has no full text", f"give a `pdf` or a `text`, or use {arg('view', 'abstract')}"
+        )
     if view == "abstract" or not paper.text:
         if not paper.abstract:
-            raise PaperError("no_abstract", "no abstract was found; give the record an `abstract` and no `text`")
+            raise PaperError("no_abstract", "no abstract was found", "give the record an `abstract` and no `text`")
         fell_back = "it has no full text, so the model read only its title and abstract"
         return Shown(summary_of(paper), warnings=[] if view else [fell_back])
     whole = paper.text.encode(errors="replace")
@@ -98,7 +104,9 @@ def _data_urls(paths: Sequence[str]) -> list[str]:
             kind, size = str(image.format).lower(), size + Path(path).stat().st_size
         if size > MAX_IMAGE_BYTES:
             raise PaperError(
-                "too_large", f"its images are over {MAX_IMAGE_BYTES >> 20} MB; use `view='panel'` or `max_tokens=`"
+                "too_large",
+                f"its images are over {MAX_IMAGE_BYTES >> 20} MB",
+                f"use {arg('view', 'panel')} or {arg('max_tokens')}",
             )
         urls.append(f"data:image/{kind};base64,{base64.b64encode(Path(path).read_bytes()).decode()}")
     return urls
@@ -115,6 +123,6 @@ def ask_about_paper(ask: Ask, session: Session, question: Question) -> Answer | 
     """Ask a question whose answer is kept, with a warning in its `cut`, if the server silently cut the paper."""
     answer = ask(session, replace(question, takes_a_cut=True))
     if answer and answer.error and answer.error.code == "over_context":
-        remedy = f"{answer.error.remedy}, or cut the paper with a `max_tokens=` well below that context"
+        remedy = f"{answer.error.remedy}, or cut the paper with a {arg('max_tokens')} well below that context"
         return replace(answer, error=PaperError("over_context", answer.error.cause, remedy))
     return answer

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
-from ps_tools.errors import PaperError
+from ps_tools.errors import PaperError, arg
 from ps_tools.models.calibration import Calibration, calibrate_records, percent
 from ps_tools.models.parts import UNITS, parts_of, without_parts
 from ps_tools.models.scorer import Paper, Part, Score, Scorer
@@ -48,9 +48,7 @@ def explain_records(
             and not calibrations
             and abs(chance - record["p_calibrated"]) > 0.005
         ):
-            changed = (
-                f"its `p_calibrated` was {percent(chance)}; to keep a calibration of your own, give `calibration=`"
-            )
+            changed = f"its `p_calibrated` was {percent(chance)}; to keep a calibration of your own, give {arg('calibration')}"
             record = with_warnings(record, [changed])
         try:
             yield record if has_failed(record) else record | {"explanation": _explanation(record, scorer)}
@@ -66,7 +64,8 @@ def _explanation(record: Record, scorer: Scorer) -> Record:
     if len(parts) > MAX_PARTS:
         raise PaperError(
             "too_large",
-            f"it has {len(parts):,} {UNITS[card.view]}s, and at most {MAX_PARTS} are explained; give one paper",
+            f"it has {len(parts):,} {UNITS[card.view]}s, and at most {MAX_PARTS} are explained",
+            "give one paper",
         )
     families = {family: own for family in FAMILIES if (own := tuple(part for part in parts if part.family == family))}
     groups = list(dict.fromkeys([*((part,) for part in parts), *families.values()]))

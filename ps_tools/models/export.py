@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
+from ps_tools.errors import arg
 from ps_tools.options.declaring import Option, operand, refuse
 from ps_tools.options.shared import TOKENS, Device, Input, Labels, View
 from ps_tools.options.values import NOT_NEGATIVE, Choice, Paths
@@ -52,7 +53,7 @@ def export_model(
 ) -> Record:
     """Write a model as a GGUF file for a machine without torch, with any projector beside it. Return the card, with `file`."""
     if check is None:
-        refuse("`check=`", labels=labels, max_tokens=max_tokens)
+        refuse(arg("check"), labels=labels, max_tokens=max_tokens)
     from ps_tools.models.export_check import Check
     from ps_tools.models.gguf_conversion import convert_model
 

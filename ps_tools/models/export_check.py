@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from scipy.stats import spearmanr
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.models.calibration import LEAST_PER_CLASS, Calibration, fit_calibration
 from ps_tools.models.card import Card
 from ps_tools.models.scorer import Options, Scorer
@@ -40,7 +40,7 @@ class Check:
         self.count = len(self._papers)
         if not self.count:
             left_out = f" ({self._skipped})" if self._skipped.total else ""
-            raise PsError(f"`check=` has no paper with the {view}{left_out}.")
+            raise PsError(f"{arg('check')} has no paper with the {view}{left_out}.")
 
     def _scores(self, scorer: Scorer, doing: str) -> list[Record]:
         kept = (
@@ -91,7 +91,7 @@ class Check:
             else:
                 pairs.append((before, after))
         if not pairs:
-            raise PsError(f"`check=` has no paper that the original can score ({self._skipped}).")
+            raise PsError(f"{arg('check')} has no paper that the original can score ({self._skipped}).")
         exact, exported = (np.array([record["log_odds"] for record in side]) for side in zip(*pairs, strict=True))
         self._skipped.report()
         changes = np.abs(exported - exact)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.llm.questions import Messages, fingerprint
 from ps_tools.models.chat_input import show
 from ps_tools.models.scorer import Paper
@@ -22,7 +22,7 @@ class FewShot:
         """`max_tokens` is shared equally between the examples and the paper."""
         given = list(islice(records, MOST_EXAMPLES + 1))
         if not 0 < len(given) <= MOST_EXAMPLES:
-            raise PsError(f"`examples=` takes 1 to {MOST_EXAMPLES} papers, since every request holds them all.")
+            raise PsError(f"{arg('examples')} takes 1 to {MOST_EXAMPLES} papers, since every request holds them all.")
         self.tokens_each = max_tokens and max_tokens // (len(given) + 1)
         self.turns: Messages = []
         self._known: dict[str, str] = {}
@@ -33,15 +33,15 @@ class FewShot:
     def _add(self, record: Record, view: str | None) -> None:
         name = describe(record)
         if (accepted := parse_decision(record.get("decision"))) is None and not has_failed(record):
-            raise PsError(f"`examples=`: {name} has no `decision`. Each example is an accept or a reject.")
+            raise PsError(f"{arg('examples')}: {name} has no `decision`. Each example is an accept or a reject.")
         if named_split(record) == "test":
-            raise PsError(f"`examples=`: {name} is in the test split. Take the examples from the training split.")
+            raise PsError(f"{arg('examples')}: {name} is in the test split. Take the examples from the training split.")
         try:
             if has_failed(record):
                 raise failure_of(record)
             shown = show(Paper.shown(record), view, self.tokens_each, "")
         except PaperError as error:
-            raise PsError(f"`examples=`: {name}: {error}.") from None
+            raise PsError(f"{arg('examples')}: {name}: {error}.") from None
         outcome = "accepted" if accepted else "rejected"
         _, turn = shown.messages("", f"This is an earlier submission, to set your scale by. It was {outcome}.")
         self.turns += [turn, {"role": "assistant", "content": f"Noted: that one was {outcome}."}]
@@ -52,7 +52,7 @@ class FewShot:
         for record in records:
             if twin := next((self._known[sign] for sign in _signs(record) if sign in self._known), None):
                 raise PsError(
-                    f"{describe(record)} is also among `examples=`, as {twin}, so the model would be told its "
+                    f"{describe(record)} is also among {arg('examples')}, as {twin}, so the model would be told its "
                     "decision. Choose examples that are not scored. Nothing was sent."
                 )
             yield record

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from ps_tools.errors import ArgumentError
+from ps_tools.errors import ArgumentError, arg
 from ps_tools.llm.planning import Ask, Worker, ask_about, send
 from ps_tools.llm.questions import Answer, Question, without_thinking
 from ps_tools.llm.session import Session
@@ -39,7 +39,9 @@ class Prompting:
 
     def __post_init__(self) -> None:
         if self.samples > 1 and self.temperature == 0:
-            raise ArgumentError("at `temperature=0` the samples would be alike, and each is paid for. Raise it.")
+            raise ArgumentError(
+                f"at {arg('temperature', 0)} the samples would be alike, and each is paid for. Raise it."
+            )
 
     @property
     def name(self) -> str:

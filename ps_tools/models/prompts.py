@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.llm.questions import Schema, fingerprint, object_of, one_of, parse_object, whole_number, without_thinking
 from ps_tools.records.text import decode
 
@@ -102,7 +102,9 @@ def prompt_named(given: str | Path) -> Prompt:
     path = Path(given).expanduser()
     if len(str(given)) > 255 or not path.is_file():
         names = ", ".join(prompt.name for prompt in _PLAIN)
-        raise PsError(f"`prompt=` is {str(given)[:60]!r}. Give a file, or one of {names}, with or without -critical.")
+        raise PsError(
+            f"{arg('prompt')} is {str(given)[:60]!r}. Give a file, or one of {names}, with or without -critical."
+        )
     if path.stat().st_size > _LONGEST_FILE or not (text := decode(path.read_bytes(), str(path)).strip()):
         raise PsError(f"{path} is empty or over {_LONGEST_FILE // 1000} kB. It holds the request alone, with no paper.")
     text = "\n".join(text.splitlines())

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.models.calibration import Calibration, sigmoid
 from ps_tools.models.card import Card
 from ps_tools.papers.marks import is_clean, is_from_corpus
@@ -195,11 +195,11 @@ class Scorer(ABC):
         if self.card.kind == "prompted":
             raise PsError(
                 f"{self.card.name} gives a rating, which is no probability. Score papers that have decisions, fit a "
-                "calibration to them with ps-calibrate --fit, and give it with `calibration=`."
+                f"calibration to them with ps-calibrate --fit, and give it with {arg('calibration')}."
             )
         if not self.card.calibration.is_fitted:
             alert(
-                f"{self.card.name} has no fitted or published temperature, so `calibrate=True` applies the base rate "
+                f"{self.card.name} has no fitted or published temperature, so {arg('calibrate', True)} applies the base rate "
                 "only. Fit one with ps-calibrate --fit."
             )
         return [card.calibration for card in self.cards]

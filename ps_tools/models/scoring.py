@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.ggml.file_format import is_gguf
 from ps_tools.models.card import BUILTIN_MODELS, CARD_FILE, Card, builtin_cards
 from ps_tools.models.fingerprints import KnownPapers
@@ -55,7 +55,7 @@ def load_scorer(
     if str(model).startswith((API, AGENT)):
         raise PsError(f"{model} gives a rating, and this needs log-odds. Only ps-score --model takes a prompted model.")
     if max_reply_tokens and not (Path(model, CARD_FILE).is_file() and Card.load(Path(model)).reasons):
-        raise PsError(f"{model} writes no reply. `max_reply_tokens=` is for a folder from GRPO, or for api:NAME.")
+        raise PsError(f"{model} writes no reply. {arg('max_reply_tokens')} is for a folder from GRPO, or for api:NAME.")
     kind = kind_of(model)
     module = f"ps_tools.models.{_MODULES.get(kind, kind)}"
     if not (str(kind).isidentifier() and find_spec(module) and hasattr(import_module(module), "load")):

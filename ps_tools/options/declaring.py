@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass, fields
 from functools import cache, wraps
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from ps_tools.errors import ArgumentError
+from ps_tools.errors import ArgumentError, arg
 from ps_tools.options.values import Choice, Paths, Values
 
 Arguments = ParamSpec("Arguments")
@@ -54,7 +54,7 @@ def options_of(function: Callable[..., object]) -> dict[str, Declared]:
 def require(name: str, value: object, allowed: Values) -> None:
     """Raise `ArgumentError` unless the value is allowed."""
     if not allowed.holds(value):
-        raise ArgumentError(f"`{name}=` is {value!r}, and must be {allowed}.")
+        raise ArgumentError(f"{arg(name)} is {value!r}, and must be {allowed}.")
 
 
 def require_valid(function: Callable[..., object], given: Mapping[str, object]) -> None:
@@ -63,7 +63,7 @@ def require_valid(function: Callable[..., object], given: Mapping[str, object]) 
         if (value := given.get(name)) is None:
             continue
         if is_switch and value not in (True, False):
-            raise ArgumentError(f"`{name}=` is {value!r}, and must be True or False.")
+            raise ArgumentError(f"{arg(name)} is {value!r}, and must be True or False.")
         if option.values and not isinstance(option.values, Paths):
             for each in as_list(value) if option.repeatable else [value]:
                 require(name, each, option.values)
@@ -129,7 +129,7 @@ def refuse(owner: str, **given: object) -> None:
     """Stop if one of these arguments is given, since it would be ignored."""
     for name, value in given.items():
         if value is not None and value is not False and not (isinstance(value, tuple) and not value):
-            raise ArgumentError(f"`{name}=` belongs to {owner}.")
+            raise ArgumentError(f"{arg(name)} belongs to {owner}.")
 
 
 def as_list(value: Any) -> list[Any]:

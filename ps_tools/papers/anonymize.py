@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ps_tools.errors import ArgumentError, PaperError
+from ps_tools.errors import ArgumentError, PaperError, arg
 from ps_tools.options.shared import DEFAULT_TIMEOUT
 from ps_tools.papers import RULES_VERSION
 from ps_tools.papers.aliases import is_file_name
@@ -106,7 +106,7 @@ def check_records(
 
     waive = [each.lower() for each in waive]
     if odd := next((each for each in waive if each not in KINDS and not re.fullmatch(r"[0-9a-f]{6}", each)), None):
-        raise ArgumentError(f"`waive=` takes a finding's id, or one of {', '.join(KINDS)}, and not {odd!r}.")
+        raise ArgumentError(f"{arg('waive')} takes a finding's id, or one of {', '.join(KINDS)}, and not {odd!r}.")
     rules = load_venue(venue) if venue else any_venue() if max_pages else None
     if rules and venue:
         log.info(f"the rules are those of {rules.authority}; check them against this year's call")

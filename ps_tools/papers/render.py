@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.extras import require_extra
 from ps_tools.papers import RULES_VERSION
 from ps_tools.papers.marks import is_clean, is_from_corpus, mark_clean, mark_derived, with_changes, without_outdated
@@ -62,7 +62,7 @@ def render_records(
     from ps_tools.parallel.mapping import map_records  # not in the workers, which import this module
 
     if rendering.engine == "mineru":
-        require_extra("mineru", "`engine='mineru'`")
+        require_extra("mineru", arg("engine", "mineru"))
     timeout = timeout or (MINERU_TIMEOUT if rendering.engine == "mineru" else None)
     rendering = replace(rendering, out_dir=shared_folder(rendering.out_dir), timeout=timeout)
     work = partial(by_rules, RULES_VERSION, partial(render_record, rendering=rendering))
@@ -118,7 +118,7 @@ def pdf_of(record: Record) -> str:
 
 def refuse_link(record: Record) -> None:
     if is_link(path := text_field(record, "pdf")):
-        raise PaperError("remote_file", f"`pdf` is a URL ({path[:80]}); download it and give the file's path")
+        raise PaperError("remote_file", f"`pdf` is a URL ({path[:80]})", "download it and give the file's path")
 
 
 def render_record(record: Record, rendering: Rendering = TEXT_ONLY) -> Record:
@@ -147,10 +147,10 @@ def render_record(record: Record, rendering: Rendering = TEXT_ONLY) -> Record:
 def _undrawable(record: Record, view: str) -> PaperError:
     refuse_link(record)
     if view not in listed(record, "anonymized"):
-        return PaperError("no_pdf", f"{view} can only be drawn from a PDF; give the record a `pdf`")
+        return PaperError("no_pdf", f"{view} can only be drawn from a PDF", "give the record a `pdf`")
     if missing := next((path for path in listed(record, view) if not Path(str(path)).is_file()), None):
-        return PaperError("missing_image", f"cannot read {missing}; check the path, or give the record a `pdf`")
-    return PaperError("no_pdf", f"its {view} or the rules have changed since it was drawn; give the record a `pdf`")
+        return PaperError("missing_image", f"cannot read {missing}", "check the path, or give the record a `pdf`")
+    return PaperError("no_pdf", f"its {view} or the rules have changed since it was drawn", "give the record a `pdf`")
 
 
 def with_view(record: Record, view: str = "text", *, keeps_corpus: bool = False) -> Record:
@@ -228,7 +228,7 @@ def with_clean_text(record: Record) -> Record:
 def _with_result(record: Record, result: Record) -> Record:
     """Add what the rules made. Findings that the record already has are the original's, and stay."""
     if not result["text"]:
-        raise PaperError("no_content", "nothing is left of the text once it is anonymized; give the whole paper")
+        raise PaperError("no_content", "nothing is left of the text once it is anonymized", "give the whole paper")
     updated = with_changes(without_score(record), without(result, ["warnings"]))
     if isinstance(record.get("found"), dict):
         updated["found"] = result["found"] | record["found"]
@@ -243,12 +243,16 @@ def _with_result(record: Record, result: Record) -> Record:
 def with_clean_summary(record: Record) -> Record:
     """The record with its title, abstract and TL;DR anonymized."""
     if not (text_field(record, "abstract") or has_body(record) or any(is_clean(record, view) for view in IMAGE_VIEWS)):
-        raise PaperError("no_content", "the record has no `pdf`, `text` or `abstract`; name its column with `map=`")
+        raise PaperError(
+            "no_content", "the record has no `pdf`, `text` or `abstract`", f"name its column with {arg('map')}"
+        )
     cleaned = cleaned_summary(record)
     if not cleaned:
         return record
     if cleaned.get("abstract") == "" and not has_body(record):
-        raise PaperError("no_content", "nothing is left of the abstract once it is anonymized; give the whole abstract")
+        raise PaperError(
+            "no_content", "nothing is left of the abstract once it is anonymized", "give the whole abstract"
+        )
     # A scored sheet holds the user's own abstract, whose score was of the clean one all along.
     if SHEET_ROW not in record and any(record[name] != value for name, value in cleaned.items()):
         record = without_score(record)

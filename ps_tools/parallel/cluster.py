@@ -6,7 +6,7 @@ import threading
 from concurrent.futures import CancelledError
 
 from ps_tools import __version__, errors
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.extras import require_extra
 from ps_tools.parallel.workers import Work, Worker
 from ps_tools.records.fields import Record
@@ -19,7 +19,7 @@ _local = threading.local()
 
 class Cluster:
     def __init__(self, address: str) -> None:
-        require_extra("cluster", "`cluster=`")
+        require_extra("cluster", arg("cluster"))
         from distributed import Client
 
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
@@ -42,7 +42,7 @@ class Cluster:
             result: Record | Exception = pickle.loads(self._client.submit(_run, task, __version__, pure=False).result())
         except KilledWorker:
             raise PaperError(
-                "crashed", "several workers of the cluster died on this paper; give them more memory"
+                "crashed", "several workers of the cluster died on this paper", "give them more memory"
             ) from None
         except (CancelledError, OSError, RuntimeError) as error:
             raise PsError(

@@ -121,7 +121,7 @@ def _death(timed_out: bool, timeout: float, naming: errors.Naming) -> PaperError
         remedy = f"raise {naming('timeout', None)}, or print the paper to a new PDF"
         return PaperError("timeout", f"not finished after {timeout:g} s", remedy)
     return PaperError(
-        "crashed", "the worker died on this paper, from a damaged file or lack of memory; print it to a new PDF"
+        "crashed", "the worker died on this paper, from a damaged file or lack of memory", "print it to a new PDF"
     )
 
 
@@ -154,7 +154,7 @@ def serve(module: str) -> None:
             # A bug that one odd paper triggers must not cost the rest of a long run.
             where = traceback.extract_tb(error.__traceback__)[-1]
             cause = f"{type(error).__name__} in {where.name}, line {where.lineno}: {error}"
-            result = PaperError("internal", f"{cause}; please report this with the paper")
+            result = PaperError("internal", cause, "please report this with the paper")
         faulthandler.cancel_dump_traceback_later()
         try:
             pickle.dump(result, results)

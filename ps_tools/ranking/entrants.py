@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.parallel.mapping import map_records
 from ps_tools.ranking.by_judge import read_rating_table
 from ps_tools.ranking.core.posterior import percentiles
@@ -39,7 +39,7 @@ def in_band(records: Iterable[Record], ratings: Iterable[Record], low: float, hi
     table = read_rating_table(ratings, Skipped())
     if len(table.entries) != 1 and not table.fused:
         raise PsError(
-            f"`ratings=` must hold one judge's ratings or fused ones, and holds {len(table.entries)} judges'."
+            f"{arg('ratings')} must hold one judge's ratings or fused ones, and holds {len(table.entries)} judges'."
         )
     theta = np.array([table.fused[name] for name in table.ids]) if table.fused else table.matrix("theta")[:, 0]
     chosen = {name for name, at in zip(table.ids, percentiles(theta, theta), strict=True) if low <= at <= high}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.progress import log
 from ps_tools.ranking.core.laplace import fit_posterior
 from ps_tools.ranking.core.plackett_luce import Orderings
@@ -70,7 +70,9 @@ def ratings_from(
     for ordering in read_orderings(records, skipped):
         judges[ordering.judge].add(ordering, with_positions)
         if position_effects and judges[ordering.judge].positions[-1] is None:
-            raise PsError(f"{describe(ordering.record)}: `position_effects=True` needs `shown`, the order presented.")
+            raise PsError(
+                f"{describe(ordering.record)}: {arg('position_effects', True)} needs `shown`, the order presented."
+            )
         for name, title in titles_of(ordering):
             if isinstance(title, str) and title:
                 titles[name] = min(title, titles.get(name, title))

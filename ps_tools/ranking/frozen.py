@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.ranking.by_judge import UNNAMED, RatingTable, read_rating_table
 from ps_tools.ranking.core.common_scale import NEARLY_ALL, combine, pooled_variance
 from ps_tools.ranking.core.laplace import rate_newcomer
@@ -123,7 +123,7 @@ class Frozen:
             raise PsError("the frozen ratings hold only scores. Score the newcomers with ps-score instead.")
         if self.fused is None and len(names) > 1:
             raise PsError(
-                f"the frozen file has several judges ({', '.join(able)}). Name one with `judge=`, or fuse them."
+                f"the frozen file has several judges ({', '.join(able)}). Name one with {arg('judge')}, or fuse them."
             )
         return [able[name] for name in names]
 

@@ -7,7 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.progress import log
 from ps_tools.ranking.by_judge import LINEAR_WEIGHT, read_rating_table
 from ps_tools.ranking.core.common_scale import combine, common_scale, pooled_variance
@@ -42,11 +42,13 @@ def fuse_ratings(
         return []
     names, weights = list(table.entries), weights or {}
     if unknown := weights.keys() - set(names):
-        raise PsError(f"`weight=`: there is no judge {min(unknown)!r}. The judges are: {', '.join(names)}.")
+        raise PsError(f"{arg('weight')}: there is no judge {min(unknown)!r}. The judges are: {', '.join(names)}.")
     by_precision |= table.by_precision
     weak = [name for name in names if table.is_unweighed_linear(name) and name not in weights]
     if 0 < len(weak) < len(names):
-        log.info(f"the weight of {' and '.join(weak)} is {LINEAR_WEIGHT}, and a judge's is 1. `weight=` changes that")
+        log.info(
+            f"the weight of {' and '.join(weak)} is {LINEAR_WEIGHT}, and a judge's is 1. {arg('weight')} changes that"
+        )
     weights = {name: table.weight_of(name) for name in names} | dict(weights)
     for name, own in table.entries.items():
         if any(entry["sigma"] is None and "score_field" not in entry for entry in own.values()):
@@ -58,10 +60,14 @@ def fuse_ratings(
     counts = np.where(np.isnan(z), 0, [weights[name] for name in names])
     if by_precision:
         if (z_sigma == 0).any():
-            raise PsError("`by_precision=True` needs a `sigma` from every judge, and a score has none. Use `weight=`.")
+            raise PsError(
+                f"{arg('by_precision', True)} needs a `sigma` from every judge, and a score has none. Use {arg('weight')}."
+            )
         counts = counts / np.nan_to_num(z_sigma, nan=1) ** 2
     if not counts.any(axis=1).all():
-        raise PsError(f"`weight=`: no judge of {table.ids[int(np.argmin(counts.any(axis=1)))]} has a weight above 0.")
+        raise PsError(
+            f"{arg('weight')}: no judge of {table.ids[int(np.argmin(counts.any(axis=1)))]} has a weight above 0."
+        )
     fused, spread = combine(z, z_sigma, counts, pooled_variance(z, counts))
     percentile, intervals = percentiles(fused, fused).tolist(), percentile_intervals(fused, spread, fused).tolist()
     return [
@@ -119,7 +125,7 @@ def adjust_for_mass_submission(
         authors[paper_id] = ids or names
     submissions = Counter(author for people in authors.values() for author in people)
     if not submissions:
-        raise PsError("`mass_submission=`: no paper has `author_ids` or `authors`.")
+        raise PsError(f"{arg('mass_submission')}: no paper has `author_ids` or `authors`.")
     if by_name:
         log.warning(f"{by_name:,} papers have no `author_ids`; counting their authors by name merges namesakes")
     unknown = 0
@@ -131,7 +137,7 @@ def adjust_for_mass_submission(
             unknown += 1
             yield rating | {"percentile_delta": None, "adjusted_percentile": None}
     if unknown:
-        log.warning(f"{unknown:,} rated papers have no authors in the `mass_submission=` file, and no adjustment")
+        log.warning(f"{unknown:,} rated papers have no authors in the {arg('mass_submission')} file, and no adjustment")
 
 
 def _people(paper: Record, field: str) -> set[str]:

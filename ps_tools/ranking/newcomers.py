@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.llm.budget import OverBudgetError
 from ps_tools.llm.questions import Question, fingerprint
 from ps_tools.llm.session import Session
@@ -55,7 +55,7 @@ def _rate(frozen: Frozen, paper: Record, encounters: Encounters) -> Record:
 def _refuse_incumbents(papers: Iterable[Record], frozen: Frozen) -> Iterator[Record]:
     for paper in unique_ids(papers):
         if not has_failed(paper) and any(str(paper.get("id")) in judge.number_of for judge in frozen.judges.values()):
-            error = PaperError("incumbent", "this id is in the frozen ratings already; give a new version a new id")
+            error = PaperError("incumbent", "this id is in the frozen ratings already", "give a new version a new id")
             paper = fail(paper, "newcomer", error, stale=RATING_FIELDS)
         yield paper
 
@@ -196,14 +196,14 @@ def _require_same_judge(judge: FrozenJudge, session: Session) -> None:
     if judge.prompt != PROMPT:
         raise PsError(
             f"the frozen ratings of {judge.name} were made with another prompt ({judge.prompt or 'unrecorded'}, "
-            f"not {PROMPT}). Rate the incumbents again with ps-judge, or give `orderings=`."
+            f"not {PROMPT}). Rate the incumbents again with ps-judge, or give {arg('orderings')}."
         )
     for name, argument in (("server", "base_url"), ("reasoning", "reasoning")):
         theirs, ours = judge.setting.get(name), session.setting[name]
         if judge.setting and theirs != ours:
             raise PsError(
                 f"the frozen ratings of {judge.name} were made with the {name} {theirs or 'left to the model'}, and not "
-                f"{ours}, so nothing was sent. Give the same `{argument}=`, or rate the incumbents again."
+                f"{ours}, so nothing was sent. Give the same {arg(argument)}, or rate the incumbents again."
             )
 
 
@@ -230,7 +230,7 @@ class Newcomers:
             judge.name: {at: present[name] for at, name in enumerate(judge.ids) if name in present} for judge in judges
         }
         if missing := wanted - present.keys():
-            lack = f"`papers=` has no abstract for {len(missing):,} of the incumbents, such as {min(missing)}"
+            lack = f"{arg('papers')} has no abstract for {len(missing):,} of the incumbents, such as {min(missing)}"
             if any(2 * len(shown[judge.name]) < len(judge.ids) for judge in judges):
                 raise PsError(f"{lack}. Give the papers that the ratings were made from.")
             log.warning(f"{lack}. They keep their ratings, and meet no newcomer")
@@ -285,7 +285,7 @@ class Newcomers:
             if not self._frozen.judges[name].setting:
                 if session.client.server == OPENROUTER_URL and not session.client.is_listed():
                     raise PsError(
-                        f"OpenRouter does not list {name}, so nothing was sent. Give the ratings' `base_url=`."
+                        f"OpenRouter does not list {name}, so nothing was sent. Give the ratings' {arg('base_url')}."
                     )
                 log.warning(
                     f"the ratings do not say where {name} ran or how long it reasoned. Use the same as for them"
@@ -320,7 +320,7 @@ class Newcomers:
         trials = self._trials[str(paper["id"])]
         failures = [each["error"]["message"] for trial in trials for each in trial.orderings if has_failed(each)]
         if not any(trial.encounters for trial in trials):
-            unpaid = PaperError("over_budget", f"{flag} leaves nothing for this paper; raise it")
+            unpaid = PaperError("over_budget", f"{flag} leaves nothing for this paper", "raise it")
             error = PaperError("judge_failed", failures[-1]) if failures else unpaid
             return fail(paper, "newcomer", error, stale=RATING_FIELDS)
         warnings = []

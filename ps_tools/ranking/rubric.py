@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from itertools import combinations
 from typing import Any
 
-from ps_tools.errors import PaperError
+from ps_tools.errors import PaperError, arg
 from ps_tools.llm.questions import Messages, fingerprint, object_of, one_of, without_thinking
 from ps_tools.papers.marks import without_outdated
 from ps_tools.papers.render import SUMMARY_FIELDS, has_body, render_record, with_clean_summary, with_view
@@ -51,18 +51,18 @@ class Entrant:
 def with_summary(record: Record) -> Record:
     """The record with an anonymized title and abstract: its own, or else those of its PDF or text."""
     if record.get("id") is None:
-        raise PaperError("no_id", "the paper has no `id`; name its column with `map={'id': 'COLUMN'}`")
+        raise PaperError("no_id", "the paper has no `id`", f"name its column with {arg('map', {'id': 'COLUMN'})}")
     record = without_outdated(record)
     if has_body(record) and not text_field(record, "abstract"):
         record = render_record(with_view(record) if record.get("text") else record)
     if not text_field(record, "abstract"):
-        raise PaperError("no_abstract", "the paper has no `abstract`; add one, or name its column with `map=`")
+        raise PaperError("no_abstract", "the paper has no `abstract`", f"add one, or name its column with {arg('map')}")
     if sum(len(text_field(record, name)) for name in SUMMARY_FIELDS) > MAX_CHARACTERS:
-        raise PaperError("too_large", f"its title and abstract are over {MAX_CHARACTERS:,} characters; shorten them")
+        raise PaperError("too_large", f"its title and abstract are over {MAX_CHARACTERS:,} characters", "shorten them")
     record = with_clean_summary(record)
     if not record["abstract"]:
         raise PaperError(
-            "no_abstract", "nothing is left of the abstract once it is anonymized; give the whole abstract"
+            "no_abstract", "nothing is left of the abstract once it is anonymized", "give the whole abstract"
         )
     return record
 

@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.llm.budget import OverBudgetError
 from ps_tools.llm.session import Session
 from ps_tools.progress import log
@@ -125,7 +125,7 @@ class Tournament:
                 if not number:
                     raise PsError(f"{cut}.") from None
                 unfinished = {"judge": self.session.client.model, "round": number}
-                yield [fail(unfinished, "judge", PaperError("over_budget", f"{cut}, or give `rounds={number}`"))]
+                yield [fail(unfinished, "judge", PaperError("over_budget", f"{cut}, or give {arg('rounds', number)}"))]
                 break
             yield orderings
             done += [each for each in orderings if "ranking" in each]

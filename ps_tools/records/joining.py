@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.records.fields import (
     Record,
     describe,
@@ -50,7 +50,9 @@ class JoinedPapers:
         files: dict[str, set[str]] = defaultdict(set)
         for record in records:
             if record.get("id") is None:
-                raise PsError(f"{describe(record)}: this needs an `id`. Name its column with `map={{'id': 'COLUMN'}}`.")
+                raise PsError(
+                    f"{describe(record)}: this needs an `id`. Name its column with {arg('map', {'id': 'COLUMN'})}."
+                )
             if "rating" in facts:
                 number_in(record, "rating")
             files[name := str(record["id"])].add(file_of(record))
@@ -79,7 +81,7 @@ class JoinedPapers:
             yield record
         if example and not has_matched:
             first = next(iter(self.by_id), None)
-            raise PsError(f"`{argument}=` has none of the input's ids: {first!r} there, {example!r} here.")
+            raise PsError(f"{arg(argument)} has none of the input's ids: {first!r} there, {example!r} here.")
 
 
 def _statements(record: Record, fields: Iterable[str]) -> Iterator[tuple[str, Any]]:

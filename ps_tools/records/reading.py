@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.records.fields import (
     AS_READ,
     KNOWN_FIELDS,
@@ -60,7 +60,7 @@ class Reader:
     def __post_init__(self) -> None:
         for name in self.columns.keys() - KNOWN_FIELDS:
             if meant := mistyped(name.lower(), KNOWN_FIELDS):
-                raise PsError(f"`map=` names the field {name!r}, which nothing reads. Did you mean {meant}?")
+                raise PsError(f"{arg('map')} names the field {name!r}, which nothing reads. Did you mean {meant}?")
 
     def read(self, inputs: Iterable[str | Path]) -> Iterator[Record]:
         """Check every input's name at once, then read them lazily. `-` is stdin."""
@@ -149,7 +149,7 @@ class Reader:
                 own.append(SHEET_ROW)
             yield Parsed(place, (set_aside(record, own) if own else record) | renamed, problem)
         if good and unmapped and not self.lenient_columns:
-            raise PsError(f"{label}: `map=` names {min(unmapped)!r}, which no record has.")
+            raise PsError(f"{label}: {arg('map')} names {min(unmapped)!r}, which no record has.")
 
     def _finish(self, parsed: Parsed, origin: str, root: Path) -> Record:
         if parsed.problem:
@@ -196,17 +196,17 @@ def _paper_record(decode: Decoder) -> Record:
         return record | {"pdf": absolute(name)}
     try:
         if Path(name).stat().st_size > MAX_TEXT_BYTES:
-            raise PaperError("too_large", f"{name} is over {MAX_TEXT_BYTES >> 20} MB; give the paper alone")
+            raise PaperError("too_large", f"{name} is over {MAX_TEXT_BYTES >> 20} MB", "give the paper alone")
         text = composed(decode(Path(name).read_bytes())).replace("\r\n", "\n").replace("\r", "\n")
         if not text.strip():
-            raise PaperError("empty", f"{name} is empty; save or download it again")
+            raise PaperError("empty", f"{name} is empty", "save or download it again")
         if text.count("\0") > len(text) / 100:
-            raise PaperError("not_utf8", f"{name} is not text; save it as UTF-8")
+            raise PaperError("not_utf8", f"{name} is not text", "save it as UTF-8")
     except PaperError as error:
         return fail(record, "read", error)
     except OSError as cause:
         return fail(
-            record, "read", PaperError("missing_file", f"cannot read {name} ({cause.strerror}); check the path")
+            record, "read", PaperError("missing_file", f"cannot read {name} ({cause.strerror})", "check the path")
         )
     return record | {"text": text}
 

@@ -39,7 +39,7 @@ class Decoder:
             if reading.encoding != "utf_8":
                 self.report(_ENCODINGS[reading.encoding])
             return str(reading)
-        raise PaperError("not_utf8", f"{self.name} is not UTF-8, UTF-16 or Windows-1252 text; save it as UTF-8")
+        raise PaperError("not_utf8", f"{self.name} is not UTF-8, UTF-16 or Windows-1252 text", "save it as UTF-8")
 
     def report(self, encoding: str) -> None:
         if not self._is_quiet:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.records.fields import Record, mistyped
 from ps_tools.records.paths import relative_to
 from ps_tools.records.reading import record_suffix
@@ -42,7 +42,7 @@ def format_of(path: Path) -> str | None:
     if record_suffix(path) in _NOT_FOR_RECORDS or path.name.lower().endswith(".xlsx.gz"):
         raise PsError(
             f"{path} is to hold records, so it cannot be a {path.suffix}. "
-            "Use .jsonl, .jsonl.gz, .json, .csv, .tsv or .xlsx; other files go under `out_dir=`."
+            f"Use .jsonl, .jsonl.gz, .json, .csv, .tsv or .xlsx; other files go under {arg('out_dir')}."
         )
     if meant := mistyped(record_suffix(path), _FORMAT_OF_SUFFIX):
         raise PsError(f"{path} ends in {record_suffix(path)}, which is no format. Did you mean {meant}?")

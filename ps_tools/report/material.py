@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.papers.aliases import alias, has_words, is_file_name, is_telling, names_someone, without_folders
 from ps_tools.papers.marks import is_clean
 from ps_tools.papers.people import impersonal, people_of, title_pages
@@ -172,7 +172,7 @@ def _joined_to(records: Iterable[Record], papers: Iterable[Record], abstracts: b
     ids = IdMatcher(given)
     renamed = {ids.find(name) or name: paper for name, paper in joined.items()}
     if given and given.isdisjoint(renamed):
-        log.warning("`papers=` has none of the input's ids")
+        log.warning(f"{arg('papers')} has none of the input's ids")
     return renamed
 
 

@@ -2,7 +2,7 @@
 
 import httpx
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.llm.chat import Chat
 from ps_tools.llm.replay import ATTEMPTS
 from ps_tools.llm.servers import Server
@@ -31,7 +31,9 @@ def origin_of(url: str) -> str:
         or address.query
         or set(origin) & set(" ;,'\"%*")
     ):
-        raise PsError("`base_url=` must be an address such as http://localhost:8000/v1, with no password or query.")
+        raise PsError(
+            f"{arg('base_url')} must be an address such as http://localhost:8000/v1, with no password or query."
+        )
     return origin
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from shutil import copyfile, copytree
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.records.atomic import atomic_file, exchange_folders, scratch_beside
 
 _LISTING = ".ps-report"
@@ -25,7 +25,9 @@ def publish(made: Path, out_dir: Path) -> None:
     earlier = set(listing.read_text("utf-8").splitlines()) if listing.is_file() else set()
     names = sorted(path.relative_to(made).as_posix() for path in made.rglob("*") if path.is_file())
     if taken := next((name for name in names if name not in earlier and (out_dir / name).exists()), None):
-        raise PsError(f"{out_dir / taken} is not from ps-report, and is never overwritten. Name another `out_dir=`.")
+        raise PsError(
+            f"{out_dir / taken} is not from ps-report, and is never overwritten. Name another {arg('out_dir')}."
+        )
     # A shell that stands in the folder would be left in the old one.
     if earlier and not Path.cwd().is_relative_to(out_dir):
         with suppress(OSError):  # as for a mount point, or on Windows

@@ -53,7 +53,7 @@ def human_reviews(record: Record) -> list[str]:
     texts = [("human_review", _as_text(review)) for review in listed(record, "human_reviews")]
     texts.append(("metareview", _as_text(record.get("metareview"))))
     if sum(len(text) for _, text in texts) > MAX_CHARACTERS:
-        raise PaperError("too_large", f"its human reviews are over {MAX_CHARACTERS:,} characters; shorten them")
+        raise PaperError("too_large", f"its human reviews are over {MAX_CHARACTERS:,} characters", "shorten them")
     cleaned = ((tag, masked(text, names_of(record))) for tag, text in texts)
     return [fenced(tag, text) for tag, text in cleaned if text]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
-from ps_tools.errors import PaperError
+from ps_tools.errors import PaperError, arg
 from ps_tools.llm.planning import Ask, Results, ask_about, finished
 from ps_tools.llm.questions import Question
 from ps_tools.llm.session import Session
@@ -103,7 +103,7 @@ def _follow_up_drafts(reviewing: Reviewing, session: Session, ask: Ask, results:
                 if reviewed and judged is not None:
                     record = record | {"review_notes": record["review_notes"] | {"earlier_points": judged}}
             elif reviewing.previous:
-                record = _warned(record, "`previous=` has no review with its id or title")
+                record = _warned(record, f"{arg('previous')} has no review with its id or title")
         except PaperError as error:
             warned = _warned(record, f"the earlier points were not followed up: {error}")
             record = fail(record, "review", error, ()) if error.code == "over_budget" else warned
@@ -133,8 +133,8 @@ def _with_prior(record: Record, base_rate: float | None) -> Record:
     if not any(record.get(name) is not None for name in ("log_odds", "p_accept", *VERDICT_FIELDS)):
         (record,) = score_records([record], _load_builtin())
     elif not card_for(record, cards):
-        remedy = "pass it through ps-score --calibrate or ps-calibrate first, with any `base_rate=`, or give `model=`"
-        return fail(record, "review", PaperError("no_prior", f"its score is not calibrated for this; {remedy}"), ())
+        remedy = f"pass it through ps-score --calibrate or ps-calibrate first, with any {arg('base_rate')}, or give {arg('model')}"
+        return fail(record, "review", PaperError("no_prior", "its score is not calibrated for this", remedy), ())
     (record,) = calibrate_records([record], [card.calibration for card in cards], base_rate)
     return record
 
@@ -152,7 +152,7 @@ def _review_and_grade(reviewing: Reviewing, ask: Ask, record: Record) -> Record 
     if record.get("review") and not isinstance(record["review"], dict):
         cause, remedy = (
             "`review` holds a text of your own, which would be lost",
-            "give `map={'human_reviews': 'review'}`",
+            f"give {arg('map', {'human_reviews': 'review'})}",
         )
         return fail(record, "review", PaperError("bad_field", cause, remedy), ())
     reviewed: Record | None = record
@@ -162,7 +162,9 @@ def _review_and_grade(reviewing: Reviewing, ask: Ask, record: Record) -> Record 
         try:
             form.checked(record.get("review"))
         except ValueError:
-            raise PaperError("no_review", "there is no `review` from ps-review to grade; give `reviewer=`") from None
+            raise PaperError(
+                "no_review", "there is no `review` from ps-review to grade", f"give {arg('reviewer')}"
+            ) from None
     if not reviewing.grader:
         return reviewed
     try:
@@ -221,5 +223,5 @@ def _review_by_paper_protocol(
 def _prior_of(record: Record) -> Record:
     chance, rate = parse_number(record.get("p_calibrated")), parse_number(record.get("base_rate"))
     if chance is None or rate is None or not (0 <= chance <= 1 and 0 < rate < 1):
-        raise PaperError("no_prior", "`p_calibrated` and `base_rate` must be probabilities; run ps-score --calibrate")
+        raise PaperError("no_prior", "`p_calibrated` and `base_rate` must be probabilities", "run ps-score --calibrate")
     return {"model": record.get("model"), "p_calibrated": chance, "base_rate": rate}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.records.fields import Record, has_failed, listed, lookup
 from ps_tools.records.text import decode
 from ps_tools.reviews.form import LISTS
@@ -120,7 +120,7 @@ def read_todo_list(path: Path) -> list[Record]:
         for title, body in papers
     ]
     if (FIRST_LINE not in text or "The review failed" in text) and not any(map(points_in, records)):
-        raise PsError(f"{path} has no points such as `- [ ] ...`. Give `previous=` what ps-review wrote.")
+        raise PsError(f"{path} has no points such as `- [ ] ...`. Give {arg('previous')} what ps-review wrote.")
     return records
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from ps_tools.errors import PaperError
+from ps_tools.errors import PaperError, arg
 from ps_tools.llm.agent import Agent
 from ps_tools.llm.planning import Ask, ask_about
 from ps_tools.llm.questions import fingerprint
@@ -76,7 +76,7 @@ def revise_records(records: Iterable[Record], revising: Revising) -> Iterator[Re
 def _with_revision(revising: Revising, ask: Ask, record: Record) -> Record | None:
     if (view := revising.scorer.view) != "text" and not source_of(record):
         raise PaperError(
-            "no_source", f"the model sees the {view}, which only a LaTeX source can be edited for; give one"
+            "no_source", f"the model sees the {view}, which only a LaTeX source can be edited for", "give one"
         )
     is_pdf = not source_of(record) and (not record.get("text") or lookup(record, "derived.text") is not None)
     source = open_source(record, _rendered(record, revising) if is_pdf else "")
@@ -90,7 +90,9 @@ def _with_revision(revising: Revising, ask: Ask, record: Record) -> Record | Non
         known = ", ".join(part.name for part in source.parts)
         raise PaperError(
             "no_section",
-            f"`section=` matches none of {known}" if known else "no sections were found; give a paper with headings",
+            f"{arg('section')} matches none of {known}"
+            if known
+            else "no sections were found; give a paper with headings",
         )
     before, people = revising.scored(source, {}, record), people_of(record, places=True)
     tried: dict[Part, list[_Tried]] = {}

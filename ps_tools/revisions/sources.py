@@ -122,7 +122,7 @@ def _exactly(content: bytes, name: str) -> str:
         return content.decode()
     except UnicodeDecodeError:
         raise PaperError(
-            "bad_encoding", f"{name} is not UTF-8, so no patch would apply to it; save it as UTF-8"
+            "bad_encoding", f"{name} is not UTF-8, so no patch would apply to it", "save it as UTF-8"
         ) from None
 
 

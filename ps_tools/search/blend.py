@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.records.fields import Record, fail, has_failed, parse_number
 from ps_tools.records.joining import JoinedPapers
 
@@ -33,7 +33,7 @@ class Candidates:
                 own = [] if query is None else gathered.by_query.setdefault(query, [])
                 usable = _usable(record)
                 if (query, usable["id"]) in seen:
-                    raise PaperError("repeated", f"it comes twice for the query {query!r}; keep one")
+                    raise PaperError("repeated", f"it comes twice for the query {query!r}", "keep one")
                 seen.add((query, usable["id"]))
                 own.append(usable)
             except PaperError as error:
@@ -58,15 +58,20 @@ def _usable(record: Record) -> Record:
     for name in ("query", "id"):
         if record.get(name) is None:
             raise PaperError(
-                f"no_{name}", f"the candidate has no `{name}`; name its column with `map=`, or search with `query=`"
+                f"no_{name}",
+                f"the candidate has no `{name}`",
+                f"name its column with {arg('map')}, or search with {arg('query')}",
             )
     score = parse_number(record.get("score"))
     if score is None:
-        raise PaperError("no_score", "the candidate has no number in `score`; name the retriever's with `map=`")
+        raise PaperError(
+            "no_score", "the candidate has no number in `score`", f"name the retriever's with {arg('map')}"
+        )
     if not (name := merit_field(record)):
         raise PaperError(
             "no_p_accept",
-            "the candidate has no `p_accept` or `percentile`; score or rate it, and give that with `papers=`",
+            "the candidate has no `p_accept` or `percentile`",
+            f"score or rate it, and give that with {arg('papers')}",
         )
     value = parse_number(record[name])
     if value is None or not 0 <= value <= MERITS[name]:
@@ -107,5 +112,7 @@ def with_chances(candidates: Iterable[Record], papers: Iterable[Record]) -> Iter
     """Give candidates the score or rating, `model` and `title` that `papers` holds for their ids."""
     joined = JoinedPapers(papers, tuple(MERITS), ("title", "model"))
     if not any(map(merit_field, joined.by_id.values())):
-        raise PsError("`papers=` has no record with a `p_accept` or a `percentile`. Run ps-score or ps-pl-fit first.")
+        raise PsError(
+            f"{arg('papers')} has no record with a `p_accept` or a `percentile`. Run ps-score or ps-pl-fit first."
+        )
     return joined.add_to(candidates, "papers")

@@ -25,7 +25,7 @@ def query_texts(typed: Sequence[str], records: Input | None) -> dict[str, str]:
         text = str(record.get("text") or record.get("query") or "")
         name = str(next((record[key] for key in ("id", "_id", "query") if record.get(key) is not None), text))
         if not text or queries.setdefault(name, text) != text:
-            raise PsError(f"{describe(record)}: each of `queries=` needs a `text`, and an `id` of its own.")
+            raise PsError(f"{describe(record)}: each of {arg('queries')} needs a `text`, and an `id` of its own.")
     if not queries or not all(text.strip() for text in queries.values()):
         raise PsError("a query is empty. Give the words to search for.")
     return queries
@@ -63,7 +63,7 @@ def hits(
 def retrieved(found: list[Record], queries: dict[str, str], papers: Input | None) -> Candidates:
     if found and papers is None and not any(map(merit_field, found)):
         raise PsError(
-            "no paper of the corpus has a `p_accept`. Run ps-score on it first, or give ratings with `papers=`."
+            f"no paper of the corpus has a `p_accept`. Run ps-score on it first, or give ratings with {arg('papers')}."
         )
     candidates = Candidates.of(found if papers is None else with_chances(found, read_side(papers)))
     # A query that finds nothing still counts against the recall.
@@ -77,7 +77,9 @@ def retrieved(found: list[Record], queries: dict[str, str], papers: Input | None
 def given_candidates(given: Input, papers: Input | None) -> Candidates:
     names = file_names(given)
     if papers is None and (run := next(filter(trec.is_trec, names), None)) and Path(run).exists():
-        raise PsError(f"{run} is read as a TREC run, which has no `p_accept`. Give the scored papers with `papers=`.")
+        raise PsError(
+            f"{run} is read as a TREC run, which has no `p_accept`. Give the scored papers with {arg('papers')}."
+        )
     reader = reader_of(given, papers=False, expected=_COLUMNS)
     parts = [trec.read_run(Path(name)) if trec.is_trec(name) else reader.read([name]) for name in names]
     records = chain.from_iterable(parts) if names else read_input(given, expected=_COLUMNS)

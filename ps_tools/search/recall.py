@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.progress import log
 from ps_tools.records.fields import Record, lookup, with_warnings
 from ps_tools.records.labels import Skipped
@@ -30,7 +30,9 @@ def hard_queries(first_stage: Mapping[str, Sequence[Record]], relevant: Mapping[
     }
     judged = len(first_stage.keys() & relevant.keys())
     if judged and not hard:
-        raise PsError(f"`hard=True` leaves no query: all {judged:,} have a relevant paper in their first {HARD_DEPTH}.")
+        raise PsError(
+            f"{arg('hard', True)} leaves no query: all {judged:,} have a relevant paper in their first {HARD_DEPTH}."
+        )
     log.info(f"{len(hard):,} of {judged:,} judged queries are hard")
     return hard if judged else dict(relevant)
 
@@ -46,7 +48,7 @@ def measure_recall(
     skipped = Skipped()
     skipped.reasons.update(f"failed ({lookup(record, 'error.code')})" for record in candidates.failed)
     if skipped.total and not any(candidates.by_query.values()):
-        raise PsError(f"nothing to measure: {skipped}. Run it without `qrels=` to see why.")
+        raise PsError(f"nothing to measure: {skipped}. Run it without {arg('qrels')} to see why.")
     skipped.report()
     queries = sorted(
         candidates.by_query.keys() & relevant.keys(),
@@ -54,7 +56,7 @@ def measure_recall(
     )
     if not queries:
         ours, theirs = (next(iter(names), None) for names in (candidates.by_query, relevant))
-        raise PsError(f"`qrels=` has a relevant paper for none of the queries: {theirs!r} there, {ours!r} here.")
+        raise PsError(f"{arg('qrels')} has a relevant paper for none of the queries: {theirs!r} there, {ours!r} here.")
 
     def recalls(chosen: Sequence[str], weight: float) -> Floats:
         rows = []
@@ -65,13 +67,15 @@ def measure_recall(
 
     warnings, choosing = [], list[str]()
     if unjudged := len(candidates.by_query) - len(queries):
-        warnings.append(f"queries left out for having no relevant paper in `qrels=`: {unjudged:,}")
+        warnings.append(f"queries left out for having no relevant paper in {arg('qrels')}: {unjudged:,}")
     if absent := len(relevant) - len(queries):
-        warnings.append(f"queries of `qrels=` left out for not being in the input: {absent:,} of {len(relevant):,}")
+        warnings.append(
+            f"queries of {arg('qrels')} left out for not being in the input: {absent:,} of {len(relevant):,}"
+        )
     if weight is None:
         if len(queries) < _LEAST_QUERIES_TO_CHOOSE:
             raise PsError(
-                f"`weight='auto'` needs {_LEAST_QUERIES_TO_CHOOSE} judged queries, and there are {len(queries)}."
+                f"{arg('weight', 'auto')} needs {_LEAST_QUERIES_TO_CHOOSE} judged queries, and there are {len(queries)}."
             )
         choosing, queries = queries[: len(queries) // 2], queries[len(queries) // 2 :]
         # Of equals, the smallest: it changes the retriever's order least.

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Annotated, NamedTuple
 from xml.etree.ElementTree import Element
 
-from ps_tools.errors import ArgumentError, PaperError, PsError
+from ps_tools.errors import ArgumentError, PaperError, PsError, arg
 from ps_tools.llm.questions import fingerprint
 from ps_tools.options.declaring import Option, as_names, operand
 from ps_tools.options.shared import MirrorUrl, OutDir
@@ -114,7 +114,9 @@ def _harvest(arxiv: Arxiv, base_url: str | None, category: str, start: date) -> 
             today = today or date.fromisoformat(text_in(page, "responseDate", _OAI)[:10]).isoformat()
             found += filter(None, map(_listed, page.iter(f"{_OAI}record")))
         except (ValueError, IndexError):
-            raise PsError("arXiv's answer is not a list of records. Check `base_url=`, or try again later.") from None
+            raise PsError(
+                f"arXiv's answer is not a list of records. Check {arg('base_url')}, or try again later."
+            ) from None
         token = text_in(page, f"ListRecords/{_OAI}resumptionToken", _OAI)
         if not token or token == params.get("resumptionToken"):
             return found, today
@@ -175,12 +177,14 @@ def fetch_arxiv(
                 if name in known:
                     yield arxiv.with_file(known[name] | {"id": name}, kind)
                 elif parsed[name]:
-                    yield fail({"id": name}, "fetch", PaperError("not_found", "arXiv has no such paper; check the id"))
+                    yield fail(
+                        {"id": name}, "fetch", PaperError("not_found", "arXiv has no such paper", "check the id")
+                    )
                 else:
                     yield fail(
                         {"id": name},
                         "fetch",
-                        PaperError("bad_id", "this is no arXiv id; give one such as 2401.01234, or its address"),
+                        PaperError("bad_id", "this is no arXiv id", "give one such as 2401.01234, or its address"),
                     )
                 step("Fetching", done, len(names))
 
@@ -191,9 +195,9 @@ def _load_bookmark(path: Path, names: Sequence[str]) -> Bookmark | None:
     try:
         bookmark = Bookmark(**json.loads(path.read_bytes()))
     except (ValueError, TypeError):
-        raise PsError(f"{path} is not a bookmark of ps-fetch. Give `bookmark=` a new file.") from None
+        raise PsError(f"{path} is not a bookmark of ps-fetch. Give {arg('bookmark')} a new file.") from None
     if bookmark.categories != names:
-        raise PsError(f"{path} is the bookmark of {', '.join(bookmark.categories)}. Give `bookmark=` a new file.")
+        raise PsError(f"{path} is the bookmark of {', '.join(bookmark.categories)}. Give {arg('bookmark')} a new file.")
     return bookmark
 
 
@@ -225,7 +229,7 @@ def fetch_category(
 ) -> Iterator[Record]:
     """Fetch the papers that arXiv categories have announced, with cross-lists and without replacements."""
     if since is not None and not isinstance(since, date):
-        raise ArgumentError(f"`since=` is {since!r}, and must be a datetime.date.")
+        raise ArgumentError(f"{arg('since')} is {since!r}, and must be a datetime.date.")
     names = category_names(categories)
     path = Path(bookmark or state_folder("arxiv") / f"{fingerprint(names, base_url)}.json")
     last = _load_bookmark(path, names)

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 from xml.etree import ElementTree
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.extras import require_extra
 from ps_tools.options.declaring import Option
 from ps_tools.options.shared import MirrorUrl, OutDir
@@ -31,7 +31,7 @@ _STUB_BYTES = 400
 def parse_month(typed: str) -> tuple[int, int]:
     """2024-01, or 2401 as arXiv writes it."""
     if not (found := _MONTH.fullmatch(typed.strip())):
-        raise PsError(f"{typed!r} is no month. Give `months=` as 2024-01..2024-03, or as 2401..2403.")
+        raise PsError(f"{typed!r} is no month. Give {arg('months')} as 2024-01..2024-03, or as 2401..2403.")
     short = int(found[2] or 0)
     return int(found[1] or found[4] or 0) or full_year(short), int(found[3] or found[5])
 
@@ -56,7 +56,7 @@ def fetch_arxiv_bulk(
     """Fetch whole months of sources from arXiv's S3 bucket, billed to your AWS account."""
     bulk = Bulk(months, out_dir, kind="pdf" if pdf else "src", base_url=base_url)
     if bulk.missing and not yes:
-        raise PsError(f"{bulk.quote()}. Add `yes=True` to go ahead.")
+        raise PsError(f"{bulk.quote()}. Add {arg('yes', True)} to go ahead.")
     log.info(bulk.quote())
     return bulk.records()
 
@@ -84,7 +84,7 @@ class Bulk:
                 "s3", region_name="us-east-1", endpoint_url=base_url, config=config
             )
         except Exception as error:  # a bad profile or address raises errors of several families
-            raise PsError(f"cannot set up AWS ({error}). Check your AWS settings and `base_url=`.") from None
+            raise PsError(f"cannot set up AWS ({error}). Check your AWS settings and {arg('base_url')}.") from None
         listed = self._manifest(kind)
         self.tars = sorted((tar for tar in listed if start <= tar.month <= end), key=lambda tar: (tar.month, tar.key))
         if not self.tars:

@@ -11,7 +11,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 from zoneinfo import ZoneInfo
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.records.atomic import atomic_file
 from ps_tools.records.fields import Record, fail, has_failed
 from ps_tools.retries import wait
@@ -69,7 +69,7 @@ def scheduled_day(submitted: datetime) -> date:
 
 def withdrawn(name: str) -> PaperError:
     return PaperError(
-        "withdrawn", f"this version was withdrawn, and has no files; ask for an earlier one, such as {name}v1"
+        "withdrawn", "this version was withdrawn, and has no files", f"ask for an earlier one, such as {name}v1"
     )
 
 
@@ -95,7 +95,9 @@ class Arxiv:
         try:
             answer = ElementTree.fromstring(self._web.get(url, params, limit=50 * 10**6))
         except ElementTree.ParseError:
-            raise PsError("arXiv's answer is not a feed of papers. Check `base_url=`, or try again later.") from None
+            raise PsError(
+                f"arXiv's answer is not a feed of papers. Check {arg('base_url')}, or try again later."
+            ) from None
         self._next_query = time.monotonic() + API_SECONDS
         return answer
 
@@ -131,14 +133,14 @@ class Arxiv:
             if _WITHDRAWN.search(f"{record.get('comment')} {record['abstract'][:200]}"):
                 raise withdrawn(bare) from None
             raise PaperError(
-                "not_found", f"arXiv has no {kind} of this version; try the other kind, or an earlier version"
+                "not_found", f"arXiv has no {kind} of this version", "try the other kind, or an earlier version"
             ) from None
         if is_stub(content):
             raise withdrawn(bare)
         if content.startswith(b"%PDF"):
             wanted = pdf if kind == "pdf" else pdf_only
         elif kind == "pdf" or content[:200].lstrip().lower().startswith((b"<!doctype", b"<html")):
-            raise PaperError("not_ready", f"arXiv gave a web page in the place of the {kind}; run this again later")
+            raise PaperError("not_ready", f"arXiv gave a web page in the place of the {kind}", "run this again later")
         elif not content.startswith(b"\x1f\x8b"):
             content = gzip.compress(content, mtime=0)  # the HTTP library has undone arXiv's packing
         with atomic_file(wanted) as file:

@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Annotated, Any
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.extras import require_extra
 from ps_tools.hub_errors import explain_hub_errors
 from ps_tools.options.declaring import Option, operand
@@ -87,7 +87,7 @@ def _papers(hub: Any, name: str, folder: Path, subset: str | None) -> Iterator[R
 @contextmanager
 def _downloaded(hub: Any, repository: str, name: str, folder: Path) -> Iterator[Path]:
     with scratch_beside(folder / "download", Path.mkdir) as scratch:
-        with explain_hub_errors(f"get {name} of {repository}", "the network and `base_url=`"):
+        with explain_hub_errors(f"get {name} of {repository}", f"the network and {arg('base_url')}"):
             file = hub.hf_hub_download(repository, name, repo_type="dataset", local_dir=scratch)
         yield Path(file)
 
@@ -98,18 +98,18 @@ def _check_subset(hub: Any, subset: str, folder: Path) -> None:
             keys = json.loads(file.read_bytes())["keys"]
         names = sorted({entry["release_name"] for entry in (keys.values() if isinstance(keys, dict) else keys)})
     except (ValueError, KeyError, TypeError):
-        raise PsError("the corpus's manifest cannot be read. Leave out `subset=`.") from None
+        raise PsError(f"the corpus's manifest cannot be read. Leave out {arg('subset')}.") from None
     if subset not in names:
         raise PsError(f"no subset {subset!r}. They are {', '.join(names)}.")
 
 
 def _shards(hub: Any, repository: str, config: str) -> list[Any]:
-    with explain_hub_errors(f"get the files of {repository}", "the network and `base_url=`"):
+    with explain_hub_errors(f"get the files of {repository}", f"the network and {arg('base_url')}"):
         files = list(hub.list_repo_tree(repository, recursive=True, repo_type="dataset"))
     shard = re.compile(rf"(?:^|/)(?:{config}|{config.removeprefix('openreview-')})(?=[/._-]).*\.parquet$")
     own = [file for file in files if shard.search(file.path) and (config == "arxiv" or "arxiv" not in file.path)]
     if not own:
-        raise PsError(f"the hub lists no Parquet files for {config} in {repository}. Check `base_url=`.")
+        raise PsError(f"the hub lists no Parquet files for {config} in {repository}. Check {arg('base_url')}.")
     return sorted(own, key=lambda file: file.path)
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from statistics import fmean
 from typing import Any
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.records.fields import Record
 
 FIRST_YEAR = 2017
@@ -45,7 +45,7 @@ class Edition:
     def __post_init__(self) -> None:
         latest = datetime.now(UTC).year + 1
         if not FIRST_YEAR <= self.year <= latest:
-            raise PsError(f"ICLR {self.year} is not on OpenReview. Give a `year=` from {FIRST_YEAR} to {latest}.")
+            raise PsError(f"ICLR {self.year} is not on OpenReview. Give a {arg('year')} from {FIRST_YEAR} to {latest}.")
 
     @property
     def is_v2(self) -> bool:

@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.extras import require_extra
 from ps_tools.options.declaring import Option, operand
 from ps_tools.options.shared import MirrorUrl, OutDir
@@ -117,7 +117,7 @@ def _notes(
         partial(client.get_notes, invitation=invitation, limit=_PAGE, sort="id", after=after, **options)
     )
     if notes and notes[-1].id == after:
-        raise PsError("the server gives the same page of notes again and again. Check `base_url=`.")
+        raise PsError(f"the server gives the same page of notes again and again. Check {arg('base_url')}.")
     return list(notes)
 
 

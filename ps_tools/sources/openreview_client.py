@@ -13,7 +13,7 @@ import openreview
 import requests
 from requests.adapters import HTTPAdapter
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.records.fields import lookup, parse_number
 from ps_tools.retries import TransientError, retry, retry_after, wait
 
@@ -45,7 +45,7 @@ class Connection:
             self.v1: Any = openreview.Client(urls[0], token="none")
             self.v2: Any = openreview.api.OpenReviewClient(urls[1], token="none")
         except openreview.OpenReviewException:
-            raise PsError("OpenReview's own hosts need no `base_url=`. Leave it out.") from None
+            raise PsError(f"OpenReview's own hosts need no {arg('base_url')}. Leave it out.") from None
         for client in (self.v1, self.v2):
             client.session.adapters.clear()
             for scheme in ("https://", "http://"):
@@ -58,7 +58,7 @@ class Connection:
             raise PsError(f"OpenReview refuses the request: {_message(error)}.") from None
         except (requests.RequestException, KeyError) as error:
             raise PsError(
-                f"OpenReview's answer cannot be used ({type(error).__name__}). Check `base_url=`, or try later."
+                f"OpenReview's answer cannot be used ({type(error).__name__}). Check {arg('base_url')}, or try later."
             ) from None
 
     def edit_pdf(self, edit_id: str) -> bytes:

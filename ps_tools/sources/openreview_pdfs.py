@@ -47,7 +47,7 @@ class PdfFetcher:
             if failures == _FAILURES_OF_AN_OUTAGE:
                 raise
             self._failures_in_a_row = failures
-            raise PaperError("unavailable", f"{error.problem}; run the same command later to try again") from None
+            raise PaperError("unavailable", f"{error.problem}", "run the same command later to try again") from None
 
     def _fetch(self, entry: Record) -> Record:
         """A file fetched before the decision is kept after it, when OpenReview may show only the camera-ready."""
@@ -70,7 +70,8 @@ class PdfFetcher:
         if not path.is_file():
             raise PaperError(
                 NO_ANONYMOUS_PDF,
-                "OpenReview shows no PDF from before the decision, and a later one could give it away; leave the paper out",
+                "OpenReview shows no PDF from before the decision, and a later one could give it away",
+                "leave the paper out",
             )
         return {"pdf": str(path)} | ({"warnings": [_REFUSED]} if self._was_refused else {})
 

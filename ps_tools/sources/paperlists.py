@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.options.declaring import Option
 from ps_tools.options.shared import OutDir
 from ps_tools.options.values import YEAR
@@ -74,7 +74,7 @@ def fetch_paperlist(
     years = years or [int(year) for year in re.findall(r"20\d\d$", venue.strip())]
     venue = venue_name(venue)
     if not re.fullmatch(r"[a-z\d]+", venue):
-        raise PsError(f"{venue!r} is no venue. Give its bare name, such as neurips, and the year with `years=`.")
+        raise PsError(f"{venue!r} is no venue. Give its bare name, such as neurips, and the year with {arg('years')}.")
     stem, folder, found = "nips" if venue == "neurips" else venue, folder_for(out_dir, "paperlists"), []
     unknown: Counter[str] = Counter()
     with closing(Web()) as web:
@@ -84,7 +84,7 @@ def fetch_paperlist(
             except (NotFoundError, FileNotFoundError):
                 if years:
                     raise PsError(
-                        f"Paper Copilot has no list for {venue} {year}. Check `venue=` and `years=`."
+                        f"Paper Copilot has no list for {venue} {year}. Check {arg('venue')} and {arg('years')}."
                     ) from None
                 continue
             found.append(year)
@@ -92,7 +92,7 @@ def fetch_paperlist(
                 _record(row, venue, year, number, unknown) for number, row in enumerate(rows) if row.get("title")
             )
     if not found:
-        raise PsError(f"Paper Copilot has no list for {venue}. Check `venue=`.")
+        raise PsError(f"Paper Copilot has no list for {venue}. Check {arg('venue')}.")
     log.info(f"{venue}: lists for {', '.join(map(str, found))}")
     if unknown:
         log.warning(
@@ -115,16 +115,18 @@ def _rows(web: Web, name: str, folder: Path, base_url: str | None, refresh: bool
             except NotFoundError:
                 raise PsError(
                     f"{name} is a Git LFS pointer, and GitHub does not serve its list. Clone papercopilot/paperlists, run "
-                    "`git lfs pull`, and give that folder as `base_url=`."
+                    f"`git lfs pull`, and give that folder as {arg('base_url')}."
                 ) from None
     if content.startswith(_POINTER):
         raise PsError(
-            f"{name} is a Git LFS pointer, not the list. Run `git lfs pull` in the clone, or leave out `base_url=`."
+            f"{name} is a Git LFS pointer, not the list. Run `git lfs pull` in the clone, or leave out {arg('base_url')}."
         )
     try:
         rows = [dict(row) for row in json.loads(content)]
     except (ValueError, TypeError, RecursionError):
-        raise PsError(f"{name} is not a list of papers in JSON. Check `base_url=`, or give `refresh=True`.") from None
+        raise PsError(
+            f"{name} is not a list of papers in JSON. Check {arg('base_url')}, or give {arg('refresh', True)}."
+        ) from None
     if not is_clone and (refresh or not cached.is_file()):
         with atomic_file(cached) as file:
             file.write(content)

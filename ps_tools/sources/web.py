@@ -4,7 +4,7 @@ import io
 from collections.abc import Collection, Mapping
 
 from ps_tools import __version__
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.retries import TransientError, retry, retry_after
 
 _LIMIT_WAIT = 30.0
@@ -40,7 +40,9 @@ class Web:
                     if content.write(chunk) and content.tell() > limit:
                         raise PsError(f"{url} is over {limit / 1e6:,.0f} MB, which is more than it can rightly be.")
         except (httpx.InvalidURL, httpx.UnsupportedProtocol):
-            raise PsError(f"{url} is no address. `base_url=` must be one such as http://localhost:8000.") from None
+            raise PsError(
+                f"{url} is no address. {arg('base_url')} must be one such as http://localhost:8000."
+            ) from None
         except httpx.HTTPError as error:
             raise TransientError(f"no answer from {httpx.URL(url).host} ({type(error).__name__})", self._pace) from None
         status, host = response.status_code, response.url.host

@@ -152,12 +152,14 @@ def _assign(shuffled: list[_Paper], splitting: Splitting, skipped: Skipped) -> N
     accepts = sum(bool(paper.accepted) for paper in shuffled)
     require_both_classes(accepts, len(shuffled) - accepts, 1, "a split", skipped)
     if list(splitting.balance_by) not in ([], ["year"]) and not any(paper.cell for paper in shuffled):
-        raise PsError(f"`balance_by=`: no record has {', '.join(splitting.balance_by)}. Name a field that they have.")
+        raise PsError(
+            f"{arg('balance_by')}: no record has {', '.join(splitting.balance_by)}. Name a field that they have."
+        )
     earlier = [paper.split for paper in shuffled]
     # Dealing again would put papers that a model was trained on into its test set.
     keeps_splits = bool(splitting.only or splitting.narrows) and set(earlier) <= set(SPLITS)
     if keeps_splits:
-        log.info("the papers keep the `split` that they have, so `ratios=` and `seed=` deal nothing")
+        log.info(f"the papers keep the `split` that they have, so {arg('ratios')} and {arg('seed')} deal nothing")
     else:
         _deal(shuffled, splitting)
     if moved := sum(split not in (None, paper.split) for split, paper in zip(earlier, shuffled, strict=True)):
@@ -189,7 +191,7 @@ def _keep_years(papers: list[_Paper], splitting: Splitting) -> None:
     for name, years in (("train_years", splitting.train_years), ("test_years", splitting.test_years)):
         if years and present.isdisjoint(years):
             known = ", ".join(map(str, sorted(filter(None, present)))) or "none"
-            raise PsError(f"`{name}=`: no paper is of those years. The papers' own: {known}.")
+            raise PsError(f"{arg(name)}: no paper is of those years. The papers' own: {known}.")
     for paper in papers:
         years = splitting.test_years if paper.split == "test" else splitting.train_years
         paper.is_kept &= not years or paper.year in years
@@ -247,7 +249,7 @@ def _remedy(papers: list[_Paper], splitting: Splitting) -> str:
         ]
         other = [100 - sum(held_out), *held_out]
         if other[0] > 0 and _would_fill(papers, replace(splitting, ratios=other)):
-            return f"{remedy} `ratios={tuple(other)}` would do."
+            return f"{remedy} {arg('ratios', tuple(other))} would do."
     return remedy
 
 
@@ -287,7 +289,7 @@ def _keep_agreeing(papers: list[_Paper], skipped: Skipped) -> None:
     """Only training papers are dropped: validation and test must stay as hard as a real year."""
     rated = [paper for paper in papers if paper.rating is not None]
     if not rated:
-        raise PsError("`rating_agreeing=True` needs each paper's `rating`, and none has one.")
+        raise PsError(f"{arg('rating_agreeing', True)} needs each paper's `rating`, and none has one.")
     editions = np.unique([paper.edition for paper in rated], return_inverse=True)[1]
     places = percentiles_within(np.array([paper.rating for paper in rated]), editions)
     agreeing = {

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.models.calibration import LEAST_PER_CLASS, logit, sigmoid
 from ps_tools.models.card import Card
 from ps_tools.models.fingerprints import packed, weights_fingerprint
@@ -139,8 +139,8 @@ def _checked_corpus(
         raise PsError(f"no paper whose decision leaks has a `rating` to learn from ({skipped}).")
     _require_classes(corpus, trained_on & (corpus.leaky == training.within_decision), "training", skipped)
     if training.hold_out:
-        _require_classes(corpus, corpus.parts == "held_out", "`hold_out=`", Skipped())
-    remedy = ", learn from the ratings alone with `within_decision=True`"
+        _require_classes(corpus, corpus.parts == "held_out", arg("hold_out"), Skipped())
+    remedy = f", learn from the ratings alone with {arg('within_decision', True)}"
     audit = screen.check(remedy, within_decision=training.within_decision)
     if not corpus.terms:
         raise PsError("the papers have no English words in common, so there is nothing to learn from.")
@@ -189,7 +189,9 @@ def _folds(corpus: Corpus, trained_on: Bools, scheme: str) -> tuple[str, Ints]:
         has_both_classes(corpus.accepted[judged & (corpus.years == year)]) for year in set(corpus.years[judged])
     )
     if scheme == "year" and not by_year:
-        raise PsError(f"`folds='year'` needs three years or more, each with {LEAST_PER_CLASS} accepts and rejects.")
+        raise PsError(
+            f"{arg('folds', 'year')} needs three years or more, each with {LEAST_PER_CLASS} accepts and rejects."
+        )
     rows = np.flatnonzero(trained_on)
     if by_year and scheme != "random":
         folds[rows] = np.unique(corpus.years[rows], return_inverse=True)[1] % _MOST_YEAR_FOLDS

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ps_tools.audit.corpus import Findings, require_signals
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.papers.same_paper import PaperIndex, fingerprints_of
 from ps_tools.records.fields import Record, has_failed, parse_decision, year_of
 from ps_tools.training.truth import split_of
@@ -87,7 +87,7 @@ class Screen:
             raise PsError(
                 f"the corpus leaks its decisions: accepts and rejects differ in {signals}. A model would learn that, and "
                 f"not the papers. ps-audit shows more. Use the versions that were submitted{remedy}, or name each signal "
-                "in `allow=`."
+                f"in {arg('allow')}."
             )
         return {
             "measured": [result["signal"] for result in results if result["p_holm"] is not None],

@@ -6,14 +6,14 @@ from collections.abc import Callable
 import psutil
 import torch
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 
 
 def choose_device(name: str = "auto") -> torch.device:
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     kind = next(kind for kind in present if present[kind]) if name == "auto" else name
     if not present.get(kind):
-        raise PsError(f"this build of torch finds no {name} device. Use `device='auto'`.")
+        raise PsError(f"this build of torch finds no {name} device. Use {arg('device', 'auto')}.")
     if kind != "cuda":
         return torch.device(kind)
     index = int(os.environ.get("LOCAL_RANK", 0))

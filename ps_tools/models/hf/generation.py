@@ -7,7 +7,7 @@ import torch
 import transformers
 from PIL import Image
 
-from ps_tools.errors import PaperError
+from ps_tools.errors import PaperError, arg
 from ps_tools.models.hf.attention import without_cudnn
 from ps_tools.models.hf.devices import is_out_of_memory, release_memory
 from ps_tools.models.hf.pretrained import Pretrained
@@ -76,7 +76,9 @@ class ReplyGenerator:
                     raise
             release_memory(self.model.device)
             if wanted == 1:
-                raise PaperError("out_of_memory", "the paper and its reply do not fit in memory; lower `max_tokens=`")
+                raise PaperError(
+                    "out_of_memory", "the paper and its reply do not fit in memory", f"lower {arg('max_tokens')}"
+                )
             self._at_once = wanted // 2
         return written
 

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 import transformers
 
-from ps_tools.errors import PsError, first_line
+from ps_tools.errors import PsError, arg, first_line
 from ps_tools.extras import require_extra
 from ps_tools.models.card import CARD_FILE, UNFINISHED, Card, plain_card
 from ps_tools.models.language.hub import fetch, hub_name
@@ -111,7 +111,9 @@ class Pretrained:
 
     def check_view(self, view: str) -> None:
         if view in ("pages", "panel") and not self.sees_images:
-            raise PsError(f"{self.name} reads text only. Use `view='text'`, or a vision model such as Qwen2.5-VL.")
+            raise PsError(
+                f"{self.name} reads text only. Use {arg('view', 'text')}, or a vision model such as Qwen2.5-VL."
+            )
 
     def encoder(
         self, prompt: Mapping[str, str], view: str, max_tokens: int | None = None, reply_tokens: int = 0
@@ -120,7 +122,7 @@ class Pretrained:
         context = getattr(self.config.get_text_config(), "max_position_embeddings", MAX_TOKENS)
         if reply_tokens > context // 2:
             raise PsError(
-                f"{self.name} has a context of {context:,} tokens. Give `max_reply_tokens={context // 2}` or less."
+                f"{self.name} has a context of {context:,} tokens. Give {arg('max_reply_tokens', context // 2)} or less."
             )
         frame = chat_frame(lambda turns: self.tokenizer.apply_chat_template(turns, tokenize=False), prompt["system"])
         return Encoder(

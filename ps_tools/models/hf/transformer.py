@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from PIL import Image
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.models.hf.compiling import should_compile
 from ps_tools.models.hf.devices import choose_device, free_bytes, has_fast_bf16, is_out_of_memory, release_memory
 from ps_tools.models.hf.generation import ReplyGenerator
@@ -42,7 +42,7 @@ def transformer_scorer(name: str, options: Options = DEFAULTS, *, exact: bool = 
     if is_streamed and options.device == "auto":
         alert(f"{shortage}, so it runs on the CPU")
         return StreamedScorer(source, options)
-    remedy = "`device='cpu'`" if is_streamed else "a smaller model, or one from ps-export"
+    remedy = arg("device", "cpu") if is_streamed else "a smaller model, or one from ps-export"
     raise PsError(f"{shortage}. Use {remedy}.")
 
 
@@ -58,7 +58,7 @@ class TransformerScorer(LanguageScorer):
 
 
 def _too_long(ids: Sequence[int]) -> PaperError:
-    return PaperError("out_of_memory", f"{len(ids):,} tokens do not fit in memory; lower `max_tokens=`")
+    return PaperError("out_of_memory", f"{len(ids):,} tokens do not fit in memory", f"lower {arg('max_tokens')}")
 
 
 class StreamedScorer(TransformerScorer):

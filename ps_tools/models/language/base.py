@@ -58,7 +58,9 @@ class LanguageScorer(Scorer):
         if not math.isfinite(accept - reject):
             raise PaperError("not_finite", "the model's output is not a number; its weights may be damaged")
         if accept == reject == 0:
-            raise PaperError("not_finite", "the model's output is all zeros, as from a half-copied file; copy it again")
+            raise PaperError(
+                "not_finite", "the model's output is all zeros, as from a half-copied file", "copy it again"
+            )
         return Score(self.card.name, accept - reject, prepared.encoded.doubts, prepared.encoded.truncated)
 
     def attention(self, paper: Paper, parts: Sequence[Part]) -> Sequence[float]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.ggml.engine import Engine
 from ps_tools.ggml.file_format import projector_beside, sampled_hash
 from ps_tools.models.card import Card, plain_card
@@ -36,7 +36,7 @@ class GgufScorer(LanguageScorer):
         self.close = self._engine.close
         if device not in ("auto", "cpu") and not self._engine.call("is_on_gpu"):
             raise PsError(
-                f"this build of llama-cpp-python cannot use {device}. Use `device='auto'`, or build it again for the GPU."
+                f"this build of llama-cpp-python cannot use {device}. Use {arg('device', 'auto')}, or build it again for the GPU."
             )
         stored = self._engine.call("metadata", [CARD_KEY, INPUT_KEY, TOKENIZER_KEY, _PRE_TOKENIZER_KEY])
         if CARD_KEY in stored:
@@ -52,7 +52,7 @@ class GgufScorer(LanguageScorer):
         self._projector = None
         if self.card.view in IMAGE_VIEWS:
             if not marks:
-                raise PsError(f"{path} reads text only. Use `view='text'`, or export a Qwen2.5-VL model.")
+                raise PsError(f"{path} reads text only. Use {arg('view', 'text')}, or export a Qwen2.5-VL model.")
             self._projector = str(_projector(path, self.card.settings.get("projector")))
             try:
                 self._engine.call("load_projector", self._projector)
@@ -133,6 +133,6 @@ def _warnings(card: Card, path: Path, has_card: bool) -> list[str]:
     check = card.results.get("export_check")
     if check and not check["passed"]:
         return [
-            f"{path} failed its check: it moved a score by {check['largest_change']:.2f} log-odds. Use a larger `quant=`"
+            f"{path} failed its check: it moved a score by {check['largest_change']:.2f} log-odds. Use a larger {arg('quant')}"
         ]
     return []

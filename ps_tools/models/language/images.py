@@ -45,10 +45,10 @@ def opened(path: str) -> Iterator[Image.Image]:
                 raise ValueError(f"it is {image.width} by {image.height} pixels")
             yield image
     except FileNotFoundError:
-        raise PaperError("missing_image", f"the image {path} is missing; make it again with ps-render") from None
+        raise PaperError("missing_image", f"the image {path} is missing", "make it again with ps-render") from None
     except (OSError, ValueError, SyntaxError, OverflowError, Image.DecompressionBombError) as error:
         raise PaperError(
-            "bad_image", f"the image {path} cannot be read ({error}); make it again with ps-render"
+            "bad_image", f"the image {path} cannot be read ({error})", "make it again with ps-render"
         ) from None
 
 

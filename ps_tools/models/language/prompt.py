@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.models.language.form import FORMS, in_form, summary_in_form
 from ps_tools.models.language.images import ImageMarks, Picture, measure, measure_as_published
 from ps_tools.models.language.transforms import THINKING, reversed_paper, suffix_of, text_of, transforms_in
@@ -136,7 +136,7 @@ class Encoder:
         least = len(vocabulary.encode(self._head)) + len(self._ending) + _LEAST_PAPER_TOKENS
         if max_tokens < least:
             raise PsError(
-                f"a context of {max_tokens} tokens leaves no room for a paper. Give `max_tokens={least}` or more."
+                f"a context of {max_tokens} tokens leaves no room for a paper. Give {arg('max_tokens', least)} or more."
             )
 
     def shown(self, record: Record) -> Paper:
@@ -149,10 +149,12 @@ class Encoder:
         if self.view in ("pages", "panel"):
             return self._with_images(paper, summary, suffix)
         if self.view == "abstract" and not paper.abstract:
-            raise PaperError("no_abstract", "no abstract was found; give the record an `abstract` and no `text`")
+            raise PaperError("no_abstract", "no abstract was found", "give the record an `abstract` and no `text`")
         if self.view == "text" and not paper.text:
             raise PaperError(
-                "no_text", "this model reads the full text; give a `pdf` or a `text`, or use `view='abstract'`"
+                "no_text",
+                "this model reads the full text",
+                f"give a `pdf` or a `text`, or use {arg('view', 'abstract')}",
             )
         body = self._text(paper, len(paper.text)) if self.view == "text" else summary.rstrip()
         ids = self._whole([body, suffix])
@@ -160,7 +162,9 @@ class Encoder:
             return Encoded(ids)
         ending, frame = self.vocabulary.encode([suffix]) + self._ending, len(self._whole([suffix]))
         if frame + _LEAST_PAPER_TOKENS > self.max_tokens and suffix:
-            raise PaperError("over_context", f"the prompt and the suffix take {frame:,} tokens; raise `max_tokens=`")
+            raise PaperError(
+                "over_context", f"the prompt and the suffix take {frame:,} tokens", f"raise {arg('max_tokens')}"
+            )
         kept = ids[: self.max_tokens - len(ending)] + ending
         share = (self.max_tokens - frame) / (len(ids) - frame)
         return Encoded(kept, (), f"the model read {self.max_tokens:,} of {len(ids):,} tokens", share)
@@ -190,7 +194,7 @@ class Encoder:
         assert self.marks
         paths = paper.pages if self.view == "pages" else [paper.panel]
         if not paths or not all(paths):
-            raise PaperError("no_pdf", f"this model reads the {self.view}; give the record a `pdf`")
+            raise PaperError("no_pdf", f"this model reads the {self.view}", "give the record a `pdf`")
         body: list[Piece] = [summary]
         pictures: list[Picture] = []
         length, gap = len(self._whole([*body, suffix])), len(self.vocabulary.plain(" "))
@@ -203,7 +207,9 @@ class Encoder:
             body += [" ", *marked] if pictures else marked
             pictures.append(picture)
         if not pictures:
-            raise PaperError("over_context", f"the abstract and one image take {length:,} tokens; raise `max_tokens=`")
+            raise PaperError(
+                "over_context", f"the abstract and one image take {length:,} tokens", f"raise {arg('max_tokens')}"
+            )
         truncated = f"the model saw {len(pictures)} of {len(paths)} pages" if len(pictures) < len(paths) else ""
         if {"text-before", "text-after"} & set(self.transforms):
             # The text gets the room that the images leave.

@@ -61,14 +61,14 @@ def suffix_of(paper: Paper, names: Sequence[str]) -> str:
         suffix += f"\n\n## Statistics of the paper\n\n{_statistics(paper)}"
     if "review" in names:
         if not paper.review:
-            raise PaperError("no_review", "this model reads a generated review too; run ps-review on the paper first")
+            raise PaperError("no_review", "this model reads a generated review too", "run ps-review on the paper first")
         suffix += f"\n\n## A generated review\n\n{paper.review}"
     return suffix
 
 
 def text_of(paper: Paper) -> str:
     if not paper.text:
-        raise PaperError("no_text", "this model reads the full text; give a `pdf` or a `text`")
+        raise PaperError("no_text", "this model reads the full text", "give a `pdf` or a `text`")
     return paper.text
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.models.card import BUILTIN_MODELS, Card
 from ps_tools.models.linear.contributions import contributions
 from ps_tools.models.linear.prose import FUNCTION_WORDS, Prose
@@ -29,7 +29,9 @@ def load(model: str, options: Options) -> Scorer:
     folder = BUILTIN_MODELS.get(model, Path(model))
     scorer = BuiltinScorer(folder) if model == "builtin" else LinearScorer.load(folder)
     if options.view not in (None, scorer.view) or options.max_tokens:
-        raise PsError(f"{model} is a linear model, with one view and no context. Leave out `view=` and `max_tokens=`.")
+        raise PsError(
+            f"{model} is a linear model, with one view and no context. Leave out {arg('view')} and {arg('max_tokens')}."
+        )
     refuse("a language model", prompt=options.prompt, transform=tuple(options.transform))
     return scorer
 

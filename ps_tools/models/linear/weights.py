@@ -33,11 +33,11 @@ class Features:
     def of(cls, paper: Paper, view: str, reading: int = READING) -> "Features":
         if view == "abstract":
             if not paper.abstract:
-                raise PaperError("no_abstract", "no abstract was found; give the record an `abstract` and no `text`")
+                raise PaperError("no_abstract", "no abstract was found", "give the record an `abstract` and no `text`")
             return cls(read_prose(f"{paper.title}\n\n{paper.abstract}", reading, keep_all=True), {})
         if not paper.text:
             raise PaperError(
-                "no_text", "this model reads the full text; give a `pdf` or a `text`, or use builtin-abstract"
+                "no_text", "this model reads the full text", "give a `pdf` or a `text`, or use builtin-abstract"
             )
         prose = read_prose(paper.text, reading)
         return cls(prose, probe_features(paper.title, paper.abstract, prose, reading))

@@ -11,7 +11,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.papers.latex.unpacking import Files
 from ps_tools.parallel.processes import finish_group, start_group
 
@@ -85,7 +85,7 @@ def compile_pdf(files: Files, main: str, seconds: float) -> Made:
                 (path := root / "source" / name).parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
         except (FileExistsError, IsADirectoryError, NotADirectoryError, ValueError):
-            raise PaperError("damaged", "two of the source's files have clashing names; pack it again") from None
+            raise PaperError("damaged", "two of the source's files have clashing names", "pack it again") from None
         (folder / f"{_JOB}.tex").write_bytes(files[main])
         # arXiv's sources come with their bibliography made, and often without what it was made from.
         if has_bbl := (bbl := (root / "source" / main).with_suffix(".bbl")).is_file():
@@ -100,7 +100,7 @@ def compile_pdf(files: Files, main: str, seconds: float) -> Made:
         if status or not (folder / f"{_JOB}.pdf").is_file():
             error = _first_error(folder / f"{_JOB}.log", _FIRST_ERROR, main) or bibtex_error
             problem = error or "latexmk made no PDF, and TeX names no error"
-            raise PaperError("does_not_compile", f"{main} does not compile: {problem}; mend that, or give the PDF")
+            raise PaperError("does_not_compile", f"{main} does not compile: {problem}", "mend that, or give the PDF")
         read, made = _reads(folder), folder / f"{_JOB}.bbl"
         used = {name for name in files if root / "source" / name in read} | {main}
         if has_bbl and made in read:
@@ -141,7 +141,7 @@ def _latexmk(folder: Path, home: Path, options: list[str], seconds: float) -> in
         preexec_fn=partial(_limit, seconds) if os.name == "posix" else None,
     )
     if (status := finish_group(process, seconds)) is None:
-        raise PaperError("timeout", f"not compiled after {seconds:.0f} s; raise `timeout=`, or give the PDF")
+        raise PaperError("timeout", f"not compiled after {seconds:.0f} s", f"raise {arg('timeout')}, or give the PDF")
     return status
 
 
@@ -171,7 +171,8 @@ def _check_reads(folder: Path, root: Path) -> None:
         if not any(path.is_relative_to(allowed) for allowed in (root, *_tex_trees())):
             raise PaperError(
                 "reads_outside",
-                f"the source reads {str(path)[:120]}, outside its folder; copy that file into the folder",
+                f"the source reads {str(path)[:120]}, outside its folder",
+                "copy that file into the folder",
             )
 
 

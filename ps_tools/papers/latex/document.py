@@ -107,7 +107,7 @@ def open_document(path: str | Path) -> Document:
     files, named = read_source(Path(path))
     if any(content.lstrip().startswith(b"%auto-ignore") for content in files.values()) and len(files) == 1:
         raise PaperError(
-            "withdrawn", f"{Path(path).name} is the stub of a withdrawn paper; fetch an earlier version, such as v1"
+            "withdrawn", f"{Path(path).name} is the stub of a withdrawn paper", "fetch an earlier version, such as v1"
         )
     names = [named] if named else [name for name in files if posixpath.splitext(name)[1].lower() in _TEX_SUFFIXES]
     # Without its zero bytes, UTF-16 spells a command as ASCII does.
@@ -117,7 +117,8 @@ def open_document(path: str | Path) -> Document:
     if not documents:
         raise PaperError(
             "no_main_file",
-            f"{Path(path).name} has no main LaTeX file, with \\documentclass and \\begin{{document}}; give that file",
+            f"{Path(path).name} has no main LaTeX file, with \\documentclass and \\begin{{document}}",
+            "give that file",
         )
     return max(documents, key=_likelihood)
 
@@ -168,7 +169,7 @@ def _with_inputs(files: Files, main: str) -> dict[str, str]:
             continue
         if len(files[name]) > _MAX_TEX_BYTES:
             raise PaperError(
-                "too_large", f"{name} is over {_MAX_TEX_BYTES >> 20} MB of TeX; compile it yourself and give the PDF"
+                "too_large", f"{name} is over {_MAX_TEX_BYTES >> 20} MB of TeX", "compile it yourself and give the PDF"
             )
         text = _as_text(files[name], name)
         text = texts[name] = _BARE_INPUT.sub(r"\\input{\1}", without_comments(text))

@@ -56,7 +56,7 @@ def cleaned_source(
         # In the place of a figure that it cannot draw, TeX prints the file's name in a box.
         if name.endswith("ps") or source.prints(posixpath.basename(name)):
             remedy = "convert it to PDF, as with epstopdf" if name.endswith("ps") else "remove the option `draft`"
-            raise PaperError("figure_not_shown", f"pdflatex draws an empty box for the figure {name}; {remedy}")
+            raise PaperError("figure_not_shown", f"pdflatex draws an empty box for the figure {name}", remedy)
         left.append(("unprinted", "the source needs a figure that no page shows", name, name))
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
-from ps_tools.errors import PaperError
+from ps_tools.errors import PaperError, arg
 from ps_tools.records.text import read_whole
 
 MAX_BYTES = 300 * 10**6
@@ -31,14 +31,16 @@ def read_source(path: Path) -> tuple[Files, str | None]:
             return _collect(_in_folder(path.parent), path.parent) | {path.name: content}, path.name
         return _from_archive(path), None
     except FileNotFoundError:
-        raise PaperError("missing_file", f"cannot read {path} (no such file); check the path or `root=`") from None
+        raise PaperError(
+            "missing_file", f"cannot read {path} (no such file)", f"check the path or {arg('root')}"
+        ) from None
     except (OSError, EOFError, RuntimeError, zlib.error, tarfile.TarError, zipfile.BadZipFile) as error:
-        raise PaperError("damaged", f"{path.name} cannot be unpacked ({error}); download it again") from None
+        raise PaperError("damaged", f"{path.name} cannot be unpacked ({error})", "download it again") from None
 
 
 def _too_large(path: Path) -> PaperError:
     limit = f"{MAX_BYTES / 1e6:.0f} MB or {MAX_FILES:,} files"
-    return PaperError("too_large", f"{path} holds over {limit}; put the paper's own files in a folder by themselves")
+    return PaperError("too_large", f"{path} holds over {limit}", "put the paper's own files in a folder by themselves")
 
 
 def _bounded(opened: io.BufferedIOBase, path: Path) -> bytes:
@@ -54,7 +56,7 @@ def _from_archive(path: Path) -> Files:
     if content.startswith(b"\x1f\x8b"):
         content = _bounded(gzip.GzipFile(fileobj=io.BytesIO(content)), path)
     if content.startswith(b"%PDF"):
-        raise PaperError("no_source", f"{path.name} holds a PDF and no LaTeX; give the PDF")
+        raise PaperError("no_source", f"{path.name} holds a PDF and no LaTeX", "give the PDF")
     if content.startswith(b"PK\x03\x04"):
         with zipfile.ZipFile(io.BytesIO(content)) as zipped:
             listed = (each for each in zipped.infolist() if not each.is_dir())
@@ -82,7 +84,7 @@ def _collect(members: Iterator[_Member], path: Path) -> Files:
         name = PurePosixPath(typed.replace("\\", "/"))
         if name.is_absolute() or ".." in name.parts or ":" in name.parts[0][1:2] if name.parts else True:
             raise PaperError(
-                "unsafe_archive", f"{path.name} names a file outside itself ({typed[:80]!a}); pack it again"
+                "unsafe_archive", f"{path.name} names a file outside itself ({typed[:80]!a})", "pack it again"
             )
         total += size
         if total > MAX_BYTES or count > MAX_FILES:

@@ -9,7 +9,7 @@ from typing import Any
 
 import pymupdf
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.papers.pdf.lines import PdfLines
 from ps_tools.papers.pdf.redaction import redacted_pdf
 from ps_tools.papers.pdf.regions import remove_from_pdf
@@ -54,7 +54,7 @@ def remove_from_scan(document: pymupdf.Document, tier: str, authors: Sequence[st
     blocks, furniture = blocks_of(_parse(document.tobytes(), tier, mode), pages)
     removal = remove_from_blocks(blocks, furniture, authors)
     if not removal.text:
-        raise PaperError("no_text", "MinerU read no text in this PDF; check that its pages are not blank")
+        raise PaperError("no_text", "MinerU read no text in this PDF", "check that its pages are not blank")
     last = removal.last_page
     removal.pages = pages[:last]
     removal.regions += [Region(Kind.REFERENCES, block.page, block.box) for block in removal.later if block.page <= last]
@@ -80,9 +80,13 @@ def _parse(pdf: bytes, tier: str, mode: str) -> list[dict[str, Any]]:
         except Exception as error:
             cause = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
             if isinstance(error, ImportError):
-                raise PsError(f"MinerU's {tier} tier is not installed ({cause}). Use `tier='flash'`.") from None
-            remedy = "try `engine='pymupdf'`" if tier == "flash" else f"the {tier} tier must download its models once"
-            raise PaperError("mineru_failed", f"MinerU failed ({cause}); {remedy}") from None
+                raise PsError(f"MinerU's {tier} tier is not installed ({cause}). Use {arg('tier', 'flash')}.") from None
+            remedy = (
+                f"try {arg('engine', 'pymupdf')}"
+                if tier == "flash"
+                else f"the {tier} tier must download its models once"
+            )
+            raise PaperError("mineru_failed", f"MinerU failed ({cause})", remedy) from None
     return pages
 
 

@@ -39,7 +39,7 @@ def image_size(page: Box) -> tuple[int, int]:
     """The largest size within the pixel limit that has the page's shape, to within one patch."""
     if max(page.x1, page.y1) > MAX_ASPECT * min(page.x1, page.y1):
         shape = f"{page.x1:.0f} by {page.y1:.0f} points"
-        raise PaperError("page_shape", f"a page of {shape} is too narrow to draw; print the paper to ordinary pages")
+        raise PaperError("page_shape", f"a page of {shape} is too narrow to draw", "print the paper to ordinary pages")
     patches = math.sqrt(MAX_PIXELS / (page.x1 * page.y1)) / PATCH
     return int(page.x1 * patches) * PATCH, int(page.y1 * patches) * PATCH
 

@@ -182,4 +182,4 @@ def _verify(written: bytes, pages: list[Page], expected: list[tuple[Counter[str]
                 what = (
                     f"{extra} letters could not be deleted" if extra > lost else f"{lost} letters of the body were lost"
                 )
-                raise PaperError("redaction_failed", f"on page {page.number}, {what}; print the paper to a new PDF")
+                raise PaperError("redaction_failed", f"on page {page.number}, {what}", "print the paper to a new PDF")

@@ -75,7 +75,7 @@ def remove_from_pdf(
     if marker and end is None and not any(region.text for region in removal.regions):
         return _read_redacted(source, document.page_count, marker, authors)
     if not removal.text:
-        raise PaperError("no_text", "the PDF has no text: its pages are blank or show only pictures; give the paper")
+        raise PaperError("no_text", "the PDF has no text: its pages are blank or show only pictures", "give the paper")
     if whole:
         later = [region for region in layout.furniture if region.page and region not in removal.regions]
         removal.regions += later
@@ -124,7 +124,7 @@ def _about_reading(pages: list[Page]) -> list[str]:
     if unread:
         remedy = "print the paper to a new PDF" if ocr.tessdata() else ocr.REMEDY
         if len(unread) == len(pages):
-            raise PaperError("no_text", f"the PDF has no text layer that can be read; {remedy}")
+            raise PaperError("no_text", "the PDF has no text layer that can be read", remedy)
         problem = f"no text can be read{on_pages(unread)}, as in a scan or a font with no Unicode map"
         if len(unread) > _MAY_BE_UNREAD * len(pages):
             raise PaperError("unreadable_pages", problem, remedy)

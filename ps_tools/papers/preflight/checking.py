@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ps_tools.errors import PaperError
+from ps_tools.errors import PaperError, arg
 from ps_tools.papers.preflight.findings import Finding
 from ps_tools.papers.preflight.identity import in_the_regions
 from ps_tools.papers.preflight.prose import in_the_prose
@@ -78,7 +78,9 @@ def _findings(record: Record, venue: Venue | None) -> tuple[list[Finding], list[
     elif text := text_field(record, "text") or text_field(record, "abstract"):
         removal = remove_from_text(text, names_of(record))
     else:
-        raise PaperError("no_content", "the record has no `pdf`, `text` or `abstract`; name its column with `map=`")
+        raise PaperError(
+            "no_content", "the record has no `pdf`, `text` or `abstract`", f"name its column with {arg('map')}"
+        )
     findings += in_the_regions(removal)
     findings += _thinned(_new(in_the_prose([*removal.blocks, *appendix_of(removal.later)]), findings))
     findings += _new(links, findings)

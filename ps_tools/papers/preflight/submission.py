@@ -39,7 +39,7 @@ def with_submission(record: Record, out_dir: Path, checking: Checking) -> Record
             "what was removed from the PDF leaves gaps, and its links no longer open; the LaTeX source gives a better result"
         ]
     else:
-        raise PaperError("no_pdf", "a submission is made from a PDF or a LaTeX source; give one")
+        raise PaperError("no_pdf", "a submission is made from a PDF or a LaTeX source", "give one")
     checked = check_record(given | {"authors": [*names_of(record), *names]}, checking, in_files)
     found = {name: checked[name] for name in ("violations", "waived") if name in checked}
     return (

@@ -18,7 +18,7 @@ def check_body(text: str, regions: list[Region]) -> None:
             lost[region.kind] = lost.get(region.kind, 0) + len(region.text)
     if sum(lost.values()) > max(_MUCH, len(text)):
         share, kind = sum(lost.values()) / (sum(lost.values()) + len(text)), max(lost, key=lambda kind: lost[kind])
-        raise PaperError("body_removed", f"{share:.0%} of the running text was removed, most as `{kind}`; {_REMEDY}")
+        raise PaperError("body_removed", f"{share:.0%} of the running text was removed, most as `{kind}`", _REMEDY)
 
 
 def check_pages(pages: list[Page], accounted: list[str]) -> None:
@@ -27,7 +27,7 @@ def check_pages(pages: list[Page], accounted: list[str]) -> None:
     missing = shown - _characters(accounted)
     if missing > max(_MUCH, _MAY_BE_UNACCOUNTED * shown):
         problem = f"{missing / shown:.0%} of the text on its pages is neither kept nor listed as removed"
-        raise PaperError("text_lost", f"{problem}; print the paper to a new PDF, or give its text")
+        raise PaperError("text_lost", problem, "print the paper to a new PDF, or give its text")
 
 
 def _characters(texts: list[str]) -> int:

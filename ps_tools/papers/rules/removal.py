@@ -221,7 +221,7 @@ def remove_from_text(text: str, authors: Sequence[str] = (), *, again: bool = Fa
     for lacking what was removed then, and it comes back unchanged if it holds nothing to remove.
     """
     if len(text) > MAX_TEXT_CHARACTERS:
-        raise PaperError("too_large", f"the text is over {MAX_TEXT_CHARACTERS:,} characters; give the paper alone")
+        raise PaperError("too_large", f"the text is over {MAX_TEXT_CHARACTERS:,} characters", "give the paper alone")
     removal = remove_from_blocks(*read_markdown(text), authors, or_appendix=not again)
     if again:
         removal.warnings = without_warnings(removal.warnings, WarningCode.NO_AUTHOR_BLOCK, WarningCode.NO_END)

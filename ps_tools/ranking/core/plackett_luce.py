@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import coo_array, csr_array, diags_array
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.stats import Floats, Ints
 
 POSITION_PRIOR_SD = 3.0
@@ -149,7 +149,9 @@ def conjugate_gradients(matrix: csr_array, right: np.ndarray, tolerance: float, 
         previous, size = size, dot(residual, scaled)
         direction *= size / np.maximum(previous, tiny)
         direction += scaled
-    raise PsError("the ratings did not converge: the orderings are too loosely connected. Give a smaller `prior_sd=`.")
+    raise PsError(
+        f"the ratings did not converge: the orderings are too loosely connected. Give a smaller {arg('prior_sd')}."
+    )
 
 
 def find_mode(orderings: Orderings, prior_sd: float, start: Floats | None = None, tolerance: float = 1e-6) -> Mode:
@@ -178,4 +180,4 @@ def find_mode(orderings: Orderings, prior_sd: float, start: Floats | None = None
                 break
             step /= 2
         theta, (objective, gradient, weights) = theta - step, trial
-    raise PsError(f"the ratings did not converge in {_MAX_NEWTON_STEPS} steps. Give a smaller `prior_sd=`.")
+    raise PsError(f"the ratings did not converge in {_MAX_NEWTON_STEPS} steps. Give a smaller {arg('prior_sd')}.")

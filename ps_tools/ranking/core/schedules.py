@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.ranking.core.plackett_luce import Orderings
 from ps_tools.ranking.core.uncertainty import groups_of
 from ps_tools.stats import Floats, Ints
@@ -31,7 +31,7 @@ class Schedule:
             return cls(kind)
         if kind == "cut" and rest.replace(".", "", 1).isdecimal() and 0 < float(rest) < 100:
             return cls(kind, float(rest))
-        raise PsError(f"`schedule=` {typed!r} is not random, swiss, or cut:P with a percentile such as cut:30.")
+        raise PsError(f"{arg('schedule')} {typed!r} is not random, swiss, or cut:P with a percentile such as cut:30.")
 
     @property
     def default_rounds(self) -> int:

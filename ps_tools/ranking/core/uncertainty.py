@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 from scipy.sparse import csr_array, triu
 from scipy.sparse.csgraph import connected_components
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.ranking.core.plackett_luce import Mode, Orderings, conjugate_gradients
 from ps_tools.stats import Floats, Ints
 
@@ -51,7 +51,7 @@ def _bundles(groups: Ints) -> Iterator[Ints]:
 def _exact_variances(hessian: csr_array) -> Floats:
     factor, failed = lapack.dpotrf(hessian.toarray(order="F"), lower=1, overwrite_a=1)
     if failed:
-        raise PsError("σ cannot be computed with so wide a prior. Give a smaller `prior_sd=`.")
+        raise PsError(f"σ cannot be computed with so wide a prior. Give a smaller {arg('prior_sd')}.")
     inverse = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
     return np.asarray(np.einsum("ij,ij->j", inverse, inverse))
 

@@ -88,7 +88,7 @@ class SheetReader:
         if not tables and not is_empty:
             raise PsError(
                 f"{self.name}: no header with a known column (id, title, abstract, pdf, decision, ...) in the first "
-                f"{SEARCHED_ROWS} rows. Name the columns with `map=`, as in `map={{'id': 'Reference'}}`."
+                f"{SEARCHED_ROWS} rows. Name the columns with {arg('map')}, as in {arg('map', {'id': 'Reference'})}."
             )
         return tables, others
 
@@ -120,7 +120,7 @@ class SheetReader:
         for field, header in self.vocabulary.mapped.items():
             if not self.lenient and (field not in fields or field_name(header) not in map(field_name, headers)):
                 raise PsError(
-                    f"{self.name}: `map=` names the column {header!r}, but the header is: {', '.join(headers)}"
+                    f"{self.name}: {arg('map')} names the column {header!r}, but the header is: {', '.join(headers)}"
                 )
 
     def _say_what_is_used(self, table: Grid, columns: list[Column], is_named: bool) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.models.scorer import Scorer
 from ps_tools.models.scoring import score_records
 from ps_tools.records.fields import Record, has_failed, parse_decision, year_of
@@ -22,7 +22,7 @@ def measure_drift(
     Only rejects are used: the accepted papers that can be had for recent years are camera-ready.
     """
     if not scorer.card.trained_on["years"]:
-        raise PsError("`drift=` needs the training papers' `year`.")
+        raise PsError(f"{arg('drift')} needs the training papers' `year`.")
     last_year = scorer.card.trained_on["years"][-1]
     rejects = (
         record
@@ -35,7 +35,7 @@ def measure_drift(
             by_year[year_of(record) or 0].append(record["log_odds"])
     if (most := max(map(len, by_year.values()), default=0)) < LEAST_A_YEAR:
         raise PsError(
-            f"`drift=` needs at least {LEAST_A_YEAR} rejects of one `year` after {last_year}, and has {most}."
+            f"{arg('drift')} needs at least {LEAST_A_YEAR} rejects of one `year` after {last_year}, and has {most}."
         )
     offsets = dict((scorer.card.drift or {}).get("offsets", {}))
     latest = offsets.setdefault(str(last_year), offsets[max(offsets)] if offsets else 0.0)

@@ -10,7 +10,7 @@ from itertools import repeat
 import numpy as np
 from scipy.sparse import csr_array
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.models.linear.weights import Features
 from ps_tools.models.scorer import Paper
 from ps_tools.papers.render import has_body, with_view
@@ -165,7 +165,7 @@ def _usable(records: Iterable[Record], view: str, is_leaky: bool, skipped: Skipp
         if number_in(record, "rating") is None and is_leaky:
             skipped.add("whose decision leaks and that have no `rating`")
         elif view == "text" and not has_body(record):
-            skipped.add("without a `text` or `pdf` (for abstracts, use `view='abstract'`)")
+            skipped.add(f"without a `text` or `pdf` (for abstracts, use {arg('view', 'abstract')})")
         else:
             yield record
 

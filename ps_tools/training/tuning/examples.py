@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ps_tools.errors import PaperError, PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.models.language.base import Prepared
 from ps_tools.models.language.images import Picture, load, opened
 from ps_tools.models.language.prompt import Encoded, Encoder
@@ -91,7 +91,7 @@ def write_examples(
             if (twin.split or "train") != (example.split or "train"):
                 raise PsError(f"{pair}, in both train and validation. Keep it in one.")
             if twin.accepted != example.accepted:
-                raise PsError(f"{pair} to the model, with different decisions. Keep one, or raise `max_tokens=`.")
+                raise PsError(f"{pair} to the model, with different decisions. Keep one, or raise {arg('max_tokens')}.")
             skipped.add("repeated")
     train, validation = _divide(sorted(examples.values(), key=lambda each: draw(seed, each.digest)))
     accepts = sum(each.accepted for each in train)
@@ -123,7 +123,9 @@ def _usable(records: Iterable[Record], skipped: Skipped, outcomes: list[bool], n
         elif parse_decision(record.get("decision")) is None:
             typed = str(record.get("decision") or "").strip()
             cause = f"the decision {typed[:40]!r}, which is neither accept nor reject" if typed else "no `decision`"
-            raise PsError(f"{describe(record)} has {cause}. Give it one, with `labels=` or `map=`, or leave it out.")
+            raise PsError(
+                f"{describe(record)} has {cause}. Give it one, with {arg('labels')} or {arg('map')}, or leave it out."
+            )
         else:
             yield record
 

@@ -20,7 +20,7 @@ import torch
 import transformers
 from trl import GRPOConfig, GRPOTrainer  # type: ignore[attr-defined]
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.models.hf.attention import without_cudnn
 from ps_tools.models.hf.devices import is_out_of_memory
 from ps_tools.models.hf.generation import ReplyGenerator
@@ -179,7 +179,8 @@ class Grpo:
                 if not is_out_of_memory(error):
                     raise
                 raise PsError(
-                    "out of memory. Start again with `lora=True`, or a lower `max_tokens=` or `max_reply_tokens=`."
+                    f"out of memory. Start again with {arg('lora', True)}, "
+                    f"or a lower {arg('max_tokens')} or {arg('max_reply_tokens')}."
                 ) from None
         scores = self._validation_scores()
         if scores:
@@ -192,7 +193,8 @@ class Grpo:
         replies, shares = len(batches[0]) * self.rollouts, UPDATES_A_STEP * self.group.size
         if replies % shares:
             raise PsError(
-                f"a step's {replies} rollouts cannot be split in {shares} equal parts. Change `batch_size=` or `rollouts=`."
+                f"a step's {replies} rollouts cannot be split in {shares} equal parts. "
+                f"Change {arg('batch_size')} or {arg('rollouts')}."
             )
         os.environ["TRL_EXPERIMENTAL_SILENCE"] = "1"
         # Its new name is unknown to transformers 5.17.

@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 import torch
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.models.language.base import Prepared
 from ps_tools.parallel.threads import ahead
 from ps_tools.records.fields import Record
@@ -155,4 +155,6 @@ def validation_figures(scores: list[float], examples: Examples) -> Record:
 def diverged(step: int, workspace: Workspace) -> PsError:
     last = workspace.last_step()
     kept = f"The checkpoint of step {last} is kept in {workspace.folder}" if last else "No checkpoint had been made"
-    return PsError(f"the loss is not finite at step {step}. {kept}. Start again in another folder with a lower `lr=`.")
+    return PsError(
+        f"the loss is not finite at step {step}. {kept}. Start again in another folder with a lower {arg('lr')}."
+    )

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 
 GIB = 2**30
 LORA_RANK = 16
@@ -130,12 +130,12 @@ def fitting_plan(plans: list[Plan], tokens: int, device: str) -> Plan:
     if plan := next((plan for plan in plans if plan.fits(tokens)), None):
         return plan
     plan = plans[-1]
-    remedies = [] if plan.lora else ["`lora=True`"]
+    remedies = [] if plan.lora else [arg("lora", True)]
     if len(plans) == 1 and plan.precision != "bf16":
-        remedies.append("`precision='auto'`")
+        remedies.append(arg("precision", "auto"))
     if plan.fits(1):
-        remedies.append("a lower `max_tokens=`")
-    remedies += ["a smaller `base=`"]
+        remedies.append(f"a lower {arg('max_tokens')}")
+    remedies += [f"a smaller {arg('base')}"]
     remedies.append("more GPUs with torchrun" if plan.is_sharded else "a larger card")
     raise PsError(
         f"this fine-tune needs at least {plan.needed(tokens, plan.shape.layers) / GIB:.1f} GiB, and "

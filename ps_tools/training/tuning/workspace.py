@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.models.card import CARD_FILE, LOG_FILE, UNFINISHED, Card
 from ps_tools.records.atomic import atomic_file, require_disk
 from ps_tools.records.fields import Record
@@ -91,7 +91,7 @@ class Workspace:
         self._drop_old()
         # An old checkpoint goes only when the new one is whole, and the model is written beside those that stay.
         more = max(self.keep - len(self._checkpoints()), 0) * checkpoint_bytes
-        what = "the checkpoints, which `keep_checkpoints=0` turns off," if self.keep else "the model"
+        what = f"the checkpoints, which {arg('keep_checkpoints', 0)} turns off," if self.keep else "the model"
         require_disk(self.folder, more + max(checkpoint_bytes * bool(self.keep), model_bytes), what)
         with atomic_file(self.folder / "run.json") as file:
             file.write(json.dumps({"format_version": FORMAT_VERSION} | settings).encode())
