@@ -22,7 +22,6 @@ from running import EXAMPLE, ROOT, run, save
 
 import ps_tools as ps
 from ps_tools.cli.contract import command
-from ps_tools.cli.messages import with_flags
 from ps_tools.models.card import plain_card
 from ps_tools.options.declaring import Option, checked
 from ps_tools.options.values import count
@@ -211,8 +210,6 @@ def test_an_error_names_the_argument(call, said):
 def test_only_the_command_line_names_a_flag():
     assert "`map=`" in ps.score({"id": "a"})[0]["error"]["message"]
     assert "--map" in run("ps-score", given=[{"id": "a"}], status=1).records[0]["error"]["message"]
-    message = "`max_cost=` `view='text'` `lora=True` `compiled=False` `map={'id': 'Paper ID'}` `ratios=(8, 1, 1)` `id`"
-    assert with_flags(message) == "--max-cost --view text --lora --no-compile --map 'id=Paper ID' --ratios 8,1,1 `id`"
     for path in (ROOT / "ps_tools").rglob("*.py"):
         if "cli" not in path.parts:
             raised = [node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.Raise)]

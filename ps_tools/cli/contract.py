@@ -13,9 +13,9 @@ from typing import Annotated, Any, TextIO
 
 import click
 
-from ps_tools import __version__
+from ps_tools import __version__, errors
 from ps_tools.cli.flags import Command, Flag, flags_of
-from ps_tools.cli.messages import Messages, ProgressBars, record_with_flags, say, with_flags
+from ps_tools.cli.messages import Messages, ProgressBars, say
 from ps_tools.cli.outputs import check_outputs
 from ps_tools.cli.tables.drawing import Table, plain_table, show_table
 from ps_tools.errors import ArgumentError, PsError
@@ -134,7 +134,7 @@ class Run:
             self.written += 1
             self.failed += has_failed(record)
             self.hit_the_cap |= lookup(record, "error.code") == "over_budget"
-            yield record_with_flags(record)
+            yield record
         self.bars.clear()
         absent = [name for name in absent if name.partition(".")[0] not in ("error", "warnings", "in_training")]
         if absent and self.written > self.failed:
@@ -170,6 +170,7 @@ def command(
 
     def decorate(main: Callable[..., None]) -> Command:
         def callback(inputs: Sequence[str] | str = (), **parsed: Any) -> None:
+            errors.naming = errors.as_flag
             context = click.get_current_context()
             typed = {flag: parsed[str(flag.name)] for flag in flags if _is_typed(context, flag)}
             names = as_list(inputs) or ([] if operands is not None or sys.stdin.isatty() else ["-"])
@@ -224,7 +225,7 @@ def _exit_on_failure(name: str) -> Iterator[None]:
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except ArgumentError as error:
-        raise click.UsageError(with_flags(str(error))) from None
+        raise click.UsageError(str(error)) from None
     except PsError as error:
         message = str(error)
     except MemoryError:

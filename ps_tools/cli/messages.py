@@ -1,49 +1,21 @@
-"""The library's messages and progress on stderr, with flags in the place of its arguments."""
+"""The library's messages and progress on stderr."""
 
 import logging
-import re
 import sys
 import threading
 import time
 from typing import TYPE_CHECKING
 
 from ps_tools.cli.tables.drawing import printable
-from ps_tools.records.fields import Record, listed, lookup
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
-_ARGUMENT = re.compile(r"`([a-z_]{1,30})=([^`]{0,80})`")
-_FLAGS = {"years": "year", "lists": "list", "categories": "category", "compiled": "compile"}
 _SECONDS_BEFORE_PROGRESS = 1.0
 
 
-def with_flags(message: str) -> str:
-    """`max_cost=` becomes --max-cost, and `view='text'` becomes --view text."""
-    return _ARGUMENT.sub(_as_flag, message)
-
-
-def _as_flag(found: re.Match[str]) -> str:
-    name, value = found.groups()
-    flag = _FLAGS.get(name, name).replace("_", "-")
-    if value in ("", "True", "False"):
-        return f"--no-{flag}" if value == "False" else f"--{flag}"
-    if value.startswith("{"):
-        return f"--{flag} " + value.strip("{}").replace("': '", "=")
-    return f"--{flag} " + value.strip("()'").replace(", ", ",")
-
-
-def record_with_flags(record: Record) -> Record:
-    if isinstance(message := lookup(record, "error.message"), str) and isinstance(record.get("error"), dict):
-        record = record | {"error": record["error"] | {"message": with_flags(message)}}
-    warnings = listed(record, "warnings")
-    if all(isinstance(warning, str) for warning in warnings) and any(map(_ARGUMENT.search, warnings)):
-        record = record | {"warnings": list(dict.fromkeys(map(with_flags, warnings)))}
-    return record
-
-
 def say(command: str, message: str) -> None:
-    print(f"{command}: {printable(with_flags(message), keep_lines=True)}", file=sys.stderr)
+    print(f"{command}: {printable(message, keep_lines=True)}", file=sys.stderr)
 
 
 class Messages(logging.Handler):

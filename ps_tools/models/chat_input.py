@@ -59,7 +59,7 @@ def _room(max_tokens: int, beside: str) -> int:
     taken = len(f"{beside}{ONLY_DATA}{_CUT}".encode(errors="replace")) // BYTES_A_TOKEN + _TEMPLATE_TOKENS
     if max_tokens <= taken:
         raise PaperError(
-            "over_context", f"{arg('max_tokens')} leaves no room for the paper", f"the rest takes about {taken:,}"
+            "over_context", f"{arg('max_tokens')} leaves no room for the paper, since the rest takes about {taken:,}"
         )
     return max_tokens - taken
 
