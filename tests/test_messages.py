@@ -3,13 +3,15 @@
 import ast
 import pickle
 import re
+import time
 
 import pytest
 from running import ROOT, run
 
-from ps_tools import errors
+from ps_tools import __version__, errors
 from ps_tools.errors import PaperError, as_flag, as_keyword
 from ps_tools.papers.latex.document import open_document
+from ps_tools.parallel import cluster
 from ps_tools.parallel.workers import Worker
 from ps_tools.records.fields import fail, failure_of
 from ps_tools.records.warning_codes import WarningCode, has_warning, without_warnings
@@ -61,6 +63,11 @@ def test_a_worker_words_an_argument_as_its_parent_does(naming, said, monkeypatch
             worker.run(open_document, str(tmp_path / "absent.zip"), 60)
     finally:
         worker.retire()
+
+
+def test_a_clusters_worker_words_a_timeout_as_its_client_does():
+    task = pickle.dumps((time.sleep, 60, 0.2, as_flag))
+    assert "--timeout" in pickle.loads(cluster._run(task, __version__)).remedy
 
 
 @pytest.mark.parametrize("remedy", ["mend that", ""])

@@ -88,12 +88,9 @@ def _with_revision(revising: Revising, ask: Ask, record: Record) -> Record | Non
     ]
     if not parts:
         known = ", ".join(part.name for part in source.parts)
-        raise PaperError(
-            "no_section",
-            f"{arg('section')} matches none of {known}"
-            if known
-            else "no sections were found; give a paper with headings",
-        )
+        if known:
+            raise PaperError("no_section", f"{arg('section')} matches none of {known}")
+        raise PaperError("no_section", "no sections were found", "give a paper with headings")
     before, people = revising.scored(source, {}, record), people_of(record, places=True)
     tried: dict[Part, list[_Tried]] = {}
     for part in counted(parts, "Sections of this paper", len(parts)):

@@ -47,7 +47,7 @@ class PdfFetcher:
             if failures == _FAILURES_OF_AN_OUTAGE:
                 raise
             self._failures_in_a_row = failures
-            raise PaperError("unavailable", f"{error.problem}", "run the same command later to try again") from None
+            raise PaperError("unavailable", error.problem, "run the same command later to try again") from None
 
     def _fetch(self, entry: Record) -> Record:
         """A file fetched before the decision is kept after it, when OpenReview may show only the camera-ready."""

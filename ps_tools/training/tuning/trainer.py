@@ -110,8 +110,7 @@ class Trainer:
         if self.group.size > 1 or self.plan.recomputed(shortest) == self.plan.shape.layers:
             raise PsError(
                 f"out of memory. Resume with {arg('max_memory', round(0.85 * self.plan.free / GIB, 2))} to recompute "
-                "more, or start again with "
-                f"{arg('lora', True)} or a lower {arg('max_tokens')}."
+                f"more, or start again with {arg('lora', True)} or a lower {arg('max_tokens')}."
             )
         self.optimizer.forget_gradients()
         release_memory(self.group.device)
