@@ -13,24 +13,24 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "Chat": "llm.chat.Chat",
-    "digest": "api.following.digest",
-    "fuse": "api.judging.fuse",
-    "judge": "api.judging.judge",
-    "rate_newcomers": "api.judging.rate_newcomers",
-    "calibrate": "api.predicting.calibrate",
-    "evaluate": "api.predicting.evaluate",
-    "explain": "api.predicting.explain",
-    "score": "api.predicting.score",
+    "digest": "api.digests.digest",
+    "fuse": "api.ranking.fuse",
+    "judge": "api.ranking.judge",
+    "rate_newcomers": "api.ranking.rate_newcomers",
+    "calibrate": "api.scoring.calibrate",
+    "evaluate": "api.evaluation.evaluate",
+    "explain": "api.scoring.explain",
+    "score": "api.scoring.score",
     "train": "api.training.train",
-    "anonymize": "api.preparing.anonymize",
-    "audit_papers": "api.preparing.audit_papers",
-    "history": "api.preparing.history",
-    "label": "api.preparing.label",
-    "render": "api.preparing.render",
-    "split": "api.preparing.split",
-    "revise": "api.revising.revise",
-    "rerank": "api.using.rerank",
-    "review": "api.using.review",
+    "anonymize": "api.rendering.anonymize",
+    "audit_papers": "api.corpora.audit_papers",
+    "history": "api.rendering.history",
+    "label": "api.corpora.label",
+    "render": "api.rendering.render",
+    "split": "api.corpora.split",
+    "revise": "api.reviews.revise",
+    "rerank": "api.search.rerank",
+    "review": "api.reviews.review",
     "ArgumentError": "errors.ArgumentError",
     "PaperError": "errors.PaperError",
     "PsError": "errors.PsError",
@@ -53,13 +53,15 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from ps_tools.api.following import digest
-    from ps_tools.api.judging import fuse, judge, rate_newcomers
-    from ps_tools.api.predicting import calibrate, evaluate, explain, score
-    from ps_tools.api.preparing import anonymize, audit_papers, history, label, render, split
-    from ps_tools.api.revising import revise
+    from ps_tools.api.corpora import audit_papers, label, split
+    from ps_tools.api.digests import digest
+    from ps_tools.api.evaluation import evaluate
+    from ps_tools.api.ranking import fuse, judge, rate_newcomers
+    from ps_tools.api.rendering import anonymize, history, render
+    from ps_tools.api.reviews import review, revise
+    from ps_tools.api.scoring import calibrate, explain, score
+    from ps_tools.api.search import rerank
     from ps_tools.api.training import train
-    from ps_tools.api.using import rerank, review
     from ps_tools.errors import ArgumentError, PaperError, PsError
     from ps_tools.llm.chat import Chat
     from ps_tools.models.calibration import fit_calibration

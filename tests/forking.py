@@ -19,7 +19,7 @@ from ps_tools.parallel import mapping
 _LIBRARIES = [
     *("click", "rich.table", "httpx", "scipy.stats", "scipy.sparse.csgraph", "matplotlib.figure", "jinja2", "pytest"),
     *("jsonschema", "pymupdf", "xlsxwriter", "python_calamine", "charset_normalizer", "filelock", "platformdirs"),
-    *("ps_tools.cli.contract", "ps_tools.api.using", "ps_tools.ranking.newcomers", "ps_tools.report.site"),
+    *("ps_tools.cli.contract", "ps_tools.api.reviews", "ps_tools.ranking.newcomers", "ps_tools.report.site"),
     *("ps_tools.papers.pdf.views", "ps_tools.reviews.reviewing", "ps_tools.training.linear", "ps_tools.splitting"),
     *(
         "ps_tools.audit.memory",

@@ -1,17 +1,16 @@
-"""Scoring papers, and measuring the scores."""
+"""The functions of ps-score, ps-explain and ps-calibrate."""
 
-import math
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from ps_tools.api.chatting import as_chats, log_name, results_or_estimate, worker_for
+from ps_tools.api.chats import as_chats, log_name, results_or_estimate, worker_for
 from ps_tools.errors import ArgumentError, arg
 from ps_tools.llm.chat import Chat
-from ps_tools.options.declaring import Call, Option, as_names, operand, refuse
+from ps_tools.options.declaring import Call, Option, operand, refuse
 from ps_tools.options.shared import (
     LANGUAGE_MODEL,
     LOCAL_MODEL,
@@ -21,23 +20,20 @@ from ps_tools.options.shared import (
     Device,
     Input,
     Jobs,
-    Labels,
     MaxReplyTokens,
     MaxTokens,
     Papers,
-    Seed,
     Threads,
     Timeout,
     Transform,
     View,
 )
-from ps_tools.options.values import INNER_SHARE, Choice, Pairs, Paths, Range, count
+from ps_tools.options.values import INNER_SHARE, Choice, Paths, Range, count
 from ps_tools.progress import counted
 from ps_tools.records.fields import AGENT, API, Record
-from ps_tools.records.inputs import count_of, file_names, read_input, read_labelled, read_papers, read_side, several
-from ps_tools.records.labels import Skipped
+from ps_tools.records.inputs import count_of, file_names, read_input, read_papers, read_side
 from ps_tools.records.reporting import reported
-from ps_tools.records.results import adds_to_records, gives_records
+from ps_tools.records.results import adds_to_records
 
 if TYPE_CHECKING:
     from ps_tools.llm.agent import Agent
@@ -45,36 +41,7 @@ if TYPE_CHECKING:
     from ps_tools.models.calibration import Calibration
     from ps_tools.models.scorer import Scorer
 
-
 _CHAT_MODEL = "For a chat model, as api:NAME"
-_COMPARING = "Comparing systems"
-_ASSUMPTIONS = "Assumptions"
-
-
-def as_scorer(model: "str | Path | Scorer", **options: Any) -> "Scorer":
-    """Load a model with these options of `load_model`, unless it is loaded."""
-    from ps_tools.models.scorer import Scorer
-    from ps_tools.models.scoring import load_scorer
-
-    if isinstance(model, Scorer):
-        refuse("load_model, and this model is loaded", **dict.fromkeys(options, True))
-        return model
-    if not isinstance(model, str | os.PathLike):
-        raise ArgumentError(
-            f"{arg('model')} must be a name, a path or a result of load_model, not {type(model).__name__}."
-        )
-    return load_scorer(model, **options)
-
-
-def _calibrations(given: Input, scorer: "Scorer | None" = None) -> list["Calibration"]:
-    """Read calibrations, and check them against the model before any paper is scored or paid for."""
-    from ps_tools.models.calibration import calibration_for, read_calibrations
-
-    calibrations = read_calibrations(read_side(given), ", ".join(file_names(given)) or arg("calibration"))
-    if scorer and not any(each.fits(card.identity) for card in scorer.cards for each in calibrations):
-        named = (card for card in scorer.cards if any(card.name == each.model for each in calibrations))
-        calibration_for(next(named, scorer.card).identity, calibrations)
-    return calibrations
 
 
 @adds_to_records
@@ -203,6 +170,32 @@ def _prompted_scorer(
             yield PromptedScorer(worker, prompting, view=view, max_tokens=max_tokens), worker
 
 
+def as_scorer(model: "str | Path | Scorer", **options: Any) -> "Scorer":
+    """Load a model with these options of `load_model`, unless it is loaded."""
+    from ps_tools.models.scorer import Scorer
+    from ps_tools.models.scoring import load_scorer
+
+    if isinstance(model, Scorer):
+        refuse("load_model, and this model is loaded", **dict.fromkeys(options, True))
+        return model
+    if not isinstance(model, str | os.PathLike):
+        raise ArgumentError(
+            f"{arg('model')} must be a name, a path or a result of load_model, not {type(model).__name__}."
+        )
+    return load_scorer(model, **options)
+
+
+def _calibrations(given: Input, scorer: "Scorer | None" = None) -> list["Calibration"]:
+    """Read calibrations, and check them against the model before any paper is scored or paid for."""
+    from ps_tools.models.calibration import calibration_for, read_calibrations
+
+    calibrations = read_calibrations(read_side(given), ", ".join(file_names(given)) or arg("calibration"))
+    if scorer and not any(each.fits(card.identity) for card in scorer.cards for each in calibrations):
+        named = (card for card in scorer.cards if any(card.name == each.model for each in calibrations))
+        calibration_for(next(named, scorer.card).identity, calibrations)
+    return calibrations
+
+
 @adds_to_records
 def explain(
     papers: Papers,
@@ -258,103 +251,3 @@ def calibrate(
     calibrations = built_in if calibration is None else _calibrations(calibration)
     records = read_input(scored, papers=False, expected=[each.score_field for each in calibrations])
     return calibrate_records(records, calibrations, base_rate)
-
-
-@gives_records
-def evaluate(
-    scored: Annotated[Input, operand("Scored papers with decisions.")],
-    *,
-    score: Annotated[
-        str | None,
-        Option(
-            "The field to rank by, higher meaning accept. By default a review's rating, or else the model's score.",
-            metavar="FIELD",
-        ),
-    ] = None,
-    probability: Annotated[
-        str | None,
-        Option(
-            "The field for ECE and Brier. By default, `p_calibrated` or `p_accept`.",
-            metavar="FIELD",
-            group=_ASSUMPTIONS,
-        ),
-    ] = None,
-    threshold: Annotated[
-        float | None,
-        Option("Call a score accept from this value up, for accuracy.", Range(-math.inf), group=_ASSUMPTIONS),
-    ] = None,
-    labels: Labels = None,
-    by: Annotated[
-        str | Sequence[str], Option("Give one result for each value of this field.", metavar="FIELD", repeatable=True)
-    ] = (),
-    against: Annotated[
-        Input | Mapping[str, Input] | None,
-        Option(
-            "Test whether the input beats these scores of the same papers, and count the flipped calls.",
-            Paths.RECORDS,
-            repeatable=True,
-            group=_COMPARING,
-        ),
-    ] = None,
-    against_map: Annotated[
-        Mapping[str, str] | None,
-        Option(
-            "Read a field of those scores from a column of another name.",
-            Pairs("FIELD=COLUMN"),
-            repeatable=True,
-            group=_COMPARING,
-        ),
-    ] = None,
-    base_rate: Annotated[
-        float | None,
-        Option(
-            "The acceptance rate for `natural_accuracy`. By default the records' own `base_rate`, or 0.31.",
-            INNER_SHARE,
-            group=_ASSUMPTIONS,
-        ),
-    ] = None,
-    disagreement: Annotated[
-        float | None,
-        Option(
-            "How often two committees disagree at the given base rate, or else at 0.26, for the `ceiling`. By default, 0.23.",
-            INNER_SHARE,
-            group=_ASSUMPTIONS,
-        ),
-    ] = None,
-    resamples: Annotated[
-        int | None,
-        Option(
-            "The bootstrap's resamples. By default 2,000, or 10,000 in a comparison.",
-            count(0, 1_000_000),
-            group=_ASSUMPTIONS,
-        ),
-    ] = None,
-    seed: Seed = 42,
-) -> Iterable[Record]:
-    """Measure accuracy, AUC, calibration and agreement with ratings, and give one record with 95% intervals for each group.
-
-    `against` may also be a dict from each system's name to its scores.
-    """
-    from ps_tools.evaluation import DEFAULT_SCORES, Evaluation, evaluate_records
-
-    if not isinstance(against, Mapping):
-        systems = [] if against is None else several(against)
-        against = {", ".join(file_names(own)) or f"system {number}": own for number, own in enumerate(systems, 1)}
-    if resamples is None:
-        resamples = 10_000 if against else 2000
-    elif against and not resamples:
-        raise ArgumentError(f"{arg('against')} needs {arg('resamples')} above 0.")
-    groups = as_names(by)
-    expected = [name for name in (score, probability, *groups, *DEFAULT_SCORES, "citations") if name]
-    if not against:
-        refuse(arg("against"), against_map=against_map or None)
-    columns = (
-        {"columns": against_map, "lenient_columns": len(against) > 1} if against_map else {"lenient_columns": True}
-    )
-    rivals = {name: read_input(own, strict=True, expected=expected, **columns) for name, own in against.items()}
-    records = read_labelled(scored, labels, expected, groups, papers=False)
-    skipped = Skipped()
-    evaluation = Evaluation(score, probability, threshold, groups, base_rate, resamples, seed, disagreement)
-    results = evaluate_records(records, evaluation, rivals, skipped)
-    skipped.report()
-    return results

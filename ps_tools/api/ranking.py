@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from ps_tools.api.chatting import as_chats
+from ps_tools.api.chats import as_chats
 from ps_tools.errors import ArgumentError, arg
 from ps_tools.llm.chat import Chat
 from ps_tools.options.declaring import Option, as_list, operand, refuse

@@ -9,8 +9,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Annotated
 
-from ps_tools.api import judging
-from ps_tools.api.chatting import as_chats
+from ps_tools.api import ranking
+from ps_tools.api.chats import as_chats
 from ps_tools.errors import ArgumentError, PsError, arg
 from ps_tools.llm.chat import Chat
 from ps_tools.options.declaring import Option, as_list
@@ -130,14 +130,14 @@ class _Run:
     def first_issue(self, state: "State") -> list[Record]:
         from ps_tools.ranking.ratings import fit_ratings
 
-        orderings = list(judging.judge(state.incumbents, self._judges(), seed=self.seed))
+        orderings = list(ranking.judge(state.incumbents, self._judges(), seed=self.seed))
         if self.chats[0].dry_run:
             return orderings
         failures = [each["error"] for each in orderings if has_failed(each) and "round" in each]
         # A field is frozen for good, so it waits for what another run can mend.
         if stop := next((error for error in failures if error["code"] in ("over_budget", "unavailable")), None):
             raise PsError(f"the field is not frozen yet: {stop['message']}.")
-        ratings = list(judging.fuse(fit_ratings(orderings, seed=self.seed)))
+        ratings = list(ranking.fuse(fit_ratings(orderings, seed=self.seed)))
         save_records(state.incumbents, self.folder.incumbents)
         save_records([each for each in orderings if "shown" in each], self.folder.orderings)
         save_records(ratings, self.folder.ratings)
@@ -173,7 +173,7 @@ class _Run:
         if not papers:
             return []
         return list(
-            judging.rate_newcomers(
+            ranking.rate_newcomers(
                 papers, folder.ratings, papers=folder.incumbents, judge=judges, rounds=_NEWCOMER_ROUNDS, seed=self.seed
             )
         )

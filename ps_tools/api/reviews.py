@@ -1,22 +1,21 @@
-"""Putting scores to use: in a written review, and in a search."""
+"""The functions of ps-review and ps-revise."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from ps_tools.api.chatting import as_chats, log_name, results_or_estimate
-from ps_tools.api.predicting import as_scorer
+from ps_tools.api.chats import as_chats, log_name, results_or_estimate, worker_for
+from ps_tools.api.scoring import as_scorer
 from ps_tools.errors import ArgumentError, PsError, arg
 from ps_tools.llm.chat import Chat
-from ps_tools.options.declaring import Option, as_list, operand, refuse
-from ps_tools.options.shared import Input, Jobs, MaxTokens, Papers, Seed, Timeout, View
-from ps_tools.options.values import INNER_SHARE, SHARE, Choice, Numbers, OrAuto, Paths, count
+from ps_tools.options.declaring import Call, Option, as_list, as_names, operand, refuse
+from ps_tools.options.shared import LOCAL_MODEL, BaseRate, Device, Input, Jobs, MaxTokens, Papers, Timeout, View
+from ps_tools.options.values import INNER_SHARE, Choice, Paths, count
 from ps_tools.progress import log
 from ps_tools.records.fields import Record, lookup
 from ps_tools.records.inputs import file_names, read_papers, read_side
-from ps_tools.records.reading import record_suffix
+from ps_tools.records.reporting import reported
 from ps_tools.records.results import adds_to_records, gives_records
 
 if TYPE_CHECKING:
@@ -24,8 +23,6 @@ if TYPE_CHECKING:
 
 _PRIOR = "The chance that the reviewer is told"
 _GRADING = "Measuring reviews"
-_SEARCH = "Searching a corpus"
-_RECALL = "Measuring recall"
 
 
 @adds_to_records
@@ -166,117 +163,50 @@ def _earlier_reviews(previous: Input | None) -> list[Record]:
 
 
 @gives_records
-def rerank(
-    candidates: Annotated[
-        Input,
-        operand("Records with `query`, `id`, `score` and `p_accept`, a TREC run, or with `query` a scored corpus."),
+def revise(
+    papers: Annotated[
+        Input, operand("LaTeX sources or markdown files, which are never changed. A PDF gets a patch against its text.")
+    ],
+    editor: Annotated[
+        str | Chat,
+        Option(
+            "A chat model, a .gguf file, or agent:COMMAND for your coding agent. It sees one anonymized section at a time.",
+            metavar="NAME",
+        ),
     ],
     *,
-    weight: Annotated[
-        float | str,
+    model: Annotated[
+        "str | Path | Scorer",
         Option(
-            "The share of `p_accept` in the blend. auto chooses it on half of the relevance judgements, and measures on the rest.",
-            OrAuto(SHARE),
+            "The model that scores each edit: a name from ps-score --list-models, a hub name, a model's folder or a .gguf file.",
+            metavar="NAME",
         ),
-    ] = 0.7,
-    papers: Annotated[
-        Input | None,
+    ] = "builtin",
+    rounds: Annotated[int, Option("How many rounds of edits each section gets, at most 4.", count(1, 4))] = 4,
+    section: Annotated[
+        str | Sequence[str],
         Option(
-            "Take `p_accept`, or a rating's percentile divided by 100, from these records, by id.",
-            Paths.RECORDS,
+            "Edit only the sections with this word in their heading, or of this family, such as Experiments.",
+            metavar="WORD",
             repeatable=True,
         ),
-    ] = None,
-    query: Annotated[
-        str | Sequence[str], Option("Search the input, a scored corpus, for this.", metavar="TEXT", repeatable=True)
     ] = (),
-    queries: Annotated[
-        Input | None,
-        Option("Search for the `text` of each of these records, named by its `id`.", Paths.RECORDS, group=_SEARCH),
-    ] = None,
-    retriever: Annotated[
-        str | None,
-        Option(
-            "How to search: bm25, which is the default, or the hub name or folder of a sentence-embedding model.",
-            metavar="NAME",
-            group=_SEARCH,
-        ),
-    ] = None,
-    top: Annotated[
-        int | None, Option("How many papers each query of a search retrieves. By default, 200.", count(), group=_SEARCH)
-    ] = None,
-    out_dir: Annotated[
-        str | Path | None,
-        Option("The folder for the search's index. By default, the user's cache.", Paths.NEW_FOLDER, group=_SEARCH),
-    ] = None,
-    qrels: Annotated[
-        Input | None,
-        Option(
-            "Give Recall@K, before and after, by these relevance judgements, in the place of the papers.",
-            Paths.RECORDS,
-            group=_RECALL,
-        ),
-    ] = None,
-    k: Annotated[
-        Sequence[int] | None,
-        Option(
-            "The depths to measure at. By default, 5,10,20,50,100.",
-            Numbers((count(),), "K,K", "5,20,100", any_length=True),
-            group=_RECALL,
-        ),
-    ] = None,
-    hard: Annotated[
-        bool,
-        Option(
-            "Measure only the queries for which BM25, or else the given run, has no relevant paper in its first 5.",
-            group=_RECALL,
-        ),
+    base_rate: BaseRate = None,
+    summary: Annotated[
+        bool, Option("Give the mean changes by family, round and class, in the place of the papers.")
     ] = False,
-    write_run: Annotated[
-        str | Path | None,
-        Option("Also write the new order to this file, as a TREC run.", Paths.NEW_FILE, group=_RECALL),
-    ] = None,
-    seed: Seed = 42,
+    device: Device = None,
+    timeout: Timeout = None,
 ) -> Iterator[Record]:
-    """Put search results in a new order, by `blend` = (1 - weight) · z(score) + weight · p_accept within each query."""
-    from ps_tools.search import gathering, trec
+    """Add to each paper a `revision`: scored edits to its presentation, and a `patch`. A higher score is not a better paper."""
+    call = Call(revise, locals())
+    from ps_tools.revisions.revising import USUAL_REPLY_TOKENS, Revising, revise_records
+    from ps_tools.revisions.wording import summary_of_revisions
 
-    if qrels is None:
-        refuse(arg("qrels"), k=k, hard=hard)
-        if weight == "auto":
-            raise ArgumentError(f"{arg('weight', 'auto')} needs {arg('qrels')}.")
-    depths = as_list(k or ())
-    if top and max(depths, default=0) > top:
-        raise ArgumentError(f"{arg('top', top)} retrieves too few papers for {arg('k', max(depths))}. Raise it.")
-    if write_run and record_suffix(Path(write_run)) in (".pdf", ".tex", ".md"):
-        raise PsError(f"{arg('write_run')} would overwrite {write_run}. Name a file such as reranked.run.")
-    relevant = None if qrels is None else gathering.relevant_papers(qrels)
-    first_stage: dict[str, list[Record]] = {}
-    if query or queries is not None:
-        texts = gathering.query_texts(as_list(query), queries)
-        hits = gathering.hits(
-            candidates, texts, retriever or "bm25", top, out_dir, first_stage if hard else None, brief=bool(relevant)
-        )
-        found = gathering.retrieved(hits, texts, papers)
-    else:
-        refuse(arg("query"), retriever=retriever, out_dir=out_dir, top=top)
-        found = gathering.given_candidates(candidates, papers)
-    share = None if isinstance(weight, str) else weight
-    results = None
-    if relevant and (found.by_query or found.failed):
-        from ps_tools.search.recall import DEFAULT_KS, hard_queries, measure_recall
-
-        relevant = {trec.name_among(name, found.by_query): own for name, own in relevant.items()}
-        depths = depths or [min(depth, top or depth) for depth in DEFAULT_KS]
-        if hard:
-            relevant = hard_queries(first_stage or found.by_query, relevant)
-            found = replace(
-                found,
-                by_query={name: own for name, own in found.by_query.items() if name in relevant} or found.by_query,
-            )
-        results = measure_recall(found, relevant, share, sorted(set(depths)), seed)
-        share = results[0]["weight"]
-    if share is not None:
-        if write_run:
-            trec.write_run(found.reranked(share), Path(write_run))
-        yield from results or found.reranked(share)
+    (chat,), records, scorer = as_chats(editor), read_papers(papers), as_scorer(model, **call.given(LOCAL_MODEL))
+    with worker_for(chat, log_name("revise", chat.name), USUAL_REPLY_TOKENS) as worker:
+        revised = revise_records(records, Revising(worker, scorer, rounds, as_names(section), base_rate, timeout))
+        if summary and not chat.dry_run:
+            yield from summary_of_revisions(reported(revised))
+        else:
+            yield from results_or_estimate(revised, [worker], chat)
