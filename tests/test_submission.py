@@ -12,8 +12,9 @@ from running import ROOT
 from ps_tools.errors import PaperError
 from ps_tools.papers.latex import pruning
 from ps_tools.papers.latex.compiling import compile_pdf
-from ps_tools.papers.latex.unprinted import Unprinted
-from ps_tools.papers.pdf.figures import bare_figure
+from ps_tools.papers.latex.packing import _published
+from ps_tools.papers.latex.unprinted import Unprinted, definitions, unused_labels
+from ps_tools.papers.pdf.figures import bare_figure, cropped_bitmaps, hides_a_layer, text_in
 from ps_tools.papers.preflight.checking import Checking
 from ps_tools.papers.preflight.submission import with_submission
 
@@ -200,3 +201,82 @@ def test_dropped_arguments_are_known_without_tex():
     tex = (CASES / "silenced-todo/main.tex").read_text()
     hidden = " ".join(tex[start:end] for start, end in Unprinted(tex).spans(tex))
     assert all(note in hidden for note in ("SECRET ask", "SECRET never", "SECRET few")) and "all" not in hidden
+
+
+def figure_with(hiding):
+    with pymupdf.open() as document:
+        page = document.new_page(width=120, height=60)
+        page.insert_text((5, 20), "Seen")
+        page.insert_text((5, 50), "Aside", oc=document.add_ocg("notes", on=hiding != "layer"))
+        if hiding == "crop":
+            page.set_cropbox((0, 0, 120, 30))
+        return document.tobytes()
+
+
+def screenshot(kind, colour="navy"):
+    """Return a picture whose top third is red."""
+    picture = Image.new("RGB", (96, 96), colour)
+    picture.paste("red", (0, 0, 96, 30))
+    picture.save(saved := io.BytesIO(), kind)
+    return saved.getvalue()
+
+
+def has_red(content):
+    return Image.open(io.BytesIO(content)).convert("RGB").getextrema()[0][1] > 128
+
+
+def test_words_outside_a_crop_box_are_read():
+    assert text_in(figure_with("crop")).split() == ["Seen", "Aside"]
+
+
+def test_only_a_layer_that_is_off_counts_as_hidden():
+    assert hides_a_layer(figure_with("layer"), {1}) and not hides_a_layer(figure_with("nothing"), {1})
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG"])
+def test_a_clipped_bitmap_is_blanked_and_a_whole_one_of_its_size_is_not(kind):
+    files = {"clipped": screenshot(kind), "whole": screenshot(kind, "green")}
+    with pymupdf.open() as document:
+        for content in files.values():
+            document.new_page(width=96, height=96).insert_image((0, 0, 96, 96), stream=content)
+        document.update_stream(document[0].get_contents()[0], b"0 0 96 48 re W n " + document[0].read_contents())
+        cropped = cropped_bitmaps(document.tobytes(), files)
+    assert list(cropped) == ["clipped"] and not has_red(cropped["clipped"])
+
+
+LAB = "% Copyright and licence: SECRET\n\\def\\lab@note{SECRET remark}\n" + "".join(
+    f"\\def\\lab@{letter}{{}}" for letter in "abcdefghijklmnopqrstuvwxyz"
+)
+
+
+def test_internal_names_do_not_make_a_package_published(monkeypatch):
+    monkeypatch.setattr("ps_tools.papers.latex.packing.is_installed", lambda name: name == "natbib.sty")
+    texts = {"venue.sty": "\\RequirePackage{rules}", "rules.sty": "", "natbib.sty": LAB, "lab.sty": LAB}
+    assert list(_published(texts, "venue")) == ["venue.sty", "rules.sty", "natbib.sty"]
+    assert next(definitions(LAB))[1]["name"] == "\\lab@note"
+
+
+def test_labels_that_nothing_refers_to_are_found():
+    tex = r"\label{a private sentence}\label{eq:a}\label{fig:loss}\label{#1}\cref{b, eq:a}\figref{loss}"
+    assert [tex[piece.start : piece.end] for piece in unused_labels(tex, tex)] == ["a private sentence"]
+
+
+@needs_tex
+def test_crops_layers_labels_and_own_packages_go_or_are_findings(tmp_path):
+    body = r"""\label{a SECRET sentence}
+
+\includegraphics{crop}\includegraphics{layer}
+
+\includegraphics[trim=0 0 0 48,clip]{a.png}\includegraphics[viewport=0 0 96 48,clip,angle=90,width=1cm]{b.jpg}"""
+    files = source(body=body, preamble="\\usepackage{graphicx,lab}") | {
+        "crop.pdf": drawing("Seen" + " " * 40 + "Beyond"),
+        "layer.pdf": figure_with("layer"),
+        "a.png": screenshot("PNG"),
+        "b.jpg": screenshot("JPEG", "green"),
+        "lab.sty": LAB,
+    }
+    made = submit(tmp_path, files | {"paper.tex": files["paper.tex"].replace("\\nofiles", "")})
+    assert sorted(made.findings) == [("unprinted", "crop.pdf"), ("unprinted", "layer.pdf")]
+    drawn = [made.pdf.extract_image(image[0])["image"] for image in made.pdf[0].get_images()]
+    assert len(drawn) == 2 and not any(map(has_red, [*drawn, made.files["a.png"], made.files["b.jpg"]]))
+    assert b"secret" not in made.bytes

@@ -159,6 +159,12 @@ def _tex_trees() -> list[Path]:
     ]
 
 
+def is_installed(package: str) -> bool:
+    """Tell whether TeX's installation has a file of this name."""
+    listings = (tree / "ls-R" for tree in _tex_trees())
+    return any(f"\n{package}\n" in path.read_text("latin-1") for path in listings if path.is_file())
+
+
 def _reads(folder: Path) -> set[Path]:
     record = folder / f"{_JOB}.fls"
     lines = record.read_text(errors="surrogateescape").splitlines() if record.is_file() else []

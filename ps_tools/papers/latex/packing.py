@@ -8,18 +8,21 @@ from collections.abc import Iterator, Sequence
 
 from ps_tools.errors import PaperError
 from ps_tools.options.shared import DEFAULT_TIMEOUT
+from ps_tools.papers.latex.compiling import is_installed
 from ps_tools.papers.latex.document import Document
 from ps_tools.papers.latex.pruning import Pruning, is_text, stem
 from ps_tools.papers.latex.scrubbing import PLACEHOLDER_LINK, scrubbed
 from ps_tools.papers.latex.source import compile_texts
 from ps_tools.papers.latex.syntax import as_text, calls, edited
-from ps_tools.papers.pdf.figures import bare_figure, placed_pages, text_in
+from ps_tools.papers.pdf.figures import bare_figure, cropped_bitmaps, hides_a_layer, placed_pages, text_in
 from ps_tools.papers.structure.phrases import AFFILIATION, fold
 from ps_tools.papers.structure.words import is_common
 
 _FIGURES = (".pdf", ".png", ".jpg", ".jpeg", ".eps", ".ps")
-# Authors' own macro files seldom use TeX's internal names, and published packages are full of them.
+_PACKAGES = (".sty", ".cls", ".clo", ".def", ".fd", ".bbx", ".cbx")
+# An author's macro file may share its name with a published package, but is seldom as full of TeX's internal names.
 _INTERNAL_NAMES_IN_A_PACKAGE = 20
+_PUBLIC_LICENCE = re.compile(r"LaTeX[%\s]+Project[%\s]+Public[%\s]+Licen[cs]e")
 # So long a name is not part of another word by chance, and may be part of a macro's name or of a label.
 _LETTERS_OF_A_RARE_NAME = 7
 _EARLIER_VERSION = re.compile("cameraready|accepted|rejected|resubmi|rebuttal")
@@ -41,15 +44,10 @@ def cleaned_source(
     if made.bibliography:
         files[f"{posixpath.splitext(document.main)[0]}.bbl"] = made.bibliography
     source = Pruning(made, files, document.main, timeout or DEFAULT_TIMEOUT)
-    left = list(_strip_figures(source))
+    left = [*_strip_figures(source), *_crop_bitmaps(source)]
     _rename_files(source, words)
     style = document.template and document.template.style
-    packages = {
-        name: _licence_end(text, words)
-        for name, text in source.texts().items()
-        if name.endswith((".sty", ".cls", ".clo", ".def", ".fd", ".bbx", ".cbx"))
-        and (stem(name) == style or len(re.findall(r"\\[a-z]*@", text)) >= _INTERNAL_NAMES_IN_A_PACKAGE)
-    }
+    packages = {name: _licence_end(text, words) for name, text in _published(source.texts(), style).items()}
     for file, line, text in source.prune(packages, set(map(stem, _unshown(source)))):
         left.append(("unprinted", "the source holds words that reach no page", text, f"{file}:{line}"))
     for name in _unshown(source):
@@ -63,6 +61,23 @@ def cleaned_source(
         for name, content in sorted(source.files.items()):
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
     return source.made.pdf, packed.getvalue(), names, [*_names_left(source.texts(), words), *left]
+
+
+def _published(texts: dict[str, str], style: str | None) -> dict[str, str]:
+    """Select the venue's style, the packages it loads, those that TeX has too, and those under LaTeX's licence."""
+    texts = {name: text for name, text in texts.items() if name.endswith(_PACKAGES)}
+    loads = calls("".join(text for name, text in texts.items() if stem(name) == style), "RequirePackage|usepackage")
+    venue = {style, *(name.strip() for call in loads for name in call.arguments[0].split(","))}
+    return {
+        name: text
+        for name, text in texts.items()
+        if stem(name) in venue
+        or ("\\Provides" in text and _PUBLIC_LICENCE.search(text))
+        or (
+            is_installed(posixpath.basename(name))
+            and len(re.findall(r"\\[a-z]*@", text)) >= _INTERNAL_NAMES_IN_A_PACKAGE
+        )
+    }
 
 
 def _licence_end(text: str, words: set[str]) -> int:
@@ -85,6 +100,14 @@ def _strip_figures(source: Pruning) -> Iterator[Leftover]:
     placed = placed_pages(source.made.pdf)
     binary = {name: content for name, content in source.files.items() if not is_text(content)}
     bare = {name: bare_figure(content, placed[posixpath.basename(name)]) for name, content in binary.items()}
+    for name, content in sorted(binary.items()):
+        if hides_a_layer(content, placed[posixpath.basename(name)]):
+            yield (
+                "unprinted",
+                "the figure has a switched-off layer, which pdflatex prints; delete the layer",
+                name,
+                name,
+            )
     waiting = [sorted(bare)]
     while waiting and (names := waiting.pop()):
         if source.attempt(source.files | {name: bare[name] for name in names}):
@@ -96,6 +119,15 @@ def _strip_figures(source: Pruning) -> Iterator[Leftover]:
     for name in sorted(bare.keys() - set(_unshown(source))):
         if cropped := [line for line in text_in(bare[name]).splitlines() if not source.prints(line)]:
             yield "unprinted", "the figure holds words outside the part that is shown", "; ".join(cropped), name
+
+
+def _crop_bitmaps(source: Pruning) -> Iterator[Leftover]:
+    """Blank the parts of bitmaps that no page shows, and report the bitmaps that keep them."""
+    cropped = cropped_bitmaps(source.made.pdf, source.files)
+    if cropped and not source.attempt(source.files | cropped, redrawn=True):
+        for name, content in sorted(cropped.items()):
+            if not source.attempt(source.files | {name: content}, redrawn=True):
+                yield "unprinted", "the figure holds more than the part that is shown; crop its file", name, name
 
 
 def _rename_files(source: Pruning, words: set[str]) -> None:

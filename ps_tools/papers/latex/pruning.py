@@ -16,7 +16,8 @@ from ps_tools.papers.latex.compiling import Made, compile_pdf
 from ps_tools.papers.latex.scrubbing import PLACEHOLDERS
 from ps_tools.papers.latex.syntax import calls, comment_spans, edited
 from ps_tools.papers.latex.unpacking import Files
-from ps_tools.papers.latex.unprinted import Piece, Unprinted, branches, commands, definitions
+from ps_tools.papers.latex.unprinted import Piece, Unprinted, branches, commands, definitions, unused_labels
+from ps_tools.papers.pdf.figures import difference
 from ps_tools.records.text import decomposed
 
 _PHRASE = re.compile(r"\\(?:(?:begin|end)\{[^{}]*\}|[A-Za-z@]+|.)|([^\W\d_]+(?:(?:\s|%\n)+[^\W\d_]+)*)")
@@ -30,6 +31,9 @@ _TEX = (".tex", ".sty", ".cls", ".bbl")
 _UNPRINTED_SHARE = 1 / 3
 _WORDS_IN_A_CLAUSE = 5
 _LONGEST_LINE = 200
+_MACRO = re.compile(r"\\[A-Za-z@]+")
+# Saving a JPEG again, or smoothing the edge of a crop, moves a page's mean pixel by less, in levels of 255.
+_REDRAWING_NOISE = 0.25
 _CERTAIN, _PROSE, _SINGLE_WORDS, _SAME_KIND = range(4)
 
 
@@ -62,6 +66,15 @@ def _appearance(pdf: bytes) -> list[tuple[str, str, bytes]]:
         ]
 
 
+def _looks_alike(pdf: bytes, other: bytes) -> bool:
+    """Tell whether two PDFs have the same text and links, and all but the same pixels."""
+    if [page[:2] for page in _appearance(pdf)] != [page[:2] for page in _appearance(other)]:
+        return False
+    with pymupdf.open(stream=pdf) as first, pymupdf.open(stream=other) as second:
+        pairs = zip(first.pages(), second.pages(), strict=True)
+        return all(difference(*(page.get_pixmap().pil_image() for page in pair)) <= _REDRAWING_NOISE for pair in pairs)
+
+
 class Pruning:
     """A source that changes only in ways which leave its pages as they were."""
 
@@ -74,14 +87,19 @@ class Pruning:
         self._silent: set[str] = set()
         self._machinery: set[str] = set()
 
-    def attempt(self, files: Files, main: str = "") -> bool:
-        """Take these files for the source, without the unread ones, if they print the same pages."""
+    def attempt(self, files: Files, main: str = "", *, redrawn: bool = False) -> bool:
+        """Take these files for the source, without the unread ones, if they print the same pages.
+
+        `redrawn` allows for the noise of bitmaps that were saved again.
+        """
         main = main or self.main
         with suppress(PaperError):
             if (seconds := self._deadline - time.monotonic()) > 0:
                 made = compile_pdf(files | self.made.auxiliary, main, seconds)
-                if _appearance(made.pdf) == self._pages:
-                    self.made, self.main = made, main
+                if (pages := _appearance(made.pdf)) == self._pages or (
+                    redrawn and _looks_alike(made.pdf, self.made.pdf)
+                ):
+                    self.made, self.main, self._pages = made, main, pages
                     self.files = {name: files[name] for name in files if name in made.read}
                     return True
         return False
@@ -98,9 +116,11 @@ class Pruning:
         published = [*self.made.packages(), *(text for name, text in self.texts().items() if name in packages)]
         code = re.sub("%.*", ",", "\n".join(published))
         keys = _KEY.findall(b"".join(self.made.auxiliary.values()).decode(errors="replace"))
-        keys += re.findall(r"\\begin(\{.*?\})", "".join(self.texts().values()))
+        whole = "\n".join(self.texts().values())
+        unused = {f"{{{whole[piece.start : piece.end]}}}" for piece in unused_labels(whole, whole)}
+        keys = [key for key in keys if key[0] not in unused] + re.findall(r"\\begin(\{.*?\})", whole)
         self._machinery = _phrases(" , ".join([code, *map("".join, keys), *self.files, *PLACEHOLDERS]))
-        self._machinery |= set(re.findall(r"\\[A-Za-z]+", code))
+        self._machinery |= set(_MACRO.findall(code))
         while time.monotonic() < self._deadline and (cuts := list(self._cuts(packages, unshown))):
             first = min(cut.priority for cut in cuts)
             texts, done = self.texts(), list[_Cut]()
@@ -140,7 +160,7 @@ class Pruning:
         """Find the outermost pieces that seem not to print and have not been tried."""
         texts = self.texts()
         whole = "\n".join(text for name, text in texts.items() if name not in packages)
-        guess, uses = Unprinted(whole), Counter(re.findall(r"\\[A-Za-z]+", whole))
+        guess, uses = Unprinted(whole), Counter(_MACRO.findall(whole))
         uses.subtract(head["name"] for _, head, _ in definitions(whole))
         for name, text in texts.items():
             # In a listing, what follows a percent sign may print.
@@ -154,7 +174,7 @@ class Pruning:
                 certain += [piece for piece, head, _ in unused if head["name"] not in self._machinery]
                 figures = calls(text, "includegraphics")
                 certain += [Piece(*call[1:3], "figure") for call in figures if stem(call.arguments[0]) in unshown]
-                certain += guess.pieces(text)
+                certain += [*guess.pieces(text), *unused_labels(text, whole)]
                 suspects += self._suspects(text)
             reached, found = Counter[int](), [*((_CERTAIN, piece) for piece in certain), *suspects]
             for priority, piece in sorted(found, key=lambda each: (each[1].start, -each[1].end)):

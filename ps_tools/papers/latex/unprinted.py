@@ -15,9 +15,10 @@ _CONDITIONAL = re.compile(
 )
 _COMMAND = re.compile(r"\\(?:(begin|end)\s*\{([^{}]*)\}|[A-Za-z@]+\*?|.)")
 _DEFINITION = re.compile(
-    r"\\(?:\w*[cC]ommand\w*|DeclareMathOperator|(?:long\s*\\)?[gex]?def)\*?\s*\{?(?P<name>\\[A-Za-z]+)(?!@)\}?"
+    r"\\(?:\w*[cC]ommand\w*|DeclareMathOperator|(?:long\s*\\)?[gex]?def)\*?\s*\{?(?P<name>\\[A-Za-z@]+)\}?"
     r"(?:\[(?P<count>\d)\]|(?:#(?P<last>\d))*)"
 )
+_LABEL = re.compile(r"\\label\s*(?:\[\w*\])?\{([^{}#\\]*)\}")
 _NO_TODOS = re.compile(r"\\usepackage\s*\[[^\]]{0,200}\bdisable\b[^\]]{0,200}\]\s*\{todonotes\}")
 
 
@@ -64,6 +65,16 @@ def definitions(text: str) -> Iterator[tuple[Piece, re.Match[str], str]]:
         groups = [span for span in arguments_at(text, found.end()) if text[span[0]] == "{"]
         if groups := groups[: 2 if "Document" in found[0] else 1]:
             yield Piece(found.start(), groups[-1][1], "definition"), found, text[slice(*groups[-1])]
+
+
+def unused_labels(text: str, whole: str) -> Iterator[Piece]:
+    """Find the keys of the labels that nothing in `whole` refers to, each with a number to take its place."""
+    labels = [found for found in _LABEL.finditer(text) if not found[1].isdecimal()]
+    arguments = {part.strip() for part in re.split(r"[{}\[\],=]", _LABEL.sub("", whole))} if labels else set()
+    for found in labels:
+        # A macro may supply the prefix, as in \figref{loss} for fig:loss.
+        if arguments.isdisjoint({found[1].strip(), found[1].partition(":")[2] or found[1]}):
+            yield Piece(*found.span(1), "label", str(whole.find(found[0])))
 
 
 def _blanked(text: str, pieces: Iterable[Piece]) -> str:

@@ -4,15 +4,20 @@ import io
 import posixpath
 import struct
 from collections import defaultdict
+from typing import Any
 
 import pymupdf
-from PIL import Image
+from PIL import Image, ImageChops, ImageStat, JpegImagePlugin
+from pymupdf import mupdf
 
 from ps_tools.papers.pdf.redaction import scrub_objects, without_camera_notes
 
 _PNG_DRAWING = (b"IHDR", b"PLTE", b"IDAT", b"IEND", b"tRNS", b"pHYs", b"gAMA", b"cHRM", b"sRGB", b"sBIT")
 _X_RESOLUTION = 282
 _PDF_DRAWING = ("Type", "Pages", "Parent", "Contents", "Resources", "Group", "Rotate", "UserUnit")
+_BITMAPS = (b"\x89PNG", b"\xff\xd8")
+# Viewers smooth the edge of a crop with the pixels just outside it.
+_MARGIN_PIXELS = 1
 
 
 def placed_pages(pdf: bytes) -> dict[str, set[int]]:
@@ -56,8 +61,83 @@ def bare_figure(content: bytes, pages: set[int]) -> bytes:
 
 
 def text_in(figure: bytes) -> str:
-    """Return the text of a PDF figure. Other files have none."""
+    """Return the text of a PDF figure, clipped or not. Other files have none."""
     if not figure.startswith(b"%PDF"):
         return ""
     with pymupdf.open(stream=figure, filetype="pdf") as document:
-        return "".join(page.get_text(clip=pymupdf.INFINITE_RECT()) for page in document.pages())
+        unclipped = pymupdf.TEXT_IGNORE_ACTUALTEXT
+        return "".join(page.get_text(flags=unclipped, clip=pymupdf.INFINITE_RECT()) for page in document.pages())
+
+
+def hides_a_layer(figure: bytes, pages: set[int]) -> bool:
+    """Tell whether a PDF figure's layer settings hide anything on these pages. pdfTeX ignores those settings."""
+    if not figure.startswith(b"%PDF"):
+        return False
+    with pymupdf.open(stream=figure, filetype="pdf") as document:
+        if document.xref_get_key(document.pdf_catalog(), "OCProperties")[0] == "null":
+            return False
+        with pymupdf.open(stream=bare_figure(figure, pages), filetype="pdf") as bare:
+            return any(document[number - 1].get_bboxlog() != bare[number - 1].get_bboxlog() for number in pages)
+
+
+class _ShownParts(mupdf.FzDevice2):
+    """A device that notes, by each image's width, the parts of its unit square that are not clipped away."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.use_virtual_fill_image()
+        self.parts: dict[int, list[pymupdf.Rect]] = defaultdict(list)
+
+    def fill_image(self, _context: Any, image: Any, matrix: Any, *_colour: Any) -> None:
+        clip = mupdf.ll_fz_device_current_scissor(self.m_internal)
+        part = mupdf.ll_fz_transform_rect(clip, mupdf.ll_fz_invert_matrix(matrix))
+        self.parts[image.w].append(pymupdf.Rect(part.x0, part.y0, part.x1, part.y1) & (0, 0, 1, 1))
+
+
+def cropped_bitmaps(pdf: bytes, files: dict[str, bytes]) -> dict[str, bytes]:
+    """Return those PNG and JPEG files that `pdf` shows only in part, each blank outside the parts that it shows."""
+    bitmaps = {name: Image.open(io.BytesIO(each)) for name, each in files.items() if each.startswith(_BITMAPS)}
+    device, parts = _ShownParts(), defaultdict[str, list[pymupdf.Rect]](list)
+    with pymupdf.open(stream=pdf) as document, pymupdf.open(stream=pdf) as probe:
+        sizes = {image[0]: image[2:4] for page in document.pages() for image in page.get_images()}
+        # A device is not told which object it draws, so each image gets its object's number for a width.
+        for xref in sizes:
+            probe.xref_set_key(xref, "Width", str(xref))
+        for page in probe.pages():
+            mupdf.fz_run_page(page.this, device, mupdf.FzMatrix(), mupdf.FzCookie())
+        mupdf.fz_close_device(device)
+        for xref, size in sizes.items():
+            # Nor does pdfTeX record a bitmap's file, so it is the most alike of those that have its size.
+            names = [name for name, bitmap in bitmaps.items() if bitmap.size == size]
+            if len(names) > 1:
+                drawn = Image.open(io.BytesIO(document.extract_image(xref)["image"]))
+                gaps = {name: difference(bitmaps[name], drawn) for name in names}
+                names = [name for name in names if gaps[name] == min(gaps.values())]
+            for name in names:
+                parts[name] += device.parts[xref]
+    return {name: blanked for name, shown in parts.items() if shown and (blanked := _blanked(files[name], shown))}
+
+
+def _blanked(content: bytes, parts: list[pymupdf.Rect]) -> bytes | None:
+    """Return a bitmap with one colour outside these parts of its unit square, or None if nothing lies there."""
+    bitmap = Image.open(io.BytesIO(content))
+    scale, margin = pymupdf.Matrix(*bitmap.size), (-_MARGIN_PIXELS,) * 2 + (_MARGIN_PIXELS,) * 2
+    boxes = [tuple((part * scale + margin).irect & (0, 0, *bitmap.size)) for part in parts if not part.is_empty]
+    if (0, 0, *bitmap.size) in boxes:
+        return None
+    blank = bitmap.copy()
+    blank.paste(
+        bitmap.crop((*boxes[0][:2], boxes[0][0] + 1, boxes[0][1] + 1) if boxes else (0, 0, 1, 1)).resize(bitmap.size)
+    )
+    for box in boxes:
+        blank.paste(bitmap.crop(box), box)
+    options = {"dpi": bitmap.info["dpi"]} if "dpi" in bitmap.info else {}
+    if isinstance(bitmap, JpegImagePlugin.JpegImageFile):
+        options |= {"qtables": bitmap.quantization, "subsampling": JpegImagePlugin.get_sampling(bitmap)}
+    blank.save(saved := io.BytesIO(), "JPEG" if "qtables" in options else "PNG", **options)
+    return bare_figure(saved.getvalue(), set())
+
+
+def difference(one: Image.Image, other: Image.Image) -> float:
+    """Return the mean difference between the pixels of two pictures, in levels of 255."""
+    return max(ImageStat.Stat(ImageChops.difference(one.convert("RGB"), other.convert("RGB"))).mean)
