@@ -48,6 +48,7 @@ def test_an_agent_sees_the_anonymized_paper_and_nothing_else(agent):
     assert "agent.py" not in scored["model"]
 
 
+@pytest.mark.heavy
 def test_an_agent_that_hangs_or_writes_nothing_or_nonsense_fails_that_paper_and_is_not_run_twice(agent):
     name, visits = agent
     for _ in range(2):

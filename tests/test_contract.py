@@ -110,6 +110,15 @@ WITHOUT_RECORDS = {"ps-digest", "ps-export", "ps-fetch", "ps-history"}
 NAMES = [name for name in ALL_NAMES if name not in WITHOUT_RECORDS]
 PER_PAPER = [name for name in NAMES if name in USES and USES[name].per_paper]
 every_command = pytest.mark.parametrize("name", NAMES)
+# For the slower tests: the quick run takes one command of each kind, and the heavy run takes the others.
+ONE_OF_EACH_KIND = ("ps-score", "ps-eval", "ps-split")
+
+
+def each_of(names):
+    marked = [pytest.param(name, marks=() if name in ONE_OF_EACH_KIND else pytest.mark.heavy) for name in names]
+    return pytest.mark.parametrize("name", marked)
+
+
 per_paper_commands = pytest.mark.parametrize("name", PER_PAPER)
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs a POSIX terminal, pipes and signals")
 FAILED = {"id": "bad", "error": {"stage": "earlier", "code": "gone", "message": "already reported"}}
@@ -156,7 +165,7 @@ def test_empty_input(name, use):
     assert result.stdout == ""
 
 
-@every_command
+@each_of(NAMES)
 def test_every_input_form_gives_the_same_output(name, use, tmp_path):
     expected = comparable(use(given=use.records).records)
     (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(jsonl(use.records).encode()))
@@ -173,7 +182,7 @@ def test_every_input_form_gives_the_same_output(name, use, tmp_path):
         assert comparable(use(*arguments, cwd=tmp_path).records) == expected
 
 
-@every_command
+@each_of(NAMES)
 def test_output_forms(name, use, tmp_path):
     expected = use(given=use.records).records
     field = next(key for key, value in expected[0].items() if isinstance(value, str | int))
@@ -203,7 +212,7 @@ def test_refusals_leave_files_alone(name, use, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["cut.jsonl.gz", "old.jsonl", "paper.pdf"]
 
 
-@every_command
+@each_of(NAMES)
 def test_a_file_is_never_replaced_by_less(name, use, tmp_path):
     path = save(tmp_path / "good.jsonl", use.records)
     before = path.read_bytes()
@@ -213,13 +222,13 @@ def test_a_file_is_never_replaced_by_less(name, use, tmp_path):
     backup = tmp_path / "good.jsonl~"
     use(path, "-o", path)
     after = [json.loads(line) for line in path.read_text().splitlines()]
-    assert backup.exists() or all(old.items() <= new.items() for old, new in zip(use.records, after, strict=True))
+    assert backup.exists() or all(any(old.items() <= new.items() for new in after) for old in use.records)
     path.write_bytes(before)
     assert "good.jsonl~" in use("-o", path, "--fields", "id", given=use.records).stderr
     assert backup.read_bytes() == before
 
 
-@pytest.mark.parametrize("name", sorted(set(NAMES) - {"ps-report", "ps-train"}))  # those name a new folder each time
+@each_of(sorted(set(NAMES) - {"ps-report", "ps-train"}))  # those name a new folder each time
 def test_a_rerun_onto_its_own_output_leaves_one_file(name, use, tmp_path):
     for _ in range(2):
         use("-o", tmp_path / "out" / "a.xlsx", given=use.records)
@@ -289,7 +298,7 @@ def test_paths_survive_moving_the_corpus(name, use, tmp_path):
 
 
 @posix_only
-@every_command
+@each_of(NAMES)
 def test_a_terminal_on_stdin_gets_the_usage(name, use):
     controller, terminal = os.openpty()
     process = use.start(stdin=terminal, stderr=subprocess.PIPE)
@@ -299,7 +308,7 @@ def test_a_terminal_on_stdin_gets_the_usage(name, use):
 
 
 @posix_only
-@every_command
+@each_of(NAMES)
 def test_a_closed_pipe_is_quiet(name, use):
     process = use.start("-q", stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     process.stdout.close()

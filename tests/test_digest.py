@@ -123,6 +123,7 @@ def test_a_digest_tells_billed_from_unconfirmed_cost_also_in_an_older_issue(dige
         digest()
 
 
+@pytest.mark.heavy
 def test_failed_days_a_low_cap_and_a_death_after_the_issue_lose_and_repeat_nothing(digest, arxiv, server):
     folder = digest.folder
     with pytest.raises(PsError, match="not frozen yet"):
@@ -151,6 +152,7 @@ def test_failed_days_a_low_cap_and_a_death_after_the_issue_lose_and_repeat_nothi
 
 
 @pytest.mark.parametrize("form", ["sentence", "file", "papers"])
+@pytest.mark.heavy
 def test_interests_choose_what_is_judged(digest, arxiv, server, tmp_path, form):
     (tmp_path / "mine.txt").write_text("\nI follow birds and their songs.\n")
     (tmp_path / "mine.csv").write_text("Title;Abstract\nBird song;How birds learn a song.\n")

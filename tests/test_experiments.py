@@ -119,6 +119,7 @@ def test_a_share_of_disagreements_is_read_at_its_own_rate_and_not_the_scores():
         assert ps.evaluate(scored, resamples=100, **options)[0]["ceiling"] == pytest.approx(ceiling(*expected))
 
 
+@pytest.mark.heavy
 def test_prompted_verdicts_join_the_charts_without_a_calibration(tmp_path):
     scored = [each | {"model": "ours"} for each in simulated.scored()]
     verdicts = [

@@ -36,6 +36,7 @@ def scores(model, papers):
     return np.array([record["log_odds"] for record in score_records(papers, load_scorer(model))])
 
 
+@pytest.mark.heavy
 def test_ratings_within_a_decision_teach_the_merits_and_not_the_leak(tmp_path):
     train_linear(rated(200), tmp_path / "naive")
     within = train_linear(rated(200), tmp_path / "within", LinearTraining(within_decision=True))
@@ -53,6 +54,7 @@ def test_ratings_within_a_decision_teach_the_merits_and_not_the_leak(tmp_path):
     assert not any("decision" in record for record in within.predictions)
 
 
+@pytest.mark.heavy
 def test_a_leaking_corpus_is_refused_unless_the_card_says_how_it_was_used(tmp_path):
     link = "## Abstract\n\nOur code is at https://github.com/example/code. "
     papers = [
@@ -144,6 +146,7 @@ def test_predictions_from_a_leaking_corpus_say_so_when_they_are_measured(tmp_pat
     assert "decision leaks" in refusal and "--labels" not in refusal
 
 
+@pytest.mark.heavy
 def test_the_mark_of_a_training_paper_is_not_lost_in_silence(tmp_path):
     card = builtin_cards()[0]
     scored = [each | card.identity | {"model": card.name, "year": 2020} for each in simulated.scored(60)]

@@ -162,6 +162,7 @@ def test_the_same_pair_is_judged_afresh_each_round(judge, server):
 
 
 @pytest.mark.parametrize("schedule", ["random", "swiss", "cut:30"])
+@pytest.mark.heavy
 def test_after_a_kill_in_mid_line_the_same_command_finishes_the_job(server, log, tmp_path, schedule):
     papers = save(tmp_path / "papers.jsonl", entrants(24))
     command = [

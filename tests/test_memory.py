@@ -95,6 +95,7 @@ def test_a_judge_that_remembers_is_found_out_and_a_second_run_is_free(server):
     ],
     ids=["knows nothing", "recognizes papers and calls them all accept", "knows only the published ones"],
 )
+@pytest.mark.heavy
 def test_other_judges(server, tmp_path, knows, says, claim_rate, balanced, leaks):
     server.always = judge(knows, says)
     results = audit(server, tmp_path, corpus(32))
@@ -167,6 +168,7 @@ def test_a_name_with_and_without_its_prefix_is_paid_for_once(server):
     assert again.records == first.records and len(server.requests) == paid > 0
 
 
+@pytest.mark.heavy
 def test_a_memory_of_one_year_shows_in_that_year_alone(server, tmp_path):
     server.always = judge(lambda number: number < 60, truth)
     records = [record | {"year": 2025 + (place >= 60)} for place, record in enumerate(corpus(120))]

@@ -87,6 +87,7 @@ def test_a_figure_between_the_authors_and_the_abstract_stays_whole(path):
 
 
 @pytest.mark.parametrize("shape", ["turned", "cropped", "landscape", "poster"])
+@pytest.mark.heavy
 def test_odd_pages_give_the_same_paper_and_the_redacted_pdf_draws_the_same(path, shape):
     write_paper(path)
     odd = path.with_name("odd.pdf")

@@ -35,6 +35,7 @@ def tournament(size, rounds, sd, seed=0):
 
 
 @pytest.mark.parametrize(("size", "sd"), [(20, 1.0), (20, 3.0), (310, 1.0)])
+@pytest.mark.heavy
 def test_theta_equals_choix(size, sd):
     rankings = mixed_rankings(size, 2 * size)
     expected = choix.opt_rankings(size, rankings, alpha=1 / (2 * sd**2), tol=1e-9)

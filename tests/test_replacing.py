@@ -191,6 +191,7 @@ def test_a_site_is_the_old_one_or_the_new_one_wherever_the_run_dies(tmp_path):
     assert seen == sorted(seen) and seen[0] == 0 and seen[-1] == 1
 
 
+@pytest.mark.heavy
 def test_a_site_in_the_working_folder_is_replaced_in_place(tmp_path):
     for given in (simulated.ratings(3), simulated.scored(3)):
         folder = tmp_path.stat().st_ino

@@ -145,6 +145,7 @@ def test_a_latex_section_over_two_files_is_patched_and_an_edit_that_does_not_com
     assert all((folder / name).read_text() == text.replace("sort of ", "") for name, text in files.items())
 
 
+@pytest.mark.heavy
 def test_the_command_estimates_caps_and_says_what_a_score_is_worth(server, tmp_path):
     def revise(*more, **options):
         return run(

@@ -35,6 +35,7 @@ def log_likelihood(theta, ranking):
 
 
 @pytest.mark.parametrize("prior_sd", [1.5, None])
+@pytest.mark.heavy
 def test_the_sampler_agrees_with_weighted_draws_from_the_prior(monkeypatch, prior_sd):
     rankings = [[0, 1, 2, 3], [1, 0, 3], [0, 2, 3], [2, 1], [0, 3], [3, 2]]
     rng = np.random.default_rng(0)

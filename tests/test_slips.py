@@ -104,6 +104,7 @@ def leave_a_file_and_hang(record):
 
 
 @pytest.mark.real_workers
+@pytest.mark.heavy
 def test_a_killed_worker_leaves_no_temporary_files(tmp_path):
     (record,) = map_records(leave_a_file_and_hang, [{"told": str(tmp_path / "told")}], "test", timeout=3)
     assert record["error"]["code"] == "timeout"

@@ -60,6 +60,7 @@ def kill_with_requests_in_flight(server, command, answered, in_flight):
     killed.set()
 
 
+@pytest.mark.heavy
 def test_kills_leave_unconfirmed_cost_apart_and_do_not_use_up_the_cap(server, tmp_path, reply_log):
     server.cost = 0.001  # and $0.12 at worst
     command = [save(tmp_path / "papers.jsonl", entrants(120)), "--judge", "j", "--base-url", server.url]
@@ -93,6 +94,7 @@ def test_the_unanswered_requests_of_a_released_log_are_unconfirmed(judge, reply_
 
 
 @pytest.mark.parametrize("schedule", ["random", "swiss"])
+@pytest.mark.heavy
 def test_a_field_grows_and_shrinks_for_the_price_of_the_change(judge, server, schedule):
     def more_calls(papers):
         before = len(server.requests)
@@ -248,6 +250,7 @@ def test_the_releases_ratings_and_newcomers_keep_their_numbers(server, reply_log
 
 
 @pytest.mark.parametrize("schedule", ["random", "swiss", "cut:30"])
+@pytest.mark.heavy
 def test_a_log_cut_at_any_byte_loses_nothing_paid_and_ends_as_a_clean_run(judge, server, reply_log, schedule):
     """The log is only appended to, so each of its beginnings is what some kill would leave."""
     judge(entrants(24), rounds=4, schedule=schedule)
@@ -260,6 +263,7 @@ def test_a_log_cut_at_any_byte_loses_nothing_paid_and_ends_as_a_clean_run(judge,
         assert judge(grown, rounds=5, schedule=schedule) == clean and len(server.requests) == before + lost
 
 
+@pytest.mark.heavy
 def test_newcomers_survive_a_log_cut_at_any_byte(frozen, server, tmp_path):
     def rate():
         chat = ps.Chat(base_url=server.url, log=log)

@@ -20,6 +20,7 @@ def shown(model, record, **options):
     return Plain(model).tokenizer.decode(ids), ids
 
 
+@pytest.mark.heavy
 def test_reversed_sections_and_pages_score_as_if_written_so(text_model, vision_model, tmp_path):
     (scored,) = ps.score([paper()], text_model, transform="reversed", device="cpu")
     backwards = "# Replay\n\n## 2 Second\n\nLast.\n\n## 1 First\n\nSee Figure 1 and Figure 2, and Figure 1.\n\n## Abstract\n\nShort.\n\n"

@@ -257,7 +257,8 @@ class Session:
         if needs_costs and self.costs.has_replies and not self.costs.are_known:
             raise PsError(
                 f"the server gives neither a price nor a cost for {self.name}, so the cap cannot be kept. "
-                f"Give {arg('price')} the dollars a million tokens in and out, with zeros if it is free. Nothing paid for is lost."
+                f"Give the dollars a million tokens in and out, as in {arg('price', (0.435, 0.87))}, "
+                "with zeros if it is free. Nothing paid for is lost."
             )
         limits = (question.tokens, self._chat.max_reply_tokens)
         if needs_costs and not self.costs.are_known and self.budget.left <= 0:
