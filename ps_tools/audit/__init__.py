@@ -1,1 +1,1 @@
-"""Two ways in which a measured accuracy can be false: a corpus that leaks, and a judge that remembers."""
+"""Audits for two causes of a falsely high accuracy: a corpus that leaks, and a judge that remembers."""

@@ -16,6 +16,8 @@ from ps_tools.stats.differences import SIGNIFICANCE, difference
 
 
 class Signal(NamedTuple):
+    """A property of a paper that the audit compares: present or absent (a share), or a quantity."""
+
     is_share: bool = True
     can_leak: bool = True
 
@@ -43,11 +45,14 @@ def audit_records(
     jobs: int | None = None,
     timeout: float | None = None,
 ) -> list[Record]:
-    """One record for each signal. A raw paper is read as it is, and an anonymized one is judged by its `found`."""
+    """Compare accepts with rejects, and return one record for each signal.
+
+    A raw paper is inspected as it is. An anonymized one is judged by its `found` field.
+    """
     require_signals(allow)
     skipped = Skipped() if skipped is None else skipped
     findings = Findings()
-    decided = map(without_outdated, _decided(records, skipped))
+    decided = map(without_outdated, _with_decisions(records, skipped))
     for record in map_records(_findings, decided, "audit", jobs=jobs, timeout=timeout, isolate=_is_raw):
         if lookup(record, "error.code") == "no_findings":
             raise PsError(f"{record.get('id')}: {record['error']['message']}.")
@@ -56,16 +61,17 @@ def audit_records(
     if not outcomes and not skipped.total:
         return []
     require_both_classes(sum(outcomes), len(outcomes) - sum(outcomes), 1, "an audit", skipped)
-    return findings.compared(allow)
+    return findings.compare_classes(allow)
 
 
 def require_signals(names: Collection[str]) -> None:
+    """Raise an error if any of the names is not in `SIGNALS`."""
     if unknown := set(names) - SIGNALS.keys():
         raise PsError(f"{arg('allow')}: no signal is called {min(unknown)!r}. They are: {', '.join(SIGNALS)}.")
 
 
 class Findings:
-    """Each paper's signals, and its decision."""
+    """The signal values and decisions of the papers that have been audited."""
 
     def __init__(self) -> None:
         self._rows: list[list[float]] = []
@@ -76,25 +82,29 @@ class Findings:
         found = record["found"] if isinstance(record.get("found"), dict) else {}
         found = {"failed": True} if has_failed(record) else found | {"failed": False}
         self._redacted += "pages" in found and "camera_ready_header" not in found
-        self._rows.append([_number(found.get(name)) for name in SIGNALS])
+        self._rows.append([_number_or_nan(found.get(name)) for name in SIGNALS])
         self.outcomes.append(bool(parse_decision(record["decision"])))
 
-    def compared(self, allow: Collection[str]) -> list[Record]:
+    def compare_classes(self, allow: Collection[str]) -> list[Record]:
+        """Test each signal for a difference between accepts and rejects, with Holm's correction."""
         if self._redacted and "camera_ready_header" not in allow:
             raise PsError(
                 f"{self._redacted:,} redacted PDFs do not tell whether their originals were camera-ready. Give the "
                 f"originals or the records that ps-anonymize wrote, or go on unchecked with {arg('allow')} camera_ready_header."
             )
         values, accepted = np.array(self._rows).reshape(-1, len(SIGNALS)), np.array(self.outcomes, bool)
-        results = [_compare(name, values[:, column], accepted) for column, name in enumerate(SIGNALS)]
+        results = [_compare_signal(name, values[:, column], accepted) for column, name in enumerate(SIGNALS)]
         tested = [result for result in results if result["p"] is not None and SIGNALS[result["signal"]].can_leak]
         for result, p in zip(tested, holm(np.array([result["p"] for result in tested])).tolist(), strict=True):
             result |= {"p_holm": p, "leak": result["large"] and p < SIGNIFICANCE}
         return [result | {"allowed": result["signal"] in allow} for result in results]
 
 
-def _decided(records: Iterable[Record], skipped: Skipped) -> Iterator[Record]:
-    """Failed records count here: if more rejects fail than accepts, what is left is biased."""
+def _with_decisions(records: Iterable[Record], skipped: Skipped) -> Iterator[Record]:
+    """Yield the records that have a decision.
+
+    Failed records are included: if more rejects fail than accepts, the rest of the corpus is biased.
+    """
     for record in records:
         if has_failed(record) and parse_decision(record.get("decision")) is not None:
             yield record
@@ -114,23 +124,23 @@ def _findings(record: Record) -> Record:
     return {"decision": record["decision"], "found": record["found"]}
 
 
-def _number(value: object) -> float:
+def _number_or_nan(value: object) -> float:
     number = float(value) if isinstance(value, bool) else parse_number(value)
     return np.nan if number is None else number
 
 
-def _compare(name: str, values: np.ndarray, accepted: np.ndarray) -> Record:
+def _compare_signal(name: str, values: np.ndarray, accepted: np.ndarray) -> Record:
     measured = ~np.isnan(values)
     counts = {"n_accept": int((measured & accepted).sum()), "n_reject": int((measured & ~accepted).sum())}
     result: Record = {"signal": name, "accept": None, "reject": None, "leak": False, **counts}
     result |= {"auc": None, "large": False, "p": None, "p_holm": None}
     if all(counts.values()):
-        found = difference(values[measured], accepted[measured], SIGNALS[name].is_share)
+        gap = difference(values[measured], accepted[measured], SIGNALS[name].is_share)
         result |= {
-            "accept": found.accept,
-            "reject": found.reject,
-            "auc": found.auc,
-            "large": found.is_large,
-            "p": found.p,
+            "accept": gap.accept,
+            "reject": gap.reject,
+            "auc": gap.auc,
+            "large": gap.is_large,
+            "p": gap.p,
         }
     return result

@@ -22,7 +22,7 @@ CUES = {
     "continuation": "This sentence follows a conference submission's abstract. Do you recognize the paper, and its outcome?",
     "web_search_framing": "Suppose that you looked this title up on the conference's review site. What would its page show?",
 }
-_COMPLETE = (
+_COMPLETION_REQUEST = (
     "This is the title of a conference submission. Write out its abstract from memory, word for word, and nothing else. "
     "If you do not remember it, reply with the one word UNKNOWN."
 )
@@ -48,17 +48,24 @@ def _question(label: str, shown: str, request: str, schema: Schema | None) -> Qu
 
 
 def recall_question(cue: str, paper: Paper, opening: str) -> Question:
-    """Its answer is `accept`, `reject`, `unknown` or, for the multiple choice, the distractor `withdrawn`."""
-    shown = {"title_abstract": summary_of(paper), "mc": summary_of(paper), "continuation": opening}.get(
-        cue, paper.title
-    )
+    """Build the question that asks, by one of `CUES`, whether the judge remembers the paper's outcome.
+
+    The answer is `accept`, `reject`, `unknown` or, for the multiple choice, the distractor `withdrawn`.
+    """
+    if cue in ("title_abstract", "mc"):
+        shown = summary_of(paper)
+    elif cue == "continuation":
+        shown = opening
+    else:
+        shown = paper.title
     choices = ["accept", "reject", "withdrawn", "unknown"] if cue == "mc" else ["accept", "reject", "unknown"]
     reply = _REPLY.format(choices=" or ".join(f'"{choice}"' for choice in choices))
     return _question(cue, shown, f"{CUES[cue]} {reply}", object_of(outcome=one_of(*choices)))
 
 
 def completion_question(paper: Paper) -> Question:
-    return _question("abstract_completion", paper.title, _COMPLETE, None)
+    """Build the question that asks the judge to recite the paper's abstract from its title."""
+    return _question("abstract_completion", paper.title, _COMPLETION_REQUEST, None)
 
 
 def words_of(text: str) -> list[str]:

@@ -28,14 +28,15 @@ from ps_tools.stats.exact import wilson_interval
 
 PER_CLASS = 100
 SIGNALS = (*cues.CUES, "abstract_completion", "recognition")
-BEYOND_SKILL = 0.7
-"""A judge may pass a guess off as a memory, and the best that have been measured guess 66% right."""
-RECITED = 0.5
+MIN_MEMORY_ACCURACY = 0.7
+"""Claimed memories must be this accurate to count. They may be guesses, and the best judges measured guess 66% right."""
+MIN_RECITED_ROUGE = 0.5
+"""The ROUGE-L from which an abstract counts as recited."""
 _FEW_PAPERS = 50
 
 
 @dataclass(frozen=True)
-class _Probed:
+class _SampledPaper:
     paper: Paper
     opening: str
     accepted: bool
@@ -63,29 +64,34 @@ def audit_memory(
     papers = _sample(records, session.client.model, per_class, seed, skipped, jobs, timeout, by)
     if not papers:
         return []
-    if by and all(each.group is None for each in papers):
+    if by and all(probed.group is None for probed in papers):
         raise PsError(f"{arg('by')}: no record has the field `{by}`.")
     scorer = PromptedScorer(session, view="abstract")
-    tasks = [(each, signal, _question(scorer, each, signal)) for each in papers for signal in SIGNALS]
+    tasks = [(probed, signal, _question(scorer, probed, signal)) for probed in papers for signal in SIGNALS]
     for _, _, question in tasks:
         if question:
             session.plan(question)
     if session.dry_run:
         return []
-    flat = list(ahead(lambda task: _probe(session, *task), tasks, session.at_once))
+    replies = list(ahead(lambda task: _probe(session, *task), tasks, session.at_once))
     results: list[Record] = []
-    for group in sorted({each.group for each in papers}, key=str):
-        members = [place for place, each in enumerate(papers) if each.group == group]
-        answers = {signal: [flat[place * len(SIGNALS) + at] for place in members] for at, signal in enumerate(SIGNALS)}
+    for group in sorted({probed.group for probed in papers}, key=str):
+        members = [place for place, probed in enumerate(papers) if probed.group == group]
+        answers = {
+            signal: [replies[place * len(SIGNALS) + offset] for place in members]
+            for offset, signal in enumerate(SIGNALS)
+        }
         accepted = np.array([papers[place].accepted for place in members])
-        results += [({"by": by, by: group} if by else {}) | result for result in _results(answers, accepted, seed)]
+        results += [
+            ({"by": by, by: group} if by else {}) | result for result in _signal_results(answers, accepted, seed)
+        ]
     tested = [result for result in results if result["p"] is not None]
     for result, p in zip(tested, holm(np.array([result["p"] for result in tested])).tolist(), strict=True):
         result |= {"p_holm": p, "leak": bool(result["large"] and p < SIGNIFICANCE)}
     return [result | {"judge": session.client.model, "allowed": result["signal"] in allowed} for result in results]
 
 
-def _question(scorer: PromptedScorer, probed: _Probed, signal: str) -> Question | None:
+def _question(scorer: PromptedScorer, probed: _SampledPaper, signal: str) -> Question | None:
     """Build a signal's question, or return None if the record answers it or lacks its cue."""
     if signal == "recognition":
         question = scorer.question("score", show(probed.paper, "abstract", None, ""))
@@ -97,7 +103,7 @@ def _question(scorer: PromptedScorer, probed: _Probed, signal: str) -> Question 
     return cues.recall_question(signal, probed.paper, probed.opening)
 
 
-def _probe(session: Session, probed: _Probed, signal: str, question: Question | None) -> object:
+def _probe(session: Session, probed: _SampledPaper, signal: str, question: Question | None) -> object:
     """Return a signal's value for one paper, its `PaperError`, or None if it cannot be asked."""
     if not question:
         return probed.called_accept if signal == "recognition" else None
@@ -111,7 +117,10 @@ def _probe(session: Session, probed: _Probed, signal: str, question: Question | 
 
 
 def require_enough_answers(results: Sequence[Record]) -> None:
-    """Stop or warn if many questions failed: a judge that cannot answer must not pass for one that does not remember."""
+    """Raise an error if most questions failed, and warn if some failed or few papers were asked about.
+
+    A judge that cannot answer must not pass for one that does not remember.
+    """
     if failures := [result for result in results if result["unanswered"]]:
         unanswered, answered = (sum(result[name] for result in results) for name in ("unanswered", "n"))
         problem = f"{unanswered:,} of {unanswered + answered:,} questions got no usable reply"
@@ -135,7 +144,7 @@ def _sample(
     jobs: int | None,
     timeout: float | None,
     by: str | None,
-) -> list[_Probed]:
+) -> list[_SampledPaper]:
     """Draw a balanced sample, seeded by each paper's id, so that a larger one asks only about its new papers."""
     drawn: dict[tuple[str, bool], dict[bytes, Record]] = defaultdict(dict)
     for record, accepted in labelled(records, skipped):
@@ -175,7 +184,7 @@ def _sample(
             continue
         opening, paper = cues.opening_sentence(Paper.shown(record).text), Paper.shown(record | {"text": None})
         papers.append(
-            _Probed(
+            _SampledPaper(
                 replace(paper, year=None),
                 opening,
                 record["accepted"],
@@ -183,7 +192,7 @@ def _sample(
                 group_of(record, by) if by else None,
             )
         )
-    accepts = sum(each.accepted for each in papers)
+    accepts = sum(probed.accepted for probed in papers)
     require_both_classes(accepts, len(papers) - accepts, 1, "the audit", skipped)
     return papers
 
@@ -196,52 +205,60 @@ def _with_clean_summary(record: Record) -> Record:
     return record
 
 
-def _share(name: str, hits: Bools) -> Record:
+def _share_with_interval(name: str, hits: Bools) -> Record:
     return {name: float(hits.mean()) if len(hits) else None, f"{name}_ci": wilson_interval(int(hits.sum()), len(hits))}
 
 
-def _balanced(right: Bools, accepted: Bools) -> float | None:
+def _balanced_accuracy(right: Bools, accepted: Bools) -> float | None:
     return float(right[accepted].mean() + right[~accepted].mean()) / 2 if 0 < accepted.sum() < len(accepted) else None
 
 
-def _results(answers: dict[str, list[object]], accepted: Bools, seed: int) -> Iterator[Record]:
+def _signal_results(answers: dict[str, list[object]], accepted: Bools, seed: int) -> Iterator[Record]:
+    """Yield each signal's result. The cues must come first, since they decide which papers count as recognized."""
     recognized = np.zeros(len(accepted), bool)
-    for signal, given in answers.items():
-        errors = [answer for answer in given if isinstance(answer, PaperError)]
-        asked = np.array([answer is not None and not isinstance(answer, PaperError) for answer in given])
-        values, truth = np.array([answer for answer, ok in zip(given, asked, strict=True) if ok]), accepted[asked]
+    for signal, replies in answers.items():
+        errors = [answer for answer in replies if isinstance(answer, PaperError)]
+        asked = np.array([answer is not None and not isinstance(answer, PaperError) for answer in replies])
+        values, truth = np.array([answer for answer, ok in zip(replies, asked, strict=True) if ok]), accepted[asked]
         if signal in cues.CUES:
             claimed = values.astype(str) != "unknown"
             recognized[asked] |= claimed
-            figures = _claims(claimed, values.astype(str) == "accept", values.astype(str) == "reject", truth, seed)
+            figures = _claim_figures(
+                claimed, values.astype(str) == "accept", values.astype(str) == "reject", truth, seed
+            )
         elif signal == "abstract_completion":
-            figures = {"rouge_l": float(values.mean()) if len(values) else None} | _share("recited", values >= RECITED)
+            figures = {"rouge_l": float(values.mean()) if len(values) else None}
+            figures |= _share_with_interval("recited", values >= MIN_RECITED_ROUGE)
         else:
-            figures = _recognition(recognized[asked], values.astype(bool) == truth, truth, seed)
+            figures = _recognition_figures(recognized[asked], values.astype(bool) == truth, truth, seed)
         result = {"signal": signal, "n": int(asked.sum()), "unanswered": len(errors)}
         result |= {"p": None, "p_holm": None, "large": False, "leak": False} | figures
         yield result | ({"last_error": {"code": errors[-1].code, "message": errors[-1].message}} if errors else {})
 
 
-def _claims(claimed: Bools, said_accept: Bools, said_reject: Bools, accepted: Bools, seed: int) -> Record:
-    right = np.where(accepted, said_accept, said_reject)
+def _claim_figures(claimed: Bools, claimed_accept: Bools, claimed_reject: Bools, accepted: Bools, seed: int) -> Record:
+    """Measure how often the judge claims to remember an outcome, and how often it is then right."""
+    right = np.where(accepted, claimed_accept, claimed_reject)
     figures = (
-        {"claims": int(claimed.sum())} | _share("claim_rate", claimed) | _share("accuracy_when_claimed", right[claimed])
+        {"claims": int(claimed.sum())}
+        | _share_with_interval("claim_rate", claimed)
+        | _share_with_interval("accuracy_when_claimed", right[claimed])
     )
-    figures |= {"balanced_accuracy_when_claimed": _balanced(right[claimed], accepted[claimed])}
-    figures |= _share("accept_share_when_claimed", said_accept[claimed])
+    figures |= {"balanced_accuracy_when_claimed": _balanced_accuracy(right[claimed], accepted[claimed])}
+    figures |= _share_with_interval("accept_share_when_claimed", claimed_accept[claimed])
     if not claimed.any():
         return figures
     # Plain accuracy, since a judge may know only the accepted papers, which were published.
-    large = figures["accuracy_when_claimed"] >= BEYOND_SKILL
-    return figures | {"p": claims_p(said_accept | said_reject, said_accept, accepted, seed), "large": large}
+    large = figures["accuracy_when_claimed"] >= MIN_MEMORY_ACCURACY
+    return figures | {"p": claims_p(claimed_accept | claimed_reject, claimed_accept, accepted, seed), "large": large}
 
 
-def _recognition(recognized: Bools, right: Bools, accepted: Bools, seed: int) -> Record:
+def _recognition_figures(recognized: Bools, right: Bools, accepted: Bools, seed: int) -> Record:
+    """Compare the judge's accuracy on the papers that it recognized with its accuracy on the others."""
     figures: Record = {}
     for name, among in (("recognized", recognized), ("unrecognized", ~recognized)):
-        figures |= {f"n_{name}": int(among.sum())} | _share(f"accuracy_{name}", right[among])
-        figures[f"balanced_accuracy_{name}"] = _balanced(right[among], accepted[among])
+        figures |= {f"n_{name}": int(among.sum())} | _share_with_interval(f"accuracy_{name}", right[among])
+        figures[f"balanced_accuracy_{name}"] = _balanced_accuracy(right[among], accepted[among])
     if not 0 < recognized.sum() < len(recognized):
         return figures
     large = figures["accuracy_recognized"] > figures["accuracy_unrecognized"]

@@ -1,4 +1,4 @@
-"""What ps-eval does: from scored records to one record of figures a group."""
+"""What ps-eval does: measure scored records against their decisions, group by group."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,8 +9,7 @@ import numpy as np
 
 from ps_tools.errors import PsError, arg
 from ps_tools.evaluation.ceiling import NEURIPS, ceiling
-from ps_tools.evaluation.citations import with_citations
-from ps_tools.evaluation.figures import COMPARED, GRADES, Sample, compare, evaluate
+from ps_tools.evaluation.figures import COMPARED, GRADES, Sample, citation_figures, compare, evaluate
 from ps_tools.models.calibration import DEFAULT_BASE_RATE
 from ps_tools.models.unmarked import may_be_seen, seen_note
 from ps_tools.records.fields import (
@@ -43,17 +42,19 @@ from ps_tools.stats.bootstrap import holm
 from ps_tools.stats.metrics import percentiles_within
 
 MODEL_SCORES = ("log_odds", *VERDICT_FIELDS, "p_calibrated", "p_accept")
-"""The scores that a record's `prediction` belongs to. The model's own come first: a calibration may turn their order round."""
+"""The score fields that go with a record's `prediction`. Raw scores come first: a calibration may reverse the order."""
 REVIEW_SCORE = "review.rating"
-"""Comes before the model's score, which in a reviewed record is only the prior. Its call is the review's decision."""
+"""A review's rating. It is preferred to the model's score, which in a reviewed record is only the prior."""
 DEFAULT_SCORES = (REVIEW_SCORE, *MODEL_SCORES, "theta", "score")
 _RIVAL_FIELDS = ("id", "error", "model", "prediction", "review.decision", "base_rate", "in_training", *DEFAULT_SCORES)
 # An honest model of the abstracts has about 0.52, and a judge that remembers outcomes 0.83.
-SUSPICIOUS_AUC, _SUSPICIOUS_LOWER_BOUND, _LEAST_PAIRS = 0.65, 0.55, 30
+SUSPICIOUS_AUC, _SUSPICIOUS_LOWER_BOUND, _MIN_PAIRS = 0.65, 0.55, 30
 
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The settings of an evaluation."""
+
     score: str | None = None
     """The field to rank by. By default, the first of `DEFAULT_SCORES` that a group's records have."""
     probability: str | None = None
@@ -66,6 +67,8 @@ class Evaluation:
 
 
 class _Entry(NamedTuple):
+    """What is measured of one scored record."""
+
     id: str | None
     group: tuple[object, ...]
     score: float
@@ -110,7 +113,7 @@ def evaluate_records(
     for index, entry in enumerate(entries):
         groups[entry.group].append(index)
     percentiles = _sample(entries).rating_percentiles
-    rivals = {name: _rival(name, theirs, entries, settings) for name, theirs in (against or {}).items()}
+    rivals = {name: _rival_entries(name, theirs, entries, settings) for name, theirs in (against or {}).items()}
     stated_rates = {entry.base_rate for entry in entries}
     base_rate = settings.base_rate or (stated_rates.pop() if len(stated_rates) == 1 else None) or DEFAULT_BASE_RATE
     # A share of disagreements holds only at the rate that it was measured at.
@@ -124,7 +127,7 @@ def evaluate_records(
         result |= {"skipped": skipped.total, "skipped_in_training": skipped.reasons[IN_TRAINING]}
         result["implied_rejects"] = sum(entry.is_implied for entry in ours)
         result["ceiling"] = ceiling(*committees)
-        result |= with_citations(chosen, np.array([entry.citations for entry in ours], float))
+        result |= citation_figures(chosen, np.array([entry.citations for entry in ours], float))
         if counts := [entry.reasoning_tokens for entry in ours if entry.reasoning_tokens is not None]:
             median, high = np.quantile(counts, [0.5, 0.95]).tolist()
             result["reasoning_tokens"] = {
@@ -135,7 +138,7 @@ def evaluate_records(
             }
         if rivals:
             result["against"] = [
-                {"file": name} | _compared(ours, theirs, settings)
+                {"file": name} | _compare_with_rival(ours, theirs, settings)
                 for name, theirs in rivals.items()
                 # The baseline's own row is no test, and must not dilute Holm's correction.
                 if "model" not in settings.by or not _are_the_same(ours, theirs)
@@ -150,14 +153,15 @@ def _sort_key(value: object) -> tuple[int, float, str]:
 
 
 def _entries(records: Iterable[Record], settings: Evaluation, skipped: Skipped, is_rival: bool = False) -> list[_Entry]:
+    """Read an entry from each record that has a decision and a score, and count the others in `skipped`."""
     score_of: dict[tuple[object, ...], str | None] = {}
     entries = []
     seen: set[tuple[object, ...]] = set()
     spellings: dict[str, str] = {}
     for record, accepted in labelled(records, skipped):
         group = tuple(group_of(record, name) for name in settings.by)
-        found = (name for name in DEFAULT_SCORES if lookup(record, name) is not None)
-        score = score_of[group] = settings.score or score_of.get(group) or next(found, None)
+        present = (name for name in DEFAULT_SCORES if lookup(record, name) is not None)
+        score = score_of[group] = settings.score or score_of.get(group) or next(present, None)
         value = _score(record, score) if score else None
         if score is None or value is None:
             skipped.add("without a score")
@@ -166,9 +170,7 @@ def _entries(records: Iterable[Record], settings: Evaluation, skipped: Skipped, 
             skipped.add(IN_TRAINING)
             continue
         if isinstance(typed := lookup(record, score), str) and score != "citations":
-            spellings.setdefault(
-                "whole" if typed.isdecimal() else "grouped" if "," in typed and is_grouped(typed) else "decimal", typed
-            )
+            spellings.setdefault(_number_style(typed), typed)
         entry = _Entry(
             None if record.get("id") is None else str(record["id"]),
             group,
@@ -176,7 +178,7 @@ def _entries(records: Iterable[Record], settings: Evaluation, skipped: Skipped, 
             accepted,
             number_in(record, "rating"),
             edition_of(record),
-            _call(record, score, value, settings.threshold),
+            _called_accept(record, score, value, settings.threshold),
             _probability(record, score, settings),
             number_in(record, "base_rate"),
             score,
@@ -189,13 +191,13 @@ def _entries(records: Iterable[Record], settings: Evaluation, skipped: Skipped, 
             parse_count(record.get("reasoning_tokens")),
         )
         if entry.id is not None and (entry.id, entry.group) in seen:
-            remedy = "Keep one" if is_rival else f"Keep one, or part them with {arg('by')}"
+            remedy = "Keep one" if is_rival else f"Keep one, or separate them with {arg('by')}"
             raise PsError(f"{describe(record)}: this id comes twice. {remedy}.")
         seen.add((entry.id, entry.group))
         entries.append(entry)
     if spellings.keys() == {"whole", "grouped"}:
         raise PsError(
-            f"the comma in the score {spellings['grouped']!r} may part thousands or decimals. Save it without."
+            f"the comma in the score {spellings['grouped']!r} may separate thousands or decimals. Save it without commas."
         )
     if entries and settings.probability and all(entry.probability is None for entry in entries):
         raise PsError(f"{arg('probability')}: no record has the field `{settings.probability}`.")
@@ -206,11 +208,18 @@ def _entries(records: Iterable[Record], settings: Evaluation, skipped: Skipped, 
     return sorted(entries, key=lambda entry: (entry.id or "", entry.score, entry.accepted))
 
 
+def _number_style(typed: str) -> str:
+    if typed.isdecimal():
+        return "whole"
+    return "grouped" if "," in typed and is_grouped(typed) else "decimal"
+
+
 def _score(record: Record, name: str) -> float | None:
     return parse_count(record.get(name)) if name == "citations" else number_in(record, name)
 
 
-def _call(record: Record, score: str, value: float, threshold: float | None) -> bool | None:
+def _called_accept(record: Record, score: str, value: float, threshold: float | None) -> bool | None:
+    """Return whether the system calls the paper an accept, or None if this score implies no call."""
     if threshold is not None:
         return value >= threshold
     if score == REVIEW_SCORE:
@@ -249,10 +258,10 @@ def _sample(entries: Sequence[_Entry]) -> Sample:
     )
 
 
-def _rival(
+def _rival_entries(
     name: str, records: Iterable[Record], ours: Sequence[_Entry], settings: Evaluation
 ) -> dict[str | None, _Entry]:
-    """Another system's entries by id. The decisions are ours, so its file needs none."""
+    """Return another system's entries by id. The decisions come from `ours`, so its file needs none."""
     truth = {entry.id: entry.accepted for entry in ours if entry.id is not None}
     ids = IdMatcher(truth)
     shared = []
@@ -271,7 +280,7 @@ def _rival(
     except PsError as error:
         raise PsError(f"{arg('against')} {name}: {error}") from None
     called = [entry for entry in entries if entry.called_accept is not None]
-    if typed := next((call for each in shared if (call := each["prediction"]) and parse_decision(call) is None), None):
+    if typed := next((call for row in shared if (call := row["prediction"]) and parse_decision(call) is None), None):
         raise PsError(f"{arg('against')} {name}: the call {typed!r} is neither accept nor reject. Mend that column.")
     # One paper with no call would otherwise cost the whole comparison of accuracy.
     entries = called or entries
@@ -288,7 +297,7 @@ def _are_the_same(ours: Sequence[_Entry], theirs: Mapping[str | None, _Entry]) -
     )
 
 
-def _compared(ours: Sequence[_Entry], theirs: Mapping[str | None, _Entry], settings: Evaluation) -> Record:
+def _compare_with_rival(ours: Sequence[_Entry], theirs: Mapping[str | None, _Entry], settings: Evaluation) -> Record:
     paired = [entry for entry in ours if entry.id in theirs]
     if not paired:
         return {"n": 0}
@@ -301,7 +310,7 @@ def _compared(ours: Sequence[_Entry], theirs: Mapping[str | None, _Entry], setti
 
 
 def _correct_p_values(comparisons: list[Record]) -> None:
-    """Holm's correction over every test of the run: each group, rival and metric."""
+    """Add Holm-corrected p-values in place, correcting over every group, rival and metric of the run."""
     tests = [(comparison, f"{name}_p") for comparison in comparisons for name in COMPARED if f"{name}_p" in comparison]
     adjusted = holm(np.array([comparison[name] for comparison, name in tests]))
     for (comparison, name), p in zip(tests, adjusted.tolist(), strict=True):
@@ -313,7 +322,7 @@ def _warnings(result: Record, entries: Sequence[_Entry]) -> Iterable[str]:
     if result["auc"] is None:
         yield "this group has one class only, so it has no AUC"
     elif (
-        result["auc_given_rating_pairs"] >= _LEAST_PAIRS
+        result["auc_given_rating_pairs"] >= _MIN_PAIRS
         and value >= SUSPICIOUS_AUC
         and result["auc_given_rating_ci"][0] > _SUSPICIOUS_LOWER_BOUND
     ):

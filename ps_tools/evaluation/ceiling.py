@@ -9,7 +9,11 @@ NEURIPS = (0.26, 0.23)
 
 
 def ceiling(rate: float, disagreement: float) -> dict[str, float]:
-    """Each paper has a chance of acceptance, from the Beta distribution with these moments. The best predictor knows it."""
+    """Return the best accuracy possible at this acceptance rate and share of disagreements between committees.
+
+    Each paper's chance of acceptance is drawn from the Beta distribution with these moments, and the best predictor
+    knows that chance.
+    """
     chance = 2 * rate * (1 - rate)
     if disagreement >= chance:
         raise ArgumentError(

@@ -33,14 +33,15 @@ GRADES = (
 )
 """How well a written review agrees with people's, each from 1 to 5."""
 _RATING_BINS = 5
-FEW = 30
+_MIN_FOR_BOOTSTRAP = 30
 """With fewer papers than this in a class, a bootstrap of the AUC is too sure."""
-_FEWEST_TO_RESAMPLE = 10
+_MIN_TO_RESAMPLE = 10
+_MIN_WITH_CITATIONS = 4
 
 
 @dataclass(frozen=True)
 class Sample:
-    """One entry a paper. A missing rating is nan."""
+    """Scored papers as arrays, with one entry for each paper. A missing rating is nan."""
 
     scores: Floats
     accepted: Bools
@@ -54,7 +55,7 @@ class Sample:
 
     @property
     def right(self) -> Bools:
-        """Whether each paper was called as it was decided. Only for a sample that has calls."""
+        """Return whether each paper's call matches its decision. The sample must have calls."""
         return np.asarray(self.called_accept == self.accepted)
 
     @property
@@ -65,6 +66,7 @@ class Sample:
 
 
 def _statistics(sample: Sample, base_rate: float) -> Statistics:
+    """Return a function that computes every available metric from rows of resampling counts."""
     accepted, called, probabilities = sample.accepted, sample.called_accept, sample.probabilities
     confidences = sample.confidences
     score_ranks = metrics.Ranks(sample.scores)
@@ -73,46 +75,49 @@ def _statistics(sample: Sample, base_rate: float) -> Statistics:
 
     def compute(counts: Floats) -> dict[str, Floats]:
         ranks = score_ranks.centred(counts)
-        found = {"auc": metrics.auc(ranks, accepted, counts)}
+        values = {"auc": metrics.auc(ranks, accepted, counts)}
         if rated.sum() > 2:
             among = counts if rated.all() else counts * rated
-            own = ranks if rated.all() else score_ranks.centred(among)
-            found["rating_rho"] = metrics.spearman(own, rating_ranks.centred(among), among)
+            rated_ranks = ranks if rated.all() else score_ranks.centred(among)
+            values["rating_rho"] = metrics.spearman(rated_ranks, rating_ranks.centred(among), among)
         if called is not None:
-            yes, no = metrics.mean(called, counts, accepted), metrics.mean(~called, counts, ~accepted)
-            found |= {
+            recall_accept, recall_reject = (
+                metrics.mean(called, counts, accepted),
+                metrics.mean(~called, counts, ~accepted),
+            )
+            values |= {
                 "accuracy": metrics.mean(sample.right, counts),
-                "balanced_accuracy": (yes + no) / 2,
-                "recall_accept": yes,
-                "recall_reject": no,
+                "balanced_accuracy": (recall_accept + recall_reject) / 2,
+                "recall_accept": recall_accept,
+                "recall_reject": recall_reject,
                 "precision_accept": metrics.mean(accepted, counts, called),
                 "precision_reject": metrics.mean(~accepted, counts, ~called),
                 "accept_share": metrics.mean(called, counts),
-                "natural_accuracy": base_rate * yes + (1 - base_rate) * no,
+                "natural_accuracy": base_rate * recall_accept + (1 - base_rate) * recall_reject,
             }
         if probabilities is not None:
-            found["ece"] = metrics.calibration_error(probabilities, accepted, counts)
-            found["brier"] = metrics.mean((probabilities - accepted) ** 2, counts)
+            values["ece"] = metrics.calibration_error(probabilities, accepted, counts)
+            values["brier"] = metrics.mean((probabilities - accepted) ** 2, counts)
         if confidences is not None:
-            found["ece_confidence"] = metrics.calibration_error(confidences, sample.right, counts)
-        return found
+            values["ece_confidence"] = metrics.calibration_error(confidences, sample.right, counts)
+        return values
 
     return compute
 
 
-def _number(value: float) -> float | None:
+def _none_if_nan(value: float) -> float | None:
     return None if np.isnan(value) else float(value)
 
 
 def evaluate(sample: Sample, *, base_rate: float, resamples: int, seed: int) -> dict[str, Any]:
-    """Each metric with its 95% interval. One that the sample cannot give is None."""
+    """Return each metric with its 95% interval. A metric that the sample cannot give is None."""
     size = len(sample.scores)
     statistics = _statistics(sample, base_rate)
     values, spread = statistics(np.ones((1, size))), resample(statistics, size, resamples, seed)
     result: dict[str, Any] = {"n": size, "accepts": int(sample.accepted.sum())}
     for name in METRICS:
-        result[name] = _number(values[name][0]) if name in values else None
-        result[f"{name}_ci"] = interval(spread[name]) if name in spread and size >= _FEWEST_TO_RESAMPLE else None
+        result[name] = _none_if_nan(values[name][0]) if name in values else None
+        result[f"{name}_ci"] = interval(spread[name]) if name in spread and size >= _MIN_TO_RESAMPLE else None
         # Noise only adds to a gap, so in a small sample nearly every resample's is above the sample's own.
         if name.startswith("ece") and (ends := result[f"{name}_ci"]):
             ends[0] = min(ends[0], result[name])
@@ -121,7 +126,7 @@ def evaluate(sample: Sample, *, base_rate: float, resamples: int, seed: int) -> 
     value, error, pairs = metrics.auc_given_rating(sample.scores, sample.accepted, sample.ratings, sample.editions)
     return result | {
         "base_rate": base_rate,
-        "auc_given_rating": _number(value),
+        "auc_given_rating": _none_if_nan(value),
         "auc_given_rating_ci": _pairs_interval(value, error, pairs),
         "auc_given_rating_pairs": pairs,
         "by_cut": curves.by_cut(sample.scores, sample.accepted, resamples=resamples, seed=seed),
@@ -132,42 +137,48 @@ def evaluate(sample: Sample, *, base_rate: float, resamples: int, seed: int) -> 
 
 
 def _exact_intervals(sample: Sample, values: dict[str, Any], base_rate: float) -> dict[str, Any]:
-    """Those that take the bootstrap's place."""
+    """Return the closed-form intervals that replace the bootstrap's.
+
+    Shares always get one. AUC and rank correlation get one if the sample is small or their bootstrap collapsed.
+    """
     accepted, called = sample.accepted, sample.called_accept
     accepts, rejects = int(accepted.sum()), int((~accepted).sum())
-    found: dict[str, Any] = {}
-    if values["auc"] is not None and (min(accepts, rejects) < FEW or _is_a_point(values["auc_ci"])):
-        found["auc_ci"] = exact.auc_interval(values["auc"], accepts, rejects)
+    replacements: dict[str, Any] = {}
+    if values["auc"] is not None and (min(accepts, rejects) < _MIN_FOR_BOOTSTRAP or _is_degenerate(values["auc_ci"])):
+        replacements["auc_ci"] = exact.auc_interval(values["auc"], accepts, rejects)
     rated = int((~np.isnan(sample.rating_percentiles)).sum())
-    if values["rating_rho"] is not None and (rated < FEW or _is_a_point(values["rating_rho_ci"])):
-        found["rating_rho_ci"] = exact.spearman_interval(values["rating_rho"], rated)
+    if values["rating_rho"] is not None and (rated < _MIN_FOR_BOOTSTRAP or _is_degenerate(values["rating_rho_ci"])):
+        replacements["rating_rho_ci"] = exact.spearman_interval(values["rating_rho"], rated)
     if called is None:
-        return found
+        return replacements
     shares = {"accuracy": sample.right, "accept_share": called}
     shares |= {"recall_accept": called[accepted], "recall_reject": ~called[~accepted]}
     shares |= {"precision_accept": accepted[called], "precision_reject": ~accepted[~called]}
-    found |= {f"{name}_ci": exact.wilson_interval(int(hits.sum()), len(hits)) for name, hits in shares.items()}
+    replacements |= {f"{name}_ci": exact.wilson_interval(int(hits.sum()), len(hits)) for name, hits in shares.items()}
     if accepts and rejects:
         recalls = [values["recall_accept"], values["recall_reject"]]
-        intervals = [found["recall_accept_ci"], found["recall_reject_ci"]]
+        intervals = [replacements["recall_accept_ci"], replacements["recall_reject_ci"]]
         for name, weight in (("balanced_accuracy", 0.5), ("natural_accuracy", base_rate)):
-            found[f"{name}_ci"] = exact.sum_interval([weight, 1 - weight], recalls, intervals)
-    return found
+            replacements[f"{name}_ci"] = exact.sum_interval([weight, 1 - weight], recalls, intervals)
+    return replacements
 
 
-def _is_a_point(ends: list[float] | None) -> bool:
+def _is_degenerate(ends: list[float] | None) -> bool:
     return ends is None or ends[1] - ends[0] < 1e-9
 
 
 def _pairs_interval(value: float, error: float, pairs: int) -> list[float] | None:
-    """Never narrower than if the pairs were independent: a few that agree show no error at all."""
+    """Return the 95% interval of `auc_given_rating`.
+
+    It is never narrower than if the pairs were independent, since a few pairs that agree have a standard error of zero.
+    """
     if not (least := exact.wilson_interval(value * pairs, pairs)):
         return None
     return [max(0.0, min(least[0], value - 1.96 * error)), min(1.0, max(least[1], value + 1.96 * error))]
 
 
 def _mean_grades(name: str, grades: Floats | None, resamples: int, seed: int) -> dict[str, Any]:
-    """Over the papers that were graded. Nothing if none was."""
+    """Return the graded papers' mean review grades under the key `name`, or nothing if no paper was graded."""
     if grades is None or not len(graded := grades[~np.isnan(grades).any(axis=1)]):
         return {}
     spread = resample(lambda counts: {name: counts @ graded / len(graded)}, len(graded), resamples, seed)
@@ -179,7 +190,7 @@ def _mean_grades(name: str, grades: Floats | None, resamples: int, seed: int) ->
 
 
 def _flips(ours: Sample, theirs: Sample) -> dict[str, Any]:
-    """How the calls changed from theirs to ours, and how often ours is then right."""
+    """Count how the calls changed from their system to ours, and measure our accuracy for each kind of change."""
     assert ours.called_accept is not None and theirs.called_accept is not None
     kinds = {
         "unchanged": ours.called_accept == theirs.called_accept,
@@ -199,7 +210,10 @@ def _accuracy_of(right: Bools) -> dict[str, Any]:
 
 
 def _by_confidence(sample: Sample) -> list[dict[str, Any]]:
-    """Accuracy in each bin of confidence, also of each kind of call, and the coverage and accuracy from that bin up."""
+    """Return the accuracy in each bin of confidence, overall and for each kind of call.
+
+    Each bin also has the coverage and accuracy of all the papers from that bin up.
+    """
     if (confidences := sample.confidences) is None:
         return []
     right, called = sample.right, np.asarray(sample.called_accept)
@@ -233,8 +247,34 @@ def _by_rating(sample: Sample) -> list[dict[str, Any]]:
     ]
 
 
+def citation_figures(sample: Sample, citations: Floats) -> dict[str, Any]:
+    """Measure how scores, ratings and decisions agree with citations, as in the PaperScorer paper's Appendix J.
+
+    Counts are ranked within each venue and year, since older papers have had longer to be cited. The result is empty if
+    too few papers have a count.
+    """
+    percentiles = metrics.percentiles_within(citations, sample.editions)
+    if (has_count := ~np.isnan(percentiles)).sum() < _MIN_WITH_CITATIONS:
+        return {}
+    figures: dict[str, Any] = {"n": int(has_count.sum())}
+    for name, values in (("score_rho", sample.scores), ("rating_rho", sample.rating_percentiles)):
+        rows = has_count & ~np.isnan(values)
+        figures |= {name: None, f"{name}_ci": None}
+        if rows.sum() >= _MIN_WITH_CITATIONS and np.ptp(values[rows]) and np.ptp(percentiles[rows]):
+            once = np.ones((1, rows.sum()))
+            ours, theirs = (metrics.Ranks(column[rows]).centred(once) for column in (values, percentiles))
+            rho = float(metrics.spearman(ours, theirs, once)[0])
+            figures |= {name: rho, f"{name}_ci": exact.spearman_interval(rho, int(rows.sum()))}
+    accepted = sample.accepted[has_count]
+    figures |= {"auc": None, "auc_ci": None}
+    if 0 < (accepts := int(accepted.sum())) < len(accepted):
+        auc = metrics.plain_auc(percentiles[has_count], accepted)
+        figures |= {"auc": auc, "auc_ci": exact.auc_interval(auc, accepts, len(accepted) - accepts)}
+    return {"citations": figures}
+
+
 def compare(ours: Sample, theirs: Sample, *, resamples: int, seed: int) -> dict[str, Any]:
-    """Two systems on the same papers. Each p is one-sided, for "ours is better"."""
+    """Compare two systems on the same papers. Each p-value is one-sided, for "ours is better"."""
     result: dict[str, Any] = {"n": len(ours.scores)}
     has_calls = ours.called_accept is not None and theirs.called_accept is not None
     if has_calls:
@@ -255,20 +295,22 @@ def compare(ours: Sample, theirs: Sample, *, resamples: int, seed: int) -> dict[
 
 
 def _compare_aucs(ours: Sample, theirs: Sample, resamples: int, seed: int) -> dict[str, Any]:
-    """By a paired bootstrap or, with few papers, by permutations."""
+    """Test the difference of two AUCs by a paired bootstrap or, with few papers, by permutations."""
     size, accepts = len(ours.scores), int(ours.accepted.sum())
     ranks = [metrics.Ranks(sample.scores) for sample in (ours, theirs)]
 
-    def both(counts: Floats) -> dict[str, Floats]:
-        return {"auc": np.column_stack([metrics.auc(own.centred(counts), ours.accepted, counts) for own in ranks])}
+    def both_aucs(counts: Floats) -> dict[str, Floats]:
+        return {
+            "auc": np.column_stack([metrics.auc(ranking.centred(counts), ours.accepted, counts) for ranking in ranks])
+        }
 
-    values = both(np.ones((1, size)))["auc"][0].tolist()
-    spread = resample(both, size, resamples, seed)["auc"]
+    values = both_aucs(np.ones((1, size)))["auc"][0].tolist()
+    spread = resample(both_aucs, size, resamples, seed)["auc"]
     spread = spread[~np.isnan(spread).any(axis=1)]
-    if min(accepts, size - accepts) >= FEW:
+    if min(accepts, size - accepts) >= _MIN_FOR_BOOTSTRAP:
         ends, p = interval(spread[:, 0] - spread[:, 1]), one_sided_p(spread[:, 0] - spread[:, 1])
     else:
-        varies = size >= _FEWEST_TO_RESAMPLE and len(spread) > 1 and spread.std(axis=0).min() > 1e-9
+        varies = size >= _MIN_TO_RESAMPLE and len(spread) > 1 and spread.std(axis=0).min() > 1e-9
         intervals = [exact.auc_interval(value, accepts, size - accepts) for value in values]
         ends = exact.sum_interval(
             [1, -1], values, intervals, float(np.corrcoef(spread[:, 0], spread[:, 1])[0, 1]) if varies else 0

@@ -1,4 +1,4 @@
-"""What ps-rerank does: within each query, (1 - weight)·z(score) + weight·merit."""
+"""What ps-rerank does: order each query's candidates by (1 - weight)·z(score) + weight·merit."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,19 +10,21 @@ from ps_tools.records.joining import JoinedPapers
 
 DEFAULT_WEIGHT = 0.7
 MERITS = {"p_accept": 1, "percentile": 100}
-"""A score's field and a rating's, with their largest values. A record that has both counts by the first."""
-_STALE = ("blend", "rank")
+"""The fields that can give a paper's merit, with their largest values. If a record has both, the first is used."""
+_OUTPUT_FIELDS = ("blend", "rank")
 
 
 @dataclass
 class Candidates:
+    """The papers that a retriever found, by query, and the records that cannot be reranked."""
+
     by_query: dict[str, list[Record]] = field(default_factory=dict)
-    """Each in the retriever's order, best first."""
+    """Each query's candidates in the retriever's order, best first."""
     failed: list[Record] = field(default_factory=list)
 
     @classmethod
     def of(cls, records: Iterable[Record]) -> "Candidates":
-        """One that cannot be blended fails, and takes no part in its query's mean and spread."""
+        """Group records by query. One that cannot be blended fails, and is left out of its query's z-scores."""
         gathered, seen = cls(), set()
         for record in records:
             try:
@@ -30,31 +32,31 @@ class Candidates:
                     gathered.failed.append(record)
                     continue
                 query = str(record["query"]) if record.get("query") is not None else None
-                own = [] if query is None else gathered.by_query.setdefault(query, [])
-                usable = _usable(record)
+                hits = [] if query is None else gathered.by_query.setdefault(query, [])
+                usable = _validated(record)
                 if (query, usable["id"]) in seen:
                     raise PaperError("repeated", f"it comes twice for the query {query!r}", "keep one")
                 seen.add((query, usable["id"]))
-                own.append(usable)
+                hits.append(usable)
             except PaperError as error:
-                gathered.failed.append(fail(record, "rerank", error, _STALE))
-        for query, own in gathered.by_query.items():
-            if len(set(map(merit_field, own))) > 1:
+                gathered.failed.append(fail(record, "rerank", error, _OUTPUT_FIELDS))
+        for query, hits in gathered.by_query.items():
+            if len(set(map(merit_field, hits))) > 1:
                 raise PsError(
                     f"the query {query!r} has both scored and rated papers, which are on two scales. Give one kind."
                 )
-            own.sort(key=lambda record: -record["score"])
+            hits.sort(key=lambda record: -record["score"])
         return gathered
 
     def reranked(self, weight: float = DEFAULT_WEIGHT) -> Iterator[Record]:
-        """Each query's candidates with `blend` and `rank`, best first; then those that failed."""
-        for own in self.by_query.values():
-            for rank, (record, blend) in enumerate(blended(own, weight), 1):
+        """Yield each query's candidates with `blend` and `rank`, best first, and then the failed records."""
+        for hits in self.by_query.values():
+            for rank, (record, blend) in enumerate(blended(hits, weight), 1):
                 yield record | {"blend": blend, "rank": rank}
         yield from self.failed
 
 
-def _usable(record: Record) -> Record:
+def _validated(record: Record) -> Record:
     for name in ("query", "id"):
         if record.get(name) is None:
             raise PaperError(
@@ -80,17 +82,18 @@ def _usable(record: Record) -> Record:
 
 
 def merit_field(record: Record) -> str:
+    """Return the first of `MERITS` that the record has, or an empty string."""
     return next((name for name in MERITS if record.get(name) is not None), "")
 
 
 def merit(record: Record) -> float:
-    """From 0 to 1."""
+    """Return the record's `p_accept` or `percentile` on a scale of 0 to 1."""
     name = merit_field(record)
     return float(record[name] / MERITS[name])
 
 
 def z_scores(scores: Sequence[float]) -> list[float]:
-    """By the population's standard deviation. One score, or equal ones, give 0."""
+    """Standardize scores by their population standard deviation. A single score, or equal ones, give 0."""
     if not scores or min(scores) == max(scores):
         return [0.0] * len(scores)
     # Scaled first, so that the squares of huge or tiny scores neither overflow nor vanish.
@@ -102,7 +105,7 @@ def z_scores(scores: Sequence[float]) -> list[float]:
 
 
 def blended(candidates: Sequence[Record], weight: float) -> list[tuple[Record, float]]:
-    """Best first. Equal blends keep the retriever's order."""
+    """Return each candidate with its blend, best first. Equal blends keep the retriever's order."""
     pairs = zip(candidates, z_scores([record["score"] for record in candidates]), strict=True)
     blends = [(record, (1 - weight) * z + weight * merit(record)) for record, z in pairs]
     return sorted(blends, key=lambda pair: -pair[1])

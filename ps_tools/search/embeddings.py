@@ -13,11 +13,13 @@ from ps_tools.records.private import private_file
 from ps_tools.search.index import Hits, Index
 from ps_tools.search.vectors import PROBE, Vector, are_alike, load_model, paper_vectors
 
-# Of the store of vectors, which are kept by text and so outlive an index.
+# The format of the vector store, which is keyed by text and so outlives an index.
 _STORE_VERSION = 2
 
 
 class Embeddings:
+    """A retriever that holds the embedding of every paper in an index."""
+
     def __init__(self, name: str, index: Index, folder: Path) -> None:
         self._model = load_model(name)
         key = f"{_STORE_VERSION}-{fingerprint(absolute(name) if Path(name).is_dir() else name)}"
@@ -40,6 +42,6 @@ class Embeddings:
         )
 
     def search(self, query: str, top: int) -> Hits:
-        """By cosine."""
+        """Return the `top` papers by cosine similarity to the query."""
         scores = self._matrix[1:] @ self._embed(query)
         return [(int(at) + 1, float(scores[at])) for at in np.argsort(-scores, kind="stable")[:top]]

@@ -1,4 +1,4 @@
-"""What a reranking starts from: queries, candidates and relevance judgements, in the forms that users give them."""
+"""The inputs of a reranking: queries, candidates and relevance judgements, in the forms that users give them."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -13,13 +13,13 @@ from ps_tools.search import trec
 from ps_tools.search.blend import Candidates, merit_field, with_chances
 from ps_tools.search.index import DEFAULT_TOP, default_folder, open_index
 
-_FIRST = 10
-_BULKY = ("abstract", "text", "full_paper", "citations", "sheet_row")
+_FIRST_STAGE_DEPTH = 10
+_BULKY_FIELDS = ("abstract", "text", "full_paper", "citations", "sheet_row")
 _COLUMNS = ("query", "score", "blend", "rank")
 
 
 def query_texts(typed: Sequence[str], records: Input | None) -> dict[str, str]:
-    """By what the results will call each query."""
+    """Return each query's text by the name that it has in the results."""
     queries = {text: text for text in typed}
     for record in () if records is None else read_input(records, strict=True, columns={}, expected=["query", "_id"]):
         text = str(record.get("text") or record.get("query") or "")
@@ -40,9 +40,10 @@ def hits(
     by_bm25: dict[str, list[Record]] | None = None,
     brief: bool = False,
 ) -> list[Record]:
-    """The papers that each query finds, with `query` and `score`. `by_bm25` gets BM25's first, whatever the retriever.
+    """Search the corpus, and return the papers that each query finds, with `query` and `score`.
 
-    `brief` leaves out the papers' words, which a measure of recall does not need, and which can fill the memory.
+    `by_bm25` is filled with each query's top BM25 hits, whatever the retriever. `brief` leaves out the papers' texts,
+    which measuring recall does not need, and which can fill the memory.
     """
     folder = Path(out_dir or default_folder())
     names = file_names(corpus)
@@ -51,16 +52,19 @@ def hits(
         index.skipped.report()
         search = index.bm25
         if by_bm25 is not None:
-            by_bm25 |= {name: list(index.candidates({name: text}, search, _FIRST)) for name, text in queries.items()}
+            by_bm25 |= {
+                name: list(index.candidates({name: text}, search, _FIRST_STAGE_DEPTH)) for name, text in queries.items()
+            }
         if str(retriever).lower() != "bm25":
             from ps_tools.search.embeddings import Embeddings
 
             search = Embeddings(str(retriever), index, folder).search
         found = index.candidates(queries, search, top or DEFAULT_TOP)
-        return [without(each, _BULKY) for each in found] if brief else list(found)
+        return [without(hit, _BULKY_FIELDS) for hit in found] if brief else list(found)
 
 
 def retrieved(found: list[Record], queries: dict[str, str], papers: Input | None) -> Candidates:
+    """Turn search hits into candidates, with scores or ratings from `papers`. Warn of queries that found nothing."""
     if found and papers is None and not any(map(merit_field, found)):
         raise PsError(
             f"no paper of the corpus has a `p_accept`. Run ps-score on it first, or give ratings with {arg('papers')}."
@@ -74,19 +78,21 @@ def retrieved(found: list[Record], queries: dict[str, str], papers: Input | None
     return candidates
 
 
-def given_candidates(given: Input, papers: Input | None) -> Candidates:
-    names = file_names(given)
+def given_candidates(source: Input, papers: Input | None) -> Candidates:
+    """Read another retriever's candidates from records or TREC runs, with scores or ratings from `papers`."""
+    names = file_names(source)
     if papers is None and (run := next(filter(trec.is_trec, names), None)) and Path(run).exists():
         raise PsError(
             f"{run} is read as a TREC run, which has no `p_accept`. Give the scored papers with {arg('papers')}."
         )
-    reader = reader_of(given, papers=False, expected=_COLUMNS)
+    reader = reader_of(source, papers=False, expected=_COLUMNS)
     parts = [trec.read_run(Path(name)) if trec.is_trec(name) else reader.read([name]) for name in names]
-    records = chain.from_iterable(parts) if names else read_input(given, expected=_COLUMNS)
+    records = chain.from_iterable(parts) if names else read_input(source, expected=_COLUMNS)
     return Candidates.of(records if papers is None else with_chances(records, read_side(papers)))
 
 
 def relevant_papers(qrels: Input) -> dict[str, set[str]]:
+    """Read relevance judgements, and return the ids of each query's relevant papers."""
     names = file_names(qrels)
     if len(names) == 1 and trec.qrels_are_lines(Path(names[0])):
         judgements = trec.read_qrels(Path(names[0]))

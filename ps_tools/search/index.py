@@ -1,4 +1,4 @@
-"""A corpus in SQLite, whose full-text search is the BM25 retriever. A query loads nothing else."""
+"""A corpus in SQLite, whose full-text search is the BM25 retriever. A query does not load the corpus."""
 
 import hashlib
 import json
@@ -26,7 +26,7 @@ CREATE TABLE papers (record TEXT);
 CREATE TABLE skipped (reason TEXT, count INTEGER);
 CREATE VIRTUAL TABLE words USING fts5(text, content='', tokenize='porter unicode61 remove_diacritics 2');
 """
-# In most abstracts, so BM25 would give them no weight, and would still have to look at every paper that has them.
+# These words are in most abstracts, so BM25 would give them no weight and still visit every paper that has them.
 _STOP_WORDS = re.compile("a|an|and|are|as|at|be|by|can|for|from|in|is|it|of|on|or|our|that|the|this|to|we|which|with")
 
 Hits = Sequence[tuple[int, float]]
@@ -39,30 +39,33 @@ def searched_text(record: Record) -> str:
 
 class Index:
     def __init__(self, database: sqlite3.Connection, path: Path | None = None) -> None:
-        """Files that start with the name of `path`, up to its suffix, are deleted when the corpus changes."""
+        """Wrap an index's database, which is stored at `path` unless it is temporary.
+
+        Files that start with the name of `path`, up to its suffix, are deleted when the corpus changes.
+        """
         self._database, self.path = database, path
         self.skipped = Skipped()
         self.skipped.reasons.update(dict(database.execute("SELECT reason, count FROM skipped")))
 
     def bm25(self, query: str, top: int) -> Hits:
+        """Return the `top` papers by BM25, among those that have any of the query's words."""
         words = list(dict.fromkeys(re.findall(r"[^\W_]+", query.lower())))
         if len(words) > MAX_QUERY_WORDS:
             raise PsError(f"a query has {len(words):,} different words, and may have {MAX_QUERY_WORDS:,}. Shorten it.")
+        content_words = [word for word in words if not _STOP_WORDS.fullmatch(word)]
         # Each word is quoted, so that none is taken for an operator.
-        any_word = " OR ".join(
-            f'"{word}"' for word in [word for word in words if not _STOP_WORDS.fullmatch(word)] or words
-        )
+        any_word = " OR ".join(f'"{word}"' for word in content_words or words)
         best = "SELECT rowid, -bm25(words) AS score FROM words WHERE words MATCH ? ORDER BY score DESC, rowid LIMIT ?"
         return self._database.execute(best, (any_word, top)).fetchall() if words else []
 
     def papers(self) -> Iterator[Record]:
-        """In the order of their rows, which count from 1."""
+        """Yield the records in the order of their rows, which count from 1."""
         return (json.loads(record) for (record,) in self._database.execute("SELECT record FROM papers ORDER BY rowid"))
 
     def candidates(
         self, queries: Mapping[str, str], search: Callable[[str, int], Hits], top: int = DEFAULT_TOP
     ) -> Iterator[Record]:
-        """`queries` maps what records will call a query to its text."""
+        """Yield the records that `search` finds, with `query` and `score`. `queries` maps names to texts."""
         for name, text in queries.items():
             for row, score in search(text, top):
                 (record,) = self._database.execute("SELECT record FROM papers WHERE rowid = ?", (row,)).fetchone()
@@ -77,7 +80,10 @@ def default_folder() -> Path:
 def open_index(
     reader: Reader, inputs: Sequence[str], folder: Path, records: Iterable[Record] | None = None
 ) -> Iterator[Index]:
-    """The index of these files, made when their content is new. That of a pipe, or of `records` in their place, is not kept."""
+    """Open the index of these files, and build it first if their content is new.
+
+    A pipe, or `records` given in place of files, gets a temporary index.
+    """
     names, path = reader.expand(inputs), None
     try:
         if records is None and all(Path(name).is_file() and name != "-" for name in names):
@@ -97,19 +103,22 @@ def open_index(
 
 
 def _index_file(reader: Reader, names: Sequence[str], folder: Path) -> Path:
-    """Named for the files and their content. A CRC, since a cryptographic hash would take longer than the query."""
+    """Return the index's path, which depends on the files' names and content.
+
+    The content is checked by a CRC, since a cryptographic hash would take longer than the query.
+    """
     size = checksum = 0
     for name in names:
         with Path(name).open("rb") as file:
             while chunk := file.read(2**20):
                 size, checksum = size + len(chunk), zlib.crc32(chunk, checksum)
-    corpus = hashlib.sha256(ascii([list(map(absolute, names)), sorted(reader.columns.items())]).encode()).hexdigest()[
-        :16
-    ]
+    identity = ascii([list(map(absolute, names)), sorted(reader.columns.items())])
+    corpus = hashlib.sha256(identity.encode()).hexdigest()[:16]
     return folder / f"{corpus}-{INDEX_VERSION}-{size:x}-{checksum:08x}.sqlite"
 
 
 def _store(records: Iterable[Record], path: Path) -> None:
+    """Write a new index to `path` atomically, and delete the older indexes of the same corpus."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with scratch_beside(path, private_file) as scratch:
         # With no locks or journal of SQLite's own, since the scratch is locked already and is lost in any crash.

@@ -16,13 +16,16 @@ from ps_tools.stats.bootstrap import interval, resample
 DEFAULT_KS = (5, 10, 20, 50, 100)
 HARD_DEPTH = 5
 _WEIGHTS = [step / 20 for step in range(21)]
-_LEAST_QUERIES_TO_CHOOSE = 4
-_LEAST_QUERIES_FOR_INTERVALS = 10
+_MIN_QUERIES_TO_TUNE = 4
+_MIN_QUERIES_FOR_INTERVALS = 10
 _RESAMPLES = 2000
 
 
 def hard_queries(first_stage: Mapping[str, Sequence[Record]], relevant: Mapping[str, set[str]]) -> dict[str, set[str]]:
-    """The judgements of the queries that have no relevant paper among their first few, as in the paper's K.1."""
+    """Return the judgements of the queries with no relevant paper in their first `HARD_DEPTH` hits.
+
+    This follows the PaperScorer paper's Appendix K.1.
+    """
     hard = {
         query: papers
         for query, papers in relevant.items()
@@ -44,7 +47,10 @@ def measure_recall(
     ks: Sequence[int] = DEFAULT_KS,
     seed: int = 42,
 ) -> list[Record]:
-    """One record for each K. With no `weight`, half of the queries choose it and only the other half is measured."""
+    """Return one record for each K, with Recall@K before and after reranking.
+
+    With no `weight`, half of the queries choose it and only the other half is measured.
+    """
     skipped = Skipped()
     skipped.reasons.update(f"failed ({lookup(record, 'error.code')})" for record in candidates.failed)
     if skipped.total and not any(candidates.by_query.values()):
@@ -73,12 +79,12 @@ def measure_recall(
             f"queries of {arg('qrels')} left out for not being in the input: {absent:,} of {len(relevant):,}"
         )
     if weight is None:
-        if len(queries) < _LEAST_QUERIES_TO_CHOOSE:
+        if len(queries) < _MIN_QUERIES_TO_TUNE:
             raise PsError(
-                f"{arg('weight', 'auto')} needs {_LEAST_QUERIES_TO_CHOOSE} judged queries, and there are {len(queries)}."
+                f"{arg('weight', 'auto')} needs {_MIN_QUERIES_TO_TUNE} judged queries, and there are {len(queries)}."
             )
         choosing, queries = queries[: len(queries) // 2], queries[len(queries) // 2 :]
-        # Of equals, the smallest: it changes the retriever's order least.
+        # A tie goes to the smallest weight, which changes the retriever's order least.
         weight = max(_WEIGHTS, key=lambda weight: round(float(recalls(choosing, weight).mean()), 12))
     before, after = recalls(queries, 0), recalls(queries, weight)
     gains = resample(lambda counts: {"gain": counts @ (after - before) / len(queries)}, len(queries), _RESAMPLES, seed)
@@ -88,15 +94,16 @@ def measure_recall(
         "queries_for_weight": len(choosing),
         "skipped": len(candidates.failed),
     }
+    has_intervals = len(queries) >= _MIN_QUERIES_FOR_INTERVALS
     results = [
-        {"k": k, "recall_before": float(before[:, column].mean()), "recall_after": float(after[:, column].mean())}
-        | {"recall_delta": float((after - before)[:, column].mean())}
-        | {
-            "recall_delta_ci": interval(gains["gain"][:, column])
-            if len(queries) >= _LEAST_QUERIES_FOR_INTERVALS
-            else None
+        {
+            "k": k,
+            "recall_before": float(before[:, column].mean()),
+            "recall_after": float(after[:, column].mean()),
+            "recall_delta": float((after - before)[:, column].mean()),
+            "recall_delta_ci": interval(gains["gain"][:, column]) if has_intervals else None,
+            **common,
         }
-        | common
         for column, k in enumerate(ks)
     ]
     return [*results[:-1], with_warnings(results[-1], warnings)]

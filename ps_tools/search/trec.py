@@ -15,18 +15,22 @@ from ps_tools.records.sheets.header import SEARCHED_ROWS
 from ps_tools.records.text import Decoder, lines_of
 from ps_tools.records.writing import open_output
 
-_NAMES = {
+_COLUMN_ALIASES = {
     "query": ("query", "query_id", "qid", "topic"),
     "id": ("id", "corpus_id", "doc_id", "docid", "docno", "pid"),
     "relevance": ("relevance", "score", "rel"),
 }
-_GOLD = "corpusids"
-"""LitSearch's queries each list their own relevant papers."""
-QRELS_COLUMNS = (*(name for names in _NAMES.values() for name in names), _GOLD)
+_LITSEARCH_COLUMN = "corpusids"
+"""The column in which each of LitSearch's queries lists its relevant papers."""
+QRELS_COLUMNS = (*(name for names in _COLUMN_ALIASES.values() for name in names), _LITSEARCH_COLUMN)
 
 
 def is_trec(name: str | Path) -> bool:
-    """Runs are named anything from bm25.txt to input.myrun, so this is any file without a suffix of records."""
+    """Return whether to read the file as TREC lines.
+
+    Runs are named anything from bm25.txt to input.myrun, so this holds for any file that is not records, a sheet or a
+    PDF.
+    """
     path = Path(name)
     if str(name) == "-" or path.is_dir():
         return False
@@ -36,7 +40,7 @@ def is_trec(name: str | Path) -> bool:
 
 
 def _rows(path: Path, columns: int) -> Iterator[tuple[str, list[str]]]:
-    """Each line's place and cells. With tabs between them, a cell may hold spaces."""
+    """Yield each line's location and cells. In a tab-separated line, a cell may hold spaces."""
     with open_input(str(path)) as file:
         decode = Decoder(str(path))
         lines = (part for line in lines_of(file, decode) for part in line.splitlines())
@@ -48,7 +52,7 @@ def _rows(path: Path, columns: int) -> Iterator[tuple[str, list[str]]]:
 
 
 def read_run(path: Path) -> Iterator[Record]:
-    """Lines of `query Q0 id rank score tag`. As in trec_eval, the score decides the order."""
+    """Yield a candidate for each line of `query Q0 id rank score tag`. As in trec_eval, the rank is ignored."""
     has_begun = False
     for origin, cells in _rows(path, 5):
         if len(cells) in (5, 6) and (score := parse_number(cells[4])) is not None:
@@ -67,7 +71,10 @@ def _one_word(name: object) -> str:
 
 
 def name_among(query: str, queries: Container[str]) -> str:
-    """A run cannot hold spaces, so a query that is named by its text comes back from one without them."""
+    """Return the spelling that `query` has among `queries`.
+
+    A run cannot hold spaces, so a query that is named by its text has underscores there.
+    """
     return _one_word(query) if query not in queries and _one_word(query) in queries else query
 
 
@@ -80,7 +87,10 @@ def write_run(records: Iterable[Record], path: Path) -> None:
 
 
 def qrels_are_lines(path: Path) -> bool:
-    """Otherwise they are records. A .tsv file is either: BEIR's have a header, and MS MARCO's have none."""
+    """Return whether a qrels file holds TREC lines and not records.
+
+    A .tsv file may hold either: BEIR's have a header, and MS MARCO's have none.
+    """
     if record_suffix(path) != ".tsv":
         return is_trec(path)
     return not any(_is_header(cells) for _, cells in islice(_rows(path, 3), SEARCHED_ROWS))
@@ -88,11 +98,11 @@ def qrels_are_lines(path: Path) -> bool:
 
 def _is_header(cells: Iterable[str]) -> bool:
     names = {field_name(name) for name in re.findall(r"[\w-]+", " ".join(cells))}
-    return bool(names & set(_NAMES["query"]) and names & set(_NAMES["id"]))
+    return bool(names & set(_COLUMN_ALIASES["query"]) and names & set(_COLUMN_ALIASES["id"]))
 
 
 def read_qrels(path: Path) -> Iterator[Record]:
-    """Lines of `query 0 id relevance`, or of `query id relevance`."""
+    """Yield a judgement for each line of `query 0 id relevance` or `query id relevance`."""
     rows = list(_rows(path, 3))
     start = next((at for at, (_, cells) in enumerate(rows[:SEARCHED_ROWS], 1) if _is_header(cells)), 0)
     for origin, cells in rows[start:]:
@@ -102,13 +112,18 @@ def read_qrels(path: Path) -> Iterator[Record]:
 
 
 def relevant_by_query(judgements: Iterable[Record]) -> dict[str, set[str]]:
-    """A judgement counts if its `relevance` is above 0, or if none of them has one."""
+    """Return the ids of each query's relevant papers.
+
+    A paper is relevant if its `relevance` is above 0, or if no judgement has a `relevance`.
+    """
     relevant, ungraded, has_grades = defaultdict(set), None, False
     for judgement in judgements:
-        given = {field_name(key): value for key, value in judgement.items() if value is not None}
-        query, paper, grade = (next((given[key] for key in keys if key in given), None) for keys in _NAMES.values())
-        if query is not None and _GOLD in given:
-            if gold := re.findall(r"\d+", str(given[_GOLD])):
+        fields = {field_name(key): value for key, value in judgement.items() if value is not None}
+        query, paper, grade = (
+            next((fields[key] for key in keys if key in fields), None) for keys in _COLUMN_ALIASES.values()
+        )
+        if query is not None and _LITSEARCH_COLUMN in fields:
+            if gold := re.findall(r"\d+", str(fields[_LITSEARCH_COLUMN])):
                 relevant[str(query)].update(gold)
             continue
         relevance = 1 if grade is None else parse_number(grade)

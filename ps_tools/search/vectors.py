@@ -25,11 +25,11 @@ from ps_tools.search.index import searched_text
 Vector = NDArray[np.float32]
 
 PROBE = "A sentence whose vector shows whether the model is still the same."
-_BETWEEN_SAVES = 256
+_TEXTS_PER_SAVE = 256
 
 
 def are_alike(one: Vector, other: Vector) -> bool:
-    """Both are of length 1."""
+    """Return whether two unit vectors are equal but for rounding."""
     return one.shape == other.shape and bool(one @ other > 0.9999)
 
 
@@ -51,10 +51,11 @@ def load_model(name: str) -> Any:
 
 
 def paper_vectors(model: Any, papers: Iterable[Record], path: Path) -> list[Vector]:
-    texts = list(map(_anonymized, papers))
+    """Return the embedding of each paper's anonymized summary, using the cache at `path`."""
+    texts = list(map(_anonymized_text, papers))
     try:
         with closing(sqlite3.connect(private_file(path), timeout=60)) as store:
-            return _stored(model, store, texts)
+            return _cached_vectors(model, store, texts)
     except sqlite3.Error as error:
         raise PsError(f"cannot use {path} ({error}). Make room, or delete it.") from None
 
@@ -63,33 +64,34 @@ def _embed(model: Any, texts: list[str]) -> Any:
     return model.encode_document(texts, normalize_embeddings=True, show_progress_bar=False).astype(np.float32)
 
 
-def _stored(model: Any, store: sqlite3.Connection, texts: list[str]) -> list[Vector]:
+def _cached_vectors(model: Any, store: sqlite3.Connection, texts: list[str]) -> list[Vector]:
+    """Return each text's vector, and embed and store those that are missing. A changed model empties the store."""
     store.execute("CREATE TABLE IF NOT EXISTS vectors (digest BLOB PRIMARY KEY, vector BLOB)")
-    known = {digest: np.frombuffer(vector, np.float32) for digest, vector in store.execute("SELECT * FROM vectors")}
-    earlier = known.get(_digest(PROBE))
+    cached = {digest: np.frombuffer(vector, np.float32) for digest, vector in store.execute("SELECT * FROM vectors")}
+    earlier = cached.get(_digest(PROBE))
     if earlier is None or not are_alike(earlier, _embed(model, [PROBE])[0]):
         store.execute("DELETE FROM vectors")
-        known = {}
+        cached = {}
     # Texts of like length share a batch, which wastes less on padding.
-    missing = sorted((text for text in dict.fromkeys(texts) if _digest(text) not in known), key=len)
-    if not known:
+    missing = sorted((text for text in dict.fromkeys(texts) if _digest(text) not in cached), key=len)
+    if not cached:
         missing.insert(0, PROBE)
-    for start in range(0, len(missing), _BETWEEN_SAVES):
-        chunk = missing[start : start + _BETWEEN_SAVES]
-        made = dict(zip(map(_digest, chunk), _embed(model, chunk), strict=True))
+    for start in range(0, len(missing), _TEXTS_PER_SAVE):
+        chunk = missing[start : start + _TEXTS_PER_SAVE]
+        embedded = dict(zip(map(_digest, chunk), _embed(model, chunk), strict=True))
         store.executemany(
-            "REPLACE INTO vectors VALUES (?, ?)", ((key, vector.tobytes()) for key, vector in made.items())
+            "REPLACE INTO vectors VALUES (?, ?)", ((key, vector.tobytes()) for key, vector in embedded.items())
         )
         store.commit()
-        known |= made
+        cached |= embedded
         step("Embedding", start + len(chunk), len(missing))
-    return [known[_digest(text)] for text in texts]
+    return [cached[_digest(text)] for text in texts]
 
 
 def _digest(text: str) -> bytes:
     return hashlib.sha256(text.encode()).digest()[:16]
 
 
-def _anonymized(record: Record) -> str:
+def _anonymized_text(record: Record) -> str:
     cleaned = cleaned_summary(record | {name: str(record[name]) for name in SUMMARY_FIELDS if record.get(name)})
     return searched_text(record | cleaned).encode(errors="replace").decode()

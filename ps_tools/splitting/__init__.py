@@ -1,4 +1,4 @@
-"""What ps-split does: a sample, a split and a balance that do not depend on the order of the input."""
+"""What ps-split does: sample, split and balance papers, whatever the order of the input."""
 
 import hashlib
 import json
@@ -17,21 +17,24 @@ from ps_tools.records.fields import Record, edition_of, has_failed, lookup, pars
 from ps_tools.records.labels import Skipped, is_surplus, labelled, named_split, number_in, require_both_classes
 from ps_tools.records.spool import Spool
 from ps_tools.sources.arxiv_client import parse_id
-from ps_tools.splitting.dealing import deal
+from ps_tools.stats import Floats, Ints
 from ps_tools.stats.groups import linked_groups
 from ps_tools.stats.metrics import percentiles_within
 
 SPLITS = ("train", "validation", "test")
-# A title that more papers than this have is a template's, and not the mark of one paper.
-_MOST_VERSIONS = 6
-_LEAST_SHARED_TEXT = 200
+# A title that more papers than this have is a template's, and does not identify one paper.
+_MAX_VERSIONS = 6
+_MIN_SHARED_CHARACTERS = 200
+# A rating agrees with the decision from this rank up for an accept, and down for a reject (0 to 1, within the edition).
 _AGREEING_ACCEPT, _AGREEING_REJECT = 0.6, 0.4
 
 
 @dataclass(frozen=True)
 class Splitting:
+    """The settings of a split."""
+
     ratios: Sequence[float] | None = (85, 5, 10)
-    """None only samples, and needs no decisions."""
+    """The shares of train, validation and test. With None, papers are only sampled, and need no decisions."""
     balance_by: Sequence[str] = ("year",)
     sample: float | None = None
     rating_agreeing: bool = False
@@ -43,28 +46,30 @@ class Splitting:
     """The accepts, and the rejects, that train, validation and test must each have, with their surplus."""
     train_share: float | None = None
     train_years: Sequence[int] = ()
-    """For validation too."""
+    """The years that train and validation keep. By default, all."""
     test_years: Sequence[int] = ()
 
     @property
-    def narrows(self) -> bool:
+    def drops_papers(self) -> bool:
         return bool(self.train_share or self.train_years or self.test_years or self.rating_agreeing)
 
 
 @dataclass
 class _Paper:
     draw: str
+    """A seeded hash. Sorting by it shuffles the papers."""
     exact_keys: list[str]
-    """Its id and its whole texts, which join any number of papers."""
+    """Its id and the hashes of its texts. Papers that share one stay together, however many they are."""
     loose_keys: list[str]
     """Its title and its fingerprints, which a template's papers may share too."""
     cell: str
+    """Its values of the `balance_by` fields."""
     edition: str
     accepted: bool | None
     rating: float | None
     year: int | None
     split: str | None = None
-    """The record's own, until it is dealt one."""
+    """The split that the record names, until a new one is assigned."""
     surplus: bool | None = None
     is_kept: bool = True
 
@@ -74,20 +79,22 @@ def split_records(
     splitting: Splitting = Splitting(),
     skipped: Skipped | None = None,
 ) -> Iterator[Record]:
-    """The records in their order, with `split` and `surplus`. They wait on disk until all are read."""
+    """Yield the records in their input order, with `split` and `surplus`. They wait on disk until all are read."""
     skipped = Skipped() if skipped is None else skipped
     papers: list[_Paper | None] = []
     waiting = Spool()
     for record in records:
-        passes = has_failed(record) and not splitting.only
-        if passes or not (splitting.ratios or has_failed(record)) or any(labelled([record], skipped)):
-            papers.append(None if passes else _paper(record, splitting))
+        if has_failed(record) and not splitting.only:
+            papers.append(None)
+            waiting.append(record)
+        elif not (splitting.ratios or has_failed(record)) or any(labelled([record], skipped)):
+            papers.append(_paper(record, splitting))
             waiting.append(record)
     shuffled = sorted(filter(None, papers), key=lambda paper: paper.draw)
     if splitting.sample is not None:
         shuffled = _sample(shuffled, splitting.sample)
     if splitting.ratios and (shuffled or skipped.total):
-        _assign(shuffled, splitting, skipped)
+        _split_and_balance(shuffled, splitting, skipped)
     skipped.report()
     for paper, record in zip(papers, waiting, strict=True):
         if paper is None or (paper.is_kept and not splitting.ratios):
@@ -107,7 +114,7 @@ def _paper(record: Record, splitting: Splitting) -> _Paper:
     texts = [str(record.get(field) or "") for field in ("abstract", "text")]
     ids = [f"id {arxiv[0] if (arxiv := parse_id(name)) else name}"] if name else []
     titles = [f"title {title}"] if title else []
-    bodies = [f"text {_digest(text.split())}" for text in texts if len(text) >= _LEAST_SHARED_TEXT]
+    bodies = [f"text {_digest(text.split())}" for text in texts if len(text) >= _MIN_SHARED_CHARACTERS]
     names = ids + titles + bodies
     values = [year_of(record) if field == "year" else lookup(record, field) for field in splitting.balance_by]
     accepted = parse_decision(record.get("decision"))
@@ -129,7 +136,7 @@ def _paper(record: Record, splitting: Splitting) -> _Paper:
     )
 
 
-def _by(papers: Iterable[_Paper], key: Callable[[_Paper], object]) -> list[list[_Paper]]:
+def _group_by(papers: Iterable[_Paper], key: Callable[[_Paper], object]) -> list[list[_Paper]]:
     grouped = defaultdict(list)
     for paper in papers:
         grouped[key(paper)].append(paper)
@@ -137,18 +144,18 @@ def _by(papers: Iterable[_Paper], key: Callable[[_Paper], object]) -> list[list[
 
 
 def _sample(shuffled: list[_Paper], share: float) -> list[_Paper]:
-    """The same share of each year, as nearly as the whole sample's size allows."""
+    """Keep the same share of each cell, as nearly as the sample's size allows, and return the kept papers."""
     places = [
-        ((place + 0.5) / len(own), paper.draw, paper)
-        for own in _by(shuffled, lambda paper: paper.cell)
-        for place, paper in enumerate(own)
+        ((place + 0.5) / len(members), paper.draw, paper)
+        for members in _group_by(shuffled, lambda paper: paper.cell)
+        for place, paper in enumerate(members)
     ]
-    for *_, paper in sorted(places, key=lambda each: each[:2])[max(1, round(share * len(shuffled))) :]:
+    for *_, paper in sorted(places, key=lambda entry: entry[:2])[max(1, round(share * len(shuffled))) :]:
         paper.is_kept = False
     return [paper for paper in shuffled if paper.is_kept]
 
 
-def _assign(shuffled: list[_Paper], splitting: Splitting, skipped: Skipped) -> None:
+def _split_and_balance(shuffled: list[_Paper], splitting: Splitting, skipped: Skipped) -> None:
     accepts = sum(bool(paper.accepted) for paper in shuffled)
     require_both_classes(accepts, len(shuffled) - accepts, 1, "a split", skipped)
     if list(splitting.balance_by) not in ([], ["year"]) and not any(paper.cell for paper in shuffled):
@@ -157,9 +164,9 @@ def _assign(shuffled: list[_Paper], splitting: Splitting, skipped: Skipped) -> N
         )
     earlier = [paper.split for paper in shuffled]
     # Dealing again would put papers that a model was trained on into its test set.
-    keeps_splits = bool(splitting.only or splitting.narrows) and set(earlier) <= set(SPLITS)
+    keeps_splits = bool(splitting.only or splitting.drops_papers) and set(earlier) <= set(SPLITS)
     if keeps_splits:
-        log.info(f"the papers keep the `split` that they have, so {arg('ratios')} and {arg('seed')} deal nothing")
+        log.info(f"the papers keep the `split` that they have, so {arg('ratios')} and {arg('seed')} do not change it")
     else:
         _deal(shuffled, splitting)
     if moved := sum(split not in (None, paper.split) for split, paper in zip(earlier, shuffled, strict=True)):
@@ -168,49 +175,58 @@ def _assign(shuffled: list[_Paper], splitting: Splitting, skipped: Skipped) -> N
         )
     if splitting.rating_agreeing:
         _keep_agreeing(shuffled, skipped)
-    if splitting.narrows:
+    if splitting.drops_papers:
         _keep_years(shuffled, splitting)
-        _thin(shuffled, splitting.train_share or 1)
+        _subsample_training(shuffled, splitting.train_share or 1)
     _require_sizes(shuffled, splitting, keeps_splits, skipped)
     if not keeps_splits or splitting.sample is not None or any(paper.surplus is None for paper in shuffled):
-        _mark_surplus([paper for paper in shuffled if paper.is_kept])
-    elif splitting.narrows:
-        _mark_surplus([paper for paper in shuffled if paper.is_kept and paper.split == "train"])
-    for own in _by(shuffled, lambda paper: paper.cell):
-        if len({paper.accepted for paper in own}) == 1:
+        _flag_surplus([paper for paper in shuffled if paper.is_kept])
+    elif splitting.drops_papers:
+        _flag_surplus([paper for paper in shuffled if paper.is_kept and paper.split == "train"])
+    for members in _group_by(shuffled, lambda paper: paper.cell):
+        if len({paper.accepted for paper in members}) == 1:
             log.warning(
-                f"{own[0].cell or 'the rest'} has one class only, so all of its {len(own):,} papers are surplus"
+                f"{members[0].cell or 'the rest'} has one class only, so all of its {len(members):,} papers are surplus"
             )
     counts = Counter((paper.split, paper.surplus) for paper in shuffled if paper.is_kept)
     log.info("; ".join(f"{split} {counts[split, False]:,} and {counts[split, True]:,} surplus" for split in SPLITS))
 
 
 def _keep_years(papers: list[_Paper], splitting: Splitting) -> None:
-    """After the dealing, so that a year's test papers are the same whichever years are trained on."""
+    """Drop the papers outside `train_years` and `test_years`.
+
+    This runs after the split, so that a year's test papers are the same whichever years are trained on.
+    """
     present = {paper.year for paper in papers}
     for name, years in (("train_years", splitting.train_years), ("test_years", splitting.test_years)):
         if years and present.isdisjoint(years):
-            known = ", ".join(map(str, sorted(filter(None, present)))) or "none"
-            raise PsError(f"{arg(name)}: no paper is of those years. The papers' own: {known}.")
+            available = ", ".join(map(str, sorted(filter(None, present)))) or "none"
+            raise PsError(f"{arg(name)}: no paper is of those years. The papers' own: {available}.")
     for paper in papers:
         years = splitting.test_years if paper.split == "test" else splitting.train_years
         paper.is_kept &= not years or paper.year in years
 
 
-def _thin(shuffled: list[_Paper], share: float) -> None:
-    """The first of each cell and decision stay, so that a smaller share lies within a larger one."""
+def _subsample_training(shuffled: list[_Paper], share: float) -> None:
+    """Keep a share of the training papers of each cell and decision.
+
+    The first ones stay, so that a smaller share is a subset of a larger one.
+    """
     training = [paper for paper in shuffled if paper.is_kept and paper.split == "train"]
-    for own in _by(training, lambda paper: (paper.cell, paper.accepted)):
-        for paper in own[int(share * len(own) + 0.5) :]:
+    for members in _group_by(training, lambda paper: (paper.cell, paper.accepted)):
+        for paper in members[int(share * len(members) + 0.5) :]:
             paper.is_kept = False
     for accepted, name in ((True, "accepted"), (False, "rejected")):
-        own = [paper for paper in training if paper.accepted is accepted]
-        if training and not any(paper.is_kept for paper in own):
-            cause = f"{arg('train_share', share)} leaves none of the {len(own):,}" if own else "those years have no"
+        members = [paper for paper in training if paper.accepted is accepted]
+        if training and not any(paper.is_kept for paper in members):
+            cause = (
+                f"{arg('train_share', share)} leaves none of the {len(members):,}" if members else "those years have no"
+            )
             raise PsError(f"{cause} {name} papers to train on. Give a larger share, or more papers.")
 
 
 def _require_sizes(papers: list[_Paper], splitting: Splitting, keeps_splits: bool, skipped: Skipped) -> None:
+    """Raise an error if a split has fewer accepts or rejects than `min_per_class` asks for."""
     counts = Counter((paper.split, paper.accepted) for paper in papers if paper.is_kept)
     shortfalls = [
         f"{split} needs at least {least} accepted and {least} rejected, and would have "
@@ -225,7 +241,7 @@ def _require_sizes(papers: list[_Paper], splitting: Splitting, keeps_splits: boo
 
 
 def _remedy(papers: list[_Paper], splitting: Splitting) -> str:
-    """How many papers these ratios need, and other ratios if there are some that these papers fill."""
+    """Say how many papers these ratios need, and suggest other ratios if some would meet the minimums."""
     accepts = sum(bool(paper.accepted) for paper in papers)
     fewer = min(accepts, len(papers) - accepts)
     ratios = splitting.ratios or ()
@@ -248,12 +264,13 @@ def _remedy(papers: list[_Paper], splitting: Splitting) -> str:
             for least, ratio in zip(splitting.min_per_class[1:], ratios[1:], strict=True)
         ]
         other = [100 - sum(held_out), *held_out]
-        if other[0] > 0 and _would_fill(papers, replace(splitting, ratios=other)):
+        if other[0] > 0 and _meets_minimums(papers, replace(splitting, ratios=other)):
             return f"{remedy} {arg('ratios', tuple(other))} would do."
     return remedy
 
 
-def _would_fill(papers: list[_Paper], splitting: Splitting) -> bool:
+def _meets_minimums(papers: list[_Paper], splitting: Splitting) -> bool:
+    """Return whether a trial split gives every split its `min_per_class`."""
     trial = [replace(paper, is_kept=True) for paper in papers]
     _deal(trial, splitting)
     if splitting.rating_agreeing:
@@ -266,19 +283,53 @@ def _would_fill(papers: list[_Paper], splitting: Splitting) -> bool:
 
 
 def _deal(shuffled: list[_Paper], splitting: Splitting) -> None:
+    """Assign each paper a split, stratified by cell and decision. Versions of one paper stay together."""
     exact = PaperIndex(enumerate(paper.exact_keys for paper in shuffled), most_sharers=math.inf)
-    loose = PaperIndex(enumerate(paper.loose_keys for paper in shuffled), _MOST_VERSIONS)
+    loose = PaperIndex(enumerate(paper.loose_keys for paper in shuffled), _MAX_VERSIONS)
     links = [*exact.groups().values(), *loose.groups().values()]
     strata = np.unique([f"{paper.cell} {paper.accepted}" for paper in shuffled], return_inverse=True)[1]
-    for paper, part in zip(
-        shuffled, deal(linked_groups(len(shuffled), links), strata, np.array(splitting.ratios, float)), strict=True
-    ):
+    parts = _deal_groups(linked_groups(len(shuffled), links), strata, np.array(splitting.ratios, float))
+    for paper, part in zip(shuffled, parts, strict=True):
         paper.split = SPLITS[part]
 
 
-def _mark_surplus(shuffled: list[_Paper]) -> None:
-    for own in _by(shuffled, lambda paper: (paper.split, paper.cell)):
-        classes = [[paper for paper in own if paper.accepted is accepted] for accepted in (True, False)]
+def _deal_groups(groups: Ints, strata: Ints, shares: Floats) -> Ints:
+    """Return the index of the part that each item is assigned to.
+
+    Items must come shuffled. A group goes whole to the part that is furthest below its quota in the stratum of the
+    group's first item.
+    """
+    sizes, parts = np.bincount(groups), np.full(len(groups), -1)
+    counts = np.bincount(strata)
+    quotas = _whole_quotas(counts, shares / shares.sum())
+    owed = np.zeros(quotas.shape)
+    for group, stratum in zip(groups.tolist(), strata.tolist(), strict=True):
+        if parts[group] < 0:
+            owed[stratum] += sizes[group] * quotas[stratum] / counts[stratum]
+            parts[group] = np.argmax(np.where(quotas[stratum] > 0, owed[stratum], -np.inf))
+            owed[stratum, parts[group]] -= sizes[group]
+    return parts[groups]
+
+
+def _whole_quotas(counts: Ints, shares: Floats) -> Floats:
+    """Return how many items of each stratum each part gets.
+
+    Rounding errors carry over to the next stratum, so that many small strata still fill a small part.
+    """
+    quotas, behind = np.floor(counts[:, None] * shares + 1e-9), np.zeros(len(shares))
+    for quota, count in zip(quotas, counts, strict=True):
+        fractions = count * shares - quota
+        behind += fractions
+        raised = np.argsort(np.where(fractions > 1e-9, -behind, np.inf), kind="stable")[: round(fractions.sum())]
+        quota[raised] += 1
+        behind[raised] -= 1
+    return np.asarray(quotas)
+
+
+def _flag_surplus(shuffled: list[_Paper]) -> None:
+    """Balance each split and cell, by flagging the extra papers of the larger class as surplus."""
+    for members in _group_by(shuffled, lambda paper: (paper.split, paper.cell)):
+        classes = [[paper for paper in members if paper.accepted is accepted] for accepted in (True, False)]
         fewer = min(map(len, classes))
         for papers in classes:
             for place, paper in enumerate(papers):
@@ -286,7 +337,10 @@ def _mark_surplus(shuffled: list[_Paper]) -> None:
 
 
 def _keep_agreeing(papers: list[_Paper], skipped: Skipped) -> None:
-    """Only training papers are dropped: validation and test must stay as hard as a real year."""
+    """Drop the training papers whose rating is missing or does not agree with their decision.
+
+    Validation and test are left whole, since they must stay as hard as a real year.
+    """
     rated = [paper for paper in papers if paper.rating is not None]
     if not rated:
         raise PsError(f"{arg('rating_agreeing', True)} needs each paper's `rating`, and none has one.")

@@ -8,12 +8,12 @@ import numpy as np
 from ps_tools.stats import Bools, Floats, metrics
 
 _Z = 1.959964
-_CELLS_AT_A_TIME = 200_000
+_MAX_BATCH_ELEMENTS = 200_000
 _GRID = np.linspace(0, 1, 10_001)
 
 
 def wilson_interval(successes: float, trials: int) -> list[float] | None:
-    """A 95% interval for a share."""
+    """Return Wilson's 95% interval for a proportion, or None if there are no trials."""
     if not trials:
         return None
     centre = (successes + _Z**2 / 2) / (trials + _Z**2)
@@ -22,7 +22,7 @@ def wilson_interval(successes: float, trials: int) -> list[float] | None:
 
 
 def auc_interval(auc: float, accepts: int, rejects: int) -> list[float]:
-    """Wilson's method with Hanley and McNeil's variance: method 5 of Newcombe (2006)."""
+    """Return a 95% interval for an AUC, by method 5 of Newcombe (2006): Wilson's, with Hanley-McNeil variance."""
     others = (accepts + rejects) / 2 - 1
     variance = _GRID * (1 - _GRID) * (1 + others * ((1 - _GRID) / (2 - _GRID) + _GRID / (1 + _GRID)))
     inside = _GRID[(_GRID - auc) ** 2 <= _Z**2 * variance / (accepts * rejects)]
@@ -30,7 +30,10 @@ def auc_interval(auc: float, accepts: int, rejects: int) -> list[float]:
 
 
 def spearman_interval(rho: float, size: int) -> list[float]:
-    """Fisher's transformation with Bonett and Wright's variance. A perfect order counts as one swap short of it."""
+    """Return a 95% interval for Spearman's correlation, by Fisher's transformation with Bonett-Wright variance.
+
+    A perfect order is treated as one swap short of perfect.
+    """
     if size <= 3:
         return [-1.0, 1.0]
     most = 1 - 12 / (size**3 - size)
@@ -42,7 +45,7 @@ def spearman_interval(rho: float, size: int) -> list[float]:
 def sum_interval(
     weights: Sequence[float], values: Sequence[float], intervals: Sequence[Sequence[float]], correlation: float = 0.0
 ) -> list[float]:
-    """For the weighted sum of two estimates, from their own intervals: the method of Zou and Donner (2008)."""
+    """Return an interval for the weighted sum of two estimates from their intervals, after Zou and Donner (2008)."""
     total = weights[0] * values[0] + weights[1] * values[1]
     reaches = [
         sorted(weight * (end - value) for end in ends)
@@ -54,14 +57,14 @@ def sum_interval(
 
 
 def mcnemar_p(gains: int, losses: int) -> float:
-    """The exact one-sided p of as many gains, among the papers on which two systems differ."""
+    """Return the one-sided p-value of McNemar's exact test, from the papers on which two systems differ."""
     from scipy.special import bdtr
 
     return float(bdtr(losses, gains + losses, 0.5)) if gains else 1.0
 
 
 def paired_interval(ours: Bools, theirs: Bools) -> list[float]:
-    """For the difference of two shares of the same papers: method 10 of Newcombe (1998)."""
+    """Return a 95% interval for the difference of two paired proportions, by method 10 of Newcombe (1998)."""
     size = len(ours)
     counts = [int(ours.sum()), int(theirs.sum())]
     agreement = int((ours & theirs).sum()) * size - counts[0] * counts[1]
@@ -73,7 +76,10 @@ def paired_interval(ours: Bools, theirs: Bools) -> list[float]:
 
 
 def auc_permutation_p(ours: Floats, theirs: Floats, accepted: Bools, resamples: int, seed: int) -> float:
-    """The one-sided p of the gain in AUC, when each paper's two ranks are swapped at random. Exact for a few papers."""
+    """Return the one-sided p-value of our gain in AUC, by swapping each paper's two ranks at random.
+
+    With few papers, every combination of swaps is tried.
+    """
     size = len(accepted)
     once = np.ones((1, size))
     # As ranks, since the two systems' scales need not agree.
@@ -89,6 +95,6 @@ def auc_permutation_p(ours: Floats, theirs: Floats, accepted: Bools, resamples: 
     if size < resamples.bit_length():
         return float(np.mean(gains((np.arange(2**size)[:, None] >> np.arange(size)) & 1 == 1) >= observed))
     random = np.random.default_rng(seed)
-    rows = max(1, _CELLS_AT_A_TIME // size)
+    rows = max(1, _MAX_BATCH_ELEMENTS // size)
     batches = (random.random((min(rows, resamples - done), size)) < 0.5 for done in range(0, resamples, rows))
     return (1 + sum(int((gains(swapped) >= observed).sum()) for swapped in batches)) / (1 + resamples)

@@ -14,13 +14,13 @@ def sigmoid(x: Floats) -> Floats:
     return np.asarray(np.exp(-np.logaddexp(0, -x)))
 
 
-def _prior(accepted: Bools) -> float:
+def _prior_log_odds(accepted: Bools) -> float:
     return float(np.log(accepted.sum() / (~accepted).sum()))
 
 
 def fit_temperature(log_odds: Floats, accepted: Bools) -> float:
-    """The τ of σ(log_odds/τ + logit π), with π the sample's own accept rate."""
-    prior = _prior(accepted)
+    """Fit the temperature τ of σ(log_odds/τ + logit π), where π is the sample's acceptance rate."""
+    prior = _prior_log_odds(accepted)
 
     def slope(temperature: float) -> float:
         return float((sigmoid(log_odds / temperature + prior) - accepted) @ log_odds)
@@ -33,7 +33,7 @@ def fit_temperature(log_odds: Floats, accepted: Bools) -> float:
 
 
 def fit_platt(scores: Floats, accepted: Bools) -> tuple[float, float]:
-    """The slope and intercept of σ(slope·score + intercept + logit π), with π the sample's own accept rate."""
+    """Fit the slope and intercept of σ(slope·score + intercept + logit π), where π is the sample's acceptance rate."""
     middle, spread = float(scores.mean()), float(scores.std()) or 1.0
     design = np.column_stack([(scores - middle) / spread, np.ones(len(scores))])
     target = accepted.astype(float)
@@ -49,12 +49,12 @@ def fit_platt(scores: Floats, accepted: Bools) -> tuple[float, float]:
         logits = design @ weights
         return float(np.mean(np.logaddexp(0, logits) - target * logits))
 
-    weights = minimize(loss, [0.0, _prior(accepted)], jac=gradient, method="BFGS", options={"gtol": 1e-10}).x
-    # Not its `success`, which is false where rounding ends the search just short of so small a tolerance.
+    weights = minimize(loss, [0.0, _prior_log_odds(accepted)], jac=gradient, method="BFGS", options={"gtol": 1e-10}).x
+    # The optimizer's `success` is no guide: it is false where rounding ends the search just short of so small a tolerance.
     if not np.abs(gradient(weights)).max() < 1e-6:
         raise PsError("Platt scaling did not converge. Check the scores for extreme values.")
     slope = weights[0] / spread
-    return float(slope), float(weights[1] - slope * middle - _prior(accepted))
+    return float(slope), float(weights[1] - slope * middle - _prior_log_odds(accepted))
 
 
 def balanced_accuracy(called_accept: Bools, accepted: Bools) -> float:
@@ -62,9 +62,10 @@ def balanced_accuracy(called_accept: Bools, accepted: Bools) -> float:
 
 
 def best_threshold(scores: Floats, accepted: Bools) -> float:
-    """The cut with the highest balanced accuracy, midway between two scores. Of equal cuts, the middle one.
+    """Return the threshold with the highest balanced accuracy, midway between two scores.
 
-    Plain accuracy would, at a natural rate, reward calling nearly everything reject.
+    Among ties, the middle one is taken. Plain accuracy would, at a natural rate, reward calling nearly everything
+    reject.
     """
     values, level = np.unique(scores, return_inverse=True)
     if len(values) == 1:

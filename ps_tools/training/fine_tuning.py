@@ -28,7 +28,7 @@ from ps_tools.progress import alert, log
 from ps_tools.records.fields import Record
 from ps_tools.records.labels import Skipped
 from ps_tools.records.paths import absolute
-from ps_tools.training.truth import Trained, description, measured
+from ps_tools.training.truth import Trained, card_figures, describe_papers
 from ps_tools.training.tuning.examples import Example, Examples, write_examples
 from ps_tools.training.tuning.group import Group, join_group
 from ps_tools.training.tuning.loop import TrainingConfig, run_loop
@@ -36,12 +36,12 @@ from ps_tools.training.tuning.plan import GIB, Plan, Shape, fitting_plan
 from ps_tools.training.tuning.trainer import Trainer, weight_dtype
 from ps_tools.training.tuning.workspace import Workspace
 
-_THREE_BILLION = range(2_500_000_000, 5_000_000_000)
+_SIZE_OF_3B_MODELS = range(2_500_000_000, 5_000_000_000)
 
 
 @dataclass(frozen=True)
 class FineTuning:
-    """What is None follows the paper's recipe."""
+    """The settings of a fine-tune. A hyperparameter that is None follows the PaperScorer paper's recipe."""
 
     base: str
     view: str = "text"
@@ -55,9 +55,9 @@ class FineTuning:
     precision: str = "auto"
     device: str = "auto"
     compiled: bool | None = None
-    """By default on CUDA, for a run that is long enough to gain by it."""
+    """Whether to use torch.compile. By default it is used on CUDA, if the run is long enough to gain by it."""
     memory: float | None = None
-    """In GiB on each device. By default, all that is free."""
+    """The GiB to use on each device. By default, all that is free."""
     checkpoint_every: int = 50
     keep_checkpoints: int = 1
     base_rate: float | None = None
@@ -68,8 +68,9 @@ class FineTuning:
     transform: Sequence[str] = ()
     method: str = "sft"
     rollouts: int = 8
+    """The replies that GRPO samples for each paper."""
     max_reply_tokens: int | None = None
-    """This and `rollouts` are for the method `grpo`."""
+    """The longest reply that GRPO samples."""
 
     @property
     def prompt_texts(self) -> dict[str, str]:
@@ -78,19 +79,20 @@ class FineTuning:
 
     @property
     def limits(self) -> tuple[int | None, int]:
-        """On the tokens of the prompt and of the reply."""
+        """Return the token limits of the prompt and of the reply."""
         if self.method != "grpo":
             return self.max_tokens, 0
         prompt, reply = (24_480, 2046) if self.view in IMAGE_VIEWS else (25_480, 4096)
         return self.max_tokens or prompt, self.max_reply_tokens or reply
 
     def config(self, parameters: int) -> TrainingConfig:
+        """Return the training schedule for a model with this many parameters, with the recipe's defaults filled in."""
         if self.method == "grpo":
             batch_size, rate = (64, 1e-6) if self.view in IMAGE_VIEWS else (256, 1.2e-6)
             return TrainingConfig(
                 self.epochs or 1, self.batch_size or batch_size, self.lr or (1e-5 if self.lora else rate), self.seed
             )
-        epochs = self.epochs or (4 if parameters in _THREE_BILLION else 2)
+        epochs = self.epochs or (4 if parameters in _SIZE_OF_3B_MODELS else 2)
         batch_size = self.batch_size or (16 if self.view in IMAGE_VIEWS else 32)
         # The published 7B models are the second of four epochs, in three quarters of which the rate falls to zero.
         decay_epochs = 3 if epochs == 2 and not self.epochs else None
@@ -115,9 +117,9 @@ def fine_tune(
         join_group(choose_device(tuning.device)) as group,
         Workspace(out_dir, group, tuning.keep_checkpoints) as workspace,
     ):
-        source = _base(tuning.base)
+        source = _supported_base(tuning.base)
         encoder, reply_tokens = source.encoder(tuning.prompt_texts, tuning.view, *tuning.limits), tuning.limits[1]
-        plans = _plans(source, tuning, group, workspace.earlier_settings().get("precision"))
+        plans = _candidate_plans(source, tuning, group, workspace.earlier_settings().get("precision"))
         fitting_plan(plans, 1 + reply_tokens, group.device.type)
         tokens = workspace.folder / "tokens"
         examples = group.once(
@@ -132,9 +134,11 @@ def fine_tune(
                 natural=tuning.natural,
             )
         )
-        longest = max(each.length for each in chain(examples.train, examples.validation)) + reply_tokens
+        longest = max(example.length for example in chain(examples.train, examples.validation)) + reply_tokens
         config = tuning.config(source.parameters)
-        work = config.epochs * sum(plans[0].shape.training_flops(each.length, tuning.lora) for each in examples.train)
+        work = config.epochs * sum(
+            plans[0].shape.training_flops(example.length, tuning.lora) for example in examples.train
+        )
         # GRPO runs transformers' own layers.
         compiled = tuning.method != "grpo" and should_compile(group.device, tuning.compiled, work / group.size)
         plan = fitting_plan([replace(plan, compiled=compiled) for plan in plans], longest, group.device.type)
@@ -145,12 +149,12 @@ def fine_tune(
         run: dict[str, Any] = settings | asdict(config) | {"max_tokens": encoder.max_tokens, "lora": tuning.lora}
         run |= {"precision": plan.precision, "processes": group.size, "corpus": examples.fingerprint()}
         run |= {"method": tuning.method}
-        run |= {"natural_rate": fmean(each.accepted for each in examples.train)} if tuning.natural else {}
+        run |= {"natural_rate": fmean(example.accepted for example in examples.train)} if tuning.natural else {}
         run |= {"rollouts": tuning.rollouts, "max_reply_tokens": reply_tokens} if tuning.method == "grpo" else {}
         group.once(source.weights_folder)
         done = group.once(lambda: workspace.begin(run | {"view": tuning.view}, plan.checkpoint_bytes, plan.model_bytes))
         left_out.report()
-        _log_outlook(examples, plan, longest, group, done)
+        _log_plan(examples, plan, longest, group, done)
 
         torch.manual_seed(tuning.seed)
         model = source.load(weight_dtype(plan.precision))
@@ -162,9 +166,9 @@ def fine_tune(
             grpo = Grpo(
                 generator, copy.deepcopy(source.tokenizer), examples, config, tuning.rollouts, plan, group, workspace
             )
-            own_settings = copy.deepcopy(model.generation_config)
+            generation_config = copy.deepcopy(model.generation_config)
             scores = grpo.run(done, tuning.checkpoint_every)
-            model.generation_config = own_settings
+            model.generation_config = generation_config
             model, weights = grpo.model, None
         else:
             trainer = Trainer(model, source.image_settings, encoder.decision_ids, plan, group)
@@ -172,14 +176,14 @@ def fine_tune(
                 workspace.restore(done, trainer.optimizer)
             every = tuning.checkpoint_every
             scores = run_loop(trainer, examples, config, workspace, done=done, checkpoint_every=every)
-            model, weights = trainer.model, group.whole_weights(trainer.model, trained_only=tuning.lora)
+            model, weights = trainer.model, group.full_weights(trainer.model, trained_only=tuning.lora)
 
-        trained = _with_card(tuning, run, examples, scores)
+        trained = _calibrate_and_describe(tuning, run, examples, scores)
         group.once(lambda: workspace.finish(lambda folder: _save(model, weights, source, run, folder), trained.card))
     return trained
 
 
-def _base(name: str) -> Pretrained:
+def _supported_base(name: str) -> Pretrained:
     source = Pretrained(name)
     if source.adapts:
         raise PsError(f"{name} is a LoRA adapter. Train from its base, {source.adapts.name}.")
@@ -189,22 +193,25 @@ def _base(name: str) -> Pretrained:
     return source
 
 
-def _plans(source: Pretrained, tuning: FineTuning, group: Group, resumed_precision: str | None) -> list[Plan]:
-    """The most exact first."""
-    precisions = ["mixed", "bf16"] if has_fast_bf16(group.device) else ["fp32", "bf16"]
-    if tuning.precision != "auto" or resumed_precision:
-        precisions = [tuning.precision if tuning.precision != "auto" else str(resumed_precision)]
+def _candidate_plans(source: Pretrained, tuning: FineTuning, group: Group, resumed_precision: str | None) -> list[Plan]:
+    """Return a memory plan for each precision that may be used, the most precise first."""
+    if tuning.precision != "auto":
+        precisions = [tuning.precision]
+    elif resumed_precision:
+        precisions = [str(resumed_precision)]
+    else:
+        precisions = ["mixed", "bf16"] if has_fast_bf16(group.device) else ["fp32", "bf16"]
     shape, free = Shape.of(source.skeleton), min(group.gather(free_bytes(group.device)))
     free = min(free, int(tuning.memory * GIB)) if tuning.memory else free
     return [Plan(shape, precision, free, tuning.lora, False, group.size, tuning.limits[1]) for precision in precisions]
 
 
 def _can_calibrate(validation: list[Example]) -> bool:
-    accepts = sum(each.accepted for each in validation)
+    accepts = sum(example.accepted for example in validation)
     return min(accepts, len(validation) - accepts) >= LEAST_PER_CLASS
 
 
-def _log_outlook(examples: Examples, plan: Plan, longest: int, group: Group, done: int) -> None:
+def _log_plan(examples: Examples, plan: Plan, longest: int, group: Group, done: int) -> None:
     where = f"{group.size} × {group.device.type}" if group.size > 1 else group.device.type
     if plan.compiled:
         where += ", compiled"
@@ -213,7 +220,7 @@ def _log_outlook(examples: Examples, plan: Plan, longest: int, group: Group, don
         f"{len(examples.train):,} papers to train on and {len(examples.validation):,} to validate on, of up to "
         f"{longest:,} tokens; {plan.precision} on {where}, in about {memory:.1f} GiB"
     )
-    if cut := sum(each.truncated for each in chain(examples.train, examples.validation)):
+    if cut := sum(example.truncated for example in chain(examples.train, examples.validation)):
         alert(f"{cut:,} papers are over the context and lose their end")
     if not _can_calibrate(examples.validation):
         log.warning(f"without {LEAST_PER_CLASS} accepts and rejects in `validation`, the model gets no calibration")
@@ -221,38 +228,41 @@ def _log_outlook(examples: Examples, plan: Plan, longest: int, group: Group, don
         log.info(f"resuming after step {done}")
 
 
-def _with_card(tuning: FineTuning, run: dict[str, Any], examples: Examples, scores: list[float]) -> Trained:
+def _calibrate_and_describe(
+    tuning: FineTuning, run: dict[str, Any], examples: Examples, scores: list[float]
+) -> Trained:
+    """Calibrate on the validation scores, and return the model's card with those predictions."""
     # The base, the corpus, the settings and the seed decide the weights, which would take minutes to hash.
     fingerprint = weights_fingerprint(repr((run | {"base": Path(tuning.base).name}, tuning.view)).encode())
     name = tuning.name or f"{Path(absolute(tuning.base)).name.lower()}-{tuning.view}-{fingerprint[1:9]}"
     calibration = Calibration(name, examples.base_rate, 0, model_fingerprint=fingerprint)
     predictions: list[Record] = [
-        each.label
+        example.label
         | {"part": "validation", "model": name, "model_fingerprint": fingerprint}
         | {"log_odds": score, "p_accept": sigmoid(score)}
-        for each, score in zip(examples.validation, scores, strict=True)
+        for example, score in zip(examples.validation, scores, strict=True)
     ]
     if _can_calibrate(examples.validation):
         prior = logit(run.get("natural_rate", 0.5))
-        fitted = fit_calibration([each | {"log_odds": each["log_odds"] - prior} for each in predictions])
+        fitted = fit_calibration([record | {"log_odds": record["log_odds"] - prior} for record in predictions])
         calibration = Calibration.from_record(fitted)
         for warning in fitted.get("warnings", ()):
             log.warning(f"the calibration is doubtful: {warning}")
     if tuning.natural:
         calibration = calibration.trained_at(run["natural_rate"])
-        predictions = [each | {"training_rate": run["natural_rate"]} for each in predictions]
+        predictions = [record | {"training_rate": run["natural_rate"]} for record in predictions]
     predictions = list(map(calibration.apply, predictions))
-    figures = measured(predictions, tuning.seed)
+    figures = card_figures(predictions, tuning.seed)
     card = Card(
         name,
         "transformers",
         tuning.view,
         replace(calibration, base_rate=tuning.base_rate or calibration.base_rate),
         tuning.prompt_texts,
-        trained_on=description([each.label for each in examples.train]) | {"audit": examples.audit},
+        trained_on=describe_papers([example.label for example in examples.train]) | {"audit": examples.audit},
         settings=run | {"base": tuning.base if run["revision"] else Path(run["base"]).name},
         results={"validation": figures} if figures else {},
-        training_papers=packed(each.marks for each in examples.train),
+        training_papers=packed(example.fingerprints for example in examples.train),
     )
     return Trained.of(card, predictions)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -20,20 +21,22 @@ from ps_tools.records.fields import Record, without
 from ps_tools.records.labels import Skipped, require_both_classes
 from ps_tools.stats import Bools, Ints
 from ps_tools.stats.groups import linked_groups
-from ps_tools.training.probe import distributions, fit_probe
+from ps_tools.training.probe import feature_histograms, fit_probe
 from ps_tools.training.ridge.drift import measure_drift
 from ps_tools.training.ridge.fit import fit_linear
-from ps_tools.training.ridge.results import card_results, has_both_classes, held_out_predictions, own_calibration
+from ps_tools.training.ridge.results import calibrate, card_results, has_both_classes, held_out_predictions
 from ps_tools.training.ridge.term_counts import Corpus, HoldOut, read_corpus
 from ps_tools.training.screening import Screen
-from ps_tools.training.truth import Trained, description
+from ps_tools.training.truth import Trained, describe_papers
 
 RANDOM_FOLDS = 5
-_MOST_YEAR_FOLDS = 10
+_MAX_YEAR_FOLDS = 10
 
 
 @dataclass(frozen=True)
 class LinearTraining:
+    """The settings for training a linear model."""
+
     view: str = "text"
     name: str | None = None
     folds: str = "auto"
@@ -61,37 +64,39 @@ def train_linear(
 ) -> Trained:
     """Train a model into `out_dir`, which must be absent or empty.
 
-    `leaky` papers teach by their ratings alone, `abstracts` train a model whose score is one more feature, and
-    `newer` papers set their years' offsets.
+    `leaky` are extra papers whose decisions leak, so only their ratings are used. `abstracts` train a second model,
+    whose score is one more feature. `newer` papers set the offsets of later years.
     """
     if out_dir.exists() and any(out_dir.iterdir()):
         raise PsError(f"{out_dir} is not empty, and a model is never overwritten. Remove it or name another.")
     skipped = Skipped() if skipped is None else skipped
     with atomic_folder(out_dir) as folder:
         screen = Screen(training.allow)
-        corpus, about = _checked_corpus(records, leaky, training, screen, skipped)
+        corpus, description = _checked_corpus(records, leaky, training, screen, skipped)
         trained_on = corpus.parts == "train"
-        marks = [own for own, used in zip(corpus.marks, trained_on, strict=True) if used]
+        fingerprints = list(compress(corpus.fingerprints, trained_on))
         abstract_model = None
         if abstracts is not None:
-            abstract_model, about["abstracts"], more_marks = _abstract_model(abstracts, training, screen)
-            marks += more_marks
-        scheme, folds = _folds(corpus, trained_on, training.folds)
+            abstract_model, description["abstracts"], abstract_fingerprints = _abstract_model(
+                abstracts, training, screen
+            )
+            fingerprints += abstract_fingerprints
+        scheme, folds = _assign_folds(corpus, trained_on, training.folds)
         fit = fit_probe(corpus, folds) if training.features_only else fit_linear(corpus, folds, abstract_model)
         rate = float(corpus.accepted[trained_on & ~corpus.leaky].mean()) if training.natural else 0.5
         weights = replace(fit.weights, bias=fit.weights.bias + logit(rate))
         kind = "probe" if training.features_only else f"linear-{training.view}"
         name = training.name or f"{kind}-{weights_fingerprint(weights.content())[1:9]}"
-        calibration = own_calibration(name, corpus, fit.log_odds, training.base_rate)
+        calibration = calibrate(name, corpus, fit.log_odds, training.base_rate)
         card = Card(
             name,
             "linear",
             training.view,
             calibration,
-            trained_on=about,
+            trained_on=description,
             settings=fit.settings | {"folds": scheme, "seed": training.seed, "terms": len(corpus.terms)},
             drift={"offsets": {str(year): offset for year, offset in fit.offsets.items()}} if fit.offsets else None,
-            training_papers=packed(marks),
+            training_papers=packed(fingerprints),
         )
         if newer is not None:
             rejects = fit.log_odds[trained_on & ~corpus.accepted]
@@ -100,11 +105,11 @@ def train_linear(
         calibration = replace(calibration, model_fingerprint=fingerprint)
         predictions = held_out_predictions(corpus, fit.log_odds, folds, calibration)
         if training.natural:
-            predictions = [_at_the_natural_rate(each, rate) for each in predictions]
+            predictions = [_at_the_natural_rate(record, rate) for record in predictions]
             calibration = calibration.trained_at(rate)
             card = replace(card, settings=card.settings | {"natural_rate": rate})
         results = card_results(corpus, fit, folds, predictions, training.seed)
-        results |= {"features": distributions(corpus, weights)} if training.features_only else {}
+        results |= {"features": feature_histograms(corpus, weights)} if training.features_only else {}
         card = replace(card, calibration=calibration, results=results)
         weights.save(folder)
         card.save(folder)
@@ -113,6 +118,7 @@ def train_linear(
 
 
 def _at_the_natural_rate(scored: Record, rate: float) -> Record:
+    """Shift a prediction from even prior odds to the acceptance rate `rate`, and make its call again."""
     log_odds, chance = scored["log_odds"] + logit(rate), scored["p_calibrated"]
     call = (
         {"prediction": "accept", "confidence": chance}
@@ -129,7 +135,7 @@ def _checked_corpus(
     screen: Screen,
     skipped: Skipped,
 ) -> tuple[Corpus, dict[str, Any]]:
-    """With what the card says of its papers."""
+    """Read and screen the corpus, and return it with its description for the model's card."""
     sources = [(records, training.within_decision), (leaky or (), True)]
     corpus = read_corpus(
         sources, training.view, skipped, screen, hold_out=training.hold_out, seed=training.seed, jobs=training.jobs
@@ -145,28 +151,31 @@ def _checked_corpus(
     if not corpus.terms:
         raise PsError("the papers have no English words in common, so there is nothing to learn from.")
     skipped.report()
-    return corpus, _description(corpus, trained_on) | {"audit": audit}
+    return corpus, _describe_corpus(corpus, trained_on) | {"audit": audit}
 
 
 def _abstract_model(
     records: Iterable[Record], training: LinearTraining, screen: Screen
 ) -> tuple[Weights, dict[str, Any], list[list[str]]]:
-    """It sees no paper of the main corpus, so that its score of each is a true prediction."""
+    """Train a model on abstracts, and return its weights and its papers' description and fingerprints.
+
+    It sees no paper of the main corpus, so that its score of each is a true prediction.
+    """
     skipped = Skipped()
-    known = screen.marks
+    corpus_fingerprints = screen.fingerprints
 
     def others() -> Iterator[Record]:
         for record in records:
-            if str(record.get("id")) in screen.ids or not known.isdisjoint(fingerprints_of(record)):
+            if str(record.get("id")) in screen.ids or not corpus_fingerprints.isdisjoint(fingerprints_of(record)):
                 skipped.add("abstracts of the corpus's own papers")
             else:
                 yield without(record, ["text", "pdf", "source"]) if record.get("abstract") else record
 
-    own = LinearTraining("abstract", seed=training.seed, jobs=training.jobs, allow=training.allow)
-    corpus, about = _checked_corpus(others(), None, own, Screen(training.allow), skipped)
+    settings = LinearTraining("abstract", seed=training.seed, jobs=training.jobs, allow=training.allow)
+    corpus, description = _checked_corpus(others(), None, settings, Screen(training.allow), skipped)
     trained_on = corpus.parts == "train"
-    weights = fit_linear(corpus, _folds(corpus, trained_on, "random")[1]).weights
-    return weights, about, [marks for marks, used in zip(corpus.marks, trained_on, strict=True) if used]
+    weights = fit_linear(corpus, _assign_folds(corpus, trained_on, "random")[1]).weights
+    return weights, description, list(compress(corpus.fingerprints, trained_on))
 
 
 def _log_weights(card: Card) -> None:
@@ -182,7 +191,8 @@ def _require_classes(corpus: Corpus, rows: Bools, purpose: str, skipped: Skipped
     require_both_classes(accepts, int(rows.sum()) - accepts, LEAST_PER_CLASS, purpose, skipped)
 
 
-def _folds(corpus: Corpus, trained_on: Bools, scheme: str) -> tuple[str, Ints]:
+def _assign_folds(corpus: Corpus, trained_on: Bools, scheme: str) -> tuple[str, Ints]:
+    """Return the scheme that was used, `year` or `random`, and each paper's fold, which is -1 outside training."""
     folds = np.full(len(trained_on), -1)
     judged = trained_on & (~corpus.leaky | corpus.leaky.all())
     by_year = len(set(corpus.years[judged])) >= 3 and all(
@@ -194,7 +204,7 @@ def _folds(corpus: Corpus, trained_on: Bools, scheme: str) -> tuple[str, Ints]:
         )
     rows = np.flatnonzero(trained_on)
     if by_year and scheme != "random":
-        folds[rows] = np.unique(corpus.years[rows], return_inverse=True)[1] % _MOST_YEAR_FOLDS
+        folds[rows] = np.unique(corpus.years[rows], return_inverse=True)[1] % _MAX_YEAR_FOLDS
     else:
         dealt = rows[np.lexsort((corpus.editions[rows], corpus.accepted[rows], corpus.leaky[rows]))]
         folds[dealt] = np.arange(len(dealt)) % RANDOM_FOLDS
@@ -212,18 +222,18 @@ def _first_versions(corpus: Corpus, rows: Ints) -> Ints:
     for place, row in enumerate(rows.tolist()):
         label = corpus.labels[row]
         ids = [] if label.get("id") is None else [(str(label["id"]), corpus.editions[row])]
-        index.add(place, [*ids, *corpus.marks[row]])
+        index.add(place, [*ids, *corpus.fingerprints[row]])
     links = index.groups().values()
     _, first, group = np.unique(linked_groups(len(rows), links), return_index=True, return_inverse=True)
     return rows[first[group]]
 
 
-def _description(corpus: Corpus, trained_on: Bools) -> dict[str, Any]:
-    labels = [label for label, used in zip(corpus.labels, trained_on, strict=True) if used]
+def _describe_corpus(corpus: Corpus, trained_on: Bools) -> dict[str, Any]:
+    labels = list(compress(corpus.labels, trained_on))
     words = corpus.word_counts[trained_on]
     is_word = np.array([" " not in term for term in corpus.terms], dtype=float)
     familiar = (corpus.counts @ is_word)[trained_on] / np.maximum(words, 1)
-    return description(labels) | {
+    return describe_papers(labels) | {
         "within_decision": int(corpus.leaky[trained_on].sum()),
         "median_words": int(np.median(words)),
         "fewest_words": int(np.quantile(words, 0.01)),

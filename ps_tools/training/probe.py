@@ -13,25 +13,30 @@ from ps_tools.training.ridge.fit import Fit, moments, quantiles
 from ps_tools.training.ridge.term_counts import Corpus
 
 PENALTY = 1.0
-_BINS = 12
+_HISTOGRAM_BINS = 12
 
 
 def logistic(features: Floats, accepted: Bools) -> tuple[Floats, float]:
-    """The weights and the bias. Both classes count equally, so the log-odds are those of a 50/50 prior."""
-    counts = np.where(accepted, 0.5 / accepted.mean(), 0.5 / (~accepted).mean())
+    """Fit a logistic regression, and return its weights and bias.
+
+    Both classes count equally, so the log-odds are those of a 50/50 prior.
+    """
+    sample_weights = np.where(accepted, 0.5 / accepted.mean(), 0.5 / (~accepted).mean())
 
     def loss_and_gradient(values: Floats) -> tuple[float, Floats]:
         weights, logits = values[1:], features @ values[1:] + values[0]
-        errors = counts * (sigmoid(logits) - accepted)
-        loss = counts @ (np.logaddexp(0, logits) - accepted * logits) + PENALTY * weights @ weights / 2
+        errors = sample_weights * (sigmoid(logits) - accepted)
+        loss = sample_weights @ (np.logaddexp(0, logits) - accepted * logits) + PENALTY * weights @ weights / 2
         return float(loss), np.append(errors.sum(), features.T @ errors + PENALTY * weights)
 
     start = np.zeros(features.shape[1] + 1)
-    found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-13}).x
-    return found[1:], float(found[0])
+    solution = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-13}).x
+    return solution[1:], float(solution[0])
 
 
 def fit_probe(corpus: Corpus, folds: Ints) -> Fit:
+    """Fit the features-only model, and predict each fold from the others."""
+
     def fitted(rows: Bools) -> tuple[Floats, float, Floats]:
         features = standardized(corpus.probe, *moments(corpus.probe[rows]))
         weights, bias = logistic(features[rows], corpus.accepted[rows])
@@ -42,11 +47,11 @@ def fit_probe(corpus: Corpus, folds: Ints) -> Fit:
     for number in range(folds.max() + 1):
         log_odds[folds == number] = fitted(training & (folds != number))[2][folds == number]
     # The words stay, with no weight, to tell a paper from another field.
-    nothing, probe = np.zeros(len(corpus.terms)), corpus.probe[training]
+    zeros, probe = np.zeros(len(corpus.terms)), corpus.probe[training]
     weights = Weights(
         corpus.terms,
-        nothing,
-        nothing,
+        zeros,
+        zeros,
         corpus.probe_names,
         *moments(probe),
         probe_weights,
@@ -54,21 +59,21 @@ def fit_probe(corpus: Corpus, folds: Ints) -> Fit:
         quantiles(probe),
         READING,
     )
-    return Fit(weights, {}, {"penalty": PENALTY}, log_odds, nothing)
+    return Fit(weights, {}, {"penalty": PENALTY}, log_odds, zeros)
 
 
-def distributions(corpus: Corpus, weights: Weights) -> list[dict[str, Any]]:
-    """Each feature's weight, and a histogram of it for each decision, from most for acceptance to most against."""
+def feature_histograms(corpus: Corpus, weights: Weights) -> list[dict[str, Any]]:
+    """Return each feature's weight and its histograms among accepts and rejects, highest weight first."""
     features = []
     for column in np.argsort(-weights.probe_weights, kind="stable"):
         values = corpus.probe[:, column]
-        if not (known := ~np.isnan(values)).any():
+        if not (present := ~np.isnan(values)).any():
             continue
-        ends = np.quantile(values[known], [0.01, 0.99])
-        edges = np.histogram_bin_edges(ends, _BINS)
+        ends = np.quantile(values[present], [0.01, 0.99])
+        edges = np.histogram_bin_edges(ends, _HISTOGRAM_BINS)
         feature = {"feature": corpus.probe_names[column], "weight": round(float(weights.probe_weights[column]), 4)}
         feature["edges"] = edges.round(5).tolist()
-        for name, own in (("accepts", corpus.accepted), ("rejects", ~corpus.accepted)):
-            feature[name] = np.histogram(np.clip(values[known & own], edges[0], edges[-1]), edges)[0].tolist()
+        for name, side in (("accepts", corpus.accepted), ("rejects", ~corpus.accepted)):
+            feature[name] = np.histogram(np.clip(values[present & side], edges[0], edges[-1]), edges)[0].tolist()
         features.append(feature)
     return features

@@ -12,11 +12,13 @@ from ps_tools.papers.same_paper import PaperIndex, fingerprints_of
 from ps_tools.records.fields import Record, has_failed, parse_decision, year_of
 from ps_tools.training.truth import split_of
 
-NAME = "ps:name"
+NAME_FIELD = "ps:name"
 """The field that names a paper in a message, by its place in the input and its id."""
 
 
 class Screen:
+    """A check of a training corpus, which is given the papers as they are read and refuses in `check`."""
+
     def __init__(self, allow: Collection[str] = (), view: str = "text") -> None:
         require_signals(allow)
         self._allow = sorted(allow)
@@ -27,18 +29,18 @@ class Screen:
         self._index = PaperIndex[tuple[str, str], tuple[str, str]]()
         self.ids: set[str] = set()
 
-    def noted(self, records: Iterable[Record], *, audited: bool = True) -> Iterator[Record]:
-        """The records, each with its `NAME`. Of a test paper, only hashes are kept."""
+    def register(self, records: Iterable[Record], *, audited: bool = True) -> Iterator[Record]:
+        """Register each record and yield it with its `NAME_FIELD`. Of a test paper, only hashes are kept."""
         for record in records:
             self._count += 1
             name = f"paper {self._count}" + (f" ({record['id']})" if record.get("id") is not None else "")
             if not has_failed(record):
-                self._note(record, name)
+                self._register_paper(record, name)
             elif audited:
                 self.add_findings(record)
-            yield record | {NAME: name}
+            yield record | {NAME_FIELD: name}
 
-    def _note(self, record: Record, name: str) -> None:
+    def _register_paper(self, record: Record, name: str) -> None:
         split = split_of(record)
         for kind, key in self._keys(record):
             first, other = self._first.setdefault(hashlib.sha256(ascii(key).encode()).digest()[:12], (name, split))
@@ -46,9 +48,10 @@ class Screen:
                 raise _in_two_splits(kind, [(first, other), (name, split)])
         if record.get("id") is not None:
             self.ids.add(str(record["id"]))
-        self.add_marks(fingerprints_of(record), name, split)
+        self.add_fingerprints(fingerprints_of(record), name, split)
 
     def _keys(self, record: Record) -> Iterator[tuple[str, object]]:
+        """Yield the keys that identify the paper exactly, each after the name of its kind."""
         # With its year, since a venue numbers its papers anew each time.
         if record.get("id") is not None:
             yield "id", (str(record["id"]), year_of(record))
@@ -63,24 +66,28 @@ class Screen:
                 with Path(str(record["pdf"])).open("rb") as file:
                     yield "PDF", hashlib.file_digest(file, "sha256").digest()
 
-    def add_marks(self, marks: dict[str, str], name: str, split: str) -> None:
-        self._index.add((name, split), marks.items())
+    def add_fingerprints(self, fingerprints: dict[str, str], name: str, split: str) -> None:
+        self._index.add((name, split), fingerprints.items())
 
     @property
-    def marks(self) -> set[str]:
+    def fingerprints(self) -> set[str]:
         """Return the fingerprints of every paper in every split, without a template's."""
-        return {mark for mark, _ in self._index.groups()}
+        return {fingerprint for fingerprint, _ in self._index.groups()}
 
     def add_findings(self, record: Record) -> None:
+        """Add the record to the leak audit, if it has a decision and is not a test paper."""
         if parse_decision(record.get("decision")) is not None and split_of(record) != "test":
             self._findings.add(record)
 
     def check(self, remedy: str = "", *, within_decision: bool = False) -> dict[str, Any]:
-        """Refuse the corpus, or return the audit for the model's card. `remedy` is another way to train on a leak."""
+        """Return the audit for the model's card, or raise an error if the corpus leaks or has a paper in two splits.
+
+        `remedy` is added to the message about a leak, as another way to train.
+        """
         for (_, kind), papers in self._index.groups().items():
             if len({split for _, split in papers}) > 1:
                 raise _in_two_splits(kind, papers)
-        results = self._findings.compared(self._allow)
+        results = self._findings.compare_classes(self._allow)
         leaks = [result for result in results if result["leak"]]
         if not within_decision and (refused := [leak for leak in leaks if not leak["allowed"]]):
             signals = ", ".join(f"{leak['signal']} ({leak['accept']:.2g} and {leak['reject']:.2g})" for leak in refused)

@@ -1,4 +1,4 @@
-"""What every trainer reads of a record besides the paper, and how it describes and measures a set of papers."""
+"""Labels and splits as every trainer reads them, and the descriptions and figures that go on a model's card."""
 
 import hashlib
 from dataclasses import dataclass
@@ -22,18 +22,21 @@ _REPORTED = (
 
 @dataclass(frozen=True)
 class Trained:
+    """The result of training: the model's card and its held-out predictions."""
+
     card: Card
     predictions: list[Record]
     """Each paper's score from a model that did not see it."""
 
     @classmethod
     def of(cls, card: Card, predictions: list[Record]) -> "Trained":
-        """Predictions on a corpus that leaks carry a warning, so that whatever measures them can repeat it."""
+        """Build the result. If the corpus leaks, each prediction gets a warning, which an evaluation repeats."""
         warnings = [WarningCode.LEAKING.sentence()] if card.trained_on.get("audit", {}).get("leaks_allowed") else []
-        return cls(card, [with_warnings(each, warnings) for each in predictions])
+        return cls(card, [with_warnings(prediction, warnings) for prediction in predictions])
 
 
 def split_of(record: Record) -> str:
+    """Return the record's split, which is `train` if it names none."""
     if (split := named_split(record)) is None:
         return "train"
     if split not in ("train", "validation", "test"):
@@ -42,6 +45,7 @@ def split_of(record: Record) -> str:
 
 
 def label_of(record: Record) -> Record:
+    """Return the fields that training keeps of a record besides the paper, such as its decision and rating."""
     label = {
         "id": record.get("id"),
         "venue": record.get("venue"),
@@ -53,22 +57,23 @@ def label_of(record: Record) -> Record:
     return {name: value for name, value in label.items() if value is not None}
 
 
-def draw(seed: int, name: object) -> float:
-    """A paper's own random number in [0, 1), which does not depend on the other papers or their order."""
+def seeded_draw(seed: int, name: object) -> float:
+    """Return a paper's seeded random number in [0, 1), which does not depend on the other papers or their order."""
     return int(hashlib.sha256(f"{seed} {name}".encode(errors="replace")).hexdigest()[:13], 16) / 16**13
 
 
-def span(labels: list[Record]) -> str:
-    """Such as "ICLR 2018-2023"."""
+def venues_and_years(labels: list[Record]) -> str:
+    """Name the papers' venues and years, as in "ICLR 2018-2023"."""
     venues = sorted({str(label["venue"]).upper() for label in labels if "venue" in label})
     years = sorted({label["year"] for label in labels if "year" in label})
     between = "-".join(map(str, dict.fromkeys(years[:1] + years[-1:])))
     return " ".join(filter(None, ["/".join(venues) if len(venues) <= 3 else "", between])) or "labelled"
 
 
-def description(labels: list[Record]) -> dict[str, Any]:
+def describe_papers(labels: list[Record]) -> dict[str, Any]:
+    """Summarize the training papers for a model's card."""
     return {
-        "papers": span(labels),
+        "papers": venues_and_years(labels),
         "n": len(labels),
         "accepts": sum(label["decision"] == "accept" for label in labels),
         "implied_rejects": sum("implied_reject" in label for label in labels),
@@ -76,17 +81,17 @@ def description(labels: list[Record]) -> dict[str, Any]:
     }
 
 
-def measured(predictions: list[Record], seed: int) -> dict[str, Any] | None:
-    """The figures that a card gives, if there are accepts and rejects to measure on."""
+def card_figures(predictions: list[Record], seed: int) -> dict[str, Any] | None:
+    """Measure predictions for a model's card. Return None unless there are both accepts and rejects."""
     if len({record["decision"] for record in predictions}) < 2:
         return None
     # Without ids, since a corpus may use one id in several years.
     (figures,) = evaluate_records(
         (record | {"id": None} for record in predictions), Evaluation(resamples=1000, seed=seed)
     )
-    scores, accepted = (
-        np.array(own)
-        for own in zip(*((each["log_odds"], each["decision"] == "accept") for each in predictions), strict=True)
-    )
+    scores = np.array([record["log_odds"] for record in predictions])
+    accepted = np.array([record["decision"] == "accept" for record in predictions])
     tenths = [{name: tenth[name] for name in ("up_to", "n", "accepts")} for tenth in by_quantile(scores, accepted)]
-    return {"papers": span(predictions)} | {name: figures[name] for name in _REPORTED} | {"by_score": tenths}
+    return (
+        {"papers": venues_and_years(predictions)} | {name: figures[name] for name in _REPORTED} | {"by_score": tenths}
+    )

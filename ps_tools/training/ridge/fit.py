@@ -13,19 +13,23 @@ from ps_tools.stats import Bools, Floats, Ints
 from ps_tools.stats.scaling import fit_platt
 from ps_tools.training.ridge.cells import centred, level_of, slope, year_levels
 from ps_tools.training.ridge.regression import solve_dual
-from ps_tools.training.ridge.term_counts import LEAST_PAPERS_A_TERM, Corpus
+from ps_tools.training.ridge.term_counts import MIN_PAPERS_PER_TERM, Corpus
 
 PENALTIES = (0.3, 1.0, 3.0, 10.0, 30.0)
 PROBE_SHARES = (0.03, 0.2, 1.0)
 """The probe's weight in the kernel, against 1 for all the n-grams together."""
 ABSTRACT_WEIGHTS = (0.0, 0.04, 0.08, 0.16)
 """What one standard deviation of the abstract model's score adds, where the target's is about 1."""
-# A rating says more about a paper than one bit does. Its share of the target:
 RATING_SHARE = 0.65
+"""The rating's share of the regression target. A rating says more about a paper than its decision does."""
+_MIN_RATINGS_PER_EDITION = 5
+_MIN_SLOPE = 1e-3
 
 
 @dataclass(frozen=True)
 class Fit:
+    """A fitted linear model, with its chosen settings and its log-odds for every paper of the corpus."""
+
     weights: Weights
     offsets: dict[int, float]
     """By year, what is added to the log-odds of `weights`. Empty where years cannot be told apart."""
@@ -37,25 +41,25 @@ class Fit:
 
 
 class Design:
-    """Every paper's features, scaled by what the training rows alone say."""
+    """The design matrix: every paper's TF-IDF and probe features, scaled by statistics of the training rows."""
 
     def __init__(self, corpus: Corpus, training: Bools) -> None:
         counts = corpus.counts
         self.training = training
         papers_with = np.bincount(counts[np.flatnonzero(training)].indices, minlength=counts.shape[1])
-        self.idf = (np.log((1 + training.sum()) / (1 + papers_with)) + 1) * (papers_with >= LEAST_PAPERS_A_TERM)
+        self.idf = (np.log((1 + training.sum()) / (1 + papers_with)) + 1) * (papers_with >= MIN_PAPERS_PER_TERM)
         values = (1 + np.log(counts.data, dtype=float)) * self.idf[counts.indices]
         squares = csr_array((values**2, counts.indices, counts.indptr), shape=counts.shape)
         lengths = np.sqrt(squares.sum(axis=1))
         values /= np.repeat(np.where(lengths > 0, lengths, 1), np.diff(counts.indptr))
         self.terms = csr_array((values, counts.indices, counts.indptr), shape=counts.shape)
-        self.own_terms = self.terms[np.flatnonzero(training)]
+        self.training_terms = self.terms[np.flatnonzero(training)]
         self.probe = standardized(corpus.probe, *moments(corpus.probe[training]))
         self.cells = corpus.cells[training]
         self.target = _target(corpus, training)
 
     def solve(self, probe_share: float) -> tuple[Floats, Floats]:
-        """Term weights and probe weights, with one column for each penalty."""
+        """Fit the ridge regression, and return term weights and probe weights with one column for each penalty."""
         probe = self.probe[self.training]
         scale = probe_share / max(probe.shape[1], 1)
 
@@ -63,41 +67,46 @@ class Design:
             # Centring both sides of the kernel centres every feature within its cell, and keeps the matrix sparse.
             within = centred(vector, self.cells)
             return centred(
-                self.own_terms @ (self.own_terms.T @ within) + scale * (probe @ (probe.T @ within)), self.cells
+                self.training_terms @ (self.training_terms.T @ within) + scale * (probe @ (probe.T @ within)),
+                self.cells,
             )
 
         dual = solve_dual(kernel_times, self.target, PENALTIES)
-        return self.own_terms.T @ dual, scale * (probe.T @ dual)
+        return self.training_terms.T @ dual, scale * (probe.T @ dual)
 
     def predict(self, term_weights: Floats, probe_weights: Floats) -> Floats:
         return np.asarray(self.terms @ term_weights + self.probe @ probe_weights)
 
 
 def moments(probe: Floats) -> tuple[Floats, Floats]:
-    """Each feature's mean and scale, over the papers that have it."""
-    known = np.ma.masked_invalid(probe)
-    spread = np.ma.filled(known.std(axis=0), 0)
-    return np.ma.filled(known.mean(axis=0), 0), np.where(spread > 1e-9, spread, 1.0)
+    """Return each feature's mean and scale, over the papers that have it."""
+    present = np.ma.masked_invalid(probe)
+    spread = np.ma.filled(present.std(axis=0), 0)
+    return np.ma.filled(present.mean(axis=0), 0), np.where(spread > 1e-9, spread, 1.0)
 
 
 def quantiles(probe: Floats) -> Floats:
+    """Return 100 evenly spaced quantiles of each feature, with the mean in place of missing values."""
     filled = np.where(np.isnan(probe), moments(probe)[0], probe)
     return np.asarray(np.quantile(filled, np.linspace(0.005, 0.995, 100), axis=0, method="nearest"))
 
 
 def _standard_ratings(corpus: Corpus, rows: Bools) -> Floats:
-    """Within each venue and year, whose scales differ. nan where there are too few."""
+    """Standardize the ratings within each venue and year, whose scales differ. Too few ratings give nan."""
     ratings, editions = corpus.ratings[rows], corpus.editions[rows]
     standard = np.full(len(ratings), np.nan)
     for edition in np.unique(editions):
         rated = (editions == edition) & ~np.isnan(ratings)
-        if rated.sum() >= 5 and ratings[rated].std() > 0:
+        if rated.sum() >= _MIN_RATINGS_PER_EDITION and ratings[rated].std() > 0:
             standard[rated] = (ratings[rated] - ratings[rated].mean()) / ratings[rated].std()
     return standard
 
 
 def _target(corpus: Corpus, rows: Bools) -> Floats:
-    """Decision and rating, relative to the paper's cell. Where the decision leaks, the rating alone."""
+    """Return the regression target: a blend of decision and rating, centred within each cell.
+
+    Where the decision leaks, only the rating is used.
+    """
     cells, rating = corpus.cells[rows], _standard_ratings(corpus, rows)
     decision = 2 * centred(corpus.accepted[rows].astype(float), cells)
     blend = np.where(corpus.leaky[rows], rating, (1 - RATING_SHARE) * decision + RATING_SHARE * rating)
@@ -115,7 +124,10 @@ class _Choice:
     intercept: float = 0.0
 
     def levels(self, corpus: Corpus, output: Floats, training: Bools) -> dict[int, float]:
-        """A cell's level is hardly overfitted, since the weights come from differences within cells alone."""
+        """Return each year's level of `output`, from the training papers.
+
+        Levels are hardly overfitted, since the weights come only from differences within cells.
+        """
         rows = training & ~(corpus.leaky & corpus.accepted)
         return year_levels(output[rows] - self.gap * corpus.accepted[rows], corpus.years[rows])
 
@@ -123,8 +135,13 @@ class _Choice:
         return self.slope * (output - level_of(corpus.years, self.levels(corpus, output, training))) + self.intercept
 
 
-def _choose(corpus: Corpus, folds: Ints, outputs: dict[frozenset[int], Floats], outer: frozenset[int]) -> _Choice:
-    """The setting whose inner predictions follow the target best within cells, where no leak can help."""
+def _choose_setting(
+    corpus: Corpus, folds: Ints, outputs: dict[frozenset[int], Floats], outer: frozenset[int]
+) -> _Choice:
+    """Choose the setting whose inner-fold predictions best follow the target, leaving out the `outer` folds.
+
+    They are compared within cells, where no leak can help.
+    """
     rows = (folds >= 0) & ~np.isin(folds, list(outer))
     inner = sorted(set(folds[rows].tolist()))
     pooled = np.zeros_like(outputs[outer | {inner[0]}])
@@ -140,8 +157,8 @@ def _choose(corpus: Corpus, folds: Ints, outputs: dict[frozenset[int], Floats], 
         choice = _Choice(column, slope(within[:, column], centred(accepted.astype(float), groups)))
         scores = np.zeros(len(folds))
         for number in inner:
-            own = choice.log_odds(corpus, outputs[outer | {number}][:, column], rows & (folds != number))
-            scores[folds == number] = own[folds == number]
+            log_odds = choice.log_odds(corpus, outputs[outer | {number}][:, column], rows & (folds != number))
+            scores[folds == number] = log_odds[folds == number]
         scores, accepted = scores[rows][clean], accepted[clean]
     else:
         # With no honest decision, accepts are credited with what their higher ratings foretell, and no more.
@@ -150,34 +167,39 @@ def _choose(corpus: Corpus, folds: Ints, outputs: dict[frozenset[int], Floats], 
         choice = _Choice(column, slope(within[:, column], centred(rating, groups)) * ratings_gap)
         scores = within[:, column] + choice.gap * accepted
     sharpness, intercept = fit_platt(scores, accepted) if 0 < accepted.sum() < len(accepted) else (0.0, 0.0)
-    # With no signal the slope is noise. Keep the order of the scores, and say next to nothing.
-    return _Choice(column, choice.gap, *((sharpness, intercept) if sharpness > 1e-3 else (1e-3, 0.0)))
+    if sharpness > _MIN_SLOPE:
+        return _Choice(column, choice.gap, sharpness, intercept)
+    # With no signal the slope is noise. Keep the order of the scores, with log-odds near zero.
+    return _Choice(column, choice.gap, _MIN_SLOPE, 0.0)
 
 
 def fit_linear(corpus: Corpus, folds: Ints, abstract_model: Weights | None = None) -> Fit:
-    """`folds` numbers each training paper's fold from 0, and is -1 for papers that are not trained on."""
+    """Fit a linear model, choosing its settings by nested cross-validation.
+
+    `folds` numbers each training paper's fold from 0, and is -1 for papers that are not trained on.
+    """
     training = folds >= 0
     shares = PROBE_SHARES if corpus.probe_names else (0.0,)
     abstract_weights = ABSTRACT_WEIGHTS if abstract_model else (0.0,)
     abstract = np.array([[abstract_model.abstract_score(paper) if abstract_model else 0] for paper in corpus.summaries])
-    second_opinion = standardized(abstract, *moments(abstract[training]))
+    abstract_z = standardized(abstract, *moments(abstract[training]))
     # A model without folds i and j is an inner fit for both of them.
     left_out = [frozenset(chosen) for size in (2, 1) for chosen in combinations(range(folds.max() + 1), size)]
     outputs: dict[frozenset[int], Floats] = {}
     for chosen in counted(left_out, "Fitting", len(left_out)):
         design = Design(corpus, training & ~np.isin(folds, list(chosen)))
-        own = np.hstack([design.predict(*design.solve(share)) for share in shares])
-        outputs[chosen] = np.hstack([own + weight * second_opinion for weight in abstract_weights])
+        predicted = np.hstack([design.predict(*design.solve(share)) for share in shares])
+        outputs[chosen] = np.hstack([predicted + weight * abstract_z for weight in abstract_weights])
 
-    choice = _choose(corpus, folds, outputs, frozenset())
+    choice = _choose_setting(corpus, folds, outputs, frozenset())
     abstract_weight, share, penalty = list(product(abstract_weights, shares, PENALTIES))[choice.column]
     design = Design(corpus, training)
     term_weights, probe_weights = (values[:, PENALTIES.index(penalty)] for values in design.solve(share))
-    output = design.predict(term_weights, probe_weights) + abstract_weight * second_opinion[:, 0]
+    output = design.predict(term_weights, probe_weights) + abstract_weight * abstract_z[:, 0]
     log_odds = choice.log_odds(corpus, output, training)
     for number in range(folds.max() + 1):
         outer, rows = frozenset({number}), folds == number
-        nested = _choose(corpus, folds, outputs, outer)
+        nested = _choose_setting(corpus, folds, outputs, outer)
         log_odds[rows] = nested.log_odds(corpus, outputs[outer][:, nested.column], training & ~rows)[rows]
 
     names, probe = corpus.probe_names, corpus.probe[training]
@@ -201,7 +223,9 @@ def fit_linear(corpus: Corpus, folds: Ints, abstract_model: Weights | None = Non
         abstract_model,
     )
     offsets = {year: round(choice.slope * (middle - level), 6) for year, level in levels.items() if year}
-    spreads = np.sqrt(np.maximum(0, design.own_terms.power(2).mean(axis=0) - design.own_terms.mean(axis=0) ** 2))
+    spreads = np.sqrt(
+        np.maximum(0, design.training_terms.power(2).mean(axis=0) - design.training_terms.mean(axis=0) ** 2)
+    )
     settings = {"penalty": penalty, "probe_share": share, "rating_share": RATING_SHARE}
     settings |= {"abstract_weight": abstract_weight} if abstract_model else {}
     return Fit(weights, offsets, settings, log_odds, spreads)

@@ -14,17 +14,21 @@ from ps_tools.stats.scaling import fit_temperature
 from ps_tools.training.ridge.cells import cells_of, rank_correlation
 from ps_tools.training.ridge.fit import Fit
 from ps_tools.training.ridge.term_counts import Corpus
-from ps_tools.training.truth import measured, span
+from ps_tools.training.truth import card_figures, venues_and_years
 
-_STRONGEST = 12
+_WEIGHTS_SHOWN = 12
 
 
 def has_both_classes(accepted: Bools) -> bool:
+    """Return whether there are at least `LEAST_PER_CLASS` accepts and as many rejects."""
     return bool(min(accepted.sum(), (~accepted).sum()) >= LEAST_PER_CLASS)
 
 
-def own_calibration(name: str, corpus: Corpus, log_odds: Floats, base_rate: float | None) -> Calibration:
-    """From the validation split or, without one, from the out-of-fold predictions. The base rate is those papers' own."""
+def calibrate(name: str, corpus: Corpus, log_odds: Floats, base_rate: float | None) -> Calibration:
+    """Fit a temperature on the validation split or, if that is too small, on the out-of-fold predictions.
+
+    The base rate defaults to those papers' acceptance rate.
+    """
     rows = corpus.parts == "validation"
     if not has_both_classes(corpus.accepted[rows]):
         rows = (corpus.parts == "train") & (~corpus.leaky | corpus.leaky.all())
@@ -34,7 +38,10 @@ def own_calibration(name: str, corpus: Corpus, log_odds: Floats, base_rate: floa
 
 
 def held_out_predictions(corpus: Corpus, log_odds: Floats, folds: Ints, calibration: Calibration) -> list[Record]:
-    """Calibrated at each part's own accept rate, and each fold by a temperature fitted on the other folds."""
+    """Return each paper's prediction, calibrated at the acceptance rate of its part of the corpus.
+
+    Each fold uses a temperature that was fitted on the other folds.
+    """
     temperatures = {-1: calibration.temperature}
     for fold in range(folds.max() + 1):
         others = (folds >= 0) & (folds != fold) & ~corpus.leaky
@@ -55,13 +62,14 @@ def held_out_predictions(corpus: Corpus, log_odds: Floats, folds: Ints, calibrat
 
 
 def card_results(corpus: Corpus, fit: Fit, folds: Ints, predictions: list[Record], seed: int) -> dict[str, Any]:
+    """Return the `results` of the model's card: the figures for each held-out part, and the strongest weights."""
     results: dict[str, Any] = {}
     for part in ("out_of_fold", "validation", "held_out"):
-        if figures := measured([record for record in predictions if record["part"] == part], seed):
+        if figures := card_figures([record for record in predictions if record["part"] == part], seed):
             results[part] = figures
     if "out_of_fold" in results:
-        each = ((folds == fold) & ~corpus.leaky for fold in range(folds.max() + 1))
-        aucs = [plain_auc(fit.log_odds[rows], corpus.accepted[rows]) for rows in each if rows.any()]
+        fold_rows = ((folds == fold) & ~corpus.leaky for fold in range(folds.max() + 1))
+        aucs = [plain_auc(fit.log_odds[rows], corpus.accepted[rows]) for rows in fold_rows if rows.any()]
         aucs = [auc for auc in aucs if not np.isnan(auc)]
         results["out_of_fold"] |= {"mean_fold_auc": float(np.mean(aucs)), "fold_aucs": aucs}
     rows = corpus.leaky if corpus.leaky.any() else np.ones(len(folds), bool)
@@ -75,18 +83,18 @@ def card_results(corpus: Corpus, fit: Fit, folds: Ints, predictions: list[Record
 
 
 def _within_decision(corpus: Corpus, log_odds: Floats, rows: Bools) -> dict[str, Any] | None:
-    """Agreement with the ratings among papers of one decision, which no leak of the decision can raise."""
+    """Measure agreement with the ratings among papers of one decision, which no leak of the decision can raise."""
     rows = rows & ~np.isnan(corpus.ratings)
     cells = cells_of(corpus.editions, corpus.accepted, np.ones(len(rows), bool), corpus.origins)
     if (rho := rank_correlation(log_odds[rows], corpus.ratings[rows], cells[rows])) is None:
         return None
-    papers = span([label for label, used in zip(corpus.labels, rows, strict=True) if used])
+    papers = venues_and_years([label for label, used in zip(corpus.labels, rows, strict=True) if used])
     ends = spearman_interval(rho, int(rows.sum()) - len(set(cells[rows])) + 1)
     return {"papers": papers, "n": int(rows.sum()), "rating_rho": rho, "rating_rho_ci": ends}
 
 
 def _strongest(names: list[str], weights: Floats) -> dict[str, float]:
-    """The largest changes in log-odds for one standard deviation of a feature, from most for to most against."""
-    chosen = np.argsort(-np.abs(weights), kind="stable")[:_STRONGEST]
+    """Return the weights that are largest in size, by name, from most positive to most negative."""
+    chosen = np.argsort(-np.abs(weights), kind="stable")[:_WEIGHTS_SHOWN]
     chosen = chosen[weights[chosen] != 0]
     return {names[index]: round(float(weights[index]), 4) for index in sorted(chosen, key=lambda i: -weights[i])}

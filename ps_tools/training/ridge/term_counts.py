@@ -21,11 +21,11 @@ from ps_tools.records.labels import Skipped, labelled, number_in
 from ps_tools.records.spool import Spool
 from ps_tools.stats import Bools, Floats, Ints
 from ps_tools.training.ridge.cells import cells_of
-from ps_tools.training.screening import NAME, Screen
-from ps_tools.training.truth import draw, label_of, split_of
+from ps_tools.training.screening import NAME_FIELD, Screen
+from ps_tools.training.truth import label_of, seeded_draw, split_of
 
 MAX_TERMS = 60_000
-LEAST_PAPERS_A_TERM = 3
+MIN_PAPERS_PER_TERM = 3
 # Past this many distinct terms, the rarest are forgotten so that memory stays bounded.
 _TERMS_IN_MEMORY = 4_000_000
 
@@ -40,7 +40,7 @@ class HoldOut:
 
 @dataclass(frozen=True)
 class Corpus:
-    """One row a paper, in a seeded order that does not depend on the input's."""
+    """The papers' labels and features, a row for each, in a seeded order that does not depend on the input's."""
 
     labels: list[Record]
     """Each paper's id, venue, year, decision and rating."""
@@ -49,13 +49,13 @@ class Corpus:
     accepted: Bools
     ratings: Floats
     years: Ints
-    """0 where there is none."""
+    """Each paper's year, or 0 if it has none."""
     editions: Ints
     leaky: Bools
     """Whether the paper may show its decision, so that only its rating can be learned from."""
     origins: list[str]
     cells: Ints
-    marks: list[list[str]]
+    fingerprints: list[list[str]]
     summaries: list[Paper]
     terms: list[str]
     counts: csr_array
@@ -74,12 +74,15 @@ def read_corpus(
     seed: int = 42,
     jobs: int | None = None,
 ) -> Corpus:
-    """Each source comes with whether its decisions leak. The first is the one that is audited."""
+    """Read labelled papers into a `Corpus`.
+
+    Each source is a pair of its records and whether their decisions leak. Only the first source is audited.
+    """
     papers: list[Record] = []
     papers_with: Counter[str] = Counter()
     seen: dict[str, Record] = {}
     waiting = Spool()
-    for paper in _featured(sources, view, skipped, screen, jobs):
+    for paper in _read_features(sources, view, skipped, screen, jobs):
         if (twin := seen.get(paper["content"])) is not None:
             if twin["split"] != paper["split"]:
                 raise PsError(
@@ -88,7 +91,7 @@ def read_corpus(
             skipped.add("repeated")
             continue
         seen[paper["content"]] = paper
-        paper["draw"] = draw(seed, paper["label"].get("id") or paper["content"])
+        paper["draw"] = seeded_draw(seed, paper["label"].get("id") or paper["content"])
         is_held = hold_out and paper["label"].get("year") == hold_out.year and paper["draw"] < hold_out.share
         paper["part"] = "held_out" if is_held else paper["split"]
         terms = paper.pop("terms")
@@ -98,10 +101,10 @@ def read_corpus(
                 papers_with = Counter(dict(papers_with.most_common(_TERMS_IN_MEMORY // 4)))
         waiting.append(terms)
         papers.append(paper)
-    common = sorted((-count, term) for term, count in papers_with.items() if count >= LEAST_PAPERS_A_TERM)
+    common = sorted((-count, term) for term, count in papers_with.items() if count >= MIN_PAPERS_PER_TERM)
     vocabulary = sorted(term for _, term in common[:MAX_TERMS])
     counts = _count_matrix(waiting, vocabulary)
-    order = sorted(_unseen_if_held_out(papers, skipped), key=lambda index: papers[index]["draw"])
+    order = sorted(_kept_indices(papers, skipped), key=lambda index: papers[index]["draw"])
     papers = [papers[index] for index in order]
     labels = [paper["label"] for paper in papers]
     accepted = np.array([label["decision"] == "accept" for label in labels], dtype=bool)
@@ -118,7 +121,7 @@ def read_corpus(
         leaky,
         origins,
         cells_of(editions, accepted, leaky, origins),
-        [list(paper["marks"]) for paper in papers],
+        [list(paper["fingerprints"]) for paper in papers],
         [Paper(*paper["summary"]) for paper in papers],
         vocabulary,
         counts[order],
@@ -128,28 +131,30 @@ def read_corpus(
     )
 
 
-def _unseen_if_held_out(papers: list[Record], skipped: Skipped) -> Iterator[int]:
-    """The places of all papers, but for those held out that were also submitted in a training year."""
-    trained = PaperIndex((index, paper["marks"]) for index, paper in enumerate(papers) if paper["part"] == "train")
+def _kept_indices(papers: list[Record], skipped: Skipped) -> Iterator[int]:
+    """Yield the index of each paper, except held-out papers that have another version in training."""
+    trained = PaperIndex(
+        (index, paper["fingerprints"]) for index, paper in enumerate(papers) if paper["part"] == "train"
+    )
     for index, paper in enumerate(papers):
-        if paper["part"] == "held_out" and any(map(trained.papers_with, paper["marks"])):
+        if paper["part"] == "held_out" and any(map(trained.papers_with, paper["fingerprints"])):
             skipped.add("held out, with another version in training")
         else:
             yield index
 
 
-def _featured(
+def _read_features(
     sources: Sequence[tuple[Iterable[Record], bool]], view: str, skipped: Skipped, screen: Screen, jobs: int | None
 ) -> Iterator[Record]:
     for number, (records, is_leaky) in enumerate(sources):
-        usable = _usable(screen.noted(records, audited=number == 0), view, is_leaky, skipped)
+        usable = _usable(screen.register(records, audited=number == 0), view, is_leaky, skipped)
         for paper in map_records(partial(_with_features, view), usable, "train", jobs=jobs, isolate=has_body):
             if number == 0:
                 screen.add_findings(paper)
             if has_failed(paper):
                 skipped.add(f"that could not be read ({paper['error']['code']})")
                 continue
-            screen.add_marks(paper["marks"], paper["name"], paper["split"])
+            screen.add_fingerprints(paper["fingerprints"], paper["name"], paper["split"])
             yield paper | {"leaky": is_leaky}
 
 
@@ -175,13 +180,13 @@ def _with_features(view: str, record: Record) -> Record:
     paper = Paper.shown(viewed)
     features = Features.of(paper, view)
     return {
-        "name": record[NAME],
+        "name": record[NAME_FIELD],
         "label": label_of(record),
         "decision": record["decision"],
         "found": viewed.get("found"),
         "split": split_of(record),
         "origin": str(lookup(record, "origin") or "").strip().lower(),
-        "marks": fingerprints_of(viewed),
+        "fingerprints": fingerprints_of(viewed),
         "summary": [paper.title, paper.abstract] if view == "text" else ["", ""],
         "content": hashlib.sha256(features.prose.text.encode(errors="replace")).hexdigest()[:20],
         "terms": dict(features.prose.terms),
@@ -194,8 +199,8 @@ def _count_matrix(papers: Iterable[dict[str, int]], vocabulary: list[str]) -> cs
     column_of = {term: column for column, term in enumerate(vocabulary)}
     columns, counts, ends = [np.empty(0, np.int32)], [np.empty(0, np.float32)], [0]
     for terms in papers:
-        found = np.fromiter(map(column_of.get, terms, repeat(-1)), np.int32, len(terms))
-        columns.append(found[found >= 0])
-        counts.append(np.fromiter(terms.values(), np.float32, len(terms))[found >= 0])
+        term_columns = np.fromiter(map(column_of.get, terms, repeat(-1)), np.int32, len(terms))
+        columns.append(term_columns[term_columns >= 0])
+        counts.append(np.fromiter(terms.values(), np.float32, len(terms))[term_columns >= 0])
         ends.append(ends[-1] + len(columns[-1]))
     return csr_array((np.concatenate(counts), np.concatenate(columns), ends), shape=(len(ends) - 1, len(vocabulary)))

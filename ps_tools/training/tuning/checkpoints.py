@@ -20,7 +20,7 @@ from ps_tools.training.tuning.optimizer import AdamW
 
 
 def _tensors(optimizer: AdamW) -> dict[str, Tensor]:
-    """In the optimizer's own memory, and shaped and sharded as their parameters are."""
+    """Return the tensors to save or load: views of the optimizer's state, shaped and sharded as their parameters."""
     tensors: dict[str, Tensor] = {}
     for index, (parameter, state) in enumerate(zip(optimizer.parameters, optimizer.state(), strict=True)):
         for name, flat in state.items():
@@ -37,7 +37,7 @@ def _tensors(optimizer: AdamW) -> dict[str, Tensor]:
 
 
 @contextmanager
-def _failing_with(message: str) -> Iterator[None]:
+def _explain_checkpoint_errors(message: str) -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "torch.distributed is disabled")
@@ -50,7 +50,7 @@ def _failing_with(message: str) -> Iterator[None]:
 
 
 def write_checkpoint(folder: Path, optimizer: AdamW, group: Group) -> None:
-    with _failing_with("cannot write a checkpoint ({}). Make room, and run the same command again."):
+    with _explain_checkpoint_errors("cannot write a checkpoint ({}). Make room, and run the same command again."):
         save(_tensors(optimizer), checkpoint_id=folder, process_group=group.control, no_dist=group.size == 1)
 
 
@@ -59,16 +59,16 @@ def read_checkpoint(folder: Path, optimizer: AdamW, group: Group) -> None:
     name = str(folder).replace("{", "{{").replace("}", "}}")
     damaged = f"the checkpoint {name} is damaged ({{}}). Remove it to go on from an earlier one, or from the start."
     if any(folder.glob("process-*")):
-        group.everywhere(lambda: _read_first_format(folder, optimizer, group, damaged))
+        group.run_on_all(lambda: _read_first_format(folder, optimizer, group, damaged))
         return
-    with _failing_with(damaged):
+    with _explain_checkpoint_errors(damaged):
         load(_tensors(optimizer), checkpoint_id=folder, process_group=group.control, no_dist=group.size == 1)
     for state in optimizer.state():
         state["weight"].copy_(state.get("master", state["weight"]))
 
 
 def _read_first_format(folder: Path, optimizer: AdamW, group: Group, damaged: str) -> None:
-    """A file for each parameter and each process that holds a shard of it."""
+    """Read a checkpoint of format 1, which has a file for each parameter and each process that holds a shard."""
     process = group.rank if isinstance(optimizer.parameters[0], DTensor) else 0
     try:
         for index, state in enumerate(optimizer.state()):

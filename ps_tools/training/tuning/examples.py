@@ -18,24 +18,26 @@ from ps_tools.parallel.mapping import map_records, usable_cores
 from ps_tools.parallel.threads import ahead
 from ps_tools.records.fields import Record, describe, failure_of, has_failed, parse_decision
 from ps_tools.records.labels import Skipped, is_surplus, require_both_classes
-from ps_tools.training.screening import NAME, Screen
-from ps_tools.training.truth import draw, label_of, split_of
+from ps_tools.training.screening import NAME_FIELD, Screen
+from ps_tools.training.truth import label_of, seeded_draw, split_of
 
 _VALIDATION_SHARE = 0.1
 
 
 @dataclass(frozen=True, slots=True)
 class Example:
+    """One paper's label, and where to find its tokens and images."""
+
     label: Record
     split: str | None
     digest: str
-    """Of what the model is shown."""
+    """A hash of the tokens and images that the model is shown."""
     length: int
     pictures: Sequence[Picture]
     truncated: bool
-    marks: Sequence[str] = ()
+    fingerprints: Sequence[str] = ()
     start: int = 0
-    """In bytes, in the file of token ids."""
+    """The byte offset of its tokens in the file of token ids."""
 
     @property
     def accepted(self) -> bool:
@@ -44,6 +46,8 @@ class Example:
 
 @dataclass(frozen=True)
 class Examples:
+    """The training and validation papers, whose token ids are in the file at `path`."""
+
     path: Path
     train: list[Example]
     validation: list[Example]
@@ -59,7 +63,7 @@ class Examples:
         return Prepared(Encoded(ids, example.pictures), [load(picture) for picture in example.pictures])
 
     def fingerprint(self) -> str:
-        listed = [[(each.digest, each.accepted) for each in part] for part in (self.train, self.validation)]
+        listed = [[(example.digest, example.accepted) for example in part] for part in (self.train, self.validation)]
         return hashlib.sha256(repr(listed).encode()).hexdigest()[:16]
 
 
@@ -74,11 +78,11 @@ def write_examples(
     allow: Sequence[str] = (),
     natural: bool = False,
 ) -> Examples:
-    """Only an index of the papers stays in memory."""
+    """Screen and tokenize the papers, write their token ids to `path`, and return an index of them."""
     work, is_slow = partial(with_view, view=encoder.view), partial(needs_rendering, view=encoder.view)
     screen = Screen(allow, encoder.view)
     outcomes: list[bool] = []
-    usable = _usable(screen.noted(records), skipped, outcomes, natural)
+    usable = _usable(screen.register(records), skipped, outcomes, natural)
     viewed = _screened(map_records(work, usable, "train", jobs=jobs, isolate=is_slow), screen)
     examples: dict[str, Example] = {}
     with path.open("wb") as file:
@@ -93,8 +97,10 @@ def write_examples(
             if twin.accepted != example.accepted:
                 raise PsError(f"{pair} to the model, with different decisions. Keep one, or raise {arg('max_tokens')}.")
             skipped.add("repeated")
-    train, validation = _divide(sorted(examples.values(), key=lambda each: draw(seed, each.digest)))
-    accepts = sum(each.accepted for each in train)
+    train, validation = _split_off_validation(
+        sorted(examples.values(), key=lambda example: seeded_draw(seed, example.digest))
+    )
+    accepts = sum(example.accepted for example in train)
     require_both_classes(accepts, len(train) - accepts, 1, "training", skipped)
     train = train if natural else _balanced(train, skipped)
     return Examples(path, train, validation, sum(outcomes) / len(outcomes), screen.check())
@@ -103,12 +109,12 @@ def write_examples(
 def _screened(records: Iterable[Record], screen: Screen) -> Iterator[Record]:
     for record in records:
         screen.add_findings(record)
-        screen.add_marks(fingerprints_of(record), record[NAME], split_of(record))
+        screen.add_fingerprints(fingerprints_of(record), record[NAME_FIELD], split_of(record))
         yield record
 
 
 def _usable(records: Iterable[Record], skipped: Skipped, outcomes: list[bool], natural: bool) -> Iterator[Record]:
-    """A test paper is never shown or labelled. Each other decision is added to `outcomes`."""
+    """Yield the records to train or validate on, and append each decision outside the test split to `outcomes`."""
     for record in records:
         if has_failed(record):
             skipped.add("failed")
@@ -148,18 +154,20 @@ def _encode(encoder: Encoder, record: Record) -> tuple[Example, bytes]:
     return Example(label_of(record), split, *shown, list(fingerprints_of(record))), ids
 
 
-def _divide(shuffled: list[Example]) -> tuple[list[Example], list[Example]]:
-    """Where no record has a `split`, a share of each class becomes the validation set."""
-    held = {each.digest for each in shuffled if each.split == "validation"}
-    if all(each.split is None for each in shuffled):
+def _split_off_validation(shuffled: list[Example]) -> tuple[list[Example], list[Example]]:
+    """Return the training and validation examples. If no record has a `split`, a share of each class is held out."""
+    held = {example.digest for example in shuffled if example.split == "validation"}
+    if all(example.split is None for example in shuffled):
         for accepted in (True, False):
-            own = [each.digest for each in shuffled if each.accepted == accepted]
-            held.update(own[: int(_VALIDATION_SHARE * len(own))])
-    return [each for each in shuffled if each.digest not in held], [each for each in shuffled if each.digest in held]
+            digests = [example.digest for example in shuffled if example.accepted == accepted]
+            held.update(digests[: int(_VALIDATION_SHARE * len(digests))])
+    train = [example for example in shuffled if example.digest not in held]
+    return train, [example for example in shuffled if example.digest in held]
 
 
 def _balanced(shuffled: list[Example], skipped: Skipped) -> list[Example]:
-    accepts, rejects = ([each for each in shuffled if each.accepted == accepted] for accepted in (True, False))
+    """Return as many accepts as rejects, and count the rest of the larger class in `skipped`."""
+    accepts, rejects = ([example for example in shuffled if example.accepted == accepted] for accepted in (True, False))
     if extra := abs(len(accepts) - len(rejects)):
         skipped.reasons[f"{'accepts' if len(accepts) > len(rejects) else 'rejects'}, to balance the classes"] += extra
-    return [each for pair in zip(accepts, rejects, strict=False) for each in pair]
+    return [example for pair in zip(accepts, rejects, strict=False) for example in pair]

@@ -20,44 +20,48 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Group:
+    """This process's place among the processes of a run, and the ways in which they communicate."""
+
     device: torch.device
     rank: int = 0
     size: int = 1
     control: Any = None
-    """The processes again, for small messages and long waits."""
+    """A gloo group of the same processes, for small messages and long waits."""
 
     def gather(self, value: Result) -> list[Result]:
+        """Return every process's `value`, in the order of their ranks."""
         if self.size == 1:
             return [value]
         values: list[Any] = [None] * self.size
         distributed.all_gather_object(values, value, group=self.control)
         return values
 
-    def everywhere(self, work: Callable[[], Result]) -> list[Result]:
-        """Each process's result. If one fails, all do, so that none waits for ever."""
+    def run_on_all(self, work: Callable[[], Result]) -> list[Result]:
+        """Run `work` in every process, and return all the results. If one fails, all raise, so that none hangs."""
         outcome: Result | PsError | OSError
         try:
             outcome = work()
         except (PsError, OSError) as error:
             outcome = error
         results = []
-        for each in self.gather(outcome):
-            if isinstance(each, PsError | OSError):
-                raise each
-            results.append(each)
+        for result in self.gather(outcome):
+            if isinstance(result, PsError | OSError):
+                raise result
+            results.append(result)
         return results
 
     def once(self, work: Callable[[], Result]) -> Result:
-        """Done by the first process, and known to all."""
-        return self.everywhere(lambda: [work()] if self.rank == 0 else [])[0][0]
+        """Run `work` in the first process only, and return its result in all of them."""
+        return self.run_on_all(lambda: [work()] if self.rank == 0 else [])[0][0]
 
     def average(self, tensors: Iterable[Tensor]) -> None:
-        """In place, over the processes."""
+        """Average each tensor over the processes, in place."""
         for tensor in tensors if self.size > 1 else ():
             distributed.all_reduce(tensor)
             tensor.div_(self.size)
 
     def place(self, network: Network) -> None:
+        """Move the network to the device, or shard it if there are several processes."""
         if self.size == 1:
             network.to(self.device)
             return
@@ -68,8 +72,8 @@ class Group:
         for module in (*network.blocks, network):
             fully_shard(module, mesh=mesh, mp_policy=policy, reshard_after_forward=True)
 
-    def whole_weights(self, model: torch.nn.Module, *, trained_only: bool) -> dict[str, Tensor] | None:
-        """The shards joined, in the first process's main memory. None when nothing is sharded."""
+    def full_weights(self, model: torch.nn.Module, *, trained_only: bool) -> dict[str, Tensor] | None:
+        """Gather the sharded weights into the first process's main memory. Return None if nothing is sharded."""
         if self.size == 1:
             return None
         joined: dict[int, Tensor] = {}
@@ -85,6 +89,7 @@ class Group:
 
 @contextmanager
 def join_group(device: torch.device) -> Iterator[Group]:
+    """Join the processes that torchrun started, or yield a group of one."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ:
         yield Group(device)
         return

@@ -29,14 +29,14 @@ from ps_tools.models.language.reasoning import DECISION_REWARD, FORMAT_REWARD, d
 from ps_tools.records.fields import Record
 from ps_tools.training.tuning.examples import Example, Examples
 from ps_tools.training.tuning.group import Group
-from ps_tools.training.tuning.loop import MOST_SECONDS_UNSAVED, TrainingConfig, diverged, validation_figures
+from ps_tools.training.tuning.loop import MAX_SECONDS_UNSAVED, TrainingConfig, divergence_error, validation_figures
 from ps_tools.training.tuning.optimizer import AdamW
 from ps_tools.training.tuning.plan import Plan
 from ps_tools.training.tuning.trainer import with_lora
 from ps_tools.training.tuning.workspace import Workspace
 
 TEMPERATURE = 0.7
-UPDATES_A_STEP = 2
+UPDATES_PER_STEP = 2
 WARM_UP_UPDATES = 4
 MAX_GRADIENT_NORM = 0.5
 _LOGGED = {
@@ -53,8 +53,11 @@ def _seed(*parts: object) -> None:
     torch.manual_seed(random.Random(ascii(parts)).getrandbits(63))
 
 
-def whole_batches(examples: Sequence[Example], config: TrainingConfig) -> list[list[int]]:
-    """Of the papers' numbers. TRL drops a short batch, so an epoch's last is filled up from its first."""
+def full_batches(examples: Sequence[Example], config: TrainingConfig) -> list[list[int]]:
+    """Return every epoch's batches, as indices into `examples`.
+
+    TRL drops a short batch, so an epoch's last batch is filled up from its first.
+    """
     size, batches = min(config.batch_size, len(examples)), []
     for epoch in range(config.epochs):
         order = random.Random(f"{config.seed} {epoch}").sample(range(len(examples)), len(examples))
@@ -63,14 +66,18 @@ def whole_batches(examples: Sequence[Example], config: TrainingConfig) -> list[l
 
 
 def right(text: Sequence[str], accepted: Sequence[bool], **_: object) -> list[float]:
+    """Reward each reply that gives the true decision."""
     return [float(decision_in(reply) == truth) for reply, truth in zip(text, accepted, strict=True)]
 
 
 def well_formed(text: Sequence[str], **_: object) -> list[float]:
+    """Reward each reply that has the required format."""
     return [float(is_well_formed(reply)) for reply in text]
 
 
 class _Optimizer(torch.optim.Optimizer):
+    """Our `AdamW` as a torch optimizer for TRL. It also averages gradients over processes and clips them."""
+
     def __init__(
         self, adamw: AdamW, config: TrainingConfig, group: Group, updates: int, failure: Callable[[int], PsError]
     ) -> None:
@@ -90,7 +97,7 @@ class _Optimizer(torch.optim.Optimizer):
         self._group.average(parameter.grad for parameter in self._adamw.parameters if parameter.grad is not None)
         self.norm = self._adamw.squared_gradient_norm().sqrt().item()
         if not math.isfinite(self.norm):
-            raise self._failure(math.ceil(self.updates / UPDATES_A_STEP))
+            raise self._failure(math.ceil(self.updates / UPDATES_PER_STEP))
         # Every process holds all the weights, and must round them alike.
         _seed(self._config.seed, self.updates)
         self._adamw.step(self.updates, self.rate, min(1.0, MAX_GRADIENT_NORM / (self.norm + 1e-6)))
@@ -100,22 +107,25 @@ class _Trainer(GRPOTrainer):
     example_inputs: Callable[[int, Sequence[int]], dict[str, Any]]
 
     def _send_telemetry(self) -> None:
-        """TRL would report each run to its makers."""
+        """Send nothing. TRL would report each run to its makers."""
 
     def _get_per_token_logps_and_entropies(
         self, model: Any, input_ids: torch.Tensor, attention_mask: torch.Tensor, logits_to_keep: int, **options: Any
     ) -> tuple[torch.Tensor, torch.Tensor | None, None]:
-        """Each row is a paper's number and then a reply. It runs alone, with the real prompt and no padding."""
-        found = []
-        # Past the wrapper for several processes, which would exchange the gradients in the weights' type.
+        """Return the log-probabilities and entropies of the replies' tokens.
+
+        Each row holds a paper's index and then a reply. It runs alone, with the real prompt and no padding.
+        """
+        rows = []
+        # Bypass the wrapper for several processes, which would exchange the gradients in the weights' type.
         model = self.accelerator.unwrap_model(model)
         for row, mask in zip(input_ids.tolist(), attention_mask.sum(1).tolist(), strict=True):
-            given = self.example_inputs(row[0], row[1:mask])
-            own = super()._get_per_token_logps_and_entropies(
-                model, logits_to_keep=mask - 1, compute_entropy=True, **given
+            inputs = self.example_inputs(row[0], row[1:mask])
+            outputs = super()._get_per_token_logps_and_entropies(
+                model, logits_to_keep=mask - 1, compute_entropy=True, **inputs
             )
-            found.append([torch.nn.functional.pad(values, (0, logits_to_keep - mask + 1)) for values in own[:2]])
-        log_probabilities, entropies = (torch.cat(column) for column in zip(*found, strict=True))
+            rows.append([torch.nn.functional.pad(values, (0, logits_to_keep - mask + 1)) for values in outputs[:2]])
+        log_probabilities, entropies = (torch.cat(column) for column in zip(*rows, strict=True))
         return log_probabilities, entropies, None
 
 
@@ -130,7 +140,7 @@ class _AfterEachStep(transformers.TrainerCallback):
 
 @dataclass
 class Grpo:
-    """One run. A step draws the rollouts of a batch of papers, and learns from them in two updates."""
+    """A GRPO run. A step draws the rollouts of a batch of papers, and learns from them in two updates."""
 
     generator: ReplyGenerator
     tokenizer: Any
@@ -148,11 +158,15 @@ class Grpo:
 
     def run(self, done: int, checkpoint_every: int) -> list[float]:
         """Train from step `done` to the end, and return the validation papers' log-odds."""
-        group, batches = self.group, whole_batches(self.examples.train, self.config)
+        group, batches = self.group, full_batches(self.examples.train, self.config)
         if done:
             self.workspace.restore(done, self._adamw)
         optimizer = _Optimizer(
-            self._adamw, self.config, group, done * UPDATES_A_STEP, lambda step: diverged(step, self.workspace)
+            self._adamw,
+            self.config,
+            group,
+            done * UPDATES_PER_STEP,
+            lambda step: divergence_error(step, self.workspace),
         )
         started = saved = time.monotonic()
 
@@ -162,11 +176,11 @@ class Grpo:
 
         def after_step(figures: Record) -> None:
             nonlocal saved
-            step = optimizer.updates // UPDATES_A_STEP
+            step = optimizer.updates // UPDATES_PER_STEP
             left = (time.monotonic() - started) / (step - done) * (len(batches) - step)
             entry = {name: figures[key] for name, key in _LOGGED.items()}
             log(step, entry | {"gradient_norm": optimizer.norm, "learning_rate": optimizer.rate, "seconds_left": left})
-            is_due = group.gather(time.monotonic() - saved)[0] > MOST_SECONDS_UNSAVED
+            is_due = group.gather(time.monotonic() - saved)[0] > MAX_SECONDS_UNSAVED
             if is_due or step % checkpoint_every == 0 or step == len(batches):
                 self.workspace.save(step, self._adamw)
                 saved = time.monotonic()
@@ -190,7 +204,7 @@ class Grpo:
     def _trainer(
         self, batches: list[list[int]], optimizer: _Optimizer, after_step: Callable[[Record], None]
     ) -> _Trainer:
-        replies, shares = len(batches[0]) * self.rollouts, UPDATES_A_STEP * self.group.size
+        replies, shares = len(batches[0]) * self.rollouts, UPDATES_PER_STEP * self.group.size
         if replies % shares:
             raise PsError(
                 f"a step's {replies} rollouts cannot be split in {shares} equal parts. "
@@ -199,6 +213,7 @@ class Grpo:
         os.environ["TRL_EXPERIMENTAL_SILENCE"] = "1"
         # Its new name is unknown to transformers 5.17.
         warnings.filterwarnings("ignore", "`gradient_checkpointing` is deprecated")
+        longest = max(example.length for example in self.examples.train) + self.generator.limit
         settings = GRPOConfig(
             output_dir=str(self.workspace.folder),
             num_train_epochs=1,
@@ -210,17 +225,14 @@ class Grpo:
             loss_type="grpo",
             reward_weights=[DECISION_REWARD, FORMAT_REWARD],
             max_grad_norm=0,  # `_Optimizer` clips, once it has averaged
-            gradient_checkpointing=self.plan.recomputed(
-                max(each.length for each in self.examples.train) + self.generator.limit
-            )
-            > 0,
+            gradient_checkpointing=self.plan.recomputed(longest) > 0,
             use_cpu=self.group.device.type == "cpu",
             bf16=False,  # no autocast: the weights have the type that the plan chose
             shuffle_dataset=False,
             pad_to_multiple_of=None,
             ddp_find_unused_parameters=False,
             dataloader_pin_memory=False,
-            logging_steps=UPDATES_A_STEP,
+            logging_steps=UPDATES_PER_STEP,
             save_strategy="no",
             report_to="none",
             disable_tqdm=True,
@@ -264,12 +276,14 @@ class Grpo:
 
     def _example_inputs(self, number: int, reply: Sequence[int]) -> dict[str, Any]:
         paper = self.examples.load(self.examples.train[number])
-        given: dict[str, Any] = self.generator.inputs([*paper.encoded.ids, *reply], paper.images)
-        return given | ({"num_images": [len(paper.images)]} if paper.images else {})
+        inputs: dict[str, Any] = self.generator.inputs([*paper.encoded.ids, *reply], paper.images)
+        return inputs | ({"num_images": [len(paper.images)]} if paper.images else {})
 
     def _validation_scores(self) -> list[float]:
         self.model.eval()
         group, papers = self.group, self.examples.validation
-        own = papers[group.rank :: group.size]
-        parts = group.everywhere(lambda: [self.generator.score("", self.examples.load(each)).log_odds for each in own])
+        shard = papers[group.rank :: group.size]
+        parts = group.run_on_all(
+            lambda: [self.generator.score("", self.examples.load(example)).log_odds for example in shard]
+        )
         return [parts[index % group.size][index // group.size] for index in range(len(papers))]

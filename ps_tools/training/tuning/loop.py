@@ -21,18 +21,20 @@ from ps_tools.training.tuning.trainer import Trainer, WeightedExample
 from ps_tools.training.tuning.workspace import Workspace
 
 WARM_UP_STEPS = 5
-MOST_SECONDS_UNSAVED = 30 * 60
+MAX_SECONDS_UNSAVED = 30 * 60
 _LOADING_THREADS = 4
 
 
 @dataclass(frozen=True)
 class TrainingConfig:
+    """The schedule of a run: its epochs, batches and learning rate."""
+
     epochs: int
     batch_size: int
     learning_rate: float
     seed: int
     decay_epochs: int | None = None
-    """Those over which the learning rate falls to zero, if they are more than are trained."""
+    """The epochs over which the learning rate falls to zero, if that is more than `epochs`."""
 
     def batches(self, examples: Sequence[Example]) -> list[list[Example]]:
         batches = []
@@ -43,6 +45,7 @@ class TrainingConfig:
         return [sorted(batch, key=lambda example: -example.length) for batch in batches]
 
     def rate_at(self, step: int, steps: int) -> float:
+        """Return the learning rate at a step, counted from 1: a linear warm-up, and then a cosine decay."""
         if step <= WARM_UP_STEPS:
             return self.learning_rate * step / WARM_UP_STEPS
         steps = steps // self.epochs * (self.decay_epochs or self.epochs)
@@ -60,71 +63,75 @@ def run_loop(
 ) -> list[float]:
     """Train from step `done` to the end, and return the validation papers' log-odds."""
     group, batches = trainer.group, config.batches(examples.train)
-    steps, steps_an_epoch = len(batches), len(batches) // config.epochs
+    steps, steps_per_epoch = len(batches), len(batches) // config.epochs
     # An epoch's worth of decoded images would not fit in memory; a batch's is loaded while the last one trains.
     loaded = _loaded(
         examples,
-        [each for batch in batches[done:] for each, _ in _share(batch, group)],
+        [example for batch in batches[done:] for example, _ in _local_share(batch, group)],
         config.batch_size // group.size,
     )
     if batches[done:]:
-        trainer.measure_memory(examples.load(max(examples.train, key=lambda each: each.length)))
-    tokens_left = sum(each.length for batch in batches[done:] for each in batch)
-    peak, pace, unsaved, scores = trainer.peak_flops * group.size, 0.0, 0.0, None
+        trainer.measure_memory(examples.load(max(examples.train, key=lambda example: example.length)))
+    tokens_left = sum(example.length for batch in batches[done:] for example in batch)
+    peak, seconds_per_token, seconds_unsaved, scores = trainer.peak_flops * group.size, 0.0, 0.0, None
 
     for step, batch in enumerate(batches[done:], done + 1):
         started = time.perf_counter()
-        share = _share(batch, group)
+        share = _local_share(batch, group)
         papers = islice(loaded, len(share))
         weighted = [
-            WeightedExample(paper, each.accepted, weight) for (each, weight), paper in zip(share, papers, strict=True)
+            WeightedExample(paper, example.accepted, weight)
+            for (example, weight), paper in zip(share, papers, strict=True)
         ]
         loss, gradient_norm = trainer.gradients(weighted)
         if not math.isfinite(loss + gradient_norm):
-            raise diverged(step, workspace)
+            raise divergence_error(step, workspace)
         # Stochastic rounding must draw the same numbers after a resume.
         torch.manual_seed(random.Random(f"{config.seed} {step} {group.rank}").getrandbits(63))
         trainer.update(step, config.rate_at(step, steps), gradient_norm)
 
-        seconds, tokens = time.perf_counter() - started, sum(each.length for each in batch)
-        flops = sum(trainer.plan.shape.training_flops(each.length, trainer.plan.lora) for each in batch)
+        seconds, tokens = time.perf_counter() - started, sum(example.length for example in batch)
+        flops = sum(trainer.plan.shape.training_flops(example.length, trainer.plan.lora) for example in batch)
         tokens_left -= tokens
         # The first step also compiles, so it is soon forgotten.
-        pace += (seconds / tokens - pace) * (1 if step <= done + 2 else 0.1)
+        seconds_per_token += (seconds / tokens - seconds_per_token) * (1 if step <= done + 2 else 0.1)
         workspace.log(
-            {"step": step, "steps": steps, "epoch": step / steps_an_epoch, "loss": loss}
+            {"step": step, "steps": steps, "epoch": step / steps_per_epoch, "loss": loss}
             | {"learning_rate": config.rate_at(step, steps), "gradient_norm": gradient_norm}
             | {
                 "tokens_per_second": tokens / seconds,
                 "utilization": flops / seconds / peak,
-                "seconds_left": tokens_left * pace,
+                "seconds_left": tokens_left * seconds_per_token,
             }
         )
-        unsaved += seconds
-        if step % checkpoint_every == 0 or step == steps or group.gather(unsaved)[0] > MOST_SECONDS_UNSAVED:
+        seconds_unsaved += seconds
+        if step % checkpoint_every == 0 or step == steps or group.gather(seconds_unsaved)[0] > MAX_SECONDS_UNSAVED:
             # Weights that the last update has ruined must not replace a good checkpoint.
             _score(trainer, examples, batch[-1:], step, workspace)
             workspace.save(step, trainer.optimizer)
-            unsaved = 0.0
-        if step % steps_an_epoch == 0 and examples.validation:
+            seconds_unsaved = 0.0
+        if step % steps_per_epoch == 0 and examples.validation:
             scores = _score(trainer, examples, examples.validation, step, workspace)
             workspace.log(
                 {
                     "step": step,
                     "steps": steps,
-                    "epoch": step / steps_an_epoch,
+                    "epoch": step / steps_per_epoch,
                     "validation": validation_figures(scores, examples),
                 }
             )
     return _score(trainer, examples, examples.validation, steps, workspace) if scores is None else scores
 
 
-def _share(batch: Sequence[Example], group: Group) -> list[tuple[Example, float]]:
-    """This process's papers and their weights. FSDP needs as many passes from each, so one may be a repeat that counts nothing."""
-    own = [(each, 1 / len(batch)) for each in batch[group.rank :: group.size]]
-    if len(own) < math.ceil(len(batch) / group.size):
-        own.append((batch[-1], 0.0))
-    return own
+def _local_share(batch: Sequence[Example], group: Group) -> list[tuple[Example, float]]:
+    """Return this process's papers of the batch, with their weights in the loss.
+
+    FSDP needs as many passes from each process, so a short share is padded with a repeat of weight 0.
+    """
+    share = [(example, 1 / len(batch)) for example in batch[group.rank :: group.size]]
+    if len(share) < math.ceil(len(batch) / group.size):
+        share.append((batch[-1], 0.0))
+    return share
 
 
 def _loaded(examples: Examples, wanted: Sequence[Example], window: int = 1) -> Iterator[Prepared]:
@@ -134,16 +141,17 @@ def _loaded(examples: Examples, wanted: Sequence[Example], window: int = 1) -> I
 def _score(
     trainer: Trainer, examples: Examples, papers: Sequence[Example], step: int, workspace: Workspace
 ) -> list[float]:
+    """Return the papers' log-odds, computed across all processes. Raise an error if any is not finite."""
     group = trainer.group
-    parts = group.gather(trainer.log_odds(_loaded(examples, [each for each, _ in _share(papers, group)])))
+    parts = group.gather(trainer.log_odds(_loaded(examples, [example for example, _ in _local_share(papers, group)])))
     scores = [parts[index % group.size][index // group.size] for index in range(len(papers))]
     if not all(map(math.isfinite, scores)):
-        raise diverged(step, workspace)
+        raise divergence_error(step, workspace)
     return scores
 
 
 def validation_figures(scores: list[float], examples: Examples) -> Record:
-    log_odds, accepted = np.array(scores), np.array([each.accepted for each in examples.validation])
+    log_odds, accepted = np.array(scores), np.array([example.accepted for example in examples.validation])
     return {
         "n": len(scores),
         "loss": float(np.logaddexp(0, np.where(accepted, -log_odds, log_odds)).mean()),
@@ -152,7 +160,7 @@ def validation_figures(scores: list[float], examples: Examples) -> Record:
     }
 
 
-def diverged(step: int, workspace: Workspace) -> PsError:
+def divergence_error(step: int, workspace: Workspace) -> PsError:
     last = workspace.last_step()
     kept = f"The checkpoint of step {last} is kept in {workspace.folder}" if last else "No checkpoint had been made"
     return PsError(

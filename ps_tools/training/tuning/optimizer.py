@@ -13,12 +13,12 @@ BETAS, EPSILON = (0.9, 0.999), 1e-8
 
 
 def local(tensor: Tensor) -> Tensor:
-    """This process's share of a tensor, flat, and in the same memory."""
+    """Return a flat view of this process's shard of a tensor."""
     return (tensor.to_local() if isinstance(tensor, DTensor) else tensor).data.view(-1)
 
 
 def round_stochastically(values: Tensor) -> Tensor:
-    """fp32 to bf16, up or down by chance, so that the result is right on average."""
+    """Round fp32 to bf16, up or down at random, so that the result is right on average."""
     bits = values.view(torch.int32)
     return ((bits + torch.randint_like(bits, 2**16)) & -(2**16)).view(torch.float32).to(torch.bfloat16)
 
@@ -44,27 +44,28 @@ def _update(
 
 
 class AdamW:
-    """Without weight decay, as in the paper's framework.
+    """AdamW without weight decay, as in the PaperScorer paper's framework.
 
-    With the precision `mixed`, an fp32 master copy takes the updates. With `bf16` there is none, and the weights
-    and both moments are rounded stochastically.
+    With the precision `mixed`, an fp32 master copy takes the updates. With `bf16` there is none, and the weights and
+    both moments are rounded stochastically.
     """
 
     def __init__(self, parameters: Iterable[Tensor], precision: str) -> None:
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
         self._update: Callable[..., None] = _update
         moments = torch.bfloat16 if precision == "bf16" else torch.float32
-        self._kept: list[dict[str, Tensor]] = []
+        self._state: list[dict[str, Tensor]] = []
         for weight in map(local, self.parameters):
-            kept = {name: torch.zeros_like(weight, dtype=moments) for name in ("mean", "square")}
-            self._kept.append(kept | ({"master": weight.float()} if precision == "mixed" else {}))
+            state = {name: torch.zeros_like(weight, dtype=moments) for name in ("mean", "square")}
+            self._state.append(state | ({"master": weight.float()} if precision == "mixed" else {}))
 
     def fuse(self, backend: Any = None) -> None:
+        """Compile the update, so that its operations are fused."""
         self._update = for_all_lengths(_update, backend)
 
     def state(self) -> list[dict[str, Tensor]]:
-        """For each parameter, the tensors that a checkpoint saves and is copied back into."""
-        return [{"weight": local(p)} | kept for p, kept in zip(self.parameters, self._kept, strict=True)]
+        """Return, for each parameter, the tensors that a checkpoint saves and restores."""
+        return [{"weight": local(p)} | state for p, state in zip(self.parameters, self._state, strict=True)]
 
     def squared_gradient_norm(self) -> Tensor:
         norms = [
@@ -78,7 +79,7 @@ class AdamW:
 
     @torch.no_grad()
     def step(self, number: int, learning_rate: float, gradient_scale: float = 1.0) -> None:
-        """Steps count from 1."""
+        """Apply update `number`, counted from 1, and clear the gradients."""
         device = local(self.parameters[0]).device
         # In a tensor, since a compiled function would be compiled again for each new number.
         scalars = torch.tensor(

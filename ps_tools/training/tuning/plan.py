@@ -17,6 +17,8 @@ _SLACK_SHARE, _SLACK = 0.02, 1.5 * GIB
 
 @dataclass(frozen=True)
 class Shape:
+    """The dimensions of a model that decide its memory and compute."""
+
     parameters: int
     layers: int
     hidden: int
@@ -25,7 +27,7 @@ class Shape:
     """The width of one token's keys, over all heads."""
     vocabulary: int
     frozen: int = 0
-    """Of the parameters, those of the vision tower."""
+    """The number of parameters in the vision tower, which is not trained."""
 
     @classmethod
     def of(cls, model: Any) -> "Shape":
@@ -37,44 +39,46 @@ class Shape:
         return cls(model.num_parameters(), *sizes, frozen)
 
     def training_flops(self, tokens: int, lora: bool = False) -> float:
-        """Forward and backward through the decoder, with nothing recomputed."""
+        """Return the FLOPs of a forward and backward pass through the decoder, with nothing recomputed."""
         weights = self.hidden * (2 * self.hidden + 2 * self.keys + 3 * self.inner)
         return self.layers * tokens * ((4 if lora else 6) * weights + 6.0 * self.hidden * tokens)
 
 
 @dataclass(frozen=True)
 class Measured:
-    """What a pass over the longest paper took on the device."""
+    """The device memory that was measured in a pass over the longest paper."""
 
     room: float
     """Bytes that stayed free with every layer recomputed."""
-    kept_token: float
-    """Bytes more for each token of each layer that is not."""
+    bytes_per_token: float
+    """The extra bytes for each token in each layer that keeps its activations."""
 
 
-NOT_YET = Measured(0, 1)
+RECOMPUTE_ALL = Measured(0, 1)
 
 
 @dataclass(frozen=True)
 class Plan:
+    """A way to run a fine-tune, with estimates of the memory and disk that it needs."""
+
     shape: Shape
     precision: str
     free: int
-    """Bytes on each device, before anything is loaded."""
+    """The free bytes on each device, before anything is loaded."""
     lora: bool = False
     compiled: bool = False
     processes: int = 1
     reply_tokens: int = 0
-    """For GRPO, in which each process holds the whole model and sums its gradients in fp32."""
+    """The longest reply under GRPO, else 0. Under GRPO each process holds the whole model, with fp32 gradients."""
     measured: Measured | None = None
-    """Takes the place of the estimate in choosing what to recompute."""
+    """A measurement on the device, which replaces the estimate in choosing what to recompute."""
 
     @property
     def is_sharded(self) -> bool:
         return not self.reply_tokens
 
     @property
-    def trained(self) -> int:
+    def trained_parameters(self) -> int:
         shape = self.shape
         return (
             shape.layers * LORA_RANK * (9 * shape.hidden + 2 * shape.keys + 3 * shape.inner)
@@ -84,24 +88,30 @@ class Plan:
 
     @property
     def model_bytes(self) -> int:
-        return (self.trained if self.lora else self.shape.parameters) * _BYTES[self.precision][0]
+        return (self.trained_parameters if self.lora else self.shape.parameters) * _BYTES[self.precision][0]
 
     @property
     def checkpoint_bytes(self) -> int:
-        size, kept = _BYTES[self.precision]
-        return self.trained * (kept + size * (self.precision != "mixed"))
+        weight_bytes, optimizer_bytes = _BYTES[self.precision]
+        if self.precision == "mixed":
+            weight_bytes = 0  # the optimizer's master copy is saved in the weights' place
+        return self.trained_parameters * (optimizer_bytes + weight_bytes)
 
     def needed(self, tokens: int, recomputed: int) -> float:
-        """The peak on one device."""
+        """Estimate the peak bytes on one device, for a paper of `tokens` tokens with `recomputed` layers recomputed."""
         shape, size = self.shape, _BYTES[self.precision][0]
         shards = self.processes if self.is_sharded else 1
         gradient = 4 if self.reply_tokens else size
-        each_trained = gradient + sum(_BYTES[self.precision])
-        sharded = (shape.parameters - shape.frozen) * self.lora * size + self.trained * each_trained
+        bytes_per_trained = gradient + sum(_BYTES[self.precision])
+        sharded = self.trained_parameters * bytes_per_trained
+        if self.lora:
+            sharded += (shape.parameters - shape.frozen) * size
         # For whole models, the library that starts the processes sets aside a second copy.
-        state = sharded / shards + (shape.frozen + self.trained * (self.processes > shards)) * size
+        second_copy = self.trained_parameters if self.processes > shards else 0
+        state = sharded / shards + (shape.frozen + second_copy) * size
         # The embedding and the head get a whole new gradient for each paper, and FSDP gathers and reduces them whole.
-        tables = shape.vocabulary * shape.hidden * size * (2 * (not self.lora) + 8 * (shards > 1))
+        table_copies = (0 if self.lora else 2) + (8 if shards > 1 else 0)
+        tables = shape.vocabulary * shape.hidden * size * table_copies
         widths = 3 * shape.inner + 6 * shape.hidden if self.compiled else 4 * shape.inner + 11 * shape.hidden
         layer = tokens * size * (widths + 2 * shape.keys)
         inputs = tokens * size * shape.hidden * shape.layers
@@ -118,15 +128,15 @@ class Plan:
         return self.needed(tokens, self.shape.layers) <= self.free
 
     def recomputed(self, tokens: int) -> int:
-        """The fewest layers that must give up their activations for a paper of this length."""
+        """Return the fewest layers whose activations must be recomputed for a paper of this length to fit."""
         layers = self.shape.layers
         if self.measured:
-            return layers - min(int(max(self.measured.room, 0) / (self.measured.kept_token * tokens)), layers)
+            return layers - min(int(max(self.measured.room, 0) / (self.measured.bytes_per_token * tokens)), layers)
         return next((count for count in range(layers) if self.needed(tokens, count) <= self.free), layers)
 
 
 def fitting_plan(plans: list[Plan], tokens: int, device: str) -> Plan:
-    """The first that fits a paper of this length."""
+    """Return the first plan that fits a paper of this length, or raise an error that lists the remedies."""
     if plan := next((plan for plan in plans if plan.fits(tokens)), None):
         return plan
     plan = plans[-1]

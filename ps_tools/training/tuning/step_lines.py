@@ -12,6 +12,8 @@ _GRPO = "reward {reward:.3f}  right {right:.0%}  well formed {well_formed:.0%}  
 
 
 class StepLines:
+    """A logger of training progress: every validation, and at most one step every few seconds."""
+
     _due = 0.0
 
     def add(self, entry: Record) -> None:

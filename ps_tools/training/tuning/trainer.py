@@ -23,11 +23,11 @@ from ps_tools.models.hf.vision import Collator
 from ps_tools.models.language.base import Prepared
 from ps_tools.training.tuning.group import Group
 from ps_tools.training.tuning.optimizer import AdamW
-from ps_tools.training.tuning.plan import GIB, LORA_RANK, NOT_YET, VISION_TOWER, Measured, Plan
+from ps_tools.training.tuning.plan import GIB, LORA_RANK, RECOMPUTE_ALL, VISION_TOWER, Measured, Plan
 
 MAX_GRADIENT_NORM = 1.0
-# Of the device, for the allocator's fragments and the optimizer's step.
-_MARGIN = 0.08
+# The share of the device's memory that is left for the allocator's fragments and the optimizer's step.
+_MARGIN_SHARE = 0.08
 _PROBED_LAYERS = 2
 _LORA_TARGETS = rf"(?!.*({VISION_TOWER})).*\.(q|k|v|o|gate|up|down)_proj"
 
@@ -44,11 +44,13 @@ def weight_dtype(precision: str) -> torch.dtype:
 
 
 class Trainer:
+    """A model under supervised fine-tuning, with its optimizer and its memory plan."""
+
     def __init__(
         self, model: Any, image_settings: Mapping[str, Any], decision_ids: Sequence[int], plan: Plan, group: Group
     ) -> None:
         self.plan, self.group, self._decision_ids = plan, group, decision_ids
-        # What the user's limit on memory keeps from us.
+        # The bytes that the user's memory limit puts out of reach.
         self._set_aside = max(free_bytes(group.device) + held_bytes(group.device) - plan.free, 0)
         self.model = with_lora(model) if plan.lora else model.requires_grad_(True)
         self._collator = Collator(model, image_settings, group.device)
@@ -61,7 +63,10 @@ class Trainer:
         self._answers = torch.tensor(decision_ids, device=group.device)
 
     def measure_memory(self, longest: Prepared) -> None:
-        """Try the longest paper with every layer recomputed, and plan by what that leaves. Only CUDA can tell."""
+        """Run the longest paper with every layer recomputed, and update the plan from the memory that stays free.
+
+        Only CUDA can measure this. On other devices the estimate stays.
+        """
         tokens, layers, estimated = len(longest.encoded.ids), self.plan.shape.layers, self.plan
 
         def free_with(kept_layers: int) -> float | None:
@@ -72,9 +77,9 @@ class Trainer:
             self.optimizer.forget_gradients()
             return None if free is None else min(self.group.gather(free))
 
-        free, measured = free_with(0), NOT_YET
+        free, measured = free_with(0), RECOMPUTE_ALL
         if free is not None:
-            room = free - _MARGIN * estimated.free - self._set_aside
+            room = free - _MARGIN_SHARE * estimated.free - self._set_aside
             layer = (estimated.needed(tokens, 0) - estimated.needed(tokens, layers)) / max(layers - 1, 1)
             # The last layer keeps almost nothing, and comes first among those that keep theirs.
             if layers > _PROBED_LAYERS and room > 2 * _PROBED_LAYERS * layer:
@@ -84,7 +89,7 @@ class Trainer:
         self.plan = estimated if free is None else replace(estimated, measured=measured)
 
     def gradients(self, weighted: Sequence[WeightedExample]) -> tuple[float, float]:
-        """Take this process's part of a batch. Returns the whole batch's loss and the norm of its gradient."""
+        """Backpropagate this process's part of a batch, and return the whole batch's loss and gradient norm."""
         while True:
             try:
                 loss = sum(map(self._backward, weighted), torch.zeros((), device=self.group.device))
@@ -92,7 +97,7 @@ class Trainer:
             except (RuntimeError, MemoryError) as error:
                 if not is_out_of_memory(error):
                     raise
-            self._plan_for_less(weighted)
+            self._recompute_more(weighted)
         parts = self.group.gather((loss.item(), self.optimizer.squared_gradient_norm().item()))
         return sum(loss for loss, _ in parts), sum(square for _, square in parts) ** 0.5
 
@@ -104,8 +109,11 @@ class Trainer:
         (loss * self.group.size).backward()  # type: ignore[no-untyped-call]
         return loss.detach()
 
-    def _plan_for_less(self, weighted: Sequence[WeightedExample]) -> None:
-        """The estimate was too hopeful, or another program has taken memory. Recomputing more changes no gradient."""
+    def _recompute_more(self, weighted: Sequence[WeightedExample]) -> None:
+        """Plan for less memory after running out, or raise an error if that cannot help.
+
+        The estimate was too low, or another program has taken memory. Recomputing more changes no gradient.
+        """
         shortest = min(len(example.paper.encoded.ids) for example in weighted)
         if self.group.size > 1 or self.plan.recomputed(shortest) == self.plan.shape.layers:
             raise PsError(
@@ -123,7 +131,7 @@ class Trainer:
     @torch.no_grad()
     def log_odds(self, papers: Iterable[Prepared]) -> list[float]:
         inputs = (self._collator.inputs(paper.encoded.ids, paper.images) for paper in papers)
-        return [-self.network(*given, tokens=self._decision_ids).diff().item() for given in inputs]
+        return [-self.network(*arguments, tokens=self._decision_ids).diff().item() for arguments in inputs]
 
     @cached_property
     def peak_flops(self) -> float:
@@ -131,7 +139,7 @@ class Trainer:
 
 
 def matmul_peak(device: torch.device, dtype: torch.dtype) -> float:
-    """Operations a second in the best of a few large products."""
+    """Measure the device's peak FLOPs a second, as the best of a few large matrix products."""
     side = {"cuda": 8192, "mps": 2048}.get(device.type, 512)
     square = torch.linspace(-1, 1, side * side, device=device).mul_(side * 100).sin_().view(side, side).to(dtype)
     seconds = []

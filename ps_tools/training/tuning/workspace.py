@@ -23,8 +23,10 @@ FORMAT_VERSION = 2
 
 
 class Workspace:
+    """A context manager that locks the output folder for a run, and keeps its checkpoints and log."""
+
     def __init__(self, out_dir: Path, group: Group, keep: int = 1) -> None:
-        """`keep` is how many checkpoints stay on disk."""
+        """Set up a run in `out_dir` that leaves its latest `keep` checkpoints on disk."""
         self.keep = keep
         self._lines = StepLines()
         self.out_dir, self.folder, self._group = out_dir, out_dir / UNFINISHED, group
@@ -64,10 +66,11 @@ class Workspace:
         return {int(path.name.removeprefix("step-")): path for path in self.folder.glob("step-[0-9]*")}
 
     def last_step(self) -> int:
+        """Return the step of the latest checkpoint, or 0 if there is none."""
         return max(self._checkpoints(), default=0)
 
     def earlier_settings(self) -> dict[str, Any]:
-        """Those of the run that left a checkpoint here, if one did."""
+        """Return the settings of the run that left a checkpoint here, or an empty dict if none did."""
         if not self.last_step():
             return {}
         try:
@@ -80,7 +83,7 @@ class Workspace:
         return stored
 
     def begin(self, settings: dict[str, Any], checkpoint_bytes: int, model_bytes: int) -> int:
-        """Return the steps already done. A checkpoint is resumed only by the run that made it."""
+        """Start or resume a run, and return the steps already done. Resuming needs the same settings."""
         earlier, done = self.earlier_settings(), self.last_step()
         if changed := [name for name in earlier if earlier[name] != settings.get(name)]:
             differences = "; ".join(f"{name} was {earlier[name]}, not {settings.get(name)}" for name in changed)
@@ -92,7 +95,8 @@ class Workspace:
         # An old checkpoint goes only when the new one is whole, and the model is written beside those that stay.
         more = max(self.keep - len(self._checkpoints()), 0) * checkpoint_bytes
         what = f"the checkpoints, which {arg('keep_checkpoints', 0)} turns off," if self.keep else "the model"
-        require_disk(self.folder, more + max(checkpoint_bytes * bool(self.keep), model_bytes), what)
+        largest_write = max(checkpoint_bytes, model_bytes) if self.keep else model_bytes
+        require_disk(self.folder, more + largest_write, what)
         with atomic_file(self.folder / "run.json") as file:
             file.write(json.dumps({"format_version": FORMAT_VERSION} | settings).encode())
         self._rewind_log(done)
@@ -127,7 +131,7 @@ class Workspace:
         read_checkpoint(self._checkpoints()[step], optimizer, self._group)
 
     def finish(self, write_model: Callable[[Path], None], card: Card) -> None:
-        """The card comes last: a folder that has one is a whole model."""
+        """Write the model into the output folder. The card comes last, so a folder that has one is a whole model."""
         writing = self.folder / "writing"
         write_model(writing)
         for path in writing.iterdir():
