@@ -1,4 +1,4 @@
-"""From a PDF or markdown to blocks of text, to one list of what to remove, to the views of a paper."""
+"""Turn a PDF, LaTeX source or markdown into blocks of text, decide what to remove, and make a paper's views."""
 
 RULES_VERSION = 2
 """Raise this by one whenever a paper would be rendered or anonymized differently. `tests/test_rules_version.py` checks it.

@@ -1,4 +1,7 @@
-"""Ids that may be handed on. A file's name is its paper's id, and authors name files after themselves."""
+"""Neutral aliases for ids that may name an author.
+
+A paper's id is its file name, and authors name files after themselves.
+"""
 
 import hashlib
 import re
@@ -13,7 +16,7 @@ from ps_tools.records.people import names_of
 _WORD = re.compile(r"[^\W\d_]+")
 _BEFORE_A_CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _ARXIV_ID = re.compile(r"[a-z-]+(?:\.[A-Z]{2})?/\d{7}(?:v\d+)?")
-_TEN_OR_SO_CHARACTERS = re.compile(r"[\w-]{9,12}")
+_RANDOM_ID_SHAPE = re.compile(r"[\w-]{9,12}")
 _ONLY_WORDS = re.compile(r"(?:[A-Z]?[a-z]{2,}+|[_-])++v?\d*")
 _JOINED_WORDS = re.compile(r"[A-Z][a-z]{2,}(?:_[A-Z]?[a-z]{3,})+(?:_v?\d+)?")
 _WITHOUT_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"})
@@ -27,17 +30,20 @@ _LEAST_LETTERS_OF_A_WORD = 3
 
 
 def alias(paper_id: str) -> str:
-    """Return the neutral id that stands for a telling one. It is the same in every run."""
+    """Return the neutral id that replaces an identifying one. It is the same in every run."""
     return "paper-" + hashlib.sha256(paper_id.encode(errors="backslashreplace")).hexdigest()[:8]
 
 
 def without_folders(path: str) -> str:
-    """Return a path's last part. An old arXiv id is no path."""
+    """Return a path's last part. An old arXiv id, which has a slash, is returned whole."""
     return path if _ARXIV_ID.fullmatch(path) else re.split(r"[/\\]", path.rstrip("/\\"))[-1]
 
 
 def is_file_name(paper_id: str, record: Record) -> bool:
-    """Return whether an id has words of its own and seems to be a file's name. An export gives its ids with people or decisions."""
+    """Return whether an id seems to be a file name with words in it.
+
+    A venue's export lists people or decisions with its ids.
+    """
     paths = (record.get(field) for field in ("pdf", "source"))
     is_stem = any(isinstance(path, str) and without_folders(path).startswith(paper_id) for path in paths)
     is_path = (
@@ -79,8 +85,9 @@ def has_words(path: str) -> bool:
 
 
 def _words(path: str, least_letters: int = _LEAST_LETTERS_OF_A_WORD) -> Iterator[str]:
+    """Yield the words of a path that could be names, skipping arXiv ids, random ids and words such as "draft"."""
     for part in () if _ARXIV_ID.fullmatch(path) else re.split(r"[/\\]", path):
-        is_random_id = _TEN_OR_SO_CHARACTERS.fullmatch(part) and not _ONLY_WORDS.fullmatch(part)
+        is_random_id = _RANDOM_ID_SHAPE.fullmatch(part) and not _ONLY_WORDS.fullmatch(part)
         for word in () if is_random_id else _WORD.findall(_BEFORE_A_CAPITAL.sub(" ", part)):
             if (len(word) >= least_letters or not word.isascii()) and word.lower() not in _FILING_WORDS:
                 yield word

@@ -15,10 +15,10 @@ from ps_tools.papers.marks import is_clean, without_outdated
 from ps_tools.papers.people import read_title_page
 from ps_tools.papers.render import (
     SUMMARY_FIELDS,
+    absolute_out_dir,
     by_rules,
     has_body,
     pdf_of,
-    shared_folder,
     source_of,
     with_clean_summary,
     with_clean_text,
@@ -44,8 +44,11 @@ def anonymize_records(
     timeout: float | None = None,
     cluster: str | None = None,
 ) -> Iterator[Record]:
-    """Yield what may be handed on of each record. Redacted PDFs go under `out_dir`, by default the user's cache."""
-    work = partial(anonymize_record, out_dir=shared_folder(out_dir), timeout=timeout)
+    """Yield each record anonymized, without the fields that may identify someone.
+
+    Redacted PDFs go under `out_dir`, by default the user's cache.
+    """
+    work = partial(anonymize_record, out_dir=absolute_out_dir(out_dir), timeout=timeout)
     work = partial(by_rules, RULES_VERSION, partial(_with_title_page, work))
     left_out: dict[str, None] = {}
     for record in map_records(
@@ -61,7 +64,7 @@ def anonymize_records(
 
 
 def _with_title_page(work: Work, record: Record) -> Record:
-    """Do the work on a record that also lists the people of its title page, and keep them if the work fails."""
+    """Add the people on the title page to the record, then run `work`. They stay listed if the work fails."""
     record = without_outdated(record)
     record = record | {IS_FILE: is_file_name(str(record.get("id")), record)}
     # A venue's own title and abstract, a file's name and a TeX error may name someone whom only the paper lists.
@@ -77,15 +80,15 @@ def anonymize_record(record: Record, out_dir: Path | None = None, timeout: float
     record = without_outdated(record)
     if not pdf_of(record) and is_link(text_field(record, "pdf")):
         record = with_warnings(set_aside(record, ["pdf"]), ["its `pdf` is a link, so no redacted PDF was made"])
-    own_text = text_field(record, "text")
-    if not own_text:
+    supplied_text = text_field(record, "text")
+    if not supplied_text:
         record = with_compiled_source(record, out_dir, timeout)
     elif not is_clean(record, "text"):
         record = with_clean_text(record)
     if pdf_of(record) and not is_clean(record, "pdf"):
-        if own_text:
+        if supplied_text:
             record = without(record, ["found"])
-        record = with_pdf_views(record, ["pdf"], out_dir, keeps_text=bool(own_text))
+        record = with_pdf_views(record, ["pdf"], out_dir, keeps_text=bool(supplied_text))
     return with_clean_summary(record)
 
 
@@ -99,22 +102,28 @@ def check_records(
     jobs: int | None = None,
     timeout: float | None = None,
 ) -> Iterator[Record]:
-    """Add `violations`: what in each paper would break review. With `submissions`, in the anonymous copy written there."""
+    """Add to each record its `violations`: whatever in the paper would break the rules of review.
+
+    With `submissions`, write an anonymous copy to that folder and check the copy.
+    """
     from ps_tools.papers.preflight.checking import Checking, check_record
     from ps_tools.papers.preflight.findings import KINDS
-    from ps_tools.papers.preflight.venues import any_venue, load_venue
+    from ps_tools.papers.preflight.venues import generic_venue, load_venue
 
-    waive = [each.lower() for each in waive]
-    if odd := next((each for each in waive if each not in KINDS and not re.fullmatch(r"[0-9a-f]{6}", each)), None):
-        raise ArgumentError(f"{arg('waive')} takes a finding's id, or one of {', '.join(KINDS)}, and not {odd!r}.")
-    rules = load_venue(venue) if venue else any_venue() if max_pages else None
-    if rules and venue:
+    waive = [name.lower() for name in waive]
+    if unknown := next((name for name in waive if name not in KINDS and not re.fullmatch(r"[0-9a-f]{6}", name)), None):
+        raise ArgumentError(f"{arg('waive')} takes a finding's id, or one of {', '.join(KINDS)}, and not {unknown!r}.")
+    rules = None
+    if venue:
+        rules = load_venue(venue)
         log.info(f"the rules are those of {rules.authority}; check them against this year's call")
+    elif max_pages:
+        rules = generic_venue()
     checking = Checking(rules and replace(rules, pages=max_pages or rules.pages), waive, timeout)
     work = partial(check_record, checking=checking)
     if submissions:
         from ps_tools.papers.preflight.submission import with_submission
 
-        work = partial(with_submission, out_dir=shared_folder(submissions), checking=checking)
+        work = partial(with_submission, out_dir=absolute_out_dir(submissions), checking=checking)
         timeout = 3 * (timeout or DEFAULT_TIMEOUT)  # for two compiles and the trials of cuts
     return map_records(work, records, "anonymize", jobs=jobs, timeout=timeout, isolate=has_body)

@@ -1,10 +1,10 @@
-"""A part of a paper's source with placeholders for all that could name its authors, and the way back."""
+"""Reversible placeholders for whatever could name the authors in a part of a paper's source."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from ps_tools.papers.latex.syntax import as_text, calls, comment_spans
-from ps_tools.papers.preflight.prose import telling_sentences
+from ps_tools.papers.preflight.prose import identifying_sentences
 from ps_tools.papers.rules.author_fields import read_authors
 from ps_tools.papers.rules.institutions import institution_spans
 from ps_tools.papers.rules.masking import with_masks
@@ -23,25 +23,27 @@ _FLOAT = re.compile(
     r"\\begin\{((?:figure|table|wrapfigure|wraptable|algorithm|tabular|tikzpicture|lstlisting|verbatim|minted|comment)\*?)\}.*?\\end\{\1\}",
     re.DOTALL,
 )
-_OPAQUE = "thanks|todo|url|href|includegraphics|input|include|subfile|marginpar"
-_OF_ANY_PLACE = re.compile(
+_HIDDEN_COMMANDS = "thanks|todo|url|href|includegraphics|input|include|subfile|marginpar"
+_GENERIC_INSTITUTION_WORD = re.compile(
     r"univ\w*|instit\w*|tech\w*|scien\w*|lab\w*|comput\w*|department|college|school|research|national|state|the|and|for|inc"
 )
 Span = tuple[int, int]
 
 
 class Disguise:
+    """A text in which identifying spans are replaced by numbered placeholders, which `restored` puts back."""
+
     def __init__(self, text: str, people: Sequence[str], is_latex: bool, kept: Iterable[Span] = ()) -> None:
-        """`people` has the authors and their institutions. `kept` are more spans that an editor must not touch."""
+        """Hide the `people` (authors and institutions), and the `kept` spans, which an editor must not touch."""
         spans = [
             *kept,
             *(found.span() for found in _PLACEHOLDER.finditer(text)),
-            *_names(text, people),
-            *_sentences(text),
+            *_name_spans(text, people),
+            *_identifying_spans(text),
         ]
         if is_latex:
             spans += [*comment_spans(text), *(found.span() for found in _FLOAT.finditer(text))]
-            spans += [(call.start, call.end) for call in calls(text, _OPAQUE)]
+            spans += [(call.start, call.end) for call in calls(text, _HIDDEN_COMMANDS)]
         else:
             spans += [found.span() for found in re.finditer(r"<!--.*?-->|!\[[^\]\n]*\]\([^)\n]*\)", text, re.DOTALL)]
         self._hidden: list[str] = []
@@ -55,20 +57,23 @@ class Disguise:
         self.text = "".join([*parts, text[at:]])
 
     def restored(self, edited: str) -> str:
-        """Raises `ValueError` unless every placeholder is there once, in its order."""
+        """Return an edited text with the hidden spans put back.
+
+        Raise `ValueError` unless every placeholder appears once, in order.
+        """
         if _PLACEHOLDER.findall(edited) != _PLACEHOLDER.findall(self.text):
             raise ValueError("it drops, repeats or moves a placeholder")
         return _PLACEHOLDER.sub(lambda found: self._hidden[int(found[0][2:-2]) - 1], edited)
 
 
 def without_names(text: str, people: Sequence[str]) -> str:
-    """For what an editor only reads. Self-citations go too, which a paper's anonymized text keeps."""
-    return with_masks(text, [(start, end, "[name]") for start, end in _names(text, people)])
+    """Mask the names in a text that an editor only reads. This includes self-citations, which anonymized text keeps."""
+    return with_masks(text, [(start, end, "[name]") for start, end in _name_spans(text, people)])
 
 
-def _names(text: str, people: Sequence[str]) -> Iterator[Span]:
-    """Any word with a part of a name in it, which includes citation keys, and macros for an author's notes."""
-    places = [*read_authors(people).places, *(place for each in people for place in organizations_in(each))]
+def _name_spans(text: str, people: Sequence[str]) -> Iterator[Span]:
+    """Yield the spans of institutions and of words that contain a name, including citation keys and authors' note macros."""
+    places = [*read_authors(people).places, *(place for person in people for place in organizations_in(person))]
     parts = {
         part
         for name in people
@@ -80,7 +85,7 @@ def _names(text: str, people: Sequence[str]) -> Iterator[Span]:
         part
         for place in places
         for word in place.split()
-        if len(part := fold(word)) > 2 and not _OF_ANY_PLACE.fullmatch(part)
+        if len(part := fold(word)) > 2 and not _GENERIC_INSTITUTION_WORD.fullmatch(part)
     }
     rare = [part for part in parts if len(part) > 3 and not is_common(part)]
     for token in _TOKEN.finditer(text):
@@ -96,9 +101,10 @@ def _names(text: str, people: Sequence[str]) -> Iterator[Span]:
     yield from institution_spans(text, places)
 
 
-def _sentences(text: str) -> Iterator[Span]:
+def _identifying_spans(text: str) -> Iterator[Span]:
+    """Yield the spans of links and of sentences that could identify the authors."""
     yield from ((start, end) for start, end, _ in link_spans(text))
     for paragraph in re.finditer(r"(?m)(?:^(?![ \t]*(?:#|\\(?:sub)*section)).*\S.*\n?)+", text):
         block = Block(paragraph[0])
-        for start, end in [*((cut.start, cut.end) for cut in sentence_cuts(block)), *telling_sentences(block)]:
+        for start, end in [*((cut.start, cut.end) for cut in sentence_cuts(block)), *identifying_sentences(block)]:
             yield paragraph.start() + start, paragraph.start() + len(block.text[:end].rstrip())

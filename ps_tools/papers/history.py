@@ -1,4 +1,4 @@
-"""The drafts of a LaTeX project, from git. The work tree is only read."""
+"""The drafts of a LaTeX project, read from its git history without changing the work tree."""
 
 import hashlib
 import io
@@ -35,7 +35,10 @@ def _git(folder: Path, *arguments: str) -> bytes:
 
 
 def _archive(folder: Path, commit: str, main: str | None) -> Path:
-    """In the user's cache, since later commands of a pipe read it."""
+    """Return the path of a commit's tar archive.
+
+    It is kept in the user's cache, since later commands of a pipe read it.
+    """
     path = (
         cache_folder("drafts")
         / f"{hashlib.sha256(repr([absolute(folder), commit, main]).encode()).hexdigest()[:24]}.tar"
@@ -54,9 +57,9 @@ def _archive(folder: Path, commit: str, main: str | None) -> Path:
 
 
 def drafts_of(project: Path, last: int) -> Iterator[Record]:
-    """Oldest first, and ending with the uncommitted draft if there is one."""
+    """Yield a record for each of the `last` commits, oldest first, and then one for any uncommitted draft."""
     if not (project.is_dir() or (project.is_file() and project.suffix.lower() == ".tex")):
-        raise PsError(f"{project} is no folder or .tex file. Give a LaTeX project that git keeps.")
+        raise PsError(f"{project} is not a folder or a .tex file. Give a LaTeX project in a git repository.")
     folder, main = (project, None) if project.is_dir() else (project.parent, project.name)
     changes = (
         _git(folder, "status", "--porcelain", "-z", "--untracked-files=all", "--", ".")
@@ -64,9 +67,9 @@ def drafts_of(project: Path, last: int) -> Iterator[Record]:
         .split("\0")
     )
     has_commits = _git(folder, "rev-list", "--all", "--max-count=1")
-    listing = ["log", "--first-parent", f"--max-count={last}", "--reverse", "--format=%h%x00%as%x00%s", "--", "."]
+    log_arguments = ["log", "--first-parent", f"--max-count={last}", "--reverse", "--format=%h%x00%as%x00%s", "--", "."]
     commits = (
-        [line.split("\0", 2) for line in _git(folder, *listing).decode(errors="replace").split("\n") if line]
+        [line.split("\0", 2) for line in _git(folder, *log_arguments).decode(errors="replace").split("\n") if line]
         if has_commits
         else []
     )
@@ -74,7 +77,11 @@ def drafts_of(project: Path, last: int) -> Iterator[Record]:
     if any(change and (not change.startswith("??") or change.endswith(_SOURCES)) for change in changes) or not drafts:
         drafts.append(("uncommitted", date.today().isoformat(), "Not yet committed", project))
     for number, (commit, day, message, source) in enumerate(drafts, 1):
-        yield {"id": commit, "source": absolute(source), "draft": f"{day} · {commit}", "draft_number": number} | {
+        yield {
+            "id": commit,
+            "source": absolute(source),
+            "draft": f"{day} · {commit}",
+            "draft_number": number,
             "draft_of": Path(absolute(folder)).name,
             "draft_message": message,
         }

@@ -27,7 +27,7 @@ def _text_digest(text: object) -> str:
 
 
 def _files_digest(paths: Iterable[object]) -> str | None:
-    """None if one of them cannot be read."""
+    """Return one digest of the files' contents, or None if one of them cannot be read."""
     try:
         states = [(str(path), Path(str(path)).stat()) for path in paths]
         return _text_digest([_file_digest(path, state.st_size, state.st_ctime_ns) for path, state in states])
@@ -37,6 +37,7 @@ def _files_digest(paths: Iterable[object]) -> str | None:
 
 @lru_cache(maxsize=4096)
 def _file_digest(path: str, _size: int, _changed: int) -> str:
+    """Return a file's SHA-256. The unused arguments expire the cached value when the file changes."""
     if not Path(path).is_file():
         raise ValueError(path)
     with Path(path).open("rb") as file:
@@ -58,7 +59,7 @@ def _source_files(source: str) -> list[Path]:
 
 
 def is_clean(record: Record, name: str) -> bool:
-    """Whether today's rules anonymized this field, and it has not changed since."""
+    """Return whether the current rules anonymized this field, and it has not changed since."""
     if name not in listed(record, "anonymized") or not record.get(name):
         return False
     digests = _stored(record, "digests")
@@ -76,17 +77,21 @@ def _corpus_digest(record: Record) -> str:
 
 
 def mark_from_corpus(record: Record) -> Record:
+    """Return the record with a digest that shows its text to be a published corpus's."""
     return record | {"digests": _stored(record, "digests") | {"corpus": _corpus_digest(record)}}
 
 
 def is_from_corpus(record: Record) -> bool:
-    """Whether its words are still those of a published corpus, which only that corpus's own models get as they are."""
+    """Return whether the record's text is unchanged from a published corpus.
+
+    Only that corpus's models get such text as it is.
+    """
     digest = _stored(record, "digests").get("corpus")
     return bool(digest) and not record.get("pdf") and digest == _corpus_digest(record)
 
 
 def mark_clean(record: Record, names: Iterable[str]) -> Record:
-    """The record with the fields in `names` marked as anonymized, as they are now. Marks that no longer hold go."""
+    """Return the record with the fields in `names` marked as anonymized. Drop the marks that no longer hold."""
     names = list(names)
     earlier = [name for name in listed(record, "anonymized") if name in names or is_clean(record, str(name))]
     clean = list(dict.fromkeys([*earlier, *names]))
@@ -103,34 +108,39 @@ def mark_derived(record: Record, names: Iterable[str], origin: str) -> Record:
 
 
 def derivations(record: Record) -> dict[str, list[str]]:
-    return {name: own for name, own in _stored(record, "derived").items() if isinstance(own, list) and len(own) == 3}
+    """Return, for each derived field, its digest, the field it was read from, and that field's digest."""
+    return {
+        name: entry for name, entry in _stored(record, "derived").items() if isinstance(entry, list) and len(entry) == 3
+    }
 
 
 def with_changes(record: Record, changes: Record) -> Record:
-    """Change fields in a way of our own, after which what was derived stays derived."""
+    """Apply `changes` and update the digests, so that derived fields do not look outdated or edited by the user."""
     changed = record | changes
     derived = derivations(record)
-    for name, (own, origin, theirs) in derived.items():
-        if name in changes and own == _digest(record, name):
-            own = str(_digest(changed, name))
-        derived[name] = [own, origin, str(_digest(changed, origin)) if origin in changes else theirs]
+    for name, (digest, origin, origin_digest) in derived.items():
+        if name in changes and digest == _digest(record, name):
+            digest = str(_digest(changed, name))
+        derived[name] = [digest, origin, str(_digest(changed, origin)) if origin in changes else origin_digest]
     return changed | {"derived": derived} if derived else changed
 
 
 def without_outdated(record: Record) -> Record:
-    """The record without what was made from a file or a text that has changed since. The user's own edits stay."""
+    """Return the record without the fields made from a file or text that has since changed. The user's edits stay."""
     digests = _stored(record, "digests")
     shown = ["text"] if record.get("text") else ["title", "abstract"]
     if any(name in digests and record.get(name) and digests[name] != _digest(record, name) for name in shown):
         record = without_score(record)
     derived = derivations(record)
-    gone: set[str] = set()
+    dropped: set[str] = set()
     for origin in ("source", "pdf", "text"):
-        made = {name: own for name, own in derived.items() if own[1] == origin}
+        derived_digests = {name: digest for name, (digest, made_from, _) in derived.items() if made_from == origin}
         # A file that is not here today says nothing about its text.
-        now = _digest(record, origin) if made and record.get(origin) else None
-        outdated = [name for name, own in made.items() if origin in gone or now not in (None, own[2])]
-        gone |= {name for name in outdated if name in _FILE_FIELDS or made[name][0] == _digest(record, name)}
+        origin_digest = _digest(record, origin) if derived_digests and record.get(origin) else None
+        outdated = [
+            name for name in derived_digests if origin in dropped or origin_digest not in (None, derived[name][2])
+        ]
+        dropped |= {name for name in outdated if name in _FILE_FIELDS or derived_digests[name] == _digest(record, name)}
         derived = without(derived, outdated)
         if outdated and origin != "text":
             record = without_score(without(record, _FROM_THE_PAPER))
@@ -138,5 +148,5 @@ def without_outdated(record: Record) -> Record:
                 record = without(record, REVIEWED_FIELDS)
     if derived.keys() == derivations(record).keys():
         return record
-    marked = [name for name in listed(record, "anonymized") if name not in gone]
-    return without(record, gone) | {"anonymized": marked, "derived": derived}
+    marked = [name for name in listed(record, "anonymized") if name not in dropped]
+    return without(record, dropped) | {"anonymized": marked, "derived": derived}

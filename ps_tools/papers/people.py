@@ -1,4 +1,4 @@
-"""Who wrote a paper, by its record and by its own title page, and text in which they are masked."""
+"""Find a paper's authors in its record and on its title page, and mask them in messages."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -43,7 +43,7 @@ def title_pages(records: Iterable[Record], jobs: int | None = None) -> Iterator[
     """Read each record's title page in a worker. One that cannot be read gives no `people`."""
     papers = ({name: record[name] for name in _PAPER_FIELDS if name in record} for record in records)
     return map_records(
-        read_title_page, papers, "report", jobs=jobs, isolate=lambda each: "pdf" in each or "source" in each
+        read_title_page, papers, "report", jobs=jobs, isolate=lambda paper: "pdf" in paper or "source" in paper
     )
 
 
@@ -54,7 +54,7 @@ def people_of(record: Record, *, places: bool = False) -> list[str]:
 
 
 def impersonal(message: object, record: Record, people: Sequence[str]) -> str:
-    """Return a message about a record without its paths, its people, and the names of files that may tell them."""
+    """Return a message about a record without folders, people's names, or file names that may identify them."""
 
     def shown(path: str) -> str:
         name = without_folders(path)

@@ -36,15 +36,17 @@ SUMMARY_FIELDS = ("title", "abstract", "tldr")
 
 @dataclass(frozen=True)
 class Rendering:
+    """The settings of ps-render: which views to make, where, and with which extractor."""
+
     views: Sequence[str] = ("text",)
     """The text is always made, since an image model's prompt takes its title and abstract from it."""
     preview: bool = False
     out_dir: Path | None = None
-    """By default, the user's cache."""
+    """The folder for the files that are made. The default is the user's cache."""
     engine: str = "pymupdf"
     tier: str = "flash"
     timeout: float | None = None
-    """For a LaTeX source, most of which its compile may take."""
+    """Seconds allowed for one paper. Compiling a LaTeX source may take most of them."""
 
 
 TEXT_ONLY = Rendering()
@@ -64,25 +66,30 @@ def render_records(
     if rendering.engine == "mineru":
         require_extra("mineru", arg("engine", "mineru"))
     timeout = timeout or (MINERU_TIMEOUT if rendering.engine == "mineru" else None)
-    rendering = replace(rendering, out_dir=shared_folder(rendering.out_dir), timeout=timeout)
+    rendering = replace(rendering, out_dir=absolute_out_dir(rendering.out_dir), timeout=timeout)
     work = partial(by_rules, RULES_VERSION, partial(render_record, rendering=rendering))
     return map_records(work, records, "render", jobs=jobs, timeout=timeout, isolate=has_body, cluster=cluster)
 
 
 def by_rules(version: int, work: Work, record: Record) -> Record:
-    """A cluster's worker may have another checkout, whose files must not pass for ours."""
+    """Run `work` on a record if this process has the expected rules version.
+
+    A cluster's worker may have another release, which finds this function by its name.
+    """
     if version != RULES_VERSION:
-        raise PsError("a worker of the cluster has a ps-tools with other rules. Install the same on all.")
+        raise PsError(
+            "a worker of the cluster has another version of ps-tools, with other rules. Install the same on all."
+        )
     return work(record)
 
 
-def shared_folder(out_dir: Path | None) -> Path:
-    """Named in full, since a cluster's workers have other working and cache folders."""
+def absolute_out_dir(out_dir: Path | None) -> Path:
+    """Return the output folder as an absolute path, since a cluster's workers have other working and cache folders."""
     return Path(absolute(out_dir or default_folder()))
 
 
 def source_of(record: Record) -> str:
-    """The record's LaTeX. A spreadsheet's Source column may hold anything else."""
+    """Return the path of the record's LaTeX source, or "". A spreadsheet's Source column may hold something else."""
     source = record.get("source")
     return source if isinstance(source, str) and source and names_a_source(source) else ""
 
@@ -93,7 +100,10 @@ def _has_text(record: Record, name: str) -> bool:
 
 
 def _has_pdf(record: Record) -> bool:
-    """A link, or a word such as "yes", is passed over where the record has something else to read."""
+    """Return whether the record's `pdf` should be read.
+
+    A link or a word such as "yes" is ignored if the record has other content.
+    """
     pdf = record.get("pdf")
     if not isinstance(pdf, str) or is_path("pdf", pdf) or not _has_text(record, "pdf"):
         return _has_text(record, "pdf")
@@ -101,15 +111,18 @@ def _has_pdf(record: Record) -> bool:
 
 
 def has_body(record: Record) -> bool:
+    """Return whether the record has a full paper: a text, a PDF or a LaTeX source."""
     return _has_text(record, "text") or _has_pdf(record) or bool(source_of(record))
 
 
 def needs_rendering(record: Record, view: str = "text") -> bool:
+    """Return whether the record has a full paper whose text, or image `view`, is not anonymized yet."""
     record = without_outdated(record)
     return has_body(record) and not (is_clean(record, "text") and (view not in IMAGE_VIEWS or is_clean(record, view)))
 
 
 def pdf_of(record: Record) -> str:
+    """Return the path of the record's PDF, or "". Raise `PaperError` if a URL is all that the record has."""
     if not _has_pdf(record):
         return ""
     refuse_link(record)
@@ -117,6 +130,7 @@ def pdf_of(record: Record) -> str:
 
 
 def refuse_link(record: Record) -> None:
+    """Raise `PaperError` if the record's `pdf` is a URL."""
     if is_link(path := text_field(record, "pdf")):
         raise PaperError("remote_file", f"`pdf` is a URL ({path[:80]})", "download it and give the file's path")
 
@@ -136,7 +150,7 @@ def render_record(record: Record, rendering: Rendering = TEXT_ONLY) -> Record:
     if path and (files or not keeps_text):
         record = with_pdf_views(record, files, rendering.out_dir, tier=tier, keeps_text=keeps_text)
     elif files:
-        raise _undrawable(record, files[0])
+        raise _cannot_draw_error(record, files[0])
     elif not text_field(record, "text"):
         return with_clean_summary(record)
     elif not keeps_text:
@@ -144,7 +158,8 @@ def render_record(record: Record, rendering: Rendering = TEXT_ONLY) -> Record:
     return with_summary_from_text(record)
 
 
-def _undrawable(record: Record, view: str) -> PaperError:
+def _cannot_draw_error(record: Record, view: str) -> PaperError:
+    """Return the error that explains why a view cannot be drawn for a record without a PDF."""
     refuse_link(record)
     if view not in listed(record, "anonymized"):
         return PaperError("no_pdf", f"{view} can only be drawn from a PDF", "give the record a `pdf`")
@@ -154,9 +169,9 @@ def _undrawable(record: Record, view: str) -> PaperError:
 
 
 def with_view(record: Record, view: str = "text", *, keeps_corpus: bool = False) -> Record:
-    """The record with what a model needs: its own text anonymized, or one made from its PDF, or its summary.
+    """Return the record with an anonymized `view`, made from its text, its PDF or source, or else its summary.
 
-    Images that are not marked as anonymized are drawn anew. `keeps_corpus` leaves a published corpus's words alone.
+    Images that are not marked as anonymized are drawn again. `keeps_corpus` leaves a published corpus's text unchanged.
     """
     record = without_outdated(record)
     if view in IMAGE_VIEWS and not is_clean(record, view):
@@ -169,12 +184,12 @@ def with_view(record: Record, view: str = "text", *, keeps_corpus: bool = False)
 
 
 def with_any_pages(record: Record) -> Record:
-    """The text, and the pages too where there is something to draw them from."""
+    """Return the record with its anonymized text, and with page images if it has a PDF or a LaTeX source."""
     return with_view(record, "pages" if _has_pdf(record) or source_of(record) else "text")
 
 
 def with_view_and_score(record: Record, view: str) -> Record:
-    """Drawing a view clears the score, which a reviewer needs as its prior."""
+    """Add a view as `with_view` does, but keep the score, which a reviewer needs as its prior."""
     record = without_outdated(record)
     return with_view(record, view) | {name: record[name] for name in SCORED_FIELDS if name in record}
 
@@ -182,38 +197,42 @@ def with_view_and_score(record: Record, view: str) -> Record:
 def with_pdf_views(
     record: Record, files: Sequence[str], out_dir: Path | None, *, tier: str | None = None, keeps_text: bool = False
 ) -> Record:
-    """Add the text of the record's PDF, unless it `keeps_text` of its own, and the `files` made from it."""
+    """Add the `files` made from the record's PDF, and the PDF's text unless `keeps_text` keeps the record's."""
     from ps_tools.papers.pdf.views import make_views
 
-    made = make_views(pdf_of(record), files, names_of(record), out_dir, tier)
-    record = _with_result(record, made | {"text": record["text"]} if keeps_text else made)
-    derived = [name for name in VIEWS if name in made and not (name == "text" and keeps_text)]
+    views = make_views(pdf_of(record), files, names_of(record), out_dir, tier)
+    record = _with_result(record, views | {"text": record["text"]} if keeps_text else views)
+    derived = [name for name in VIEWS if name in views and not (name == "text" and keeps_text)]
     return mark_derived(record, derived, "pdf")
 
 
 def with_compiled_source(record: Record, out_dir: Path | None, timeout: float | None) -> Record:
-    """For a source with no PDF: the redacted PDF and the text of its review-mode compile."""
+    """Compile the LaTeX source in review mode, and add the redacted PDF and its text.
+
+    Skip a record that has a PDF or no source.
+    """
     if pdf_of(record) or not source_of(record):
         return record
     from ps_tools.papers.latex.source import compiled
     from ps_tools.papers.pdf.views import make_views
 
-    made = compiled(source_of(record), timeout)
-    views = make_views(made.pdf, ["pdf"], names_of(record) + made.names, out_dir)
-    views = views | {"warnings": views["warnings"] + made.warnings}
-    described = [name for name in ("title", "venue", "year") if made.description[name] and not record.get(name)]
-    record = _with_result(with_description(record, made.description), views)
+    compilation = compiled(source_of(record), timeout)
+    views = make_views(compilation.pdf, ["pdf"], names_of(record) + compilation.names, out_dir)
+    views = views | {"warnings": views["warnings"] + compilation.warnings}
+    described = [name for name in ("title", "venue", "year") if compilation.description[name] and not record.get(name)]
+    record = _with_result(with_description(record, compilation.description), views)
     return mark_derived(mark_derived(record, ["pdf", *described], "source"), ["text"], "pdf")
 
 
 def with_description(record: Record, description: Record) -> Record:
-    """What a source says of itself fills the fields that the record lacks."""
+    """Fill the record's missing fields from its LaTeX source's description, and always replace `latex`."""
     return record | {
         name: value for name, value in description.items() if value and (name == "latex" or not record.get(name))
     }
 
 
 def with_clean_text(record: Record) -> Record:
+    """Return the record with its `text` anonymized."""
     from ps_tools.papers.rules.removal import remove_from_text
 
     again = "text" in listed(record, "anonymized")
@@ -222,26 +241,30 @@ def with_clean_text(record: Record) -> Record:
         return _with_result(record, result)
     result["removed"] = listed(record, "removed") + result["removed"]
     score = {name: record[name] for name in SCORED_FIELDS if name in record}
-    return _with_result(record, result) | (score if result["text"].strip() == record["text"].strip() else {})
+    is_unchanged = result["text"].strip() == record["text"].strip()
+    return _with_result(record, result) | (score if is_unchanged else {})
 
 
 def _with_result(record: Record, result: Record) -> Record:
-    """Add what the rules made. Findings that the record already has are the original's, and stay."""
+    """Merge the removal rules' result into the record.
+
+    Findings that the record already has describe the original, and stay.
+    """
     if not result["text"]:
         raise PaperError("no_content", "nothing is left of the text once it is anonymized", "give the whole paper")
     updated = with_changes(without_score(record), without(result, ["warnings"]))
     if isinstance(record.get("found"), dict):
         updated["found"] = result["found"] | record["found"]
     if "text" in listed(record, "anonymized") and record.get("text") != result["text"]:
-        # A title that is the old text's would outlive it.
-        outdated = [name for name, value in _summary_in(record).items() if record.get(name) == value]
+        # A title or abstract that was read from the old text must be read again from the new one.
+        outdated = [name for name, value in _summary_from_text(record).items() if record.get(name) == value]
         updated = with_summary_from_text(without(updated, outdated)) if outdated else updated
     updated = mark_clean(updated, [name for name in ("pdf", *VIEWS) if name in result])
     return with_warnings(updated, result["warnings"])
 
 
 def with_clean_summary(record: Record) -> Record:
-    """The record with its title, abstract and TL;DR anonymized."""
+    """Return the record with its title, abstract and TL;DR anonymized."""
     if not (text_field(record, "abstract") or has_body(record) or any(is_clean(record, view) for view in IMAGE_VIEWS)):
         raise PaperError(
             "no_content", "the record has no `pdf`, `text` or `abstract`", f"name its column with {arg('map')}"
@@ -253,7 +276,7 @@ def with_clean_summary(record: Record) -> Record:
         raise PaperError(
             "no_content", "nothing is left of the abstract once it is anonymized", "give the whole abstract"
         )
-    # A scored sheet holds the user's own abstract, whose score was of the clean one all along.
+    # A scored spreadsheet holds the user's original abstract, but its score is already that of the anonymized one.
     if SHEET_ROW not in record and any(record[name] != value for name, value in cleaned.items()):
         record = without_score(record)
     if "abstract" in cleaned and "found" not in record:
@@ -264,7 +287,7 @@ def with_clean_summary(record: Record) -> Record:
 
 
 def cleaned_summary(record: Record) -> dict[str, str]:
-    """Those of the title, abstract and TL;DR that are not anonymized yet, as a model may see them."""
+    """Return anonymized versions of the title, abstract and TL;DR, omitting those already anonymized."""
     from ps_tools.papers.rules.removal import clean_field, clean_title
 
     authors = names_of(record)
@@ -272,7 +295,7 @@ def cleaned_summary(record: Record) -> dict[str, str]:
     return {name: (clean_title if name == "title" else clean_field)(record[name], authors) for name in raw}
 
 
-def _summary_in(record: Record) -> dict[str, str]:
+def _summary_from_text(record: Record) -> dict[str, str]:
     from ps_tools.papers.structure.markdown_writing import title_and_abstract
 
     read = zip(("title", "abstract"), title_and_abstract(text_field(record, "text")), strict=True)
@@ -280,5 +303,6 @@ def _summary_in(record: Record) -> dict[str, str]:
 
 
 def with_summary_from_text(record: Record) -> Record:
-    filled = {name: value for name, value in _summary_in(record).items() if not record.get(name)}
+    """Fill a missing title or abstract from the record's text."""
+    filled = {name: value for name, value in _summary_from_text(record).items() if not record.get(name)}
     return mark_derived(record | filled, filled, "text")

@@ -79,15 +79,15 @@ def fingerprints_of(record: Record) -> dict[str, str]:
     title, abstract, text = (
         value if isinstance(value := record.get(name), str) else "" for name in ("title", "abstract", "text")
     )
-    own_title, own_abstract = title_and_abstract(text) if text else ("", "")
-    found = {fold(text[:_TEXT_CHARACTERS]): "text"} if text and not own_abstract else {}
-    for each in dict.fromkeys((abstract, own_abstract)):
-        if len(opening := fold(each[: 2 * _OPENING_LETTERS])[:_OPENING_LETTERS]) >= _LEAST_OPENING_LETTERS:
+    text_title, text_abstract = title_and_abstract(text) if text else ("", "")
+    found = {fold(text[:_TEXT_CHARACTERS]): "text"} if text and not text_abstract else {}
+    for summary in dict.fromkeys((abstract, text_abstract)):
+        if len(opening := fold(summary[: 2 * _OPENING_LETTERS])[:_OPENING_LETTERS]) >= _LEAST_OPENING_LETTERS:
             found[opening] = "abstract"
-        found |= dict.fromkeys(_sketch(each, 1), "abstract")
+        found |= dict.fromkeys(_sketch(summary, 1), "abstract")
     found |= dict.fromkeys(_sketch(text, _PASSAGES_OF_A_BODY), "text")
-    for each in (title, own_title):
-        if len(letters := fold(each[:1000])) >= _LEAST_TITLE_LETTERS:
+    for heading in (title, text_title):
+        if len(letters := fold(heading[:1000])) >= _LEAST_TITLE_LETTERS:
             found[letters] = "title"
     return {
         hashlib.sha256(letters.encode(errors="replace")).hexdigest()[: 2 * FINGERPRINT_BYTES]: kind

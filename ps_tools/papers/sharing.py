@@ -1,4 +1,4 @@
-"""What ps-anonymize hands on of a record: what is anonymized, and a fixed list of facts. Everything else is left out."""
+"""The fields of a record that ps-anonymize outputs: the anonymized content, and a fixed list of facts."""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,7 +20,7 @@ from ps_tools.records.fields import (
 from ps_tools.records.people import names_of
 
 IS_FILE = "ps:is_file"
-"""The field that says, while a record is anonymized, whether its id came as a file's name."""
+"""A temporary field that says whether the record's id came from a file name."""
 _CONTENT = ("title", "abstract", "tldr", "text", "pdf", "pages", "panel")
 _NUMBERS = ("rating", "ratings", "soundness", "presentation", "contribution", "citations")
 _FACTS = (
@@ -44,13 +44,13 @@ def shareable(record: Record) -> Record:
             is_file = record.get(IS_FILE) or is_file_name(str(value), record)
             shared[name] = alias(str(value)) if is_telling(str(value), people, is_file=is_file) else value
         elif name in ("warnings", "error"):
-            shared[name] = _with_texts(value, lambda text: impersonal(text, record, people))
+            shared[name] = _map_strings(value, lambda text: impersonal(text, record, people))
         elif name in _NUMBERS and all(
-            parse_count(each) is not None for each in listed(record, name) if each is not None
+            parse_count(number) is not None for number in listed(record, name) if number is not None
         ):
             shared[name] = value
         elif name in _FACTS:
-            shared[name] = _with_texts(value, lambda text: masked(text, people))
+            shared[name] = _map_strings(value, lambda text: masked(text, people))
     # An author called Long must not turn "Accept (Long)" into no decision.
     if parse_decision(record.get("decision")) and not parse_decision(shared["decision"]):
         shared["decision"] = "accept"
@@ -63,14 +63,16 @@ def _marks(record: Record, clean: list[str]) -> Record:
     """Return the marks of the clean fields alone. The hash of the authors' names would confirm a guess."""
     digests = {name: digest for name, digest in record.get("digests", {}).items() if name in clean}
     marks = {"anonymized": clean, "digests": digests, "rules_version": record.get("rules_version")}
-    derived = {name: made for name, made in derivations(record).items() if name in clean and made[1] in clean}
+    derived = {
+        name: derivation for name, derivation in derivations(record).items() if name in clean and derivation[1] in clean
+    }
     return marks | ({"derived": derived} if derived else {})
 
 
-def _with_texts(value: Any, change: Callable[[str], str]) -> Any:
+def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
     """Change every text within a value, except the lower-case words that are our own codes."""
     if isinstance(value, dict):
-        return {_with_texts(key, change): _with_texts(each, change) for key, each in value.items()}
+        return {_map_strings(key, change): _map_strings(item, change) for key, item in value.items()}
     if isinstance(value, list):
-        return [_with_texts(each, change) for each in value]
+        return [_map_strings(item, change) for item in value]
     return change(value) if isinstance(value, str) and not (value.islower() and value.isidentifier()) else value

@@ -1,4 +1,4 @@
-"""Where the files made from a PDF are kept: in a folder named for its content, the settings and the rules."""
+"""The store of files made from a paper, in a folder named by a hash of its content, the settings and the rules."""
 
 import hashlib
 import io
@@ -18,10 +18,10 @@ def default_folder() -> Path:
 
 
 class Entry:
-    """One paper's files. Each appears whole, and the list of what was made is written last."""
+    """One paper's folder in the store. Files are written atomically, and their index is written last."""
 
     def __init__(self, out_dir: Path | None, content: str | bytes, settings: Sequence[object]) -> None:
-        """`content` is a file's path, or the bytes themselves."""
+        """Choose the folder for `content`, which is a file's path or the bytes themselves."""
         with io.BytesIO(content) if isinstance(content, bytes) else Path(content).open("rb") as file:
             digest = hashlib.file_digest(file, "sha256")
         digest.update(json.dumps([RULES_VERSION, *settings]).encode())
@@ -36,20 +36,20 @@ class Entry:
             file.write(content)
         return name
 
-    def remember(self, result: dict[str, Any], files: dict[str, list[str]]) -> None:
-        """`files` lists, for each view, the files that were written."""
+    def write_index(self, result: dict[str, Any], files: dict[str, list[str]]) -> None:
+        """Write the index: the result, and for each view the `files` that were written."""
         sizes = {view: {name: (self.folder / name).stat().st_size for name in names} for view, names in files.items()}
         self.write("entry.json", json.dumps({"result": result, "files": sizes}).encode())
 
-    def recall(self) -> tuple[dict[str, Any] | None, dict[str, list[str]]]:
-        """What an earlier run worked out, and the views whose files are all still there."""
+    def read_index(self) -> tuple[dict[str, Any] | None, dict[str, list[str]]]:
+        """Return an earlier run's result, or None, and the files of each view that is still complete."""
         try:
             stored = json.loads((self.folder / "entry.json").read_bytes())
-            whole = {view: list(sizes) for view, sizes in stored["files"].items() if self._has(sizes)}
-            return stored["result"], whole
+            complete = {view: list(sizes) for view, sizes in stored["files"].items() if self._has_files(sizes)}
+            return stored["result"], complete
         except (OSError, ValueError, KeyError, TypeError):
             return None, {}
 
-    def _has(self, sizes: dict[str, int]) -> bool:
+    def _has_files(self, sizes: dict[str, int]) -> bool:
         paths = {self.folder / name: size for name, size in sizes.items()}
         return all(path.is_file() and path.stat().st_size == size for path, size in paths.items())

@@ -1,4 +1,4 @@
-"""A paper with its bibliography and appendix, for a reviewer. No record keeps these."""
+"""A paper's bibliography and appendix, added for a reviewer. Output records never keep them."""
 
 from ps_tools.papers.marks import without_outdated
 from ps_tools.papers.render import pdf_of, source_of, with_view_and_score
@@ -10,21 +10,22 @@ WHOLE = "ps:whole"
 
 
 def with_whole(record: Record, view: str, timeout: float | None = None) -> Record:
+    """Return the record with its `view` and, under `WHOLE`, its appendix, bibliography and lines by page."""
     from ps_tools.papers.rules.later import bibliography_of, later_text
     from ps_tools.papers.rules.removal import remove_from_text
 
     record = without_outdated(record)
     viewed, authors = with_view_and_score(record, view), names_of(record)
-    has_own_text = text_field(record, "text") and lookup(record, "derived.text") is None
-    if not has_own_text and (source_of(record) or pdf_of(record)):
+    has_supplied_text = text_field(record, "text") and lookup(record, "derived.text") is None
+    if not has_supplied_text and (source_of(record) or pdf_of(record)):
         from ps_tools.papers.latex.source import compiled
         from ps_tools.papers.pdf.opening import open_pdf
         from ps_tools.papers.pdf.regions import remove_from_pdf
 
         is_compiled = source_of(record) and (not pdf_of(record) or lookup(record, "derived.pdf"))
-        made = compiled(source_of(record), timeout) if is_compiled else None
-        with open_pdf(made.pdf if made else pdf_of(record)) as document:
-            removal = remove_from_pdf(document, authors + (made.names if made else []), whole=True)
+        compilation = compiled(source_of(record), timeout) if is_compiled else None
+        with open_pdf(compilation.pdf if compilation else pdf_of(record)) as document:
+            removal = remove_from_pdf(document, authors + (compilation.names if compilation else []), whole=True)
     elif text_field(record, "text"):
         removal = remove_from_text(record["text"], authors)
     else:

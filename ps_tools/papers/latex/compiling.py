@@ -1,4 +1,4 @@
-"""latexmk, on a scratch copy of files that someone else wrote."""
+"""Run latexmk safely, on a scratch copy of an untrusted source."""
 
 import os
 import re
@@ -42,7 +42,7 @@ _TEX_ENVIRONMENT = {
     "FORCE_SOURCE_DATE": "1",
 }
 _AUXILIARY = (".aux", ".out", ".toc", ".lof", ".lot", ".brf")
-_LARGEST_FILE = 500 * 10**6
+_MAX_OUTPUT_BYTES = 500 * 10**6
 _FIRST_ERROR = re.compile(
     r"^(?:! ?|(?P<file>[^\s:][^:\n]*):(?P<line>\d+): )(?P<error>.+)(?:(?:\n.*){0,12}?\nl\.\d+ (?P<near>.*))?",
     re.MULTILINE,
@@ -51,14 +51,16 @@ _BIBTEX_ERROR = re.compile(r"^(?P<error>I couldn't.*|I found no.*|.*---line \d+ 
 EMPTY_BIBLIOGRAPHY = rb"\section*{References}"
 
 
-class Made(NamedTuple):
+class Build(NamedTuple):
+    """The result of one compile: the PDF, and what TeX read and wrote."""
+
     pdf: bytes
     bibtex_error: str | None
-    """It does not fail the paper, whose references are cut anyway."""
+    """BibTeX's first error. It does not fail the paper, whose references are cut anyway."""
     bibliography: bytes
     files: Files
     read: set[str]
-    """Those of the files that TeX used."""
+    """The names of the source's files that TeX used."""
     installed: set[Path]
     """The files of TeX's installation that it used."""
     auxiliary: Files
@@ -71,7 +73,8 @@ class Made(NamedTuple):
         return [path.read_text("latin-1") for path in paths if "tex" in path.parts and path.is_file()]
 
 
-def compile_pdf(files: Files, main: str, seconds: float) -> Made:
+def compile_pdf(files: Files, main: str, seconds: float) -> Build:
+    """Compile `main` within `seconds`. Raise `PaperError` if it fails or reads a file outside the source."""
     deadline, bibtex_error = time.monotonic() + seconds, None
     if not shutil.which("latexmk") or not shutil.which("pdflatex"):
         raise PsError(
@@ -88,57 +91,60 @@ def compile_pdf(files: Files, main: str, seconds: float) -> Made:
             raise PaperError("damaged", "two of the source's files have clashing names", "pack it again") from None
         (folder / f"{_JOB}.tex").write_bytes(files[main])
         # arXiv's sources come with their bibliography made, and often without what it was made from.
-        if has_bbl := (bbl := (root / "source" / main).with_suffix(".bbl")).is_file():
+        bbl = (root / "source" / main).with_suffix(".bbl")
+        if has_bbl := bbl.is_file():
             (folder / f"{_JOB}.bbl").write_bytes(bbl.read_bytes())
         status = _latexmk(folder, root, ["-bibtex-" if has_bbl else "-bibtex"], seconds)
         _check_reads(folder, root)
         if status and (bibtex_error := _first_error(folder / f"{_JOB}.blg", _BIBTEX_ERROR, main)):
-            if not (made := folder / f"{_JOB}.bbl").is_file() or b"\\bibitem" not in made.read_bytes():
-                made.write_bytes(EMPTY_BIBLIOGRAPHY)
+            if not (job_bbl := folder / f"{_JOB}.bbl").is_file() or b"\\bibitem" not in job_bbl.read_bytes():
+                job_bbl.write_bytes(EMPTY_BIBLIOGRAPHY)
             status = _latexmk(folder, root, ["-bibtex-", "-g"], max(deadline - time.monotonic(), 1))
             _check_reads(folder, root)
         if status or not (folder / f"{_JOB}.pdf").is_file():
             error = _first_error(folder / f"{_JOB}.log", _FIRST_ERROR, main) or bibtex_error
             problem = error or "latexmk made no PDF, and TeX names no error"
-            raise PaperError("does_not_compile", f"{main} does not compile: {problem}", "mend that, or give the PDF")
-        read, made = _reads(folder), folder / f"{_JOB}.bbl"
+            raise PaperError("does_not_compile", f"{main} does not compile: {problem}", "fix that, or give the PDF")
+        read, job_bbl = _files_read(folder), folder / f"{_JOB}.bbl"
         used = {name for name in files if root / "source" / name in read} | {main}
-        if has_bbl and made in read:
+        if has_bbl and job_bbl in read:
             used.add(bbl.relative_to(root / "source").as_posix())
-        left = (path for path in read if path.suffix in _AUXILIARY and path.is_relative_to(folder) and path.is_file())
-        return Made(
+        auxiliary = (
+            path for path in read if path.suffix in _AUXILIARY and path.is_relative_to(folder) and path.is_file()
+        )
+        return Build(
             (folder / f"{_JOB}.pdf").read_bytes(),
             bibtex_error,
-            made.read_bytes() if made in read else b"",
+            job_bbl.read_bytes() if job_bbl in read else b"",
             files,
             used,
             {path for path in read if not path.is_relative_to(root)},
-            {path.relative_to(root / "source").as_posix(): path.read_bytes() for path in left},
+            {path.relative_to(root / "source").as_posix(): path.read_bytes() for path in auxiliary},
             (folder / f"{_JOB}.log").read_text(errors="replace"),
         )
 
 
-def _limit(seconds: float) -> None:
-    """So that TeX ends by itself even if this process is killed."""
+def _limit_resources(seconds: float) -> None:
+    """Limit CPU time and file size, so that TeX stops even if this process is killed."""
     if sys.platform != "win32":
         import resource
 
         resource.setrlimit(resource.RLIMIT_CPU, (int(seconds) + 2,) * 2)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (_LARGEST_FILE,) * 2)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (_MAX_OUTPUT_BYTES,) * 2)
 
 
 def _latexmk(folder: Path, home: Path, options: list[str], seconds: float) -> int:
-    kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
+    environment = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
     above = [str(parent) for parent in folder.parents if parent.is_relative_to(home / "source")]
-    kept |= dict.fromkeys(("TEXINPUTS", "BIBINPUTS", "BSTINPUTS"), os.pathsep.join([".", *above, ""]))
+    environment |= dict.fromkeys(("TEXINPUTS", "BIBINPUTS", "BSTINPUTS"), os.pathsep.join([".", *above, ""]))
     process = start_group(
         [str(shutil.which("latexmk")), *_OPTIONS, *options, f"{_JOB}.tex"],
         cwd=folder,
-        env=kept | _TEX_ENVIRONMENT | {"HOME": str(home), "USERPROFILE": str(home)},
+        env=environment | _TEX_ENVIRONMENT | {"HOME": str(home), "USERPROFILE": str(home)},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        preexec_fn=partial(_limit, seconds) if os.name == "posix" else None,
+        preexec_fn=partial(_limit_resources, seconds) if os.name == "posix" else None,
     )
     if (status := finish_group(process, seconds)) is None:
         raise PaperError("timeout", f"not compiled after {seconds:.0f} s", f"raise {arg('timeout')}, or give the PDF")
@@ -147,7 +153,7 @@ def _latexmk(folder: Path, home: Path, options: list[str], seconds: float) -> in
 
 @cache
 def _tex_trees() -> list[Path]:
-    """Where TeX's own packages, fonts and settings are."""
+    """Return the folders of TeX's installed packages, fonts and settings."""
     listed = subprocess.run(
         ["kpsewhich", "-expand-path", "$TEXMF:$TEXMFCNF".replace(":", os.pathsep)],
         capture_output=True,
@@ -160,20 +166,20 @@ def _tex_trees() -> list[Path]:
 
 
 def is_installed(package: str) -> bool:
-    """Tell whether TeX's installation has a file of this name."""
+    """Return whether TeX's installation has a file of this name."""
     listings = (tree / "ls-R" for tree in _tex_trees())
     return any(f"\n{package}\n" in path.read_text("latin-1") for path in listings if path.is_file())
 
 
-def _reads(folder: Path) -> set[Path]:
+def _files_read(folder: Path) -> set[Path]:
     record = folder / f"{_JOB}.fls"
     lines = record.read_text(errors="surrogateescape").splitlines() if record.is_file() else []
     return {Path(os.path.normpath(folder / line[6:])) for line in lines if line.startswith("INPUT ")}
 
 
 def _check_reads(folder: Path, root: Path) -> None:
-    """TeX's own guard misses images and paths made of variables, so its record of what it read is checked too."""
-    for path in _reads(folder):
+    """Raise `PaperError` if TeX read a file outside the source. TeX's guard misses images and paths made of variables."""
+    for path in _files_read(folder):
         if not any(path.is_relative_to(allowed) for allowed in (root, *_tex_trees())):
             raise PaperError(
                 "reads_outside",

@@ -1,4 +1,4 @@
-"""What a source is: its main file, its venue's template, its title."""
+"""A LaTeX source's main file, inputs, venue template and title."""
 
 import posixpath
 import re
@@ -20,7 +20,7 @@ _MAX_TEX_BYTES = 5 * 2**20
 _LONGEST_MACRO = 2000
 _STARTS_A_DOCUMENT = re.compile(rb"\\document(?:class|style)|\\begin\s*\{document\}")
 _BARE_INPUT = re.compile(r"\\input[ \t]+([\w./-]+)")
-_ASIDE = re.compile(
+_NOT_THE_PAPER = re.compile(
     r"supp|appendi|rebuttal|response|cover|letter|template|instructions|example|sample|poster|slides|old|diff", re.I
 )
 _MACRO = re.compile(
@@ -37,6 +37,8 @@ _NAMES_THE_EVENT = r"workshoptitle|[lcr]head|fancyhead|def\\confName|acmConferen
 
 @dataclass(frozen=True)
 class Document:
+    """A LaTeX source: all its files, and the TeX that its main file reads."""
+
     files: Files
     main: str
     texts: dict[str, str]
@@ -51,6 +53,7 @@ class Document:
         return find_template(self.whole)
 
     def resolve(self, typed: str) -> str | None:
+        """Return the name of the file that a path typed in the source refers to, or None."""
         return _resolve(self.files, self.main, typed)
 
     @cached_property
@@ -58,15 +61,15 @@ class Document:
         return _macros_in(self.whole)
 
     def expanded(self, tex: str) -> str:
-        """With the paper's own plain macros, such as its method's name or its authors', written out."""
+        """Expand the paper's macros that take no arguments, such as those for its method's name or its authors."""
         return _expanded(tex, self.macros)
 
     def _printed_title(self, tex: str) -> str:
-        """A method's name may also come from a package of the authors' own."""
-        venues = self.template and self.template.style
+        """Return a title as plain text, without its notes. Its macros may also come from the authors' packages."""
+        venue_style = self.template and self.template.style
         loaded = (name.strip() for call in calls(self.whole, "usepackage") for name in call.arguments[0].split(","))
-        own = {self.resolve(f"{name}.sty") for name in loaded if posixpath.basename(name) != venues}
-        styles = (self.files[name][:_MAX_TEX_BYTES].decode(errors="replace") for name in sorted(filter(None, own)))
+        packages = {self.resolve(f"{name}.sty") for name in loaded if posixpath.basename(name) != venue_style}
+        styles = (self.files[name][:_MAX_TEX_BYTES].decode(errors="replace") for name in sorted(filter(None, packages)))
         tex = _expanded(tex, _macros_in("\n".join(map(without_comments, styles))) | self.macros)
         tex = edited(tex, ((call.start, call.end, "") for call in calls(tex, "url")))
         tex = self.expanded(_NOTE_BELOW_TITLE.sub("", tex))
@@ -74,7 +77,7 @@ class Document:
         return as_text(tex).encode(errors="ignore").decode()
 
     def description(self) -> Record:
-        """A record's `title`, `venue`, `year` and `latex`."""
+        """Return the record fields `title`, `venue`, `year` and `latex`."""
         whole, template = Unprinted(self.whole).live, self.template
         titles = [call.arguments[0] for call in calls(whole, "icmltitle|aistatstitle")] or [
             c.arguments[0] for c in calls(whole, "title")
@@ -104,6 +107,7 @@ def _expanded(tex: str, macros: dict[str, str]) -> str:
 
 
 def open_document(path: str | Path) -> Document:
+    """Read a LaTeX folder, file or archive, and choose its main file. Raise `PaperError` if it has none."""
     files, named = read_source(Path(path))
     if any(content.lstrip().startswith(b"%auto-ignore") for content in files.values()) and len(files) == 1:
         raise PaperError(
@@ -113,29 +117,29 @@ def open_document(path: str | Path) -> Document:
     # Without its zero bytes, UTF-16 spells a command as ASCII does.
     starts = [name for name in names if _STARTS_A_DOCUMENT.search(files[name].replace(b"\0", b""))]
     documents = [Document(files, name, _with_inputs(files, name)) for name in starts[:50]]
-    documents = [document for document in documents if _is_whole(document)]
+    documents = [document for document in documents if _is_complete_paper(document)]
     if not documents:
         raise PaperError(
             "no_main_file",
             f"{Path(path).name} has no main LaTeX file, with \\documentclass and \\begin{{document}}",
             "give that file",
         )
-    return max(documents, key=_likelihood)
+    return max(documents, key=_main_file_rank)
 
 
-def _is_whole(document: Document) -> bool:
+def _is_complete_paper(document: Document) -> bool:
     classes = [call.arguments[0].strip() for call in calls(document.whole, "documentclass|documentstyle")]
     return bool(classes) and classes[0] not in ("standalone", "subfiles", "beamer") and "{document}" in document.whole
 
 
-def _likelihood(document: Document) -> tuple[object, ...]:
-    """arXiv's own note on which file comes first, then the signs of a paper, then length."""
+def _main_file_rank(document: Document) -> tuple[object, ...]:
+    """Return a sort key for the main file: arXiv's 00README first, then the signs of a paper, then length."""
     notes = b"".join(content for name, content in document.files.items() if name.upper().startswith("00README"))
     name = re.escape(document.main.encode(errors="replace"))
     return (
         bool(re.search(rb"\b" + name + rb"[^\w{}]+(?:usage\W+)?toplevel", notes)),
         "abstract" in document.whole,
-        not _ASIDE.search(posixpath.basename(document.main)),
+        not _NOT_THE_PAPER.search(posixpath.basename(document.main)),
         document.template is not None,
         len(document.whole),
         document.main,
@@ -143,14 +147,14 @@ def _likelihood(document: Document) -> tuple[object, ...]:
 
 
 def _resolve(files: Files, main: str, typed: str) -> str | None:
-    """From the main file's folder, as arXiv does, or from one above it, as Overleaf does."""
+    """Find a typed path from the main file's folder, as arXiv does, or from one above it, as Overleaf does."""
     names = (
         posixpath.normpath(posixpath.join(folder, typed.strip().strip('"'))) for folder in PurePosixPath(main).parents
     )
-    return next((each for name in names for each in (f"{name}.tex", name) if each in files), None)
+    return next((candidate for name in names for candidate in (f"{name}.tex", name) if candidate in files), None)
 
 
-def _as_text(content: bytes, name: str) -> str:
+def _decode_tex(content: bytes, name: str) -> str:
     # Co-authors' comments come in any encoding, and must not decide that of the paper.
     if b"\0" not in content:
         content = without_comments(_with_plain_line_ends(content.decode("latin-1"))).encode("latin-1")
@@ -162,6 +166,7 @@ def _with_plain_line_ends(text: str) -> str:
 
 
 def _with_inputs(files: Files, main: str) -> dict[str, str]:
+    """Return the text of the main file and of all that it inputs, in order and without comments."""
     texts: dict[str, str] = {}
     waiting = [main]
     while waiting:
@@ -171,9 +176,9 @@ def _with_inputs(files: Files, main: str) -> dict[str, str]:
             raise PaperError(
                 "too_large", f"{name} is over {_MAX_TEX_BYTES >> 20} MB of TeX", "compile it yourself and give the PDF"
             )
-        text = _as_text(files[name], name)
+        text = _decode_tex(files[name], name)
         text = texts[name] = _BARE_INPUT.sub(r"\\input{\1}", without_comments(text))
         typed = [call.arguments[0] for call in calls(text, INPUTS)]
         typed += [posixpath.join(*call.arguments) for call in calls(text, "import|subimport", 2)]
-        waiting += filter(None, (_resolve(files, main, each) for each in reversed(typed)))
+        waiting += filter(None, (_resolve(files, main, path) for path in reversed(typed)))
     return texts

@@ -1,4 +1,4 @@
-"""A source that can be handed in: in review mode, with no author, and with nothing that the paper does not print."""
+"""Pack a LaTeX source for submission: in review mode, without authors, and without anything that it does not print."""
 
 import io
 import posixpath
@@ -36,31 +36,31 @@ def cleaned_source(
 ) -> tuple[bytes, bytes, list[str], list[Leftover]]:
     """Return the PDF, the zip archive that compiles to it, the authors' names, and what could not be removed."""
     texts, names = scrubbed(document, others_links=True)
-    words = {fold(word) for name in (*authors, *names) for word in name.split() if not is_common(word)}
-    words = {word for word in words if len(word) > 3 and not AFFILIATION.search(word.title())}
-    made = compile_texts(document, texts, timeout)
-    files = {name: made.files[name] for name in made.read}
+    name_words = {fold(word) for name in (*authors, *names) for word in name.split() if not is_common(word)}
+    name_words = {word for word in name_words if len(word) > 3 and not AFFILIATION.search(word.title())}
+    build = compile_texts(document, texts, timeout)
+    files = {name: build.files[name] for name in build.read}
     # A .bib file holds what is not cited too, often with notes and paths.
-    if made.bibliography:
-        files[f"{posixpath.splitext(document.main)[0]}.bbl"] = made.bibliography
-    source = Pruning(made, files, document.main, timeout or DEFAULT_TIMEOUT)
-    left = [*_strip_figures(source), *_crop_bitmaps(source)]
-    _rename_files(source, words)
+    if build.bibliography:
+        files[f"{posixpath.splitext(document.main)[0]}.bbl"] = build.bibliography
+    source = Pruning(build, files, document.main, timeout or DEFAULT_TIMEOUT)
+    leftovers = [*_strip_figures(source), *_crop_bitmaps(source)]
+    _rename_files(source, name_words)
     style = document.template and document.template.style
-    packages = {name: _licence_end(text, words) for name, text in _published(source.texts(), style).items()}
-    for file, line, text in source.prune(packages, set(map(stem, _unshown(source)))):
-        left.append(("unprinted", "the source holds words that reach no page", text, f"{file}:{line}"))
-    for name in _unshown(source):
+    packages = {name: _licence_end(text, name_words) for name, text in _published(source.texts(), style).items()}
+    for file, line, text in source.prune(packages, set(map(stem, _unshown_figures(source)))):
+        leftovers.append(("unprinted", "the source holds words that reach no page", text, f"{file}:{line}"))
+    for name in _unshown_figures(source):
         # In the place of a figure that it cannot draw, TeX prints the file's name in a box.
         if name.endswith("ps") or source.prints(posixpath.basename(name)):
             remedy = "convert it to PDF, as with epstopdf" if name.endswith("ps") else "remove the option `draft`"
             raise PaperError("figure_not_shown", f"pdflatex draws an empty box for the figure {name}", remedy)
-        left.append(("unprinted", "the source needs a figure that no page shows", name, name))
+        leftovers.append(("unprinted", "the source needs a figure that no page shows", name, name))
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name, content in sorted(source.files.items()):
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
-    return source.made.pdf, packed.getvalue(), names, [*_names_left(source.texts(), words), *left]
+    return source.build.pdf, packed.getvalue(), names, [*_names_left(source.texts(), name_words), *leftovers]
 
 
 def _published(texts: dict[str, str], style: str | None) -> dict[str, str]:
@@ -80,24 +80,23 @@ def _published(texts: dict[str, str], style: str | None) -> dict[str, str]:
     }
 
 
-def _licence_end(text: str, words: set[str]) -> int:
+def _licence_end(text: str, name_words: set[str]) -> int:
     """Return where a package's opening comment ends, if it is a licence that names no author, and else 0."""
     opening = re.split(r"(?m)^(?!%)", text, maxsplit=1)[0]
-    return len(opening) * bool(
-        re.search("(?i)licen[cs]e", opening) and not any(word in fold(opening) for word in words)
-    )
+    is_licence = re.search("(?i)licen[cs]e", opening)
+    return len(opening) if is_licence and not any(word in fold(opening) for word in name_words) else 0
 
 
-def _unshown(source: Pruning) -> list[str]:
+def _unshown_figures(source: Pruning) -> list[str]:
     """List the figures that TeX read and did not put on a page. Its log names the others in angle brackets."""
-    paths = re.findall(r'<(?!use )"?([^<>"]+?)"?(?: \(PNG copy\))?>', source.made.log)
+    paths = re.findall(r'<(?!use )"?([^<>"]+?)"?(?: \(PNG copy\))?>', source.build.log)
     drawn = set(map(posixpath.basename, paths))
     return [name for name in source.files if name.lower().endswith(_FIGURES) and posixpath.basename(name) not in drawn]
 
 
 def _strip_figures(source: Pruning) -> Iterator[Leftover]:
     """Take the metadata and the unused pages out of the figures, and report what stays hidden in them."""
-    placed = placed_pages(source.made.pdf)
+    placed = placed_pages(source.build.pdf)
     binary = {name: content for name, content in source.files.items() if not is_text(content)}
     bare = {name: bare_figure(content, placed[posixpath.basename(name)]) for name, content in binary.items()}
     for name, content in sorted(binary.items()):
@@ -116,25 +115,25 @@ def _strip_figures(source: Pruning) -> Iterator[Leftover]:
             waiting += [names[:half], names[half:]]
         else:
             yield "metadata", "the figure could not be stripped of its metadata", names[0], names[0]
-    for name in sorted(bare.keys() - set(_unshown(source))):
+    for name in sorted(bare.keys() - set(_unshown_figures(source))):
         if cropped := [line for line in text_in(bare[name]).splitlines() if not source.prints(line)]:
             yield "unprinted", "the figure holds words outside the part that is shown", "; ".join(cropped), name
 
 
 def _crop_bitmaps(source: Pruning) -> Iterator[Leftover]:
     """Blank the parts of bitmaps that no page shows, and report the bitmaps that keep them."""
-    cropped = cropped_bitmaps(source.made.pdf, source.files)
+    cropped = cropped_bitmaps(source.build.pdf, source.files)
     if cropped and not source.attempt(source.files | cropped, redrawn=True):
         for name, content in sorted(cropped.items()):
             if not source.attempt(source.files | {name: content}, redrawn=True):
                 yield "unprinted", "the figure holds more than the part that is shown; crop its file", name, name
 
 
-def _rename_files(source: Pruning, words: set[str]) -> None:
+def _rename_files(source: Pruning, name_words: set[str]) -> None:
     """Give a neutral name to each file and folder that is named for an author or for an earlier version."""
     parts = sorted({part for name in source.files for part in posixpath.splitext(name)[0].split("/")})
     for number, part in enumerate(parts, 1):
-        if any(word in fold(part) for word in words) or _EARLIER_VERSION.search(fold(part)):
+        if any(word in fold(part) for word in name_words) or _EARLIER_VERSION.search(fold(part)):
             path = rf"(?<![^{{/,\"]){re.escape(part)}(?![^}}/.,\"])"
             new = f"file{number}"
             texts = {
@@ -144,14 +143,15 @@ def _rename_files(source: Pruning, words: set[str]) -> None:
             source.attempt(files, re.sub(path, new, source.main))
 
 
-def _names_left(texts: dict[str, str], words: set[str]) -> Iterator[Leftover]:
+def _names_left(texts: dict[str, str], name_words: set[str]) -> Iterator[Leftover]:
+    """Yield a finding for each line outside the bibliography that names an author or holds a placeholder link."""
     for file, text in texts.items():
         text = edited(text, ((call.start, call.end, "") for call in calls(text, "[A-Za-z]*[cC]ite[A-Za-z]*")))
         lines = [] if file.endswith(".bbl") else text.partition("\\begin{thebibliography}")[0].split("\n")
         for number, line in enumerate(lines, 1):
             if PLACEHOLDER_LINK in line:
                 yield "link", "a placeholder has taken the place of your own link", line, f"{file}:{number}"
-            elif not words.isdisjoint(map(fold, re.findall(r"[^\W\d_]+", f"{as_text(line)} {line}"))) or any(
-                word in fold(line) for word in words if len(word) >= _LETTERS_OF_A_RARE_NAME
+            elif not name_words.isdisjoint(map(fold, re.findall(r"[^\W\d_]+", f"{as_text(line)} {line}"))) or any(
+                word in fold(line) for word in name_words if len(word) >= _LETTERS_OF_A_RARE_NAME
             ):
                 yield "name", "the source names an author or an institution", line, f"{file}:{number}"

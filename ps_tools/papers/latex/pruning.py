@@ -12,7 +12,7 @@ from typing import NamedTuple
 import pymupdf
 
 from ps_tools.errors import PaperError
-from ps_tools.papers.latex.compiling import Made, compile_pdf
+from ps_tools.papers.latex.compiling import Build, compile_pdf
 from ps_tools.papers.latex.scrubbing import PLACEHOLDERS
 from ps_tools.papers.latex.syntax import calls, comment_spans, edited
 from ps_tools.papers.latex.unpacking import Files
@@ -42,7 +42,7 @@ class _Cut(NamedTuple):
     file: str
     piece: Piece
     name: tuple[str, str]
-    """Its kind and its text, which outlast other cuts."""
+    """The piece's kind and text, which identify it after other cuts have moved its offsets."""
 
 
 def _letters(text: str) -> str:
@@ -67,7 +67,7 @@ def _appearance(pdf: bytes) -> list[tuple[str, str, bytes]]:
 
 
 def _looks_alike(pdf: bytes, other: bytes) -> bool:
-    """Tell whether two PDFs have the same text and links, and all but the same pixels."""
+    """Return whether two PDFs have the same text and links, and almost the same pixels."""
     if [page[:2] for page in _appearance(pdf)] != [page[:2] for page in _appearance(other)]:
         return False
     with pymupdf.open(stream=pdf) as first, pymupdf.open(stream=other) as second:
@@ -78,34 +78,36 @@ def _looks_alike(pdf: bytes, other: bytes) -> bool:
 class Pruning:
     """A source that changes only in ways which leave its pages as they were."""
 
-    def __init__(self, made: Made, files: Files, main: str, seconds: float) -> None:
-        """`files` compile to `made`. No change is tried after `seconds`."""
-        self.made, self.files, self.main, self._deadline = made, files, main, time.monotonic() + seconds
-        self._pages = _appearance(made.pdf)
+    def __init__(self, build: Build, files: Files, main: str, seconds: float) -> None:
+        """Start from `files`, which compile to `build`. No change is tried after `seconds`."""
+        self.build, self.files, self.main, self._deadline = build, files, main, time.monotonic() + seconds
+        self._pages = _appearance(build.pdf)
         self._printed = _letters(" ".join(text + links for text, links, _ in self._pages))
         self._refused: set[tuple[str, str]] = set()
-        self._silent: set[str] = set()
-        self._machinery: set[str] = set()
+        self._unprinted_kinds: set[str] = set()
+        self._tex_names: set[str] = set()
 
     def attempt(self, files: Files, main: str = "", *, redrawn: bool = False) -> bool:
-        """Take these files for the source, without the unread ones, if they print the same pages.
+        """Adopt these files, less the unread ones, if they print the same pages, and return whether they do.
 
         `redrawn` allows for the noise of bitmaps that were saved again.
         """
         main = main or self.main
         with suppress(PaperError):
             if (seconds := self._deadline - time.monotonic()) > 0:
-                made = compile_pdf(files | self.made.auxiliary, main, seconds)
-                if (pages := _appearance(made.pdf)) == self._pages or (
-                    redrawn and _looks_alike(made.pdf, self.made.pdf)
+                build = compile_pdf(files | self.build.auxiliary, main, seconds)
+                if (pages := _appearance(build.pdf)) == self._pages or (
+                    redrawn and _looks_alike(build.pdf, self.build.pdf)
                 ):
-                    self.made, self.main, self._pages = made, main, pages
-                    self.files = {name: files[name] for name in files if name in made.read}
+                    self.build, self.main, self._pages = build, main, pages
+                    self.files = {name: files[name] for name in files if name in build.read}
                     return True
         return False
 
     def texts(self) -> dict[str, str]:
-        return {name: own.decode(errors="surrogateescape") for name, own in self.files.items() if is_text(own)}
+        return {
+            name: content.decode(errors="surrogateescape") for name, content in self.files.items() if is_text(content)
+        }
 
     def prune(self, packages: dict[str, int], unshown: set[str]) -> Iterator[tuple[str, int, str]]:
         """Cut what does not print, and yield the file, line and words of what stays all the same.
@@ -113,31 +115,31 @@ class Pruning:
         `packages` maps published files to where their licence ends. They lose only the comments after it.
         `unshown` has the stems of the figures that are on no page.
         """
-        published = [*self.made.packages(), *(text for name, text in self.texts().items() if name in packages)]
+        published = [*self.build.packages(), *(text for name, text in self.texts().items() if name in packages)]
         code = re.sub("%.*", ",", "\n".join(published))
-        keys = _KEY.findall(b"".join(self.made.auxiliary.values()).decode(errors="replace"))
+        keys = _KEY.findall(b"".join(self.build.auxiliary.values()).decode(errors="replace"))
         whole = "\n".join(self.texts().values())
         unused = {f"{{{whole[piece.start : piece.end]}}}" for piece in unused_labels(whole, whole)}
         keys = [key for key in keys if key[0] not in unused] + re.findall(r"\\begin(\{.*?\})", whole)
-        self._machinery = _phrases(" , ".join([code, *map("".join, keys), *self.files, *PLACEHOLDERS]))
-        self._machinery |= set(_MACRO.findall(code))
+        self._tex_names = _phrases(" , ".join([code, *map("".join, keys), *self.files, *PLACEHOLDERS]))
+        self._tex_names |= set(_MACRO.findall(code))
         while time.monotonic() < self._deadline and (cuts := list(self._cuts(packages, unshown))):
             first = min(cut.priority for cut in cuts)
             texts, done = self.texts(), list[_Cut]()
             cuts = sorted((cut for cut in cuts if cut.priority == first), key=lambda cut: cut.name)
             # Single words are mostly keys, which TeX needs, so a trial of all their kinds at once would fail.
             for kind in {cut.piece.kind for cut in cuts} if first >= _SINGLE_WORDS else [None]:
-                self._try(texts, [cut for cut in cuts if kind in (None, cut.piece.kind)], done)
+                self._try_cuts(texts, [cut for cut in cuts if kind in (None, cut.piece.kind)], done)
         needed = {text for _, text in self._refused}
         for name, text in self.texts().items():
             for found in self._unprinted(text) if name not in packages else ():
                 words = found[0].split()
-                is_odd = any(word not in self._machinery and not self.prints(word) for word in words)
+                is_odd = any(word not in self._tex_names and not self.prints(word) for word in words)
                 # A word that TeX needs is a key, and a few familiar ones are an option.
                 if found[0] not in needed or len(words) >= (2 if is_odd else _WORDS_IN_A_CLAUSE):
                     yield name, text.count("\n", 0, found.start()) + 1, found[0]
 
-    def _try(self, texts: dict[str, str], cuts: list[_Cut], done: list[_Cut]) -> None:
+    def _try_cuts(self, texts: dict[str, str], cuts: list[_Cut], done: list[_Cut]) -> None:
         """Add to `done` those of the cuts that leave the pages alone, by halving: first their kinds, then one kind."""
         files = dict(self.files)
         for name in {cut.file for cut in cuts} & files.keys():
@@ -146,15 +148,15 @@ class Pruning:
         kinds, names = sorted({cut.piece.kind for cut in cuts}), sorted({cut.name for cut in cuts})
         if self.attempt(files):
             done += cuts
-            self._silent.update(kind for kind in kinds if "[" not in kind)
+            self._unprinted_kinds.update(kind for kind in kinds if "[" not in kind)
         elif time.monotonic() > self._deadline:
             return
         elif len(names) == 1 or cuts[0].priority >= _SINGLE_WORDS:
             self._refused.update(names)
         else:
             middle = (kinds[len(kinds) // 2], "") if len(kinds) > 1 else names[len(names) // 2]
-            self._try(texts, [cut for cut in cuts if cut.name < middle], done)
-            self._try(texts, [cut for cut in cuts if cut.name >= middle], done)
+            self._try_cuts(texts, [cut for cut in cuts if cut.name < middle], done)
+            self._try_cuts(texts, [cut for cut in cuts if cut.name >= middle], done)
 
     def _cuts(self, packages: dict[str, int], unshown: set[str]) -> Iterator[_Cut]:
         """Find the outermost pieces that seem not to print and have not been tried."""
@@ -170,14 +172,14 @@ class Pruning:
             certain += [Piece(found.end(), len(text), "end", "\n") for found in _END.finditer(text)]
             suspects: list[tuple[int, Piece]] = []
             if name not in packages:
-                unused = (each for each in definitions(text) if not uses[each[1]["name"]])
-                certain += [piece for piece, head, _ in unused if head["name"] not in self._machinery]
+                unused = ((piece, head["name"]) for piece, head, _ in definitions(text) if not uses[head["name"]])
+                certain += [piece for piece, macro in unused if macro not in self._tex_names]
                 figures = calls(text, "includegraphics")
                 certain += [Piece(*call[1:3], "figure") for call in figures if stem(call.arguments[0]) in unshown]
                 certain += [*guess.pieces(text), *unused_labels(text, whole)]
                 suspects += self._suspects(text)
             reached, found = Counter[int](), [*((_CERTAIN, piece) for piece in certain), *suspects]
-            for priority, piece in sorted(found, key=lambda each: (each[1].start, -each[1].end)):
+            for priority, piece in sorted(found, key=lambda pair: (pair[1].start, -pair[1].end)):
                 cut = _Cut(priority, name, piece, (piece.kind, text[piece.start : piece.end]))
                 if piece.start >= reached[priority] and cut.name[1].strip("% \n") and cut.name not in self._refused:
                     reached[priority] = piece.end
@@ -198,7 +200,7 @@ class Pruning:
             if lost[last] - lost[first] > _UNPRINTED_SHARE * (total[last] - total[first]):
                 is_prose = any(len(unprinted.get(start, "").split()) > 1 for start in starts[first:last])
                 yield _PROSE if is_prose else _SINGLE_WORDS, piece
-            elif piece.kind in self._silent:
+            elif piece.kind in self._unprinted_kinds:
                 yield _SAME_KIND, piece
 
     def _unprinted(self, text: str) -> Iterator[re.Match[str]]:
@@ -207,7 +209,7 @@ class Pruning:
             words = (found[1] or "").replace("%", "").split()
             if (
                 any(map(_WORDLIKE.match, words))
-                and " ".join(words) not in self._machinery
+                and " ".join(words) not in self._tex_names
                 and not self.prints(found[0])
             ):
                 # A page break or a float may part a long phrase, so what follows its printed start may be elsewhere.
@@ -216,7 +218,7 @@ class Pruning:
                     yield found
 
     def prints(self, text: str) -> bool:
-        """Tell whether the pages show the letters of this text in a row, as typed or in capitals."""
+        """Return whether the pages show the letters of this text in a row, as typed or in capitals."""
         letters = _letters(text)
         return letters in self._printed or letters.upper() in self._printed
 
@@ -226,4 +228,5 @@ def is_text(content: bytes) -> bool:
 
 
 def stem(path: str) -> str:
+    """Return a path's file name up to its first dot."""
     return path.rpartition("/")[2].partition(".")[0]

@@ -12,8 +12,8 @@ from ps_tools.papers.rules.people import names_in, organizations_in, rare_surnam
 from ps_tools.papers.rules.sentences import OWN_LINK
 from ps_tools.papers.structure.phrases import fold, section_name
 
-# The first use of each gets these arguments, and the other uses go.
-_NEUTRAL = {
+# The first use of each command gets these arguments, and its other uses are deleted.
+_NEUTRAL_ARGUMENTS = {
     "author|aistatsauthor|coltauthor|authorrunning|runningauthor": ["Anonymous authors"],
     "institute|aistatsaddress|affiliations": ["Anonymous institution"],
     "icmlauthor": ["Anonymous authors", "anon"],
@@ -22,13 +22,13 @@ _NEUTRAL = {
     "printAffiliationsAndNotice|date|emails|markright": [""],
     "markboth": ["", ""],
 }
-PLACEHOLDERS = [text for arguments in _NEUTRAL.values() for text in arguments]
-_MARGINS = "[lcr](?:head|foot)|fancy(?:head|foot|hf)"
-_GOING = (
+PLACEHOLDERS = [text for arguments in _NEUTRAL_ARGUMENTS.values() for text in arguments]
+_HEADER_COMMANDS = "[lcr](?:head|foot)|fancy(?:head|foot|hf)"
+_DELETED_COMMANDS = (
     "thanks|affil|affiliation|address|email|orcid|orcidID|orcidlink|authornote|titlenote|correspondingauthor"
     "|correspondence|pdfinfo|acks|acknowledge?ments?"
 )
-_NAMING = (
+_NAMING_COMMANDS = (
     "author",
     "aistatsauthor",
     "coltauthor",
@@ -40,9 +40,9 @@ _NAMING = (
     "affiliations",
 )
 _ENVIRONMENT = re.compile(r"\\begin\{(acks?|acknowledge?ments?|credits|comment)\}")
-_LONGEST_THANKS = 10_000
+_MAX_THANKS_CHARACTERS = 10_000
 _HEADINGS = ("section", "subsection", "subsubsection", "paragraph", "textbf")
-_NO_THANKS = re.compile(r"limitation|impact|ethic|reproducib|conclusion|reference|appendi", re.IGNORECASE)
+_OTHER_SECTION = re.compile(r"limitation|impact|ethic|reproducib|conclusion|reference|appendi", re.IGNORECASE)
 _SECTION_END = re.compile(
     r"(?:\\(?P<heading>(?:sub){0,2}section|paragraph)|\n[^\S\n]{0,200}+\n\s{0,200}+(?:\\noindent\s*)?\\(?P<lead>textbf))(?![A-Za-z])"
     r"|\\(?:bibliography(?:style)?|printbibliography|appendix|newpage|clearpage|else|fi)(?![A-Za-z])"
@@ -51,7 +51,7 @@ _SECTION_END = re.compile(
 # The sentence that holds it is then cut from the PDF, as from any other. Behind other words, only a code host's is.
 _NEUTRAL_LINK = "https://github.com/anonymous"
 PLACEHOLDER_LINK = "https://example.org/anonymous"
-"""In a submission, which must not point to a stranger's account."""
+"""The link that replaces the authors' own in a submission, which must not point to a stranger's account."""
 _LINK = re.compile(
     r"(?:https?://|www\.|(?<![\w.])(?:[\w-]{1,60}\.)?(?:github\.(?:com|io)|gitlab\.com|huggingface\.co)(?![\w]))"
     r"(?:[^\s{}\\$%|]|\\[_%#&~])*(?<![.,;:)\]])"
@@ -68,7 +68,7 @@ _BETWEEN_NAMES = re.compile(
 def scrubbed(
     document: Document, *, acknowledgments: bool = True, others_links: bool = False
 ) -> tuple[dict[str, str], list[str]]:
-    """The document's texts in review mode and without its authors, and the names that were found in them.
+    """Return the document's texts in review mode and without its authors, and the names found in them.
 
     `others_links` keeps the links that do not seem to be the authors' own.
     """
@@ -76,19 +76,21 @@ def scrubbed(
     takes_options = _takes_options(document)
     for name, text in document.texts.items():
         text = in_review_mode(text, takes_options)
-        text = edited(text, _acknowledgments(text, document) if acknowledgments else ())
+        text = edited(text, _acknowledgment_edits(text, document) if acknowledgments else ())
         for count in (1, 2):
-            for commands, neutral in [*_NEUTRAL.items(), (_GOING, [""])]:
+            for commands, neutral in [*_NEUTRAL_ARGUMENTS.items(), (_DELETED_COMMANDS, [""])]:
                 edits = []
                 for call in calls(text, commands, count) if len(neutral) == count else ():
-                    if call.name in _NAMING:
+                    if call.name in _NAMING_COMMANDS:
                         names += _names(document, call.arguments[-1 if call.name == "icmlaffiliation" else 0])
                     kept = f"\\{call.name}" + "".join(f"{{{argument}}}" for argument in neutral)
-                    edits.append((call.start, call.end, "{}" if commands == _GOING or call.name in seen else kept))
+                    edits.append(
+                        (call.start, call.end, "{}" if commands == _DELETED_COMMANDS or call.name in seen else kept)
+                    )
                     seen.add(call.name)
                 text = edited(text, edits)
         text = edited(
-            text, ((call.end - 1 - len(call.arguments[0]), call.end - 1, "") for call in calls(text, _MARGINS))
+            text, ((call.end - 1 - len(call.arguments[0]), call.end - 1, "") for call in calls(text, _HEADER_COMMANDS))
         )
         texts[name] = _EMAIL.sub("anon@example.org", _PDF_AUTHOR.sub("pdfauthor={}", text))
     names = list(dict.fromkeys(names))
@@ -117,7 +119,7 @@ def _without_own_links(text: str, names: list[str]) -> str:
 
 
 def _takes_options(document: Document) -> bool:
-    """By the style file itself, if the source has it."""
+    """Return whether the venue's style has a review option, judging by the style file if the source has it."""
     template = document.template
     styles = [
         content
@@ -130,6 +132,7 @@ def _takes_options(document: Document) -> bool:
 
 
 def _names(document: Document, block: str) -> list[str]:
+    """Return the people and organizations named in an author block."""
     block = document.expanded(block[:20_000]).replace("\\IEEEauthorblockA", "\\\\")
     for call in calls(block, INPUTS):
         block += "\\\\" + document.texts.get(document.resolve(call.arguments[0]) or "", "")
@@ -139,7 +142,8 @@ def _names(document: Document, block: str) -> list[str]:
     return [name for person in people for name in names_in(person) + organizations_in(person)]
 
 
-def _acknowledgments(text: str, document: Document) -> Iterator[tuple[int, int, str]]:
+def _acknowledgment_edits(text: str, document: Document) -> Iterator[tuple[int, int, str]]:
+    """Yield the edits that delete acknowledgments, whether an environment, a section or a bold lead-in."""
     for found in _ENVIRONMENT.finditer(text):
         if (end := text.find(closing := f"\\end{{{found[1]}}}", found.end())) < 0:
             break
@@ -157,32 +161,36 @@ def _acknowledgments(text: str, document: Document) -> Iterator[tuple[int, int, 
 
 
 def _section_end(text: str, start: int, level: int, document: Document) -> int:
-    """The next thing that is not thanks. It never parts a pair of braces, an environment or a conditional."""
+    """Return the offset where the acknowledgments end.
+
+    It is never inside a pair of braces, an environment or a conditional.
+    """
     inside_until, end = 0, len(text)
     for found in _SECTION_END.finditer(text, start):
         if found.start() < inside_until or len(found[0]) == 2:
             continue
         is_below = (heading := found["heading"] or found["lead"]) and _HEADINGS.index(heading) > level
-        if is_below and not _NO_THANKS.search(text[found.end() : found.end() + 80].partition("}")[0]):
+        if is_below and not _OTHER_SECTION.search(text[found.end() : found.end() + 80].partition("}")[0]):
             continue
         inside_until = _closed_at(text, found) if found["opens"] else 0
-        if not inside_until or _starts_more(text[found.start() : inside_until]):
+        if not inside_until or _starts_other_content(text[found.start() : inside_until]):
             end = found.start()
             break
     for call in calls(text[start:end], INPUTS):
-        if _starts_more(document.texts.get(document.resolve(call.arguments[0]) or "", "")):
+        if _starts_other_content(document.texts.get(document.resolve(call.arguments[0]) or "", "")):
             return start + call.start
     return end
 
 
 def _closed_at(text: str, opening: re.Match[str]) -> int:
-    """Just past what closes it, or 0."""
+    """Return the offset just past the end of a group, environment or conditional, or 0 if none is found."""
     if opening[0] == "{":
         return (group_end(text, opening.start()) or -1) + 1
     closing = f"\\end{{{opening['environment']}}}" if opening["environment"] else "\\fi"
-    at = text.find(closing, opening.end(), opening.end() + _LONGEST_THANKS)
+    at = text.find(closing, opening.end(), opening.end() + _MAX_THANKS_CHARACTERS)
     return at + len(closing) if at >= 0 else 0
 
 
-def _starts_more(text: str) -> bool:
+def _starts_other_content(text: str) -> bool:
+    """Return whether TeX holds the start of a section, bibliography, appendix, figure or table."""
     return bool(re.search(r"\\(?:section|bibliography|appendix|begin\{(?:thebibliography|appendi|figure|table))", text))

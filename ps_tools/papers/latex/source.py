@@ -1,4 +1,4 @@
-"""From a record's LaTeX `source` to a PDF that the usual rules can take."""
+"""Compile a record's LaTeX `source` to a PDF for the removal rules."""
 
 import hashlib
 import posixpath
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ps_tools.errors import PaperError
 from ps_tools.options.shared import DEFAULT_TIMEOUT
-from ps_tools.papers.latex.compiling import EMPTY_BIBLIOGRAPHY, Made, compile_pdf
+from ps_tools.papers.latex.compiling import EMPTY_BIBLIOGRAPHY, Build, compile_pdf
 from ps_tools.papers.latex.document import Document, open_document
 from ps_tools.papers.latex.scrubbing import scrubbed
 from ps_tools.papers.latex.unpacking import Files
@@ -26,6 +26,8 @@ _NO_BIBLIOGRAPHY = "the bibliography cannot be made, so citations are question m
 
 
 class Compiled(NamedTuple):
+    """The path of a source's review-mode PDF, and what was learned from the source."""
+
     pdf: str
     names: list[str]
     """The authors and their institutions, for the PDF's rules to look for."""
@@ -33,49 +35,53 @@ class Compiled(NamedTuple):
     warnings: list[str]
 
 
-def compile_as_it_is(document: Document, timeout: float | None) -> Made:
-    """The PDF that the authors would submit."""
+def compile_unchanged(document: Document, timeout: float | None) -> Build:
+    """Compile the source as it stands, to the PDF that the authors would submit."""
     return compile_texts(document, document.texts, timeout)
 
 
-def compile_texts(document: Document, texts: dict[str, str], timeout: float | None) -> Made:
+def compile_texts(document: Document, texts: dict[str, str], timeout: float | None) -> Build:
+    """Compile the source with `texts` in place of its TeX files."""
     files = _with_texts(document, texts) | _stand_in_bibliography(document)
     return compile_pdf(files, document.main, _COMPILING_SHARE * (timeout or DEFAULT_TIMEOUT))
 
 
 def compiled(source: str, timeout: float | None) -> Compiled:
-    """The PDF is not redacted yet, so it is kept in the user's cache and never in a folder that may be shared."""
+    """Scrub a source and compile it in review mode.
+
+    The PDF is not redacted yet, so it is kept in the user's cache and never in a folder that may be shared.
+    """
     document, deadline = open_document(source), time.monotonic() + _COMPILING_SHARE * (timeout or DEFAULT_TIMEOUT)
     description, stand_in = document.description(), _stand_in_bibliography(document)
     texts, names = scrubbed(document)
     files = _with_texts(document, texts) | stand_in
     listing = [(name, hashlib.sha256(content).hexdigest()) for name, content in sorted(files.items())]
     entry = Entry(None, ascii([document.main, listing]).encode(), ["latex"])
-    noted, kept = entry.recall()
-    if noted is None or "compiled" not in kept:
+    result, stored = entry.read_index()
+    if result is None or "compiled" not in stored:
         try:
-            made = compile_pdf(files, document.main, deadline - time.monotonic())
+            build = compile_pdf(files, document.main, deadline - time.monotonic())
         except PaperError as error:
             # Cutting the acknowledgments may be what broke it, and the PDF's rules remove them too.
             milder = scrubbed(document, acknowledgments=False)[0]
             if error.code != "does_not_compile" or milder == texts:
                 raise
-            made = compile_pdf(_with_texts(document, milder) | stand_in, document.main, deadline - time.monotonic())
-        entry.remember(
-            noted := {"bibtex_error": made.bibtex_error}, {"compiled": [entry.write("compiled.pdf", made.pdf)]}
-        )
+            build = compile_pdf(_with_texts(document, milder) | stand_in, document.main, deadline - time.monotonic())
+        result = {"bibtex_error": build.bibtex_error}
+        entry.write_index(result, {"compiled": [entry.write("compiled.pdf", build.pdf)]})
     warnings = [] if description["venue"] else [_NO_TEMPLATE]
     if stand_in:
         warnings.append(_NO_BIBLIOGRAPHY)
-    if noted.get("bibtex_error"):
+    if result.get("bibtex_error"):
         warnings.append(
-            f"BibTeX says {noted['bibtex_error']}, so citations may be question marks; mend that, or add the .bbl"
+            f"BibTeX says {result['bibtex_error']}, so citations may be question marks; fix that, or add the .bbl"
         )
     return Compiled(entry.path("compiled.pdf"), names, description, warnings)
 
 
 def _with_texts(document: Document, texts: dict[str, str]) -> Files:
-    """TeX's guard refuses every `..`, so the folders above the main file are searched instead."""
+    """Return the source's files with `texts` in their place, adjusted so that pdflatex can compile them."""
+    # TeX's guard refuses every `..`, so the folders above the main file are searched instead.
     if "/" in document.main:
         texts = {name: re.sub(r"(?<=[{,])(?:\.\./)+", "", text) for name, text in texts.items()}
     files = dict(document.files)
@@ -84,7 +90,7 @@ def _with_texts(document: Document, texts: dict[str, str]) -> Files:
         if (eps := name.removesuffix(_CONVERTED)) != name:
             files.setdefault(f"{eps}.pdf", files[name])
             typed = re.compile(rf"(?<=[{{/=])({re.escape(posixpath.basename(eps))}|#\d)\.eps\b")
-            texts = {own: typed.sub(rf"\1{_CONVERTED}", text) for own, text in texts.items()}
+            texts = {file: typed.sub(rf"\1{_CONVERTED}", text) for file, text in texts.items()}
     # TeX reads the bytes as the preamble says, whatever they were saved as.
     if _EIGHT_BIT.search(document.whole):
         return files | {name: text.encode("cp1252", "replace") for name, text in texts.items()}
@@ -96,7 +102,10 @@ def _with_texts(document: Document, texts: dict[str, str]) -> Files:
 
 
 def _stand_in_bibliography(document: Document) -> dict[str, bytes]:
-    """An empty one, where there is no .bib file or it needs biber, which would read any file or address that it is told to."""
+    """Return an empty .bbl file if the source has no .bib file or needs biber, and else no file.
+
+    biber is never run, since it would read any file or address that the source names.
+    """
     bbl = f"{posixpath.splitext(document.main)[0]}.bbl"
     if bbl in document.files:
         return {}

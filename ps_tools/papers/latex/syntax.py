@@ -41,6 +41,8 @@ _UNPRINTED = re.compile(
 
 
 class Call(NamedTuple):
+    """One use of a command: its span, its first optional argument, and its arguments in braces."""
+
     name: str
     start: int
     end: int
@@ -49,6 +51,7 @@ class Call(NamedTuple):
 
 
 def without_comments(text: str) -> str:
+    """Replace each comment with a bare `%`, leaving verbatim text and URLs alone."""
     return _COMMENT_OR_LITERAL.sub(lambda found: "%" if found["comment"] else found[0], text)
 
 
@@ -68,6 +71,7 @@ def _closing_braces(text: str) -> dict[int, int]:
 
 
 def group_end(text: str, opening: int) -> int | None:
+    """Return the offset of the brace that closes the one at `opening`, or None."""
     return _closing_braces(text).get(opening)
 
 
@@ -82,7 +86,7 @@ def arguments_at(text: str, at: int) -> Iterator[tuple[int, int]]:
 
 
 def calls(text: str, names: str, count: int = 1) -> Iterator[Call]:
-    """Uses of the commands that match `names` and have `count` arguments in braces. One inside another is passed over."""
+    """Yield the uses of commands that match `names` and have `count` arguments in braces. Skip a use inside another."""
     done = 0
     for found in re.finditer(rf"\\({names})(?![A-Za-z@])\*?", text):
         if found.start() < done or _DEFINING.search(text, max(0, found.start() - 24), found.start()):
@@ -120,12 +124,12 @@ def _symbol(found: re.Match[str]) -> str:
 
 
 def with_accents(tex: str) -> str:
-    """Each accent command and its letter, as one character."""
+    """Replace each accent command and its letter with one character."""
     return composed(_ACCENTED.sub(lambda found: (found[2] or found[3]) + _ACCENTS[found[1]], tex))
 
 
 def as_text(tex: str) -> str:
-    """Roughly what a title or a name prints."""
+    """Return roughly the text that a title or a name prints."""
     text = edited(tex, ((call.start, call.end, call.arguments[0]) for call in calls(tex, "texorpdfstring", 2)))
     text = _UNPRINTED.sub("", text.replace("%\n", "\n"))
     text = with_accents(text)

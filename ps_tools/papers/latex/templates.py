@@ -24,6 +24,8 @@ _REVIEW_OPTION = {
 
 
 class Template(NamedTuple):
+    """The venue style that a source loads, with its options."""
+
     venue: str
     year: int | None
     style: str
@@ -45,13 +47,17 @@ def find_template(text: str) -> Template | None:
 
 
 def in_review_mode(text: str, takes_options: bool) -> str:
-    """`takes_options` is false for a style's older edition, which is anonymous until a command says otherwise."""
+    """Switch the venue's style to review mode, and hide the submission number.
+
+    `takes_options` is false for a style's older edition, which is anonymous until a command says otherwise.
+    """
     text = _FINAL_COPY.sub("", edited(text, _loading_edits(text, takes_options)))
     ids = calls(text, r"def\\(?:[a-z]+PaperID|paperID|aclpaperid|ECCVSubNumber)")
     return edited(text, ((call.start, call.end, f"\\{call.name}{{****}}") for call in ids))
 
 
 def _loading_edits(text: str, takes_options: bool) -> Iterator[tuple[int, int, str]]:
+    """Yield the edits that load the venue's style with its review options."""
     for call in calls(text, _LOADS):
         packages = [package.strip() for package in call.arguments[0].replace("%", "").split(",")]
         if not any(map(_venue_style, packages)):
@@ -62,17 +68,18 @@ def _loading_edits(text: str, takes_options: bool) -> Iterator[tuple[int, int, s
         ]
         loads = []
         for package in filter(None, packages):
-            own, after = options, ""
+            package_options, after = options, ""
             if style := _venue_style(package):
                 wanted = [
                     name
                     for name, styles in _REVIEW_OPTION.items()
                     if takes_options and styles.fullmatch(style[0].lower())
                 ]
-                own = list(dict.fromkeys(wanted + options))
+                package_options = list(dict.fromkeys(wanted + options))
                 if (venue := style[1].lower()) in ("cvpr", "iccv", "wacv"):
                     # Review mode prints these, and a final copy often leaves them undefined.
                     after = f"\\AtBeginDocument{{\\providecommand{{\\{venue}PaperID}}{{****}}\\providecommand{{\\paperID}}{{****}}"
                     after += f"\\providecommand{{\\confName}}{{{venue.upper()}}}\\providecommand{{\\confYear}}{{}}}}"
-            loads.append(f"\\{call.name}{f'[{chr(44).join(own)}]' if own else ''}{{{package}}}{after}")
+            bracketed = f"[{','.join(package_options)}]" if package_options else ""
+            loads.append(f"\\{call.name}{bracketed}{{{package}}}{after}")
         yield call.start, call.end, "".join(loads)

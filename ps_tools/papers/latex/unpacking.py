@@ -22,12 +22,12 @@ _Member = tuple[str, int, Callable[[], bytes]]
 
 
 def read_source(path: Path) -> tuple[Files, str | None]:
-    """The files by their relative names, and the main one if the path names it."""
+    """Return a source's files by their relative names, and the main file's name if `path` is a .tex file."""
     try:
         if path.is_dir():
             return _collect(_in_folder(path), path), None
         if path.suffix.lower() == ".tex":
-            content = _bounded(path.open("rb"), path)
+            content = _read_within_limit(path.open("rb"), path)
             return _collect(_in_folder(path.parent), path.parent) | {path.name: content}, path.name
         return _from_archive(path), None
     except FileNotFoundError:
@@ -43,7 +43,7 @@ def _too_large(path: Path) -> PaperError:
     return PaperError("too_large", f"{path} holds over {limit}", "put the paper's own files in a folder by themselves")
 
 
-def _bounded(opened: io.BufferedIOBase, path: Path) -> bytes:
+def _read_within_limit(opened: io.BufferedIOBase, path: Path) -> bytes:
     with opened:
         if (content := read_whole(opened, MAX_BYTES)) is None:
             raise _too_large(path)
@@ -51,21 +51,21 @@ def _bounded(opened: io.BufferedIOBase, path: Path) -> bytes:
 
 
 def _from_archive(path: Path) -> Files:
-    """arXiv's names say nothing of what is inside, so the bytes decide."""
-    content = _bounded(path.open("rb"), path)
+    """Unpack an archive by its leading bytes, since arXiv's file names do not tell the format."""
+    content = _read_within_limit(path.open("rb"), path)
     if content.startswith(b"\x1f\x8b"):
-        content = _bounded(gzip.GzipFile(fileobj=io.BytesIO(content)), path)
+        content = _read_within_limit(gzip.GzipFile(fileobj=io.BytesIO(content)), path)
     if content.startswith(b"%PDF"):
         raise PaperError("no_source", f"{path.name} holds a PDF and no LaTeX", "give the PDF")
     if content.startswith(b"PK\x03\x04"):
         with zipfile.ZipFile(io.BytesIO(content)) as zipped:
-            listed = (each for each in zipped.infolist() if not each.is_dir())
-            return _collect(((each.filename, each.file_size, zipped.open(each).read) for each in listed), path)
+            listed = (member for member in zipped.infolist() if not member.is_dir())
+            return _collect(((member.filename, member.file_size, zipped.open(member).read) for member in listed), path)
     if content[257:262] != b"ustar":
         return {"main.tex": content}
     with tarfile.open(fileobj=io.BytesIO(content), mode="r:") as tar:
-        opened = ((each, tar.extractfile(each)) for each in tar if each.isreg())
-        return _collect(((each.name, each.size, file.read) for each, file in opened if file), path)
+        opened = ((member, tar.extractfile(member)) for member in tar if member.isreg())
+        return _collect(((member.name, member.size, file.read) for member, file in opened if file), path)
 
 
 def _in_folder(folder: Path) -> Iterator[_Member]:
@@ -78,11 +78,12 @@ def _in_folder(folder: Path) -> Iterator[_Member]:
 
 
 def _collect(members: Iterator[_Member], path: Path) -> Files:
+    """Read the members that belong to the source. Raise `PaperError` for an unsafe path or too much data."""
     files: Files = {}
     total = 0
     for count, (typed, size, read) in enumerate(members, 1):
         name = PurePosixPath(typed.replace("\\", "/"))
-        if name.is_absolute() or ".." in name.parts or ":" in name.parts[0][1:2] if name.parts else True:
+        if not name.parts or name.is_absolute() or ".." in name.parts or ":" in name.parts[0][1:2]:
             raise PaperError(
                 "unsafe_archive", f"{path.name} names a file outside itself ({typed[:80]!a})", "pack it again"
             )

@@ -23,6 +23,8 @@ _NO_TODOS = re.compile(r"\\usepackage\s*\[[^\]]{0,200}\bdisable\b[^\]]{0,200}\]\
 
 
 class Piece(NamedTuple):
+    """A span of TeX that can be cut, and the filler that takes its place."""
+
     start: int
     end: int
     kind: str
@@ -85,7 +87,7 @@ class Unprinted:
     """A guess, without running TeX, at the branches that are switched off and the arguments that macros drop."""
 
     def __init__(self, whole: str) -> None:
-        """`whole` is all of a document's TeX, without comments."""
+        """Analyse `whole`, which is all of a document's TeX without comments."""
         switches = dict.fromkeys(re.findall(r"\\newif\s*\\if([A-Za-z]+)", whole), "false")
         switches |= {
             name: value for name, value in re.findall(r"\\([A-Za-z]+)(true|false)\b", whole) if name in switches
@@ -104,6 +106,7 @@ class Unprinted:
             self._kinds |= {f"{name}{{{place}" if place else f"{name}[1" for place in dropped}
 
     def pieces(self, text: str) -> list[Piece]:
+        """Return the pieces of a text that seem not to print."""
         heads = {head.start("name") for head in _DEFINITION.finditer(text)}
         found = (*branches(text), *commands(text))
         return [piece for piece in found if piece.kind in self._kinds and piece.start not in heads]

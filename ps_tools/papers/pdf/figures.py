@@ -1,4 +1,4 @@
-"""Figure files that hold their picture and nothing else."""
+"""Strip figure files of metadata and of the parts that no page shows."""
 
 import io
 import posixpath
@@ -10,7 +10,7 @@ import pymupdf
 from PIL import Image, ImageChops, ImageStat, JpegImagePlugin
 from pymupdf import mupdf
 
-from ps_tools.papers.pdf.redaction import scrub_objects, without_camera_notes
+from ps_tools.papers.pdf.redaction import scrub_objects, without_jpeg_metadata
 
 _PNG_DRAWING = (b"IHDR", b"PLTE", b"IDAT", b"IEND", b"tRNS", b"pHYs", b"gAMA", b"cHRM", b"sRGB", b"sBIT")
 _X_RESOLUTION = 282
@@ -36,11 +36,13 @@ def bare_figure(content: bytes, pages: set[int]) -> bytes:
     if content.startswith(b"\x89PNG"):
         kept, at = [content[:8]], 8
         while at < len(content) and kept[-1][4:8] != b"IEND":
-            chunk = content[at : (at := at + 12 + int.from_bytes(content[at : at + 4]))]
-            kept += [chunk] * (chunk[4:8] in _PNG_DRAWING)
+            end = at + 12 + int.from_bytes(content[at : at + 4])
+            if content[at + 4 : at + 8] in _PNG_DRAWING:
+                kept.append(content[at:end])
+            at = end
         return b"".join(kept)
     if content.startswith(b"\xff\xd8"):
-        bare = without_camera_notes(content)
+        bare = without_jpeg_metadata(content)
         # The resolution sets the printed size, so it moves from the Exif data to a JFIF header.
         if content[6:10] == b"Exif" and (dpi := Image.open(io.BytesIO(content)).getexif().get(_X_RESOLUTION)):
             return b"\xff\xd8\xff\xe0\0\x10JFIF\0\1\1\1" + struct.pack(">3H", int(dpi), int(dpi), 0) + bare[2:]
@@ -70,7 +72,7 @@ def text_in(figure: bytes) -> str:
 
 
 def hides_a_layer(figure: bytes, pages: set[int]) -> bool:
-    """Tell whether a PDF figure's layer settings hide anything on these pages. pdfTeX ignores those settings."""
+    """Return whether a PDF figure's layer settings hide anything on these pages. pdfTeX ignores those settings."""
     if not figure.startswith(b"%PDF"):
         return False
     with pymupdf.open(stream=figure, filetype="pdf") as document:
@@ -96,7 +98,7 @@ class _ShownParts(mupdf.FzDevice2):
 
 def cropped_bitmaps(pdf: bytes, files: dict[str, bytes]) -> dict[str, bytes]:
     """Return those PNG and JPEG files that `pdf` shows only in part, each blank outside the parts that it shows."""
-    bitmaps = {name: Image.open(io.BytesIO(each)) for name, each in files.items() if each.startswith(_BITMAPS)}
+    bitmaps = {name: Image.open(io.BytesIO(content)) for name, content in files.items() if content.startswith(_BITMAPS)}
     device, parts = _ShownParts(), defaultdict[str, list[pymupdf.Rect]](list)
     with pymupdf.open(stream=pdf) as document, pymupdf.open(stream=pdf) as probe:
         sizes = {image[0]: image[2:4] for page in document.pages() for image in page.get_images()}

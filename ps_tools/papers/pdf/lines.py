@@ -13,8 +13,8 @@ from pymupdf import mupdf
 
 from ps_tools.papers.pdf import ocr
 from ps_tools.papers.pdf.fonts import Faces, Fonts, Span
-from ps_tools.papers.pdf.retyping import has_doubles, retyped
-from ps_tools.papers.pdf.visibility import Paint, find_hidden, letters_in
+from ps_tools.papers.pdf.rebuilding import UPRIGHT_COSINE, has_overprinted_text, rebuild_lines
+from ps_tools.papers.pdf.visibility import Paint, count_letters, find_hidden, spans_of
 from ps_tools.papers.structure.layout import Box, Line, Page, union
 from ps_tools.papers.structure.patterns import lazy
 from ps_tools.papers.structure.phrases import is_prose
@@ -36,22 +36,25 @@ class Character(NamedTuple):
 
 
 class PdfLines:
-    """Reads pages on demand, and finds the place of any part of a line again."""
+    """A reader of a PDF's pages, on demand, that can also locate any part of a line."""
 
     def __init__(self, document: pymupdf.Document) -> None:
         self._document = document
         self._fonts = Fonts()
         self._drawings: dict[int, pymupdf.DisplayList] = {}
         self._text_pages: dict[int, pymupdf.TextPage] = {}
-        self._retyped: dict[int, Blocks] = {}
+        self._rebuilt: dict[int, Blocks] = {}
         self._spellings: dict[int, dict[tuple[str, str], list[str]]] = {}
         self._raw: tuple[int, Blocks] = (0, [])
 
     def page(self, number: int) -> Page:
-        """A page that is read by OCR is replaced in the open document by its picture and the words in it."""
+        """Read the page with this number, from 1.
+
+        A page that needs OCR is replaced in the open document by its picture and the recognized words.
+        """
         source = self._document[number - 1]
         page = self._read(source, number)
-        if turn := _turn_needed(page.lines):
+        if turn := _rotation_needed(page.lines):
             source.set_rotation((source.rotation + turn) % 360)
             page = self._read(source, number)
         if not page.is_unread or not ocr.tessdata():
@@ -73,19 +76,19 @@ class PdfLines:
         return page
 
     def drawing(self, number: int) -> pymupdf.DisplayList:
-        """The page as it is shown, without readers' annotations. Reading and drawing share it."""
+        """Return the page's display list, without readers' annotations. Reading and drawing share it."""
         if number not in self._drawings:
             self._drawings[number] = self._document[number - 1].get_displaylist(annots=False)
         return self._drawings[number]
 
     def graphics(self, number: int) -> list[Box]:
-        """Where a page has images, shapes and shadings."""
+        """Return the boxes of a page's images, shapes and shadings."""
         source = self._document[number - 1]
         turned = source.rotation_matrix
         return [Box(*pymupdf.Rect(box) * turned) for kind, box, *_ in source.get_bboxlog() if "text" not in kind]
 
     def project_links(self, number: int) -> list[Box]:
-        """Clickable areas that lead to a code or project page."""
+        """Return the clickable areas that lead to a code or project page."""
         boxes = []
         source = self._document[number - 1]
         link = source.first_link
@@ -96,32 +99,40 @@ class PdfLines:
         return boxes
 
     def part_box(self, line: Line, start: int, end: int) -> Box:
-        """The box of `line.text[start:end]`."""
-        inked = [Box(*found["bbox"]) for found in self._characters_of(line)[start:end] if not found["c"].isspace()]
+        """Return the box of `line.text[start:end]`."""
+        inked = [
+            Box(*character["bbox"])
+            for character in self._characters_of(line)[start:end]
+            if not character["c"].isspace()
+        ]
         if not inked or not line.upright:
             return line.box
         across = union(inked)
         return Box(across.x0, line.box.y0, across.x1, line.box.y1)
 
     def characters(self, number: int, without: list[Line]) -> list[Character]:
-        """Every character of a page but those of some lines."""
+        """Return every character of a page, except those of the lines in `without`."""
         if number not in self._text_pages:
             return []
-        left_out = {id(found) for line in without for found in self._characters_of(line)}
+        left_out = {id(character) for line in without for character in self._characters_of(line)}
         return [
-            Character(found.get("drawn", found["c"]), found["origin"], _middle(found, span["size"], line["dir"]))
+            Character(
+                character.get("drawn", character["c"]),
+                character["origin"],
+                _middle(character, span["size"], line["dir"]),
+            )
             for block in self._raw_blocks(number)
             for line in block.get("lines", ())
             for span in line["spans"]
-            for found in span["chars"]
-            if id(found) not in left_out
+            for character in span["chars"]
+            if id(character) not in left_out
         ]
 
     def _raw_blocks(self, number: int) -> Blocks:
         if self._raw[0] != number:
-            blocks = self._retyped.get(number) or self._text_pages[number].extractRAWDICT()["blocks"]
+            blocks = self._rebuilt.get(number) or self._text_pages[number].extractRAWDICT()["blocks"]
             if spellings := self._spellings[number]:
-                for span in _spans(blocks):
+                for span in spans_of(blocks):
                     _respell_characters(span, spellings)
             self._raw = (number, blocks)
         return self._raw[1]
@@ -129,34 +140,34 @@ class PdfLines:
     def _characters_of(self, line: Line) -> list[dict[str, Any]]:
         block, index, first = line.address
         spans = self._raw_blocks(line.page)[block]["lines"][index]["spans"]
-        return [found for span in spans for found in span["chars"]][first : first + len(line.text)]
+        return [character for span in spans for character in span["chars"]][first : first + len(line.text)]
 
     def _read(self, source: pymupdf.Page, number: int, by_glyph: bool = False) -> Page:
         self._drawings.pop(number, None)
-        self._retyped.pop(number, None)
+        self._rebuilt.pop(number, None)
         self._raw = (0, [])
         drawing = self.drawing(number)
         text_page = self._text_pages[number] = _text_page(drawing, pymupdf.TEXT_COLLECT_VECTORS)
         blocks = text_page.extractDICT()["blocks"]
         images = _images(drawing) if source.get_images() else []
-        spans = _spans(blocks)
-        in_bitmaps = self._fonts.meet(source, spans)
+        spans = spans_of(blocks)
+        in_bitmaps = self._fonts.register(source, spans)
         if self._fonts.lacks_scales(in_bitmaps):
             inked = _text_page(drawing, pymupdf.TEXT_ACCURATE_BBOXES).extractRAWDICT()["blocks"]
-            self._fonts.measure_scales(_spans(inked))
+            self._fonts.measure_scales(spans_of(inked))
         if not by_glyph and not any(self._fonts.scale(font) > 1 for font in {span["font"] for span in in_bitmaps}):
             page = self._page_of(source, blocks, spans, in_bitmaps, images)
-            if page.is_scan or not has_doubles(page.lines):
+            if page.is_scan or not has_overprinted_text(page.lines):
                 return page
-        blocks = self._retyped[number] = retyped(text_page.extractRAWDICT()["blocks"], self._fonts.scale)
-        spans = _spans(blocks)
-        return self._page_of(source, blocks, spans, self._fonts.meet(source, spans), images)
+        blocks = self._rebuilt[number] = rebuild_lines(text_page.extractRAWDICT()["blocks"], self._fonts.scale)
+        spans = spans_of(blocks)
+        return self._page_of(source, blocks, spans, self._fonts.register(source, spans), images)
 
     def _page_of(
         self, source: pymupdf.Page, blocks: Blocks, spans: list[Span], in_bitmaps: list[Span], images: list[Paint]
     ) -> Page:
         number = source.number + 1
-        self._fonts.weigh(in_bitmaps)
+        self._fonts.infer_faces(in_bitmaps)
         self._fonts.count_codes(in_bitmaps)
         self._spellings[number] = _respell(spans, self._fonts)
         visibility = find_hidden(source, self.drawing(number), blocks, images, lambda: self._raw_blocks(number))
@@ -166,15 +177,15 @@ class PdfLines:
         for block_index, block in enumerate(blocks):
             for line_index, raw in enumerate(block.get("lines", ())):
                 if page.is_scan:
-                    _in_one_size(raw["spans"])
-                runs = _by_visibility(raw["spans"], hidden) if hidden else []
-                for first, part in runs or _without_numbers_attached(raw["spans"]):
-                    if line := _line(part, raw["dir"], number, (block_index, line_index, first), faces):
+                    _set_median_size(raw["spans"])
+                runs = _split_by_visibility(raw["spans"], hidden) if hidden else []
+                for first, part in runs or _split_off_line_number(raw["spans"]):
+                    if line := _build_line(part, raw["dir"], number, (block_index, line_index, first), faces):
                         is_hidden = runs and any(id(span) in hidden for span in part)
                         (page.overlaid if is_hidden else page.lines).append(line)
         page.overlaid = [line for line in page.overlaid if not _repeats_what_is_shown(line, page.lines)]
         if page.is_scan:
-            ocr.even_out(page.lines)
+            ocr.unify_sizes(page.lines)
         boxes = [image.box for image in images]
         page.is_unread = ocr.is_garbled(page.lines) or ocr.may_be_a_picture_of_text(
             page.lines, page.box, boxes, len(blocks)
@@ -182,12 +193,8 @@ class PdfLines:
         return page
 
 
-def _spans(blocks: Blocks) -> list[Span]:
-    return [span for block in blocks if "lines" in block for line in block["lines"] for span in line["spans"]]
-
-
 def _respell(spans: list[Span], fonts: Fonts) -> dict[tuple[str, str], list[str]]:
-    """Put letters in the place of codes. Returns the changes, by font and text, for `_respell_characters`."""
+    """Replace glyph codes with letters. Return the changes, by font and text, for `_respell_characters`."""
     spellings = {}
     coded = {font for font in fonts.bitmaps if fonts.is_coded(font)}
     for span in spans:
@@ -202,58 +209,64 @@ def _respell(spans: list[Span], fonts: Fonts) -> dict[tuple[str, str], list[str]
 
 
 def _respell_characters(span: Span, spellings: dict[tuple[str, str], list[str]]) -> None:
-    """One character for each letter, as the line's text has. The first remembers what was `drawn`."""
+    """Give a raw span one character for each letter, as the line's text has.
+
+    A glyph's first letter keeps its code under `drawn`.
+    """
 
     def expanded(letters: list[str]) -> Iterator[dict[str, Any]]:
-        for found, spelled in zip(span["chars"], letters, strict=True):
+        for character, spelled in zip(span["chars"], letters, strict=True):
             for index, letter in enumerate(spelled):
-                yield found | {"c": letter, "drawn": "" if index else found["c"]}
+                yield character | {"c": letter, "drawn": "" if index else character["c"]}
 
-    if letters := spellings.get((span["font"], "".join([found["c"] for found in span["chars"]]))):
+    if letters := spellings.get((span["font"], "".join([character["c"] for character in span["chars"]]))):
         span["chars"] = list(expanded(letters))
 
 
-def _in_one_size(spans: list[Span]) -> None:
-    """An OCR layer stretches each word to fit the picture."""
+def _set_median_size(spans: list[Span]) -> None:
+    """Give all spans their median size, since an OCR layer stretches each word to fit the picture."""
     size = median([span["size"] for span in spans for _ in span["text"].strip()] or [0])
     for span in spans:
         span["size"] = size
 
 
 def _repeats_what_is_shown(hidden: Line, shown: list[Line]) -> bool:
-    """Some drawing programs set each label twice, once unseen. That hides nothing."""
+    """Return whether a hidden line only repeats visible text. Some drawing programs set each label twice, once unseen."""
     level = [line.text for line in shown if abs(line.baseline - hidden.baseline) < 1 and line.box.overlaps(hidden.box)]
     return "".join(hidden.text.split()) in "".join("".join(level).split())
 
 
 def _text_page(drawing: pymupdf.DisplayList, flags: int) -> pymupdf.TextPage:
-    """Unlike PyMuPDF's own, this one reaches past the page's edges."""
-    found = mupdf.FzStextPage(mupdf.FzRect(-1e6, -1e6, 1e6, 1e6))
-    device = mupdf.fz_new_stext_device(found, mupdf.FzStextOptions(_TEXT_FLAGS | flags))
+    """Extract a text page that, unlike PyMuPDF's, reaches past the page's edges."""
+    text_page = mupdf.FzStextPage(mupdf.FzRect(-1e6, -1e6, 1e6, 1e6))
+    device = mupdf.fz_new_stext_device(text_page, mupdf.FzStextOptions(_TEXT_FLAGS | flags))
     everywhere = mupdf.FzRect(mupdf.FzRect.Fixed_INFINITE)
     mupdf.fz_run_display_list(drawing.this, device, mupdf.FzMatrix(), everywhere, mupdf.FzCookie())
     mupdf.fz_close_device(device)
-    return pymupdf.TextPage(found)
+    return pymupdf.TextPage(text_page)
 
 
 def _images(drawing: pymupdf.DisplayList) -> list[Paint]:
-    """A pass of its own, since a dictionary of the page would decode each image."""
+    """Return a page's images.
+
+    This is a separate pass, since extracting the page as a dictionary would decode each image.
+    """
     images, letters = [], 0
     for *box, text, _, kind in _text_page(drawing, pymupdf.TEXT_PRESERVE_IMAGES).extractBLOCKS():
         if kind == 1:
             images.append(Paint(Box(*box), letters, None))
         else:
-            letters += letters_in(text)
+            letters += count_letters(text)
     return images
 
 
 def _middle(character: dict[str, Any], size: float, direction: tuple[float, float]) -> tuple[float, float]:
     x0, y0, x1, y1 = character["bbox"]
-    return (x0 + x1) / 2, character["origin"][1] - 0.25 * size if direction[0] > 0.995 else (y0 + y1) / 2
+    return (x0 + x1) / 2, character["origin"][1] - 0.25 * size if direction[0] > UPRIGHT_COSINE else (y0 + y1) / 2
 
 
-def _by_visibility(spans: list[Span], hidden: set[int]) -> list[tuple[int, list[Span]]]:
-    """A line's hidden and visible runs, each with the place of its first character. Empty if none is hidden."""
+def _split_by_visibility(spans: list[Span], hidden: set[int]) -> list[tuple[int, list[Span]]]:
+    """Split a line into hidden and visible runs, each with its offset. Return no runs if nothing is hidden."""
     if not any(id(span) in hidden for span in spans):
         return []
     runs, first = [], 0
@@ -263,13 +276,13 @@ def _by_visibility(spans: list[Span], hidden: set[int]) -> list[tuple[int, list[
     return runs
 
 
-def _turn_needed(lines: list[Line]) -> int:
-    """The clockwise turn that makes most of a page's text upright."""
+def _rotation_needed(lines: list[Line]) -> int:
+    """Return the clockwise rotation, in degrees, that makes most of a page's text upright."""
     if all(line.upright for line in lines):
         return 0
     letters: Counter[tuple[int, int]] = Counter()
     for line in lines:
-        if max(map(abs, line.direction)) > 0.995:
+        if max(map(abs, line.direction)) > UPRIGHT_COSINE:
             letters[round(line.direction[0]), round(line.direction[1])] += len(line.text)
     for direction, turn in {(0, -1): 90, (-1, 0): 180, (0, 1): 270}.items():
         if letters[direction] > max(100, 0.75 * letters.total()):
@@ -277,7 +290,7 @@ def _turn_needed(lines: list[Line]) -> int:
     return 0
 
 
-def _without_numbers_attached(spans: list[Span]) -> list[tuple[int, list[Span]]]:
+def _split_off_line_number(spans: list[Span]) -> list[tuple[int, list[Span]]]:
     """Split off a number set apart at either end of a line, which may be a margin line number.
 
     Each part comes with the place of its first character.
@@ -287,7 +300,8 @@ def _without_numbers_attached(spans: list[Span]) -> list[tuple[int, list[Span]]]
     inked = [index for index, span in enumerate(spans) if not span["text"].isspace()]
     for left, right, number in [(0, 1, 0), (-2, -1, -1)] if len(inked) > 1 else []:
         before, after = spans[inked[left]], spans[inked[right]]
-        padding = 0.6 * before["size"] * (before["text"].endswith(" ") or after["text"].startswith(" "))
+        has_space = before["text"].endswith(" ") or after["text"].startswith(" ")
+        padding = 0.6 * before["size"] if has_space else 0
         apart = after["bbox"][0] - before["bbox"][2] + padding > 0.55 * before["size"]
         span = spans[inked[number]]
         plain = not span["flags"] & pymupdf.TEXT_FONT_SUPERSCRIPT
@@ -297,9 +311,10 @@ def _without_numbers_attached(spans: list[Span]) -> list[tuple[int, list[Span]]]
     return [(0, spans)]
 
 
-def _line(
+def _build_line(
     spans: list[Span], direction: tuple[float, float], page: int, address: tuple[int, int, int], faces: Faces
 ) -> Line | None:
+    """Build a line from its spans, or return None if they have no text."""
     whole = "".join([span["text"] for span in spans])
     text = whole.strip()
     main = None
@@ -307,16 +322,18 @@ def _line(
     left = top = smallest = inf
     right = -inf
     letters = bold_letters = lead = 0
-    for first, last, length in _runs(spans):
+    for first, last, length in _style_runs(spans):
         size = first["size"]
         face = faces[first["font"], first["flags"]]
         # A link's typewriter type is often larger than the words around it.
-        own_weight = length * size * 0.1 if face.typewriter else length * size
-        if own_weight >= weight:
-            main, weight, main_face = first, own_weight + 1e-6, face
+        run_weight = length * size * 0.1 if face.typewriter else length * size
+        if run_weight >= weight:
+            main, weight, main_face = first, run_weight + 1e-6, face
         if face.bold or face.italic:
-            lead += length if lead == letters else 0
-            bold_letters += length if face.bold else 0
+            if lead == letters:
+                lead += length
+            if face.bold:
+                bold_letters += length
         letters += length
         left = min(left, first["bbox"][0], last["bbox"][0])
         right = max(right, first["bbox"][2], last["bbox"][2])
@@ -328,13 +345,13 @@ def _line(
     # Small capitals are set at two sizes. The larger is the line's.
     size = largest if text.isupper() else main["size"]
     baseline = main["origin"][1]
-    if upright := direction[0] > 0.995:
+    if upright := direction[0] > UPRIGHT_COSINE:
         box = Box(left, max(top, baseline - 1.1 * size), right, baseline + DESCENT * size)
     else:
         box = union(Box(*span["bbox"]) for span in spans)
     indent = whole.index(text[0])
-    raised = _raised(spans, size, baseline, indent) if smallest < 0.85 * size else ()
-    marked = bool(raised) and raised[0][0] <= 0
+    raised = _superscripts(spans, size, baseline, indent) if smallest < 0.85 * size else ()
+    starts_raised = bool(raised) and raised[0][0] <= 0
     address = (address[0], address[1], address[2] + indent)
     family, _, italic, typewriter = main_face
     bold = bold_letters > 0.8 * letters
@@ -348,7 +365,7 @@ def _line(
         bold,
         italic,
         lead,
-        marked,
+        starts_raised,
         direction,
         address,
         typewriter,
@@ -357,8 +374,8 @@ def _line(
     )
 
 
-def _runs(spans: list[Span]) -> list[list[Any]]:
-    """The first span, the last span and the length of each run in one type. MuPDF makes a span of every word and gap."""
+def _style_runs(spans: list[Span]) -> list[list[Any]]:
+    """Return the first span, last span and length of each run in one style. MuPDF makes a span of every word and gap."""
     runs: list[list[Any]] = []
     run: list[Any] = []
     font = size = None
@@ -375,7 +392,8 @@ def _runs(spans: list[Span]) -> list[list[Any]]:
     return runs
 
 
-def _raised(spans: list[Span], size: float, baseline: float, indent: int) -> tuple[tuple[int, int], ...]:
+def _superscripts(spans: list[Span], size: float, baseline: float, indent: int) -> tuple[tuple[int, int], ...]:
+    """Return the start and end offsets of a line's superscripts."""
     places = []
     end = -indent
     for span in spans:

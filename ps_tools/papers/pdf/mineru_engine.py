@@ -32,9 +32,10 @@ _ROLES = {
 
 
 def remove_with_mineru(document: pymupdf.Document, source: PdfLines, tier: str, authors: Sequence[str]) -> Removal:
-    """MinerU reports no type sizes or colours, and joins footnotes to paragraphs whose boxes do not hold them.
+    """Anonymize a PDF with MinerU as the extractor.
 
-    So where there is a text layer, it is given the redacted PDF. Only a scan goes to it as it is.
+    MinerU reports no font sizes or colours, and joins footnotes to paragraphs whose boxes do not hold them. So it gets
+    the redacted PDF if there is a text layer, and the original only for a scan.
     """
     try:
         first = remove_from_pdf(document, authors, source=source)
@@ -50,6 +51,7 @@ def remove_with_mineru(document: pymupdf.Document, source: PdfLines, tier: str, 
 
 
 def remove_from_scan(document: pymupdf.Document, tier: str, authors: Sequence[str], mode: str = "ocr") -> Removal:
+    """Anonymize a PDF from MinerU's blocks alone, by default with its OCR."""
     pages = [Page(page.number + 1, Box(*page.rect), []) for page in document.pages()]
     blocks, furniture = blocks_of(_parse(document.tobytes(), tier, mode), pages)
     removal = remove_from_blocks(blocks, furniture, authors)
@@ -91,11 +93,11 @@ def _parse(pdf: bytes, tier: str, mode: str) -> list[dict[str, Any]]:
 
 
 def blocks_of(parsed: list[dict[str, Any]], pages: list[Page]) -> tuple[list[Block], list[Region]]:
-    """MinerU's pages as blocks and furniture. Its boxes run from 0 to 1, and its pages count from 0."""
+    """Convert MinerU's pages to blocks and furniture. Its boxes run from 0 to 1, and its pages count from 0."""
     blocks, furniture = [], []
-    for found in parsed:
-        page = pages[found["page_idx"]]
-        for part in (part for block in found["blocks"] for part in _parts(block)):
+    for parsed_page in parsed:
+        page = pages[parsed_page["page_idx"]]
+        for part in (part for block in parsed_page["blocks"] for part in _parts(block)):
             x0, y0, x1, y1 = part["bbox"]
             box = Box(x0 * page.box.x1, y0 * page.box.y1, x1 * page.box.x1, y1 * page.box.y1).grown(1, 1)
             text, kind = _text(part).strip(), part["type"]
@@ -112,7 +114,7 @@ def blocks_of(parsed: list[dict[str, Any]], pages: list[Page]) -> tuple[list[Blo
 
 
 def _parts(block: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """A figure, table or list holds blocks with boxes of their own."""
+    """Yield a block's innermost parts. A figure, table or list holds blocks that have boxes too."""
     content = block.get("content")
     inner = [part for part in content if "bbox" in part] if isinstance(content, list) else []
     if not inner:

@@ -17,26 +17,26 @@ _DOWNLOAD_AGAIN = "download or export it again"
 def open_pdf(path: str | Path) -> Iterator[pymupdf.Document]:
     """Open a PDF. What MuPDF raises while it is open becomes a `PaperError`."""
     path = Path(path)
-    has_end_mark = check_bytes(path)
+    has_eof = check_bytes(path)
     pymupdf.TOOLS.mupdf_display_errors(False)
     cut_short = PaperError("truncated", f"{path.name} is cut short", _DOWNLOAD_AGAIN)
     try:
         # MuPDF cannot open a name that is not UTF-8.
-        place = {"filename": path} if str(path).isprintable() else {"stream": path.read_bytes()}
-        with pymupdf.open(**place, filetype="pdf") as document:
+        origin = {"filename": path} if str(path).isprintable() else {"stream": path.read_bytes()}
+        with pymupdf.open(**origin, filetype="pdf") as document:
             if document.needs_pass:
                 raise PaperError("encrypted", f"{path.name} is encrypted", "save a copy without the password")
             # MuPDF would rebuild what it can, and half a paper would be scored as a whole one.
-            if document.is_repaired and not has_end_mark:
+            if document.is_repaired and not has_eof:
                 raise cut_short
             if document.page_count == 0:
                 raise PaperError("empty", f"{path.name} has no pages", _DOWNLOAD_AGAIN)
             if document.page_count > MAX_PAGES:
                 limit = f"{document.page_count:,} pages, over the limit of {MAX_PAGES:,}"
-                raise PaperError("too_many_pages", f"{path.name} has {limit}", "give one paper a file")
+                raise PaperError("too_many_pages", f"{path.name} has {limit}", "put each paper in its own file")
             yield document
     except (RuntimeError, pymupdf.mupdf.FzErrorBase) as error:
-        if not has_end_mark:
+        if not has_eof:
             raise cut_short from None
         raise PaperError("damaged", f"{path.name} is damaged ({error})", _DOWNLOAD_AGAIN) from None
     finally:
@@ -46,7 +46,7 @@ def open_pdf(path: str | Path) -> Iterator[pymupdf.Document]:
 
 
 def check_bytes(path: Path) -> bool:
-    """Refuse what is plainly no PDF of a paper. Returns whether the file ends as a PDF should."""
+    """Raise `PaperError` for a file that is plainly not a paper's PDF. Return whether it ends with a PDF's `%%EOF`."""
     try:
         size = path.stat().st_size
         if not path.is_file():

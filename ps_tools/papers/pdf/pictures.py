@@ -18,7 +18,7 @@ from ps_tools.papers.image_sizes import (
     PATCH,
 )
 from ps_tools.papers.pdf.lines import PdfLines
-from ps_tools.papers.pdf.redaction import cleared_boxes, copy_pages, keep_only, staying
+from ps_tools.papers.pdf.redaction import cleared_boxes, copy_pages, keep_only, kept_characters
 from ps_tools.papers.rules.removal import Removal
 from ps_tools.papers.structure.layout import Box, Kind, Page
 
@@ -36,7 +36,7 @@ _FURNITURE_COLOUR = (30, 100, 220)
 
 
 def image_size(page: Box) -> tuple[int, int]:
-    """The largest size within the pixel limit that has the page's shape, to within one patch."""
+    """Return the largest image size within the pixel limit that has the page's shape, to within one patch."""
     if max(page.x1, page.y1) > MAX_ASPECT * min(page.x1, page.y1):
         shape = f"{page.x1:.0f} by {page.y1:.0f} points"
         raise PaperError("page_shape", f"a page of {shape} is too narrow to draw", "print the paper to ordinary pages")
@@ -57,10 +57,11 @@ def _in_pixels(box: Box, image: Image.Image, bounds: Box) -> tuple[int, int, int
 
 
 def page_image(document: pymupdf.Document, source: PdfLines, removal: Removal, page: Page) -> Image.Image:
+    """Draw a page without its removed regions and hidden text."""
     cleared = cleared_boxes(removal, page)
     if page.overlaid:
         with copy_pages(document, [page]) as copy:
-            keep_only(copy[0], page, staying(source, page, []), [])
+            keep_only(copy[0], page, kept_characters(source, page, []), [])
             image = _draw(copy[0].get_displaylist(), page.box)
     else:
         image = _draw(source.drawing(page.number), page.box)
@@ -70,7 +71,7 @@ def page_image(document: pymupdf.Document, source: PdfLines, removal: Removal, p
 
 
 def panel_cell(page: Image.Image) -> Image.Image:
-    """A page without its white margins, fitted to its place in the panel."""
+    """Trim a page's white margins, and shrink it to fit a cell of the panel."""
     ink = ImageChops.invert(page.convert("L")).point(lambda level: 255 * (level > 8)).getbbox()
     trimmed = page.crop(ink)
     room = (PANEL_SIZE[0] // PANEL_COLUMNS - 2 * _PANEL_MARGIN, PANEL_SIZE[1] // PANEL_ROWS - 2 * _PANEL_MARGIN)
@@ -79,7 +80,7 @@ def panel_cell(page: Image.Image) -> Image.Image:
 
 
 def panel(cells: list[Image.Image]) -> Image.Image:
-    """Up to ten pages in two rows of five."""
+    """Arrange up to ten pages in two rows of five."""
     sheet = Image.new("RGB", PANEL_SIZE, "white")
     width, height = PANEL_SIZE[0] // PANEL_COLUMNS, PANEL_SIZE[1] // PANEL_ROWS
     for index, cell in enumerate(cells):
@@ -89,7 +90,7 @@ def panel(cells: list[Image.Image]) -> Image.Image:
 
 
 def previews(document: pymupdf.Document, removal: Removal) -> Iterator[Image.Image]:
-    """The original pages up to one past the main text, with each removed region tinted and named."""
+    """Yield the original pages up to one past the main text, with each removed region tinted and labelled."""
     for number in range(1, min(removal.pages[-1].number + 1, document.page_count) + 1):
         bounds = Box(*document[number - 1].rect)
         image = _draw(document[number - 1].get_displaylist(), bounds)
@@ -99,13 +100,13 @@ def previews(document: pymupdf.Document, removal: Removal) -> Iterator[Image.Ima
             for region in removal.regions + removal.figures
             if region.page == number and region.box
         ]
-        named: dict[Kind, float] = {}
+        last_label_y: dict[Kind, float] = {}
         for kind, box in sorted(regions, key=lambda region: -region[1].width * region[1].height):
             colour = _COLOURS.get(kind, _FURNITURE_COLOUR)
             x0, y0, x1, y1 = _in_pixels(box, image, bounds)
             pen.rectangle((x0, y0, max(x0, x1), max(y0, y1)), fill=(*colour, 45), outline=(*colour, 200))
-            if kind not in named or (abs(named[kind] - y0) > 200 and kind != Kind.LINE_NUMBERS):
-                named[kind] = y0
+            if kind not in last_label_y or (abs(last_label_y[kind] - y0) > 200 and kind != Kind.LINE_NUMBERS):
+                last_label_y[kind] = y0
                 place = (min(max(x0, 2), image.width - 90), min(max(y0 - 12, 1), image.height - 14))
                 pen.rectangle(pen.textbbox(place, kind, font_size=11), fill=(255, 255, 255, 220))
                 pen.text(place, kind, fill=colour, font_size=11)
@@ -113,6 +114,7 @@ def previews(document: pymupdf.Document, removal: Removal) -> Iterator[Image.Ima
 
 
 def as_png(image: Image.Image, page: Box | None = None) -> bytes:
+    """Encode an image as a PNG that records the size of `page`, if there is one."""
     encoded, notes = io.BytesIO(), PngImagePlugin.PngInfo()
     if page:
         notes.add_text(PAGE_POINTS, f"{page.x1:.2f} {page.y1:.2f}")

@@ -1,4 +1,4 @@
-"""Writing a PDF from which the removed regions are truly gone, and proving it."""
+"""Write a PDF from which the removed regions are deleted, and verify it by reading it back."""
 
 import re
 from collections import Counter
@@ -9,16 +9,16 @@ from pymupdf import mupdf
 
 from ps_tools.errors import PaperError
 from ps_tools.papers.pdf.embedded_note import write_marker
-from ps_tools.papers.pdf.glyphs import Origins, delete_glyphs, low_level, page_matrix
+from ps_tools.papers.pdf.glyphs import Origins, delete_glyphs, mupdf_page, page_matrix
 from ps_tools.papers.pdf.lines import Character, PdfLines
 from ps_tools.papers.rules.removal import Removal
 from ps_tools.papers.structure.layout import OVERLAID, Box, Page
 
 # Figures keep their own metadata and the path they were included from. Marked content can repeat removed text.
-_TELLING_KEYS = frozenset(
+_IDENTIFYING_KEYS = frozenset(
     {"Metadata", "PieceInfo", "Info", "Thumb", "AA", "AF", "OPI", "Properties", "ActualText", "Alt", "LastModified"}
 )
-_TELLING_STRINGS = frozenset(
+_IDENTIFYING_STRINGS = frozenset(
     {"Author", "Title", "Subject", "Keywords", "Creator", "Producer", "CreationDate", "ModDate", "F", "UF", "Name"}
 )
 _REPLACEMENT_TEXT = re.compile(
@@ -27,11 +27,15 @@ _REPLACEMENT_TEXT = re.compile(
 _JPEG_MARKER = re.compile(rb"\xff[^\0\xd0-\xd8\xff]")
 _JPEG_END = b"\xff\xd9"
 _JPEG_COLOURS = (b"JFIF", b"Adobe", b"ICC_PROFILE")
-_MAY_LOSE = 0.01
+_MAX_LOST_SHARE = 0.01
+_TOLERANCE_LETTERS = 3
 
 
 def cleared_boxes(removal: Removal, page: Page) -> list[Box]:
-    """The areas of a page to blank. Watermarks and hidden text lie over what stays, and go glyph by glyph."""
+    """Return the areas of a page to blank.
+
+    Watermarks and hidden text lie over text that stays, so they are deleted by glyph.
+    """
     regions = removal.regions
     return [
         region.box for region in regions if region.page == page.number and region.box and region.kind not in OVERLAID
@@ -39,7 +43,7 @@ def cleared_boxes(removal: Removal, page: Page) -> list[Box]:
 
 
 def copy_pages(document: pymupdf.Document, pages: Iterable[Page]) -> pymupdf.Document:
-    """A new document of these pages alone: no metadata, bookmarks, attachments, links or annotations."""
+    """Copy these pages to a new document, without metadata, bookmarks, attachments, links or annotations."""
     numbers = [page.number - 1 for page in pages]
     copy = pymupdf.open()
     copy.insert_pdf(document, from_page=numbers[0], to_page=numbers[-1], links=False, annots=False, widgets=False)
@@ -50,33 +54,37 @@ def keep_only(target: pymupdf.Page, page: Page, kept: list[Character], cleared: 
     """Delete every glyph but those known to stay, so that text which no extractor reports goes too."""
     origins = Origins(character.origin for character in kept)
 
-    def goes(x: float, y: float, width: float, unseen: bool) -> bool:
+    def should_delete(x: float, y: float, width: float, unseen: bool) -> bool:
         if unseen and not page.is_scan:
             return True
         # An accent or the stroke through a sign has no width, and is reported at its letter's place.
         return not origins.holds(x, y) and (width > 0.01 or any(box.holds((x, y)) for box in cleared))
 
-    delete_glyphs(target, goes)
+    delete_glyphs(target, should_delete)
 
 
-def staying(source: PdfLines, page: Page, cleared: list[Box]) -> list[Character]:
+def kept_characters(source: PdfLines, page: Page, cleared: list[Box]) -> list[Character]:
+    """Return the page's characters that are neither overlaid nor in a cleared box."""
     characters = source.characters(page.number, without=page.overlaid)
     near = [box for box in cleared if box.width > 0]
     return [character for character in characters if not any(box.holds(character.middle) for box in near)]
 
 
-def redacted_pdf(document: pymupdf.Document, source: PdfLines, removal: Removal, *, marked: bool = True) -> bytes:
-    """The main text's pages with the regions deleted. Raises `PaperError` unless reading it back confirms that."""
+def redacted_pdf(document: pymupdf.Document, source: PdfLines, removal: Removal, *, with_note: bool = True) -> bytes:
+    """Return a PDF of the removal's pages with its regions deleted.
+
+    Raise `PaperError` unless reading it back confirms that.
+    """
     expected = []
     with copy_pages(document, removal.pages) as copy:
         for index, page in enumerate(removal.pages):
             cleared = cleared_boxes(removal, page)
-            kept = staying(source, page, cleared)
+            kept = kept_characters(source, page, cleared)
             expected.append((_letters(character.text for character in kept), _shared_origins(source, page, kept)))
             keep_only(copy[index], page, kept, cleared)
             _clear_pictures(copy[index], cleared)
         scrub_objects(copy)
-        if marked:
+        if with_note:
             write_marker(copy, removal.text)
         written: bytes = copy.tobytes(garbage=3, deflate=True, no_new_id=True)
     _verify(written, removal.pages, expected)
@@ -84,7 +92,7 @@ def redacted_pdf(document: pymupdf.Document, source: PdfLines, removal: Removal,
 
 
 def _shared_origins(source: PdfLines, page: Page, kept: list[Character]) -> int:
-    """How many hidden glyphs are drawn exactly on one that stays, and so cannot be told from it."""
+    """Count the hidden glyphs that are drawn exactly on a kept one, and so cannot be told from it."""
     if not page.overlaid:
         return 0
     origins = Origins(character.origin for character in kept)
@@ -100,18 +108,18 @@ def _clear_pictures(page: pymupdf.Page, boxes: list[Box]) -> None:
     if not boxes:
         return
     for box in boxes:
-        area = mupdf.pdf_create_annot(low_level(page), mupdf.PDF_ANNOT_REDACT)
+        area = mupdf.pdf_create_annot(mupdf_page(page), mupdf.PDF_ANNOT_REDACT)
         mupdf.pdf_set_annot_rect(area, mupdf.FzRect(*box))
     options = mupdf.PdfRedactOptions()
     options.black_boxes = 0
     options.text = mupdf.PDF_REDACT_TEXT_NONE
     options.image_method = mupdf.PDF_REDACT_IMAGE_PIXELS
     options.line_art = mupdf.PDF_REDACT_LINE_ART_REMOVE_IF_COVERED
-    mupdf.pdf_redact_page(low_level(page).doc(), low_level(page), options)
+    mupdf.pdf_redact_page(mupdf_page(page).doc(), mupdf_page(page), options)
     to_pdf = ~page_matrix(page)
-    # A white box would record the size of what it covers, such as a camera-ready header, so it needs a reason.
+    # A white box would record the size of what it covers, such as a camera-ready header, so paint only over drawings.
     drawn = [pymupdf.Rect(box) * page.rotation_matrix for kind, box in page.get_bboxlog() if "text" not in kind]
-    areas = (pymupdf.Rect(box) * to_pdf for box in boxes if any(each.intersects(box) for each in drawn))
+    areas = (pymupdf.Rect(box) * to_pdf for box in boxes if any(drawing.intersects(box) for drawing in drawn))
     white = "".join(f"{area.x0:.2f} {area.y0:.2f} {area.width:.2f} {area.height:.2f} re f\n" for area in areas)
     content = b"q\n" + page.read_contents() + b"\nQ\nq 1 g\n" + white.encode() + b"Q\n"
     page.parent.update_stream(page.get_contents()[0], content)
@@ -138,30 +146,37 @@ def scrub_objects(document: pymupdf.Document) -> None:
                 document.update_stream(xref, _REPLACEMENT_TEXT.sub(b"", content))
         elif document.xref_get_key(xref, "Filter")[1] == "/DCTDecode":
             picture = document.xref_stream_raw(xref)
-            if (bare := without_camera_notes(picture)) != picture:
+            if (bare := without_jpeg_metadata(picture)) != picture:
                 document.update_stream(xref, bare, compress=False)
                 document.xref_set_key(xref, "Filter", "/DCTDecode")
     document.set_metadata({})
     document.xref_set_key(document.pdf_catalog(), "Info", "null")
 
 
-def _scrub_keys(found: mupdf.PdfObj) -> None:
-    """Delete the telling keys of an object and of those written inside it."""
-    if mupdf.pdf_is_indirect(found):
+def _scrub_keys(pdf_object: mupdf.PdfObj) -> None:
+    """Delete the identifying keys of an object and of the direct objects inside it."""
+    if mupdf.pdf_is_indirect(pdf_object):
         return
-    if mupdf.pdf_is_array(found):
+    if mupdf.pdf_is_array(pdf_object):
         # Long arrays are of widths or coordinates.
-        for index in range(length if (length := mupdf.pdf_array_len(found)) < 20 else 0):
-            _scrub_keys(mupdf.pdf_array_get(found, index))
-    for index in reversed(range(mupdf.pdf_dict_len(found))):
-        key, value = mupdf.pdf_to_name(mupdf.pdf_dict_get_key(found, index)), mupdf.pdf_dict_get_val(found, index)
-        if key in _TELLING_KEYS or key.startswith("PTEX.") or (key in _TELLING_STRINGS and mupdf.pdf_is_string(value)):
-            mupdf.pdf_dict_dels(found, key)
+        for index in range(length if (length := mupdf.pdf_array_len(pdf_object)) < 20 else 0):
+            _scrub_keys(mupdf.pdf_array_get(pdf_object, index))
+    for index in reversed(range(mupdf.pdf_dict_len(pdf_object))):
+        key, value = (
+            mupdf.pdf_to_name(mupdf.pdf_dict_get_key(pdf_object, index)),
+            mupdf.pdf_dict_get_val(pdf_object, index),
+        )
+        if (
+            key in _IDENTIFYING_KEYS
+            or key.startswith("PTEX.")
+            or (key in _IDENTIFYING_STRINGS and mupdf.pdf_is_string(value))
+        ):
+            mupdf.pdf_dict_dels(pdf_object, key)
         else:
             _scrub_keys(value)
 
 
-def without_camera_notes(jpeg: bytes) -> bytes:
+def without_jpeg_metadata(jpeg: bytes) -> bytes:
     """Return a JPEG with only the segments that draw it: no Exif, XMP, comment, or data after its end."""
     kept, position = [], 0
     while (marker := _JPEG_MARKER.search(jpeg, position)) and marker[0] != _JPEG_END:
@@ -173,12 +188,13 @@ def without_camera_notes(jpeg: bytes) -> bytes:
 
 
 def _verify(written: bytes, pages: list[Page], expected: list[tuple[Counter[str], int]]) -> None:
+    """Raise `PaperError` if a written page has too many letters beyond those expected, or has lost too many."""
     everything = pymupdf.TEXT_IGNORE_ACTUALTEXT
     with pymupdf.open(stream=written, filetype="pdf") as result:
         for target, page, (wanted, shared) in zip(result.pages(), pages, expected, strict=True):
             left = _letters([target.get_text(flags=everything, clip=pymupdf.INFINITE_RECT())])
             extra, lost = (left - wanted).total(), (wanted - left).total()
-            if extra > 3 + shared or lost > 3 + _MAY_LOSE * wanted.total():
+            if extra > _TOLERANCE_LETTERS + shared or lost > _TOLERANCE_LETTERS + _MAX_LOST_SHARE * wanted.total():
                 what = (
                     f"{extra} letters could not be deleted" if extra > lost else f"{lost} letters of the body were lost"
                 )

@@ -30,7 +30,7 @@ from ps_tools.records.warning_codes import WarningCode, without_warnings
 # Running headers are known by coming back, so this many pages are read even if the references come sooner.
 _LEAST_PAGES = 5
 _NUMBERED_ENTRY = lazy(r"(?:\[\d{1,3}\]|\d{1,3}\.?) ?(?:[A-Z]\.[ -]|[A-Z][a-z]+,? [A-Z]\b)")
-_MAY_BE_UNREAD = 0.15
+_MAX_UNREAD_SHARE = 0.15
 
 
 @dataclass
@@ -49,9 +49,9 @@ def remove_from_pdf(
     The pages after the references are read only with `whole`. `source` keeps what was read, for drawing.
     """
     source = source or PdfLines(document)
-    marker = read_marker(document)
-    if marker and marker["rules_version"] == RULES_VERSION:
-        return _read_redacted(source, document.page_count, marker, authors)
+    note = read_marker(document)
+    if note and note["rules_version"] == RULES_VERSION:
+        return _read_redacted(source, document.page_count, note, authors)
     read: list[Page] = []
     end = None
     for attempt in range(3):
@@ -59,57 +59,61 @@ def remove_from_pdf(
         while len(read) < document.page_count and not (seen_end and len(read) >= _LEAST_PAGES):
             read.append(source.page(len(read) + 1))
             # Only the page after a list with no heading shows that the paper does not go on.
-            may_have_ended = _may_start_references(read[-1]) or (len(read) > 1 and _has_entries(read[-2]))
+            may_have_ended = _may_start_references(read[-1]) or (len(read) > 1 and _has_reference_entries(read[-2]))
             seen_end |= may_have_ended and not whole and attempt < 2
         layout = _lay_out(read)
         is_whole = len(read) == document.page_count
-        # A redacted PDF ends with its main text, so a guess at an unmarked end could only cut that.
-        end = find_end(layout.blocks, or_appendix=is_whole and not marker, headed=bool(marker))
+        # A redacted PDF ends with its main text, so a guess at an end without a heading could only cut that.
+        end = find_end(layout.blocks, or_appendix=is_whole and not note, headed=bool(note))
         if end is not None or is_whole:
             break
     authors = [*authors, *names_in((document.metadata or {}).get("author") or "")]
     main_pages = read[: layout.blocks[end].page] if end is not None else read
-    warnings = _about_reading(main_pages)
+    warnings = _reading_warnings(main_pages)
     removal = _remove(source, layout, end, document.page_count, authors)
     removal.warnings += warnings
-    if marker and end is None and not any(region.text for region in removal.regions):
-        return _read_redacted(source, document.page_count, marker, authors)
+    if note and end is None and not any(region.text for region in removal.regions):
+        return _read_redacted(source, document.page_count, note, authors)
     if not removal.text:
         raise PaperError("no_text", "the PDF has no text: its pages are blank or show only pictures", "give the paper")
     if whole:
         later = [region for region in layout.furniture if region.page and region not in removal.regions]
         removal.regions += later
         removal.regions_as_cut += later
-    return _with_earlier(removal, marker) if marker else removal
+    return _with_earlier_redaction(removal, note) if note else removal
 
 
-def _read_redacted(source: PdfLines, page_count: int, marker: dict[str, Any], authors: Sequence[str]) -> Removal:
-    """A redacted PDF has no furniture, author block or references left to look for, but could still hide text."""
+def _read_redacted(source: PdfLines, page_count: int, note: dict[str, Any], authors: Sequence[str]) -> Removal:
+    """Read a PDF that ps-anonymize wrote.
+
+    It has no furniture, author block or references left, but could still hide text.
+    """
     pages = [source.page(number + 1) for number in range(page_count)]
     body = measure_body(pages)
     blocks = _blocks(pages, body)
     blocks.sort(key=lambda block: block.role != Role.TITLE)
-    removal = apply_rules(blocks, None, [], _hidden(pages), authors, partial(regions_of, source=source))
+    removal = apply_rules(blocks, None, [], _hidden_regions(pages), authors, partial(regions_of, source=source))
     removal.pages = pages
     removal.found |= {"introduction_height": introduction_height(blocks, pages), "pages": page_count}
     # The gaps that redaction leaves change where paragraphs seem to part, so the original's own text is better.
-    if not removal.regions and is_made_of(marker["text"], [line.text for page in pages for line in page.lines]):
-        removal.text = marker["text"]
-    return _with_earlier(removal, marker)
+    if not removal.regions and is_made_of(note["text"], [line.text for page in pages for line in page.lines]):
+        removal.text = note["text"]
+    return _with_earlier_redaction(removal, note)
 
 
-def _with_earlier(removal: Removal, marker: dict[str, Any]) -> Removal:
+def _with_earlier_redaction(removal: Removal, note: dict[str, Any]) -> Removal:
+    """Merge into a removal what the embedded note says about the earlier redaction."""
     new = without_warnings(removal.warnings, WarningCode.NO_AUTHOR_BLOCK, WarningCode.NO_END)
-    old = marker["warnings"]
+    old = note["warnings"]
     if any(region.kind == Kind.NAME for region in removal.regions):
         old = without_warnings(old, WarningCode.NAME_LEFT)
     # That redacted pages lack a header or a name says nothing of the original, and must not reassure an audit.
     measured = {name: removal.found.get(name) for name in ("introduction_height", "pages")}
-    found = marker["found"] or measured | {"words": len(removal.text.split())}
-    return replace(removal, found=found, warnings=old + new, earlier=marker["removed"])
+    found = note["found"] or measured | {"words": len(removal.text.split())}
+    return replace(removal, found=found, warnings=old + new, earlier=note["removed"])
 
 
-def _hidden(pages: list[Page]) -> list[Region]:
+def _hidden_regions(pages: list[Page]) -> list[Region]:
     return [Region(Kind.HIDDEN, page.number, line.box, line.text) for page in pages for line in page.overlaid]
 
 
@@ -117,8 +121,11 @@ def _blocks(pages: list[Page], body: Body) -> list[Block]:
     return [block for page in pages for block in assign_roles(page_blocks(page, body), page, body, page is pages[0])]
 
 
-def _about_reading(pages: list[Page]) -> list[str]:
-    """Warnings about the pages of the main text that have no readable text. Raises `PaperError` if they are many."""
+def _reading_warnings(pages: list[Page]) -> list[str]:
+    """Return warnings about pages of the main text that are unreadable or read by OCR.
+
+    Raise `PaperError` if many are unreadable.
+    """
     unread = [page.number for page in pages if page.is_unread]
     warnings = []
     if unread:
@@ -126,7 +133,7 @@ def _about_reading(pages: list[Page]) -> list[str]:
         if len(unread) == len(pages):
             raise PaperError("no_text", "the PDF has no text layer that can be read", remedy)
         problem = f"no text can be read{on_pages(unread)}, as in a scan or a font with no Unicode map"
-        if len(unread) > _MAY_BE_UNREAD * len(pages):
+        if len(unread) > _MAX_UNREAD_SHARE * len(pages):
             raise PaperError("unreadable_pages", problem, remedy)
         warnings.append(f"{problem}; {remedy}")
     if by_ocr := [page.number for page in pages if page.by_ocr]:
@@ -142,11 +149,12 @@ def _is_references_heading(text: str) -> bool:
     return text.count(" ") < 10 and not text[0].islower() and section_name(text) == "references"
 
 
-def _has_entries(page: Page) -> bool:
+def _has_reference_entries(page: Page) -> bool:
     return sum(bool(_NUMBERED_ENTRY.match(line.text)) for line in page.lines if line.text[0] in "[123456789") > 3
 
 
 def _lay_out(read: list[Page]) -> _Layout:
+    """Measure the body text, separate cover sheets and furniture, and group the remaining lines into blocks."""
     # Pages after the references' first must not sway the measures, or they would depend on how far we read.
     last = next((index for index, page in enumerate(read) if index > 2 and _may_start_references(page)), len(read))
     body = measure_body(read, last)
@@ -155,12 +163,13 @@ def _lay_out(read: list[Page]) -> _Layout:
     furniture = [
         Region(Kind.COVER, page.number, page.box, "\n".join(line.text for line in page.lines)) for page in read[:covers]
     ]
-    furniture += _hidden(pages)
+    furniture += _hidden_regions(pages)
     furniture += take_furniture(pages, body)
     return _Layout(body, pages, _blocks(pages, body), furniture)
 
 
 def _remove(source: PdfLines, layout: _Layout, end: int | None, page_count: int, authors: Sequence[str]) -> Removal:
+    """Apply the removal rules to a layout whose main text ends before the block at index `end`."""
     blocks, title_page = layout.blocks[:end], layout.pages[0]
     if not blocks:
         return Removal("", [])
@@ -179,13 +188,14 @@ def _remove(source: PdfLines, layout: _Layout, end: int | None, page_count: int,
     accounted += [block.text for block in removal.later if block.page <= last_page]
     check_pages([page for page in layout.pages if page.number <= last_page], [removal.text, *accounted])
     if end is not None:
-        removal.regions += _from_references_on(layout, end, last_page, page_count)
+        removal.regions += _regions_after_main_text(layout, end, last_page, page_count)
     removal.regions_as_cut = list(removal.regions)
     removal.regions.sort(key=lambda region: (region.page, region.box and region.box.y0))
     return removal
 
 
-def _from_references_on(layout: _Layout, end: int, last_page: int, page_count: int) -> Iterator[Region]:
+def _regions_after_main_text(layout: _Layout, end: int, last_page: int, page_count: int) -> Iterator[Region]:
+    """Yield the regions from the end of the main text to the end of the PDF."""
     heading, body = layout.blocks[end], layout.body
     page = next(page for page in layout.pages if page.number == last_page)
     if heading.page == last_page:
@@ -210,17 +220,17 @@ def _from_references_on(layout: _Layout, end: int, last_page: int, page_count: i
 
 
 def regions_of(cut: Cut, source: PdfLines) -> Iterator[Region]:
-    """One area for each run of whole lines, and one for each part of a line."""
+    """Yield a cut's page areas: one for each run of lines if it takes a whole block, and else one for each line."""
     runs: list[tuple[int, Box, bool]] = []
-    everything = cut.start == 0 and cut.end == len(cut.block.text)
+    is_whole_block = cut.start == 0 and cut.end == len(cut.block.text)
     for offset, line in cut.block.lines:
         start, end = max(0, cut.start - offset), min(len(line.text), cut.end - offset)
         if start >= end:
             continue
         box = line.box if end - start == len(line.text) else source.part_box(line, start, end)
-        if runs and everything and runs[-1][0] == line.page and runs[-1][1].grown(0, line.size).overlaps(box):
+        if runs and is_whole_block and runs[-1][0] == line.page and runs[-1][1].grown(0, line.size).overlaps(box):
             runs[-1] = (line.page, union((runs[-1][1], box)), True)
         else:
-            runs.append((line.page, box, everything))
+            runs.append((line.page, box, is_whole_block))
     for index, (page, box, _) in enumerate(runs):
         yield Region(cut.kind, page, box.grown(0.5, 0), "" if index else cut.text)

@@ -1,4 +1,4 @@
-"""One PDF to the fields and files that a command asked for, reusing what an earlier run made."""
+"""Make the fields and files that a command wants from one PDF, reusing those of an earlier run."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -17,14 +17,17 @@ from ps_tools.papers.store import Entry
 def make_views(
     path: str, wanted: Collection[str], authors: Sequence[str], out_dir: Path | None, mineru_tier: str | None = None
 ) -> dict[str, Any]:
-    """`text`, `removed`, `found` and `warnings`, with paths for any of `pdf`, `pages`, `panel` and `preview`."""
+    """Return a PDF's `text`, `removed`, `found` and `warnings`, and paths for the `wanted` files.
+
+    Those may be any of `pdf`, `pages`, `panel` and `preview`.
+    """
     if not wanted and not mineru_tier:
         # The text alone is made about as fast as it could be looked up, and leaves nothing on disk.
         with open_pdf(path) as document:
             return remove_from_pdf(document, authors).fields()
     check_bytes(Path(path))
     entry = Entry(out_dir, path, [sorted(authors), mineru_tier])
-    result, files = entry.recall()
+    result, files = entry.read_index()
     missing = set(wanted) - files.keys()
     if result is None or missing:
         with open_pdf(path) as document:
@@ -35,7 +38,7 @@ def make_views(
                 return removal.fields() | {"pdf": path}
             files |= _write_files(document, source, removal, missing, entry)
         result = removal.fields()
-        entry.remember(result, files)
+        entry.write_index(result, files)
     paths = {view: [entry.path(name) for name in files[view]] for view in wanted}
     return result | {view: found[0] if view in ("pdf", "panel") else found for view, found in paths.items()}
 

@@ -1,6 +1,6 @@
 """Text that a reader cannot see: white, transparent, microscopic, off the page or covered.
 
-Colours and drawing order name the suspects. Since white text on a dark box is visible, and a box may be
+Colours and drawing order select the suspect spans. Since white text on a dark box is visible, and a box may be
 transparent, the pixels decide.
 """
 
@@ -15,14 +15,16 @@ from ps_tools.papers.pdf.fonts import Span
 from ps_tools.papers.pdf.glyphs import Origins, delete_glyphs
 from ps_tools.papers.structure.layout import Box, union
 
-MICROSCOPIC = 2.0
+_MICROSCOPIC_POINTS = 2.0
 # Up to this size, a sentence is hidden too unless it is part of a figure.
-_TINY = 4.0
-_TRANSPARENT = 26
+_TINY_POINTS = 4.0
+# Of 255. Text below the first is transparent, and a shape above the second can cover text.
+_LEAST_ALPHA, _OPAQUE_ALPHA = 26, 230
 # Of 255, in the colour channel that differs most.
 _LEAST_CONTRAST = 26
-_BAND = 24
-_SCALE = 1.5
+_BAND_POINTS = 24
+_PIXELS_PER_POINT = 1.5
+_LEAST_SENTENCE_WORDS = 5
 _WHITE = 0xFFFFFF
 _PALE = (255 - _LEAST_CONTRAST) << 16
 
@@ -34,11 +36,13 @@ class Paint(NamedTuple):
     letters_before: int
     """How much text was drawn before it. On a page without images, lines are counted instead."""
     colour: int | None
-    """None for an image."""
+    """The fill colour as 0xRRGGBB, or None for an image."""
 
 
 @dataclass
 class Visibility:
+    """The hidden text of a page, and whether the page is a scan with an OCR layer."""
+
     hidden: set[int] = field(default_factory=set)
     """The `id` of each hidden span."""
     is_scan: bool = False
@@ -51,20 +55,25 @@ def find_hidden(
     images: list[Paint],
     raw_blocks: Callable[[], list[dict[str, Any]]],
 ) -> Visibility:
-    """`blocks` are the page's text and shapes in drawing order. `raw_blocks` gives the same with their characters."""
+    """Find the spans of a page that a reader cannot see.
+
+    `blocks` are the page's text and shapes in drawing order. `raw_blocks` returns the same with their characters.
+    """
     bounds = Box(*page.rect)
     lines, paints = _in_drawing_order(blocks, bool(images))
     found = Visibility()
     page_images = [image for image in images if image.box.width * image.box.height > 0.5 * bounds.x1 * bounds.y1]
     if page_images:
         last = max(image.letters_before for image in page_images)
-        unseen = sum(line["spans"][0]["alpha"] < _TRANSPARENT or before < last for line, before in lines)
+        unseen = sum(line["spans"][0]["alpha"] < _LEAST_ALPHA or before < last for line, before in lines)
         found.is_scan = unseen > 0.6 * len(lines)
         if found.is_scan:
             return found
     by_band: dict[int, list[Paint]] = defaultdict(list)
     for paint in paints + images:
-        for band in range(int(max(paint.box.y0, 0) // _BAND), int(min(paint.box.y1, bounds.y1) // _BAND) + 1):
+        for band in range(
+            int(max(paint.box.y0, 0) // _BAND_POINTS), int(min(paint.box.y1, bounds.y1) // _BAND_POINTS) + 1
+        ):
             by_band[band].append(paint)
     spans = [
         (span, before)
@@ -74,21 +83,25 @@ def find_hidden(
         if not span["text"].isspace()
     ]
     small_print: set[int] = set()
-    if any(span["size"] < _TINY for span, _ in spans):
-        inked = [span for span in _spans(blocks) if not span["text"].isspace()]
+    if any(span["size"] < _TINY_POINTS for span, _ in spans):
+        inked = [span for span in spans_of(blocks) if not span["text"].isspace()]
         small_print = {id(span) for run in _on_one_baseline(inked) for span in _small_print(run)}
     runs = _on_one_baseline([span for span, _ in spans]) if images else []
-    in_sentences = {id(span) for run in runs if _word_count(run) > 4 for span in run}
+    in_sentences = {id(span) for run in runs if _word_count(run) >= _LEAST_SENTENCE_WORDS for span in run}
     faint, covered = [], []
     for span, before in spans:
         x0, y0, x1, y1 = span["bbox"]
         x, y, size = (x0 + x1) / 2, (y0 + y1) / 2, span["size"]
-        if span["alpha"] < _TRANSPARENT or not (0 <= x <= bounds.x1 and 0 <= y <= bounds.y1):
+        if span["alpha"] < _LEAST_ALPHA or not (0 <= x <= bounds.x1 and 0 <= y <= bounds.y1):
             found.hidden.add(id(span))
             continue
-        near = by_band.get(int(y // _BAND), ())
+        near = by_band.get(int(y // _BAND_POINTS), ())
         here = [paint for paint in near if paint.box.x0 <= x <= paint.box.x1 and paint.box.y0 <= y <= paint.box.y1]
-        if size < _TINY and (size < MICROSCOPIC or id(span) in small_print) and not _in_figure(span, near):
+        if (
+            size < _TINY_POINTS
+            and (size < _MICROSCOPIC_POINTS or id(span) in small_print)
+            and not _in_figure(span, near)
+        ):
             found.hidden.add(id(span))
         elif len(span["text"]) > 3 and any(p.letters_before > before and _covers(p.box, span) for p in here):
             covered.append(span)
@@ -96,20 +109,22 @@ def find_hidden(
             faint.append(span)
     if faint or covered:
         pixels = _Pixels(drawing, union(Box(*span["bbox"]) for span in faint + covered), bounds)
-        found.hidden.update(id(span) for span in faint if _alike(span["color"], pixels.background(span)))
+        found.hidden.update(id(span) for span in faint if _is_same_colour(span["color"], pixels.background(span)))
         blank = {id(span) for span in covered if pixels.is_blank(span)}
         unsure = [span for span in covered if id(span) not in blank and Box(*span["bbox"]).height < 2 * span["size"]]
-        found.hidden |= blank | _changing_nothing(page, raw_blocks, blocks, unsure)
+        found.hidden |= blank | _spans_without_effect(page, raw_blocks, blocks, unsure)
     return found
 
 
-def letters_in(text: str) -> int:
+def count_letters(text: str) -> int:
+    """Count the characters that are not white space."""
     return len("".join(text.split()))
 
 
 def _in_drawing_order(
     blocks: list[dict[str, Any]], by_letters: bool
 ) -> tuple[list[tuple[dict[str, Any], int]], list[Paint]]:
+    """Return the lines and the opaque filled shapes, each with how much text was drawn before it."""
     lines, paints = [], []
     drawn = 0
     for block in blocks:
@@ -117,8 +132,8 @@ def _in_drawing_order(
             for line in block["lines"]:
                 if line["spans"]:
                     lines.append((line, drawn))
-                    drawn += letters_in("".join([span["text"] for span in line["spans"]])) if by_letters else 1
-        elif not block["stroked"] and block["alpha"] > 230:
+                    drawn += count_letters("".join([span["text"] for span in line["spans"]])) if by_letters else 1
+        elif not block["stroked"] and block["alpha"] > _OPAQUE_ALPHA:
             x0, y0, x1, y1 = block["bbox"]
             if x1 - x0 > 8 and y1 - y0 > 3:
                 paints.append(Paint(Box(x0, y0, x1, y1), drawn, block["color"]))
@@ -126,29 +141,32 @@ def _in_drawing_order(
 
 
 def _is_suspect(line: dict[str, Any], by_band: dict[int, list[Paint]], bounds: Box) -> bool:
-    """A quick test that plain text on plain paper fails."""
+    """Return whether a line needs a closer look. This quick test rules out ordinary text on a blank background."""
     x0, y0, x1, y1 = line["bbox"]
     if x0 < 0 or y0 < 0 or x1 > bounds.x1 or y1 > bounds.y1:
         return True
-    for band in range(int(y0 // _BAND), int(y1 // _BAND) + 1) if by_band else ():
+    for band in range(int(y0 // _BAND_POINTS), int(y1 // _BAND_POINTS) + 1) if by_band else ():
         for (left, top, right, bottom), _, _ in by_band.get(band, ()):
             if left < x1 and x0 < right and top < y1 and y0 < bottom:
                 return True
     for span in line["spans"]:  # noqa: SIM110, since a generator takes twice as long
-        if span["size"] < _TINY or span["alpha"] < _TRANSPARENT or span["color"] > _PALE:
+        if span["size"] < _TINY_POINTS or span["alpha"] < _LEAST_ALPHA or span["color"] > _PALE:
             return True
     return False
 
 
 def _may_blend_in(colour: int, behind: list[Paint], is_sentence: bool) -> bool:
-    """A picture's colour is unknown, and labels on pictures are many, so there only sentences are suspected."""
-    if colour and _alike(colour, _WHITE):
+    """Return whether text may have its background's colour.
+
+    On an image, whose colour is unknown and whose labels are many, only sentences are suspected.
+    """
+    if colour and _is_same_colour(colour, _WHITE):
         return True
-    return any(is_sentence if paint.colour is None else _alike(colour, paint.colour) for paint in behind)
+    return any(is_sentence if paint.colour is None else _is_same_colour(colour, paint.colour) for paint in behind)
 
 
 def _on_one_baseline(spans: list[Span]) -> list[list[Span]]:
-    """Runs of neighbouring spans. MuPDF's own lines break at every word when the type is tiny."""
+    """Group neighbouring spans on one baseline into runs. MuPDF's lines break at every word when the type is tiny."""
     runs: list[list[Span]] = []
     for span in spans:
         last = runs[-1][-1] if runs else None
@@ -164,19 +182,19 @@ def _word_count(spans: list[Span]) -> int:
 
 
 def _small_print(line: list[Span]) -> list[Span]:
-    """A line's tiny spans, if they are a sentence's worth, or words far smaller than any subscript beside them."""
-    tiny = [span for span in line if span["size"] < _TINY]
+    """Return a line's tiny spans, if they make a sentence or are far smaller than a subscript would be."""
+    tiny = [span for span in line if span["size"] < _TINY_POINTS]
     if not tiny:
         return []
     is_dwarfed = max(span["size"] for span in line) > 2.3 * max(span["size"] for span in tiny)
-    return tiny if _word_count(tiny) > (0 if is_dwarfed else 4) else []
+    return tiny if _word_count(tiny) >= (1 if is_dwarfed else _LEAST_SENTENCE_WORDS) else []
 
 
 def _in_figure(span: Span, near: list[Paint] | tuple[()]) -> bool:
-    """Figures that were scaled down hold small print of their own. It is legible only if it is not too small."""
+    """Return whether a span is the small print of a scaled-down figure. A microscopic sentence never is."""
     box = Box(*span["bbox"]).grown(40, 10)
     is_sentence = span["text"].count(" ") > 3
-    return not (is_sentence and span["size"] < MICROSCOPIC) and any(paint.box.overlaps(box) for paint in near)
+    return not (is_sentence and span["size"] < _MICROSCOPIC_POINTS) and any(paint.box.overlaps(box) for paint in near)
 
 
 def _covers(box: Box, span: Span) -> bool:
@@ -186,21 +204,23 @@ def _covers(box: Box, span: Span) -> bool:
     )
 
 
-def _alike(colour: int, other: int | None) -> bool:
+def _is_same_colour(colour: int, other: int | None) -> bool:
     if other is None:
         return False
     return all(abs((colour >> shift & 255) - (other >> shift & 255)) < _LEAST_CONTRAST for shift in (0, 8, 16))
 
 
 class _Pixels:
+    """A rendered area of a page, from which the pixels under a span are read."""
+
     def __init__(self, drawing: pymupdf.DisplayList, area: Box, bounds: Box) -> None:
-        self._scale = min(_SCALE, 2000 / max(bounds.x1, bounds.y1))
+        self._scale = min(_PIXELS_PER_POINT, 2000 / max(bounds.x1, bounds.y1))
         clip = pymupdf.Rect(area.grown(2, 2)) & pymupdf.Rect(bounds)
         picture = drawing.get_pixmap(pymupdf.Matrix(self._scale, self._scale), alpha=False, clip=clip)
         self._samples, self._stride, self._area = picture.samples, picture.stride, Box(*picture.irect)
 
     def under(self, span: Span) -> bytes:
-        """The pixels of a span's middle, clear of its neighbours' ink, as RGB."""
+        """Return the RGB pixels of a span's middle, clear of its neighbours' ink."""
         box = Box(*span["bbox"])
         inner = box.grown(0, -0.22 * box.height) if box.width > box.height else box
         x0, y0, x1, y1 = (int(value * self._scale) for value in inner)
@@ -212,7 +232,7 @@ class _Pixels:
         )
 
     def background(self, span: Span) -> int | None:
-        """The colour that most of the pixels share, if any."""
+        """Return the colour that most of a span's pixels share, or None."""
         pixels = self.under(span)
         if not pixels:
             return None
@@ -231,14 +251,14 @@ class _Pixels:
         return bool(pixels) and all(max(pixels[c::3]) - min(pixels[c::3]) < _LEAST_CONTRAST for c in range(3))
 
 
-def _changing_nothing(
+def _spans_without_effect(
     page: pymupdf.Page, raw_blocks: Callable[[], list[dict[str, Any]]], blocks: list[dict[str, Any]], spans: list[Span]
 ) -> set[int]:
-    """Of spans under a picture or under other text, those without which the page looks the same."""
-    if sum(len(span["text"].split()) for span in spans) < 5:
+    """Return the ids of the covered spans whose deletion leaves the page looking the same."""
+    if sum(len(span["text"].split()) for span in spans) < _LEAST_SENTENCE_WORDS:
         return set()
     suspects = set(map(id, spans))
-    twins = zip(_spans(blocks), _spans(raw_blocks()), strict=True)
+    twins = zip(spans_of(blocks), spans_of(raw_blocks()), strict=True)
     origins = Origins(found["origin"] for span, raw in twins if id(span) in suspects for found in raw["chars"])
     area, bounds = union(Box(*span["bbox"]) for span in spans), Box(*page.rect)
     with pymupdf.open() as scratch:
@@ -255,5 +275,6 @@ def _changing_nothing(
     return {id(span) for span in spans if changed_share(span) < 0.04}
 
 
-def _spans(blocks: list[dict[str, Any]]) -> list[Span]:
-    return [span for block in blocks for line in block.get("lines", ()) for span in line["spans"]]
+def spans_of(blocks: list[dict[str, Any]]) -> list[Span]:
+    """Return the spans of all the text blocks, in order."""
+    return [span for block in blocks if "lines" in block for line in block["lines"] for span in line["spans"]]

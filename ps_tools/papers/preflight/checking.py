@@ -1,4 +1,4 @@
-"""One paper through all the checks."""
+"""Run all the checks on one paper."""
 
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ps_tools.errors import PaperError, arg
 from ps_tools.papers.preflight.findings import Finding
-from ps_tools.papers.preflight.identity import in_the_regions
-from ps_tools.papers.preflight.prose import in_the_prose
-from ps_tools.papers.preflight.venues import Venue, against_venue
+from ps_tools.papers.preflight.identity import region_findings
+from ps_tools.papers.preflight.prose import prose_findings
+from ps_tools.papers.preflight.venues import Venue, venue_findings
 from ps_tools.papers.render import pdf_of, refuse_link, source_of
 from ps_tools.papers.rules.later import appendix_of
 from ps_tools.papers.rules.removal import remove_from_text
@@ -24,6 +24,8 @@ _PART_OF_THANKS = ("grant", "institution", "cluster", "ethics", "licence")
 
 @dataclass(frozen=True)
 class Checking:
+    """The settings of a check: the venue's rules, the waivers and the time limit."""
+
     venue: Venue | None = None
     waived: Sequence[str] = ()
     """Findings' ids, or whole kinds."""
@@ -31,15 +33,18 @@ class Checking:
 
 
 def check_record(record: Record, checking: Checking = Checking(), in_files: Sequence[Record] = ()) -> Record:
-    """The record with its `violations`. A LaTeX source is compiled as it stands; `in_files` are findings in its files."""
+    """Return the record with its `violations`.
+
+    A LaTeX source is compiled unchanged, and `in_files` are findings already made in its files.
+    """
     if not text_field(record, "text") and not source_of(record):
         refuse_link(record)  # a check of the abstract alone would pass for one of the paper
     if not source_of(record) or pdf_of(record) or text_field(record, "text"):
-        findings, doubts = _findings(record, checking.venue)
-        return _with_findings(record, [finding.record(None) for finding in findings], doubts, checking)
+        findings, warnings = _findings(record, checking.venue)
+        return _with_findings(record, [finding.record(None) for finding in findings], warnings, checking)
     from ps_tools.papers.latex.document import open_document
     from ps_tools.papers.latex.scrubbing import scrubbed
-    from ps_tools.papers.latex.source import compile_as_it_is
+    from ps_tools.papers.latex.source import compile_unchanged
     from ps_tools.papers.places import Places
 
     document = open_document(source_of(record))
@@ -48,32 +53,36 @@ def check_record(record: Record, checking: Checking = Checking(), in_files: Sequ
     # It may name its authors, so it is not kept in the cache.
     with tempfile.TemporaryDirectory() as scratch:
         pdf = Path(scratch, "paper.pdf")
-        pdf.write_bytes(compile_as_it_is(document, checking.timeout).pdf)
-        findings, doubts = _findings({"pdf": str(pdf), "authors": names}, checking.venue)
+        pdf.write_bytes(compile_unchanged(document, checking.timeout).pdf)
+        findings, warnings = _findings({"pdf": str(pdf), "authors": names}, checking.venue)
     places = Places.in_source(document)
     # A figure's metadata is in the figure's file, and not where the source has the same words.
     placed = [
-        each.record(None if each.kind == "metadata" and each.page else places.of(each.text, each.at))
-        for each in findings
+        finding.record(None if finding.kind == "metadata" and finding.page else places.of(finding.text, finding.at))
+        for finding in findings
     ]
-    told = {(each["place"], each["kind"]) for each in placed}
+    reported = {(finding["place"], finding["kind"]) for finding in placed}
     return _with_findings(
-        record, placed + [each for each in in_files if (each["place"], each["kind"]) not in told], doubts, checking
+        record,
+        placed + [finding for finding in in_files if (finding["place"], finding["kind"]) not in reported],
+        warnings,
+        checking,
     )
 
 
 def _findings(record: Record, venue: Venue | None) -> tuple[list[Finding], list[str]]:
+    """Return the findings for a PDF or a text in page order, and warnings about what could not be checked."""
     findings: list[Finding] = []
     first_page, links = "", []
     if path := pdf_of(record):
         from ps_tools.papers.pdf.opening import open_pdf
         from ps_tools.papers.pdf.regions import remove_from_pdf
-        from ps_tools.papers.preflight.metadata import in_the_figures, in_the_file, in_the_links
+        from ps_tools.papers.preflight.metadata import figure_findings, file_findings, link_findings
 
         with open_pdf(path) as document:
             removal = remove_from_pdf(document, names_of(record), whole=True)
-            findings += [*in_the_file(document), *in_the_figures(document, removal.names)]
-            links = list(in_the_links(document, removal.names))
+            findings += [*file_findings(document), *figure_findings(document, removal.names)]
+            links = list(link_findings(document, removal.names))
             first_page = document[removal.pages[0].number - 1].get_text()
     elif text := text_field(record, "text") or text_field(record, "abstract"):
         removal = remove_from_text(text, names_of(record))
@@ -81,33 +90,36 @@ def _findings(record: Record, venue: Venue | None) -> tuple[list[Finding], list[
         raise PaperError(
             "no_content", "the record has no `pdf`, `text` or `abstract`", f"name its column with {arg('map')}"
         )
-    findings += in_the_regions(removal)
-    findings += _thinned(_new(in_the_prose([*removal.blocks, *appendix_of(removal.later)]), findings))
-    findings += _new(links, findings)
-    findings += against_venue(removal, venue, first_page) if venue else ()
+    findings += region_findings(removal)
+    findings += _collapse_unresolved(
+        _without_duplicates(prose_findings([*removal.blocks, *appendix_of(removal.later)]), findings)
+    )
+    findings += _without_duplicates(links, findings)
+    findings += venue_findings(removal, venue, first_page) if venue else ()
     # A redacted PDF carries its original's warnings, which say nothing of the file being checked.
     lacks_authors = removal.earlier is None and has_warning(removal.warnings, WarningCode.NO_AUTHOR_BLOCK)
-    doubts = [WarningCode.NO_AUTHOR_BLOCK.sentence()] if lacks_authors else []
+    warnings = [WarningCode.NO_AUTHOR_BLOCK.sentence()] if lacks_authors else []
     if venue and venue.pages and not path:
-        doubts.append("a text has no pages, so its length was not checked")
-    return sorted(findings, key=lambda finding: finding.page or 0), doubts
+        warnings.append("a text has no pages, so its length was not checked")
+    return sorted(findings, key=lambda finding: finding.page or 0), warnings
 
 
-def _new(findings: Iterable[Finding], known: Sequence[Finding]) -> list[Finding]:
-    """One finding for each sentence: a grant within the acknowledgments is no second fault."""
-    told = [(finding.kind, fold(finding.text)) for finding in known]
+def _without_duplicates(findings: Iterable[Finding], reported: Sequence[Finding]) -> list[Finding]:
+    """Drop repeated findings, and those within a `reported` one: a grant in the acknowledgments is not a second fault."""
+    reported_texts = [(finding.kind, fold(finding.text)) for finding in reported]
     unique = {(finding.kind, fold(finding.text)): finding for finding in findings}
     return [
         finding
         for (kind, text), finding in unique.items()
         if not any(
-            text and text in words and (other != "acknowledgments" or kind in _PART_OF_THANKS) for other, words in told
+            text and text in words and (other != "acknowledgments" or kind in _PART_OF_THANKS)
+            for other, words in reported_texts
         )
     ]
 
 
-def _thinned(findings: list[Finding]) -> list[Finding]:
-    """Dozens of missing citations have one cause, and would bury all else."""
+def _collapse_unresolved(findings: list[Finding]) -> list[Finding]:
+    """Collapse many missing citations into one finding. They have one cause, and would bury the rest."""
     missing = [finding for finding in findings if finding.kind == "unresolved"]
     if len(missing) <= _MOST_UNRESOLVED:
         return findings
@@ -115,11 +127,8 @@ def _thinned(findings: list[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.kind != "unresolved"] + [missing[0]._replace(message=message)]
 
 
-def _with_findings(record: Record, findings: list[Record], doubts: list[str], checking: Checking) -> Record:
+def _with_findings(record: Record, findings: list[Record], warnings: list[str], checking: Checking) -> Record:
     waived = [finding for finding in findings if {finding["id"], finding["kind"]} & set(checking.waived)]
-    record = with_warnings(without(record, ["waived"]), doubts)
-    return (
-        record
-        | {"violations": [each for each in findings if each not in waived]}
-        | ({"waived": waived} if waived else {})
-    )
+    record = with_warnings(without(record, ["waived"]), warnings)
+    record = record | {"violations": [finding for finding in findings if finding not in waived]}
+    return record | {"waived": waived} if waived else record

@@ -1,6 +1,6 @@
 """Authors who cite their own work in the first person."""
 
-from ps_tools.papers.preflight.findings import first_in
+from ps_tools.papers.preflight.findings import match_offset
 from ps_tools.papers.structure.patterns import lazy
 
 WE = lazy(r"\b(?:[Ww]e|[Oo]urs?|us|[Mm]y|[Tt]he authors?|(?:first|second|third|last|lead|senior) author)\b")
@@ -51,6 +51,7 @@ _BY_US = lazy(
 
 
 def self_citation_in(sentence: str) -> int | None:
+    """Return the offset where a sentence cites the authors' work in the first person, or None."""
     if (
         not WE.search(sentence)
         and "author" not in sentence
@@ -60,4 +61,4 @@ def self_citation_in(sentence: str) -> int | None:
         return None
     if CITATION.search(sentence) and (found := _OWN_IF_CITED.search(sentence) or _BY_US.search(sentence)):
         return found.start()
-    return first_in(_ALWAYS_OWN, sentence)
+    return match_offset(_ALWAYS_OWN, sentence)

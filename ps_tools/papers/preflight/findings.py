@@ -1,4 +1,4 @@
-"""A finding: how grave it is, and what to do about it."""
+"""The findings of a check, and the severity and remedy of each kind."""
 
 import hashlib
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from ps_tools.papers.structure.patterns import LazyPattern
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.records.fields import Record
 
-_EXCERPT = 200
+_EXCERPT_CHARACTERS = 200
 # An error breaks a rule for certain. A warning may be innocent, and only the authors can tell.
 KINDS = {
     "authors": ("error", "switch the style to review mode, or remove the author block"),
@@ -43,23 +43,30 @@ KINDS = {
 
 
 class Finding(NamedTuple):
+    """One fault in a submission, with the text that shows it."""
+
     kind: str
     message: str
     text: str = ""
     page: int | None = None
     at: int = 0
-    """Where in the text the fault is."""
+    """The offset of the fault in `text`."""
 
     def record(self, place: str | None) -> Record:
-        start = max(0, self.at - _EXCERPT // 3) if len(self.text) > _EXCERPT else 0
+        """Return the finding as an entry of `violations`. `place` is its file and line in a LaTeX source."""
+        start = max(0, self.at - _EXCERPT_CHARACTERS // 3) if len(self.text) > _EXCERPT_CHARACTERS else 0
         text = " ".join(self.text[start:].split())
-        text = "…" * bool(start) + text[:_EXCERPT] + "…" * (len(text) > _EXCERPT)
+        if len(text) > _EXCERPT_CHARACTERS:
+            text = text[:_EXCERPT_CHARACTERS] + "…"
+        if start:
+            text = "…" + text
         severity, remedy = KINDS[self.kind]
-        # Not by the page, so that a waiver outlives edits elsewhere.
+        # The id leaves out the page, so that a waiver survives edits elsewhere.
         name = hashlib.sha256(f"{self.kind} {fold(self.text) or self.message}".encode()).hexdigest()[:6]
         found = {"id": name, "severity": severity, "page": self.page, "place": place, "kind": str(self.kind)}
         return found | {"message": self.message, "text": text, "remedy": remedy}
 
 
-def first_in(pattern: LazyPattern, sentence: str) -> int | None:
+def match_offset(pattern: LazyPattern, sentence: str) -> int | None:
+    """Return the offset of the pattern's first match, or None."""
     return found.start() if (found := pattern.search(sentence)) else None

@@ -30,7 +30,8 @@ _MESSAGES = {
 }
 
 
-def in_the_regions(removal: Removal) -> Iterator[Finding]:
+def region_findings(removal: Removal) -> Iterator[Finding]:
+    """Yield a finding for each removed region that would break double-blind review, and for hidden text."""
     later = [Region(cut.kind, cut.block.page or None, text=cut.text) for cut in appendix_cuts(removal)]
     seen = set()
     for region in _merged([*removal.regions, *later]):
@@ -43,7 +44,7 @@ def in_the_regions(removal: Removal) -> Iterator[Finding]:
 
 
 def _merged(regions: list[Region]) -> list[Region]:
-    """One finding for a page's author block, and one for its acknowledgments."""
+    """Merge each page's author regions into one, and likewise its acknowledgments. Drop regions without text."""
     merged: dict[object, Region] = {}
     for index, region in enumerate(region for region in regions if region.text):
         key = (region.kind, region.page) if region.kind in (Kind.AUTHORS, Kind.ACKNOWLEDGMENTS) else index
@@ -52,6 +53,7 @@ def _merged(regions: list[Region]) -> list[Region]:
 
 
 def breaks_blindness(region: Region, names: list[str]) -> bool:
+    """Return whether a removed region's text would break double-blind review."""
     text, kind = region.text, region.kind
     has_address = any(not ANONYMOUS.search(text[max(0, at.start() - 20) : at.end()]) for at in EMAIL.finditer(text))
     surnames = [fold(name.split()[-1]) for name in names]
@@ -63,7 +65,7 @@ def breaks_blindness(region: Region, names: list[str]) -> bool:
         if kind == Kind.FOOTNOTE:
             return (
                 has_address
-                or _names_a_holder(text)
+                or _names_copyright_holder(text)
                 or any(fold(name) in fold(text) for name in names)
                 or (organization and (bool(AUTHOR_NOTE.search(text)) or not is_prose(text)))
                 or is_thanks(text)
@@ -74,30 +76,34 @@ def breaks_blindness(region: Region, names: list[str]) -> bool:
         return (
             named
             or has_address
-            or _names_a_holder(text)
+            or _names_copyright_holder(text)
             or bool(CAMERA_READY.search(text))
-            or _gives_acceptance(region)
+            or _states_acceptance(region)
         )
     if kind == Kind.ACKNOWLEDGMENTS:
         return not (ANONYMOUS.search(text) and len(text) < 160) and not section_name(text)
-    return {Kind.EMAIL: has_address, Kind.STAMP: "arXiv:" in text}.get(kind, kind in (Kind.NAME, Kind.COVER))
+    if kind == Kind.EMAIL:
+        return has_address
+    if kind == Kind.STAMP:
+        return "arXiv:" in text
+    return kind in (Kind.NAME, Kind.COVER)
 
 
-def _names_a_holder(text: str) -> bool:
-    """Whether a copyright is a person's."""
+def _names_copyright_holder(text: str) -> bool:
+    """Return whether a text has a copyright notice that names a person."""
     holders = (found[1] for found in _COPYRIGHT.finditer(text))
     return any(
         not is_common(name.split()[-1]) for holder in holders for name in names_in(re.split(r"(?<=\w\w)\.", holder)[0])
     )
 
 
-def _gives_acceptance(region: Region) -> bool:
-    """A submission may well say where it is under review."""
+def _states_acceptance(region: Region) -> bool:
+    """Return whether a notice says that a venue accepted the paper. A submission may say where it is under review."""
     return region.kind == Kind.NOTICE and states_venue(region.text) and says_accepted(region.text)
 
 
 def appendix_cuts(removal: Removal) -> Iterator[Cut]:
-    """Names and links are at home in the references, so entries that cite something are passed over."""
+    """Yield the identifying cuts after the main text. Skip bibliography entries, where names and links belong."""
     if has_warning(removal.warnings, WarningCode.NO_END):
         return
     thanking = False
@@ -108,7 +114,7 @@ def appendix_cuts(removal: Removal) -> Iterator[Cut]:
         elif block.role == Role.PARAGRAPH and (thanking or ACKNOWLEDGING_LEAD.match(block.text)):
             yield Cut.whole(Kind.ACKNOWLEDGMENTS, block)
             thanking = False
-        elif len(block.text) < 300 and _names_a_holder(block.text):
+        elif len(block.text) < 300 and _names_copyright_holder(block.text):
             yield Cut.whole(Kind.NOTICE, block)
         elif (is_prose(block.text, 5) or block.role == Role.FIGURE) and not re.search(
             rf"{YEAR.pattern}[a-z]?\.|\bURL\b|^\[\d", block.text

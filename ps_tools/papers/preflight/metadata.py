@@ -18,7 +18,8 @@ _CODE_HOST = re.compile(r"git(?:hub|lab)\.|huggingface\.|bitbucket\.|zenodo\.|dr
 _PERSONAL_FOLDER = re.compile(r"(?:^|[/\\])(?:home|Users|Documents and Settings)[/\\]+[^/\\]+[/\\]", re.IGNORECASE)
 
 
-def in_the_file(document: pymupdf.Document) -> Iterator[Finding]:
+def file_findings(document: pymupdf.Document) -> Iterator[Finding]:
+    """Yield findings for a PDF's author metadata, attachments and signed annotations."""
     creators = re.findall(r"<dc:creator>(.{0,5000}?)</dc:creator>", document.get_xml_metadata(), re.DOTALL)
     authors = [
         (document.metadata or {}).get("author") or "",
@@ -33,8 +34,8 @@ def in_the_file(document: pymupdf.Document) -> Iterator[Finding]:
             yield Finding("annotation", "a comment or highlight carries its author's name", author, page.number + 1)
 
 
-def in_the_figures(document: pymupdf.Document, names: list[str]) -> Iterator[Finding]:
-    """pdfTeX stores the path and the metadata of each figure that it places."""
+def figure_findings(document: pymupdf.Document, names: list[str]) -> Iterator[Finding]:
+    """Yield findings for figures whose path or metadata names someone. pdfTeX stores both for each figure."""
     surnames = [surname for name in names if len(surname := fold(name.split()[-1])) > 3]
     seen = set()
     for page in document.pages():
@@ -46,14 +47,14 @@ def in_the_figures(document: pymupdf.Document, names: list[str]) -> Iterator[Fin
                     for key in ("PTEX.FileName", "PTEX.InfoDict/Author", "PTEX.InfoDict/Title")
                 )
             )
-            telling = [
+            identifying = [
                 text
                 for text in (path, title)
                 if _PERSONAL_FOLDER.search(text) or any(name in fold(text) for name in surnames)
             ]
             if fold(author) and not ANONYMOUS.search(author):
-                telling.append(author)
-            if new := [text for text in telling if text not in seen]:
+                identifying.append(author)
+            if new := [text for text in identifying if text not in seen]:
                 seen.update(new)
                 yield Finding(
                     "metadata",
@@ -63,8 +64,8 @@ def in_the_figures(document: pymupdf.Document, names: list[str]) -> Iterator[Fin
                 )
 
 
-def in_the_links(document: pymupdf.Document, names: list[str]) -> Iterator[Finding]:
-    """An address behind other words is not on the page, and one click shows it."""
+def link_findings(document: pymupdf.Document, names: list[str]) -> Iterator[Finding]:
+    """Yield findings for links to the authors' pages whose address is not printed. One click would show it."""
     surnames = rare_surnames(names)
     for page in document.pages():
         links = [link for link in page.get_links() if link.get("uri") and not ANONYMOUS.search(link["uri"])]

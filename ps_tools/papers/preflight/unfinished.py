@@ -2,7 +2,7 @@
 
 import re
 
-from ps_tools.papers.preflight.findings import first_in
+from ps_tools.papers.preflight.findings import match_offset
 from ps_tools.papers.structure.patterns import lazy
 from ps_tools.papers.structure.words import is_common
 
@@ -46,16 +46,20 @@ _SPEAKER = lazy(
 
 
 def note_in(sentence: str) -> int | None:
+    """Return the offset of a note from one author to another, or None."""
     for found in _NOTE.finditer(sentence):
-        who, said = found["who"] or found["at"] or found["name"], found["said"] or found["told"] or found["asked"]
-        is_signed = re.match(r"(?i)\W*(?:note|comment) (?:from|by) ", found[0]) or (who.isupper() and len(who) == 2)
-        is_person = not _SPEAKER.fullmatch(who) and (not is_common(who) or is_signed)
-        is_bracketed = found["who"] and found[0][0] == "[" and said.count(" ") > 2
+        author = found["who"] or found["at"] or found["name"]
+        remark = found["said"] or found["told"] or found["asked"]
+        is_signed = re.match(r"(?i)\W*(?:note|comment) (?:from|by) ", found[0]) or (
+            author.isupper() and len(author) == 2
+        )
+        is_person = not _SPEAKER.fullmatch(author) and (not is_common(author) or is_signed)
+        is_bracketed = found["who"] and found[0][0] == "[" and remark.count(" ") > 2
         is_addressed = re.match(r"(?i)\W*(?:note|comment) ", found[0]) or found["at"]
         if is_person and (
-            is_bracketed or is_addressed or (_CHAT.search(said) and (found["who"] or _DRAFT.search(said)))
+            is_bracketed or is_addressed or (_CHAT.search(remark) and (found["who"] or _DRAFT.search(remark)))
         ):
             return found.start()
     if (aside := _ASIDE.search(sentence)) and _DRAFT.search(sentence) and not re.search(r'["“”]', sentence):
         return aside.start()
-    return first_in(_DEADLINE, sentence)
+    return match_offset(_DEADLINE, sentence)

@@ -14,11 +14,14 @@ from ps_tools.papers.structure.phrases import fold, section_name
 from ps_tools.records.text import decode
 
 _USUALLY_EXEMPT = ("ethic(?:s|al) (?:statement|consideration)", "reproducibility", "impact statement", "acknowledg")
+_PARAGRAPH_LEVEL = 9  # deeper than any heading
 _NUMBERING = r"\W*(?:[\dA-Z][\d.]* +)?"
 
 
 @dataclass(frozen=True)
 class Venue:
+    """A venue's rules for submissions, as one table of `venues.toml` gives them."""
+
     name: str
     source: str = ""
     pages: int | None = None
@@ -42,12 +45,13 @@ class Venue:
         return f"{self.title}, {self.source}" if self.source else self.title
 
 
-def any_venue() -> Venue:
+def generic_venue() -> Venue:
+    """Return the rules for a page limit with no venue named: only the usual sections are exempt."""
     return Venue("", exempt=_USUALLY_EXEMPT)
 
 
 def load_venue(typed: str | Path) -> Venue:
-    """A name with or without its year, or a file of the user's."""
+    """Load the rules of a venue named with or without its year, or those in a user's .toml file."""
     is_file = str(typed).lower().endswith(".toml")
     path = Path(typed) if is_file else Path(__file__).with_suffix(".toml")
     try:
@@ -71,8 +75,8 @@ def _is_heading(block: Block) -> bool:
     return block.role == Role.HEADING or bool(section_name(block.text))
 
 
-def _is_headed(block: Block, patterns: Sequence[str]) -> bool:
-    """By a heading, or by the bold words that open a paragraph."""
+def _heading_matches(block: Block, patterns: Sequence[str]) -> bool:
+    """Return whether a block's heading, or the bold words that open it, match one of the patterns."""
     opening = block.text[:100] if _is_heading(block) else block.text[: block.lead]
     # Small capitals may come with a space after the first letter.
     opening = " ".join(re.sub(r"\b([A-Z]) (?=[A-Z]{3})", r"\1", opening).split())
@@ -80,13 +84,14 @@ def _is_headed(block: Block, patterns: Sequence[str]) -> bool:
 
 
 def _last_counted(removal: Removal, venue: Venue) -> Block | None:
+    """Return the last block that counts towards the page limit."""
     last, exempt_level = None, None
     for block in removal.blocks:
         if section_name(block.text) in ("references", "appendix"):
             break
-        level = block.level if _is_heading(block) else 9
-        if _is_headed(block, venue.exempt) and not re.search(r"(?i)conclu|discussion", block.text[:60]):
-            exempt_level = min(level, exempt_level or 9)
+        level = block.level if _is_heading(block) else _PARAGRAPH_LEVEL
+        if _heading_matches(block, venue.exempt) and not re.search(r"(?i)conclu|discussion", block.text[:60]):
+            exempt_level = min(level, exempt_level or _PARAGRAPH_LEVEL)
         elif _is_heading(block) and level <= (exempt_level or 0):
             exempt_level = None
         is_counted = block.role == Role.CAPTION or (exempt_level is None and block.role != Role.FOOTNOTE)
@@ -99,8 +104,9 @@ def _last_page(block: Block) -> int:
     return block.lines[-1][1].page if block.lines else block.page
 
 
-def against_venue(removal: Removal, venue: Venue, first_page: str) -> Iterator[Finding]:
-    by = f" ({venue.authority})" if venue.name else ""
+def venue_findings(removal: Removal, venue: Venue, first_page: str) -> Iterator[Finding]:
+    """Yield findings for a paper's length, its missing sections, and a style that is not in review mode."""
+    attribution = f" ({venue.authority})" if venue.name else ""
     last = _last_counted(removal, venue)
     if (
         venue.pages
@@ -111,18 +117,18 @@ def against_venue(removal: Removal, venue: Venue, first_page: str) -> Iterator[F
         ending = " ".join(last.text.split()[-12:])
         yield Finding(
             "length",
-            f"the main text ends on page {count}, and the limit is {venue.pages}{by}",
+            f"the main text ends on page {count}, and the limit is {venue.pages}{attribution}",
             ending,
             _last_page(last),
         )
     for pattern in venue.required:
-        if not any(_is_headed(block, [pattern]) for block in (*removal.blocks, *removal.later)):
-            yield Finding("section", f'there is no section "{pattern}"{by}')
+        if not any(_heading_matches(block, [pattern]) for block in (*removal.blocks, *removal.later)):
+            yield Finding("section", f'there is no section "{pattern}"{attribution}')
     if not first_page:
         return
     if venue.review_mode and not re.search(venue.review_mode, " ".join(first_page.split()), re.IGNORECASE):
         yield Finding(
-            "review_mode", f'the first page does not say "{venue.review_mode.replace(".*", "…")}"{by}', page=1
+            "review_mode", f'the first page does not say "{venue.review_mode.replace(".*", "…")}"{attribution}', page=1
         )
     elif venue.line_numbers and not any(region.kind == Kind.LINE_NUMBERS for region in removal.regions):
-        yield Finding("review_mode", f"the lines are not numbered{by}", page=1)
+        yield Finding("review_mode", f"the lines are not numbered{attribution}", page=1)

@@ -1,6 +1,6 @@
-"""Lines put together again from their glyphs, for the few pages on which MuPDF's own are wrong.
+"""Rebuild lines from their glyphs, for the few pages on which MuPDF's lines are wrong.
 
-MuPDF parts words and lines by a font's stated size, and reads a word twice if it was drawn twice to look bold.
+MuPDF splits words and lines by a font's stated size, and reads a word twice if it was drawn twice to look bold.
 """
 
 from collections.abc import Callable
@@ -12,15 +12,17 @@ from ps_tools.papers.pdf.fonts import Span
 from ps_tools.papers.structure.layout import Line
 
 # In ems, as in MuPDF: a gap that is a space, and a gap or a rise that starts another line.
-_SPACE, _APART = 0.15, 0.8
-# Copies lie closer than the narrowest letter is wide.
-_SAME_PLACE = 0.12
+_SPACE_EMS, _NEW_LINE_EMS = 0.15, 0.8
+# In ems: overprinted glyphs lie closer than the narrowest letter is wide.
+_OVERPRINT_EMS = 0.12
+UPRIGHT_COSINE = 0.995
+"""A line is upright if the cosine of its angle is above this, which is within about six degrees."""
 
 Glyph = dict[str, Any]
 
 
-def has_doubles(lines: list[Line]) -> bool:
-    """Whether a line starts on top of the same words of another."""
+def has_overprinted_text(lines: list[Line]) -> bool:
+    """Return whether a line starts on top of the same words of another, as in overprinted bold."""
     last: dict[int, Line] = {}
     for line in lines:
         row = round(line.baseline)
@@ -33,8 +35,11 @@ def has_doubles(lines: list[Line]) -> bool:
     return False
 
 
-def retyped(blocks: list[dict[str, Any]], scale: Callable[[str], float]) -> list[dict[str, Any]]:
-    """Raw blocks with true sizes and without copies. Their spans have both `text` and `chars`."""
+def rebuild_lines(blocks: list[dict[str, Any]], scale: Callable[[str], float]) -> list[dict[str, Any]]:
+    """Return raw blocks rebuilt with true font sizes and no overprinted glyphs.
+
+    Their spans have both `text` and `chars`.
+    """
     result: list[dict[str, Any]] = []
     drawn: dict[tuple[Any, ...], list[tuple[Glyph, Span]]] = {}
     for block in blocks:
@@ -46,24 +51,28 @@ def retyped(blocks: list[dict[str, Any]], scale: Callable[[str], float]) -> list
         for line in block["lines"]:
             for span in line["spans"]:
                 span["size"] *= scale(span["font"])
-            if line["dir"][0] <= 0.995:
+            if line["dir"][0] <= UPRIGHT_COSINE:
                 result[-1]["lines"].append(line)
                 continue
             for span in line["spans"]:
-                own = span | {"chars": []}
+                new_span = span | {"chars": []}
                 for glyph in span["chars"]:
                     # An OCR layer stretches one space across a gutter.
-                    is_gap = glyph["c"] == " " and glyph["bbox"][2] - glyph["bbox"][0] > _APART * span["size"]
-                    if not (glyph["synthetic"] or is_gap) and not _is_a_copy(glyph, own, drawn):
-                        _add(result[-1]["lines"], glyph, own)
+                    is_gap = glyph["c"] == " " and glyph["bbox"][2] - glyph["bbox"][0] > _NEW_LINE_EMS * span["size"]
+                    if not (glyph["synthetic"] or is_gap) and not _is_overprint(glyph, new_span, drawn):
+                        _add_glyph(result[-1]["lines"], glyph, new_span)
     for line in (line for block in result for line in block.get("lines", ())):
-        _finish(line)
+        _finish_line(line)
     return result
 
 
-def _is_a_copy(glyph: Glyph, span: Span, drawn: dict[tuple[Any, ...], list[tuple[Glyph, Span]]]) -> bool:
+def _is_overprint(glyph: Glyph, span: Span, drawn: dict[tuple[Any, ...], list[tuple[Glyph, Span]]]) -> bool:
+    """Return whether a glyph overprints one in `drawn`, whose span becomes bold if it is short.
+
+    Otherwise add it to `drawn`.
+    """
     x, y = glyph["origin"]
-    reach = _SAME_PLACE * span["size"]
+    reach = _OVERPRINT_EMS * span["size"]
     same = (glyph["c"], span["font"], span["color"], span["alpha"])
     for row in {int(y - reach) // 8, int(y + reach) // 8}:
         for column in {int(x - reach) // 8, int(x + reach) // 8}:
@@ -76,19 +85,20 @@ def _is_a_copy(glyph: Glyph, span: Span, drawn: dict[tuple[Any, ...], list[tuple
     return False
 
 
-def _add(lines: list[dict[str, Any]], glyph: Glyph, span: Span) -> None:
+def _add_glyph(lines: list[dict[str, Any]], glyph: Glyph, span: Span) -> None:
+    """Append a glyph to the last line, after a space if there is a gap, or start a new line with it."""
     x, y = glyph["origin"]
-    before = lines[-1]["spans"][-1] if lines and lines[-1]["dir"][0] > 0.995 else None
+    before = lines[-1]["spans"][-1] if lines and lines[-1]["dir"][0] > UPRIGHT_COSINE else None
     end = before["chars"][-1] if before else glyph
     size = max(span["size"], before["size"]) if before else 0
     gap = x - end["bbox"][2]
-    if before is None or not (-size < gap < _APART * size and abs(y - end["origin"][1]) < _APART * size):
+    if before is None or not (-size < gap < _NEW_LINE_EMS * size and abs(y - end["origin"][1]) < _NEW_LINE_EMS * size):
         lines.append({"dir": (1.0, 0.0), "spans": []})
         if span["chars"]:
             # A span that goes on in another line becomes two, and the caller's stays the open one.
             lines[-2]["spans"][-1] = dict(span)
             span["chars"] = []
-    elif gap > _SPACE * size and " " not in (end["c"], glyph["c"]):
+    elif gap > _SPACE_EMS * size and " " not in (end["c"], glyph["c"]):
         space = {"c": " ", "origin": (end["bbox"][2], y), "bbox": (end["bbox"][2], y, x, y)}
         before["chars"].append(space)
     if not span["chars"]:
@@ -96,9 +106,10 @@ def _add(lines: list[dict[str, Any]], glyph: Glyph, span: Span) -> None:
     span["chars"].append(glyph)
 
 
-def _finish(line: dict[str, Any]) -> None:
+def _finish_line(line: dict[str, Any]) -> None:
+    """Merge a line's spans of one style, and set their text and boxes."""
     spans = line["spans"]
-    if line["dir"][0] > 0.995:
+    if line["dir"][0] > UPRIGHT_COSINE:
         merged: list[Span] = []
         for span in spans:
             span["origin"] = span["chars"][0]["origin"]
