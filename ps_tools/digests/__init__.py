@@ -1,1 +1,1 @@
-"""A daily digest of arXiv categories: what it keeps between runs, what it chooses, and what it writes."""
+"""Keep the state of a daily digest of arXiv categories, choose its papers, and write its pages."""

@@ -22,11 +22,13 @@ FORMAT_VERSION = 1
 
 @dataclass
 class State:
+    """What a digest remembers between runs."""
+
     bookmark: Bookmark
     incumbents: list[Record]
-    """Only until they are frozen."""
+    """The papers for the first tournament, kept here only until their ratings are frozen."""
     waiting: list[Record]
-    """Announced, and in no issue yet."""
+    """The announced papers that are in no issue yet."""
 
 
 def _cost_fields(log: Path) -> Record:
@@ -39,6 +41,8 @@ def _cost_fields(log: Path) -> Record:
 
 @dataclass(frozen=True)
 class Issue:
+    """One issue of a digest: its folder, and the log of its paid requests."""
+
     path: Path
     log: Path
 
@@ -55,6 +59,8 @@ class Issue:
 
 
 class Folder:
+    """The paths of a digest's files, with the means to load and save them."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.incumbents = path / "incumbents.jsonl"
@@ -79,6 +85,7 @@ class Folder:
         return self.path / "logs" / f"{len(self.issues) + 1:05}.jsonl"
 
     def load(self, categories: Sequence[str]) -> State | None:
+        """Load the digest's state, or return None for a new digest. Refuse a folder that holds something else."""
         if not self._state.is_file():
             ours = (self.incumbents, self.orderings, self.ratings, self.site, self.path / "issues")
             if taken := next((path for path in ours if path.exists()), None):

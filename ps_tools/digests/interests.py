@@ -1,4 +1,4 @@
-"""Which papers are worth a reader's money, and the order to read them in."""
+"""Choose the papers to judge by a reader's interests, and put the rated ones in reading order."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,17 +14,18 @@ from ps_tools.search.blend import DEFAULT_WEIGHT, blended
 from ps_tools.search.gathering import hits
 from ps_tools.search.index import searched_text
 
-_MOST_QUERIES = 200
-_LEAST_SENTENCE = 2
+_MAX_QUERIES = 200
+_MIN_SENTENCE_WORDS = 2
+_MAX_PATH_CHARACTERS = 250
 
 
 def queries_of(interests: Sequence[str | Path]) -> list[str]:
-    """Each is a sentence, a text file with one on each line, or example papers."""
+    """Turn interests into search queries. An interest is a sentence, a text file of sentences, or example papers."""
     queries = []
     for interest in interests:
         path = Path(interest).expanduser()
-        if len(str(interest)) > 250 or not path.exists():
-            if path.suffix[1:].isalpha() and len(str(interest).split()) < _LEAST_SENTENCE:
+        if len(str(interest)) > _MAX_PATH_CHARACTERS or not path.exists():
+            if path.suffix[1:].isalpha() and len(str(interest).split()) < _MIN_SENTENCE_WORDS:
                 raise PsError(f"{arg('interests')}: there is no file {interest}.")
             queries.append(str(interest))
         elif path.suffix.lower() in (".txt", ".md", "") and path.is_file():
@@ -36,22 +37,24 @@ def queries_of(interests: Sequence[str | Path]) -> list[str]:
                     raise PsError(f"{arg('interests')}: {describe(paper)}: {paper['error']['message']}.")
                 queries.append(searched_text(paper))
     queries = [query for query in queries if any(map(str.isalnum, query))]
-    if interests and not 0 < len(queries) <= _MOST_QUERIES:
-        raise PsError(f"{arg('interests')} holds {len(queries):,} sentences or papers. Give from 1 to {_MOST_QUERIES}.")
+    if interests and not 0 < len(queries) <= _MAX_QUERIES:
+        raise PsError(f"{arg('interests')} holds {len(queries):,} sentences or papers. Give from 1 to {_MAX_QUERIES}.")
     return queries
 
 
 @dataclass(frozen=True)
 class Interests:
+    """A reader's interests, as search queries."""
+
     queries: list[str]
     retriever: str
     most: int
-    """Papers to judge of each day's announcement."""
+    """How many papers of each day's announcement to judge, at most."""
 
     def with_relevance(self, papers: Sequence[Record], background: Sequence[Record] = ()) -> list[Record]:
-        """`relevance` is from 0 to 1: a paper's score beside the best one, for the interest that it is nearest to.
+        """Add `relevance`, from 0 to 1: a paper's search score over the best paper's, for its nearest interest.
 
-        The `background` tells common words from rare ones on a day with few papers.
+        The `background` papers tell common words from rare ones on a day with few papers.
         """
         if not self.queries or not papers:
             return list(papers)
@@ -64,7 +67,7 @@ class Interests:
         return [paper | {"relevance": round(relevance[paper["id"]], 4)} for paper in papers]
 
     def marked(self, papers: Sequence[Record], background: Sequence[Record]) -> list[Record]:
-        """With `passed_over` on those that are not to be judged."""
+        """Add `relevance`, and set `passed_over` on the papers that are not to be judged."""
         if not self.queries:
             return list(papers)
         papers = self.with_relevance(papers, background)
@@ -77,9 +80,12 @@ class Interests:
 
 
 def in_order(rated: Sequence[Record]) -> list[Record]:
-    """By ps-rerank's blend of relevance and percentile. Without interests, that is by percentile."""
+    """Rank the papers by ps-rerank's blend of relevance and percentile, or by percentile if there are no interests."""
     candidates = [
         {"score": paper.get("relevance", 0), "percentile": paper["percentile"], "paper": paper} for paper in rated
     ]
-    candidates.sort(key=lambda each: -each["paper"]["theta"])
-    return [each["paper"] | {"rank": rank} for rank, (each, _) in enumerate(blended(candidates, DEFAULT_WEIGHT), 1)]
+    candidates.sort(key=lambda candidate: -candidate["paper"]["theta"])
+    return [
+        candidate["paper"] | {"rank": rank}
+        for rank, (candidate, _) in enumerate(blended(candidates, DEFAULT_WEIGHT), 1)
+    ]

@@ -1,4 +1,4 @@
-"""A digest as a page, as Markdown and as an Atom feed, inside the site of its leaderboard."""
+"""Write a digest as a page, as Markdown and as an Atom feed, inside the site of its leaderboard."""
 
 import re
 from collections.abc import Sequence
@@ -13,10 +13,10 @@ from ps_tools.report.material import gather
 from ps_tools.report.pages import open_site
 
 KEPT_ISSUES = 30
-"""In the feed and on the leaderboard."""
+"""How many of the latest issues are in the feed and on the leaderboard."""
 
 
-def _markdown(text: str) -> str:
+def _escape_markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>&|#!~$@])", r"\\\1", text)
 
 
@@ -32,7 +32,7 @@ def write_digest(folder: Folder, categories: Sequence[str], top: int, status: st
     issues = []
     for issue, papers in zip(recent, by_issue, strict=True):
         shown = [
-            paper | material.known[paper["id"]] | material.details_of(paper["id"])
+            paper | material.facts[paper["id"]] | material.details_of(paper["id"])
             for paper in papers[:top]
             if "rank" in paper
         ]
@@ -48,7 +48,7 @@ def write_digest(folder: Folder, categories: Sequence[str], top: int, status: st
         "feed": fingerprint(categories, folder.issues[0].summary["time"]),
     }
     with open_site(folder.site, material, title) as site:
-        site.templates.filters["markdown"] = _markdown
+        site.templates.filters["markdown"] = _escape_markdown
         site.add("Digest", "digest.html", **values)
         site.add(None, "digest.md", "digest.md", **values)
         site.add(None, "digest.xml", "digest.xml", **values)

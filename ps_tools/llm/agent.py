@@ -23,9 +23,9 @@ from ps_tools.records.fields import AGENT, Record, without
 from ps_tools.records.paths import absolute
 
 INSTRUCTIONS = "AGENTS.md"
-_IN_THE_FOLDER = (INSTRUCTIONS, "paper.md", "section.md", "section.tex", "EDIT.json", "PREDICTIONS.json")
-_TERMS = ("model", "log", "dry_run", "concurrency", "reply_timeout", "retry_failed")
-_LARGEST_RESULT = 2**20
+_JOB_FILES = (INSTRUCTIONS, "paper.md", "section.md", "section.tex", "EDIT.json", "PREDICTIONS.json")
+_AGENT_OPTIONS = ("model", "log", "dry_run", "concurrency", "reply_timeout", "retry_failed")
+_MAX_RESULT_BYTES = 2**20
 
 
 def _split_command(command: str) -> list[str]:
@@ -38,11 +38,13 @@ def _split_command(command: str) -> list[str]:
         raise PsError(
             f"no program {''.join(words[:1])!r} is found. Give the agent's command, as in 'agent:codex exec -'."
         )
-    files = {word for word in words[1:] if word not in _IN_THE_FOLDER and os.path.isfile(word)}  # noqa: PTH113
+    files = {word for word in words[1:] if word not in _JOB_FILES and os.path.isfile(word)}  # noqa: PTH113
     return [absolute(program), *(absolute(word) if word in files else word for word in words[1:])]
 
 
 class Job(NamedTuple):
+    """One task for an agent: the files that it gets, and the files that it must write."""
+
     label: str
     files: Mapping[str, bytes]
     """What the task's folder holds, by name."""
@@ -53,6 +55,8 @@ class Job(NamedTuple):
 
 
 class Agent:
+    """The user's coding agent, whose finished jobs are logged and never run twice."""
+
     def __init__(self, chat: Chat, journal: Journal) -> None:
         self.command = command = chat.name.removeprefix(AGENT)
         self._words, self._journal, self._chat = _split_command(command), journal, chat
@@ -104,7 +108,7 @@ class Agent:
     def _run(self, files: Mapping[str, bytes], results: Sequence[str]) -> Record:
         with (
             tempfile.TemporaryDirectory(prefix="task-", ignore_cleanup_errors=True) as scratch,
-            tempfile.TemporaryFile() as said,
+            tempfile.TemporaryFile() as output,
         ):
             folder = Path(scratch)
             for name, content in files.items():
@@ -115,7 +119,7 @@ class Agent:
                 if self._is_closed:
                     raise PaperError("stopped", "the run was stopped")
                 process = start_group(
-                    self._words, cwd=folder, env=environment, stdin=instructions, stdout=said, stderr=said
+                    self._words, cwd=folder, env=environment, stdin=instructions, stdout=output, stderr=output
                 )
                 self._running.add(process)
                 self.runs += 1
@@ -124,7 +128,7 @@ class Agent:
             finally:
                 with self._lock:
                     self._running.discard(process)
-            said.seek(max(0, said.seek(0, os.SEEK_END) - 200))
+            output.seek(max(0, output.seek(0, os.SEEK_END) - 200))
             written = {name: _read(folder / name) for name in results}
             changed = {
                 name: text for name, text in written.items() if text is not None and text.encode() != files.get(name)
@@ -133,15 +137,15 @@ class Agent:
                 "status": status,
                 "seconds": self._chat.reply_timeout,
                 "results": changed,
-                "said": " ".join(said.read().decode(errors="replace").split()),
+                "said": " ".join(output.read().decode(errors="replace").split()),
             }
 
 
 @contextmanager
 def open_agent(chat: Chat, log_name: str) -> Iterator[Agent]:
-    """Open the agent of a `Chat` for "agent:COMMAND", and refuse the terms that only a chat model has."""
+    """Open the agent of a `Chat` for "agent:COMMAND", and refuse the options that only a chat model has."""
     changed = {name: value for name, value in vars(chat).items() if value != getattr(Chat, name)}
-    refuse("a chat model: ps-tools cannot see or cap what an agent spends", **without(changed, _TERMS))
+    refuse("a chat model: ps-tools cannot see or cap what an agent spends", **without(changed, _AGENT_OPTIONS))
     with open_journal(Path(chat.log or default_log(log_name)), dry_run=chat.dry_run) as journal:
         with closing(Agent(chat, journal)) as agent, suppress(GeneratorExit):
             log.info("the agent runs as you, in a fresh folder that is no sandbox. What it spends is not capped.")
@@ -154,7 +158,7 @@ def _read(path: Path) -> str | None:
     if path.is_symlink() or not path.is_file():
         return None
     with path.open("rb") as file:
-        return file.read(_LARGEST_RESULT).decode("utf-8-sig", errors="replace")
+        return file.read(_MAX_RESULT_BYTES).decode("utf-8-sig", errors="replace")
 
 
 def _answer(entry: Record, job: Job) -> Answer:

@@ -22,6 +22,8 @@ class OverBudgetError(PsError):
 
 
 class Payer(Protocol):
+    """What a budget needs of a model's session."""
+
     journal: Journal
     costs: Costs
     replay: Replay
@@ -31,6 +33,8 @@ class Payer(Protocol):
 
 
 class Budget:
+    """A cap in dollars, shared by the sessions of one run."""
+
     def __init__(self, max_cost: float | None = None, max_run_cost: float | None = None) -> None:
         """Cap all that the payers' logs hold at `max_cost`, and what this run adds at `max_run_cost`."""
         self.is_default = max_cost is None and max_run_cost is None
@@ -68,7 +72,7 @@ class Budget:
         for journal in dict.fromkeys(payer.journal for payer in self.payers):
             entries = list(journal.requests())
             models = {entry["model"] for entry in entries}
-            by_model = {model: Costs(each for each in entries if each["model"] == model) for model in models}
+            by_model = {model: Costs(entry for entry in entries if entry["model"] == model) for model in models}
             for entry in entries:
                 costs = next(
                     (payer.costs for payer in self.payers if payer.replay.owns(entry)), by_model[entry["model"]]
@@ -82,16 +86,16 @@ class Budget:
             if self._is_approved:
                 return
             self.read_logs(with_list_prices=True)
-            estimates = [each for each in self.forecast() if each["calls"]]
-            calls = sum(each["calls"] for each in estimates)
-            cost = sum(each["cost"] or 0 for each in estimates)
+            estimates = [estimate for estimate in self.forecast() if estimate["calls"]]
+            calls = sum(estimate["calls"] for estimate in estimates)
+            cost = sum(estimate["cost"] or 0 for estimate in estimates)
             work = f"{calls:,} {'call' if calls == 1 else 'calls'}"
             if cost and cost > self.left + 1e-12:
                 raise PsError(
                     f"{work} would cost about {dollars(cost)}, and {self._describe()}. Nothing was sent. "
                     f"Raise {self.flag} to go on."
                 )
-            is_known = all(each["cost"] is not None for each in estimates)
+            is_known = all(estimate["cost"] is not None for estimate in estimates)
             price = f"about {dollars(cost)}" if is_known else "at a price that only the replies can tell"
             alert(f"estimate: {work}, {price}; {self._describe()}")
             self._is_approved = True
@@ -107,6 +111,7 @@ class Budget:
         )
 
     def has_room(self, amount: float) -> bool:
+        """Return whether this many dollars, with a margin, fit under the cap."""
         return not amount or _MARGIN * amount <= self.left + 1e-12
 
     def refusal(self, needed: float) -> OverBudgetError:
@@ -127,6 +132,7 @@ class Budget:
             return worst
 
     def settle(self, reserved: float, spent: Spent) -> None:
+        """Release a request's reservation, and add what it cost."""
         with self._changed:
             self._in_flight.remove(reserved)
             self.this_run += spent

@@ -26,7 +26,7 @@ _DISPENSABLE = {
 
 
 class Client(Protocol):
-    """Describe what a session needs of a model, on a server or in a file."""
+    """What a session needs of a model, on a server or in a file."""
 
     model: str
     identity: str
@@ -46,6 +46,8 @@ class Client(Protocol):
 
 
 class ChatClient:
+    """A client for one model on an OpenAI-compatible server."""
+
     most_at_once = 256
 
     def __init__(
@@ -100,7 +102,7 @@ class ChatClient:
         return bool(self._listing)
 
     def is_text_only(self) -> bool:
-        """Tell whether the server lists the model without image input. A router may drop images and still answer."""
+        """Return whether the server lists the model without image input. A router may drop images and still answer."""
         inputs = lookup(self._listing, "architecture.input_modalities")
         return isinstance(inputs, list) and "image" not in inputs
 
@@ -131,7 +133,8 @@ class ChatClient:
     def send(self, question: Question, max_tokens: int, seed: int = 0) -> Reply:
         """Send one request, and return any fault as a `Reply`. The `seed` is for a model in a file."""
         body = self.request_body(question.messages, question.schema, max_tokens)
-        body |= {} if question.temperature is None else {"temperature": question.temperature}
+        if question.temperature is not None:
+            body["temperature"] = question.temperature
         reply = self._post(body)
         # vLLM counts the requested reply against the context. Without a limit it writes what fits, which is less.
         if reply.is_over_context and re.search(rf"(?<![\d,.])(?<!length is ){max_tokens}(?!\d)", reply.problem):
@@ -163,5 +166,6 @@ class ChatClient:
 
 
 def _refused_field(body: dict[str, Any], problem: str) -> str | None:
+    """Return the optional field of the request that the server's error names, if any."""
     words = _DISPENSABLE | {"max_tokens": ("max_completion_tokens",)}
     return next((name for name in words if name in body and any(word in problem.lower() for word in words[name])), None)

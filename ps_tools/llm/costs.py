@@ -21,7 +21,7 @@ def dollars(amount: float) -> str:
 
 @dataclass(frozen=True)
 class Spent:
-    """Hold dollars in two amounts, which are never shown as one."""
+    """Dollars spent, as two amounts that are never shown as one."""
 
     billed: float = 0.0
     """What replies have confirmed, by a cost or by their tokens."""
@@ -38,7 +38,7 @@ class Spent:
 
 
 class Costs:
-    """Price one model's requests, from its list price and its logged replies."""
+    """The costs of one model's requests, from its list price and its logged replies."""
 
     def __init__(
         self,
@@ -65,6 +65,7 @@ class Costs:
         return self.price is not None or any(cost is not None for cost, _ in list(self._recent))
 
     def of_tokens(self, entry: Record) -> float | None:
+        """Return a logged reply's cost at the list price, or None if the price or its tokens are unknown."""
         if self.price is None or entry.get("input_tokens") is None:
             return None
         return self.price.of(entry["input_tokens"], entry.get("output_tokens") or 0)
@@ -84,6 +85,7 @@ class Costs:
         return min(worst, self.expected(entry["limits"][:1])) if worst and self.are_known else worst
 
     def observe(self, reply: Record) -> None:
+        """Update the usual and the highest cost from a reply."""
         if reply.get("outcome") == Outcome.ANSWERED:
             listed = self.of_tokens(reply)
             cost = listed if reply["cost"] is None else reply["cost"]
@@ -96,6 +98,7 @@ class Costs:
         return fmean(counts) if counts else self._guessed_output
 
     def worst(self, prompt_tokens: int, max_tokens: float) -> float:
+        """Return the most that a request with these token limits can cost."""
         listed = self.price.of(INPUT_ALLOWANCE * prompt_tokens, max_tokens) if self.price else 0.0
         return max(self._highest_cost, self._markup * listed)
 
@@ -104,6 +107,7 @@ class Costs:
         return self.worst(prompt_tokens, min(max_tokens, max(_LEAST_OUTPUT_TOKENS, 2 * self._usual_output())))
 
     def affordable_tokens(self, prompt_tokens: int, dollars: float, max_tokens: int) -> int:
+        """Return the longest reply, up to `max_tokens`, that `dollars` can pay for at worst."""
         if self.price is None or not self.price.output:
             return max_tokens
         left = dollars / self._markup - self.price.of(INPUT_ALLOWANCE * prompt_tokens, 0)
@@ -111,6 +115,6 @@ class Costs:
 
     def expected(self, prompts: Sequence[int]) -> float:
         """Estimate the cost of prompts of these lengths from earlier replies or, with none, from the price."""
-        if known := [cost for cost, _ in list(self._recent) if cost is not None]:
-            return len(prompts) * fmean(known)
+        if recent_costs := [cost for cost, _ in list(self._recent) if cost is not None]:
+            return len(prompts) * fmean(recent_costs)
         return self.price.of(sum(prompts), len(prompts) * self._usual_output()) if self.price else 0.0

@@ -34,7 +34,7 @@ def logged_rounds(path: Path) -> Iterator[Record]:
 
 
 class Journal:
-    """Hold a log's entries: a request about to be `sent`, its `reply`, a `round`, a `plan`, a `server`, an `agent`'s run."""
+    """A log's entries: a request about to be `sent`, its `reply`, a `round`, a `plan`, a `server`, an `agent`'s run."""
 
     def __init__(self, path: Path, file: BinaryIO | None = None) -> None:
         """Load the log. Without a `file` to append to, new entries are kept in memory only, as a dry run needs."""

@@ -13,7 +13,7 @@ from ps_tools.llm.servers import A_FILE
 
 _SLOT = re.compile("\ue000(\\d+)\ue000")
 # The context is sized for the reply too. An ordering ends long before the first, and a review before the second.
-_LONGEST_ORDERING, _LONGEST_REPLY = 128, 2048
+_MAX_ORDERING_TOKENS, _MAX_REPLY_TOKENS = 128, 2048
 # Bounded, since a small model that decodes greedily may repeat itself for ever.
 _STRING = r'string ::= "\"" ([^"\\\x00-\x1f] | "\\" ["\\n]){0,400} "\""'
 _MOST_ITEMS = 4
@@ -57,7 +57,7 @@ class LocalClient:
     def send(self, question: Question, max_tokens: int, seed: int = 0) -> Reply:
         self.get_ready()
         assert self._engine
-        limit = min(max_tokens, _LONGEST_ORDERING if question.grammar and question.schema else _LONGEST_REPLY)
+        limit = min(max_tokens, _MAX_ORDERING_TOKENS if question.grammar and question.schema else _MAX_REPLY_TOKENS)
         grammar = question.grammar or _schema_grammar(question.schema)
         sampling = () if question.temperature is None else (question.temperature, seed)
         try:

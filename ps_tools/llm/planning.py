@@ -20,7 +20,7 @@ Results = Iterable[tuple[Record, Record | None]]
 
 
 class Worker(Protocol[Request_contra]):
-    """Describe what answers requests: a chat model's `Session`, or an `Agent`."""
+    """Something that answers requests: a chat model's `Session`, or an `Agent`."""
 
     at_once: int
     dry_run: bool
@@ -30,6 +30,8 @@ class Worker(Protocol[Request_contra]):
 
 
 class Ask(Protocol):
+    """A way to put a request to a worker: `plan` or `send`."""
+
     def __call__(self, worker: Worker[Request_contra], request: Request_contra) -> Answer | None: ...
 
 
@@ -42,6 +44,7 @@ def send(worker: Worker[Request_contra], request: Request_contra) -> Answer:
 
 
 def finished(ask: Ask, results: Results) -> Iterator[Record]:
+    """Yield the results that wait for no answer."""
     return (result for _, result in results if result is not None)
 
 

@@ -21,6 +21,7 @@ _MOST_OPENINGS = 50
 
 
 def fingerprint(*parts: object) -> str:
+    """Return a short, stable hash of values that JSON can hold."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -102,6 +103,7 @@ def parse_object(reply: str, schema: Schema) -> dict[str, Any]:
 
 
 def conforming(found: object, schema: Schema) -> dict[str, Any]:
+    """Return `found` coerced to the schema. Raise `ValueError` if it still breaks the schema."""
     from jsonschema import Draft202012Validator
     from jsonschema.exceptions import best_match
 

@@ -17,22 +17,26 @@ from ps_tools.records.fields import Record
 ATTEMPTS = 3
 """Paid replies that a question may get before it counts as failed."""
 # No server's context is smaller, so a lower count is no sign of a cut.
-_LEAST_CONTEXT = 1024
+_MIN_CONTEXT_TOKENS = 1024
 
 
 class Replay:
+    """One client's view of the logged replies."""
+
     def __init__(self, client: Client, journal: Journal, max_reply_tokens: int) -> None:
         self._client, self._journal, self._max_reply_tokens = client, journal, max_reply_tokens
         self._longest_prompt = max(
-            (each.get("input_tokens") or 0 for each in journal.requests() if self.owns(each)), default=0
+            (entry.get("input_tokens") or 0 for entry in journal.requests() if self.owns(entry)), default=0
         )
 
     def key(self, question: Question) -> str:
         asked: list[Any] = [self._client.identity, self._client.reasoning, question.label, question.messages]
-        asked += [] if question.temperature is None else [float(question.temperature)]
+        if question.temperature is not None:
+            asked.append(float(question.temperature))
         return hashlib.sha256(json.dumps(asked).encode()).hexdigest()[:32]
 
     def owns(self, entry: Record) -> bool:
+        """Return whether a log entry is of this client's model and server."""
         client = self._client
         return bool(entry["model"] == client.model and entry.get("server", client.server) == client.server)
 
@@ -49,7 +53,7 @@ class Replay:
 
     def paid_replies(self, key: str) -> int:
         return sum(
-            each["outcome"] == Outcome.ANSWERED and not self._hit_lower_limit(each) for each in self._entries(key)
+            entry["outcome"] == Outcome.ANSWERED and not self._hit_lower_limit(entry) for entry in self._entries(key)
         )
 
     def answer(self, question: Question, attempts: float = ATTEMPTS) -> Answer | None:
@@ -98,11 +102,11 @@ class Replay:
         """Return a warning if the server counted far too few tokens, or exactly a context's, as when Ollama cuts a prompt."""
         counted, expected = entry["input_tokens"] or 0, entry["limits"][0]
         is_a_context = counted.bit_count() == 1 and counted >= self._longest_prompt and counted < expected
-        if counted < _LEAST_CONTEXT or not (counted < expected / 2 or is_a_context):
+        if counted < _MIN_CONTEXT_TOKENS or not (counted < expected / 2 or is_a_context):
             return ""
         return f"the server counted {counted} of about {expected} tokens, so it may have cut the prompt"
 
     def _hit_lower_limit(self, entry: Record) -> bool:
-        """Tell whether a reply ran out of tokens under a lower limit than today's, and so is no failed attempt."""
+        """Return whether a reply ran out of tokens under a lower limit than today's, and so is no failed attempt."""
         limit: float = entry.get("reply_limit", math.inf)
         return limit < self._max_reply_tokens and entry["finish_reason"] == "length"

@@ -23,7 +23,7 @@ _LIMIT_SPENT = re.compile(r"(?:key|budget) limit exceeded", re.IGNORECASE)
 
 
 class Price(NamedTuple):
-    """Hold a price in dollars for a million tokens."""
+    """A price in dollars for a million tokens."""
 
     input: float
     output: float
@@ -59,7 +59,7 @@ class Reply:
 
     @property
     def is_loading(self) -> bool:
-        """Tell whether llama.cpp's server is still loading its model, which may take minutes."""
+        """Return whether llama.cpp's server is still loading its model, which may take minutes."""
         return self.status == 503 and "loading model" in self.problem.lower()
 
     @property

@@ -18,7 +18,7 @@ _SERVICE_KEYS = {"openrouter.ai": "OPENROUTER_API_KEY", "api.openai.com": "OPENA
 
 
 def is_model_file(model: str, base_url: str) -> bool:
-    """Tell a local .gguf file from a served model, which llama.cpp's server names after its file."""
+    """Return whether the model is a local .gguf file, and not a served one that llama.cpp names after its file."""
     return is_gguf(model) and base_url == OPENROUTER_URL
 
 

@@ -39,12 +39,14 @@ _UNKNOWN_MODEL = re.compile(
 
 
 class Session:
+    """One model with its log and its budget. It answers questions from the log, or else by paying."""
+
     def __init__(self, client: Client, journal: Journal, budget: Budget, chat: Chat, usual_reply: int) -> None:
         self.client, self.journal, self.budget, self._chat = client, journal, budget, chat
         self._usual_reply = usual_reply
         self.sent = 0
         self.expected_calls: int | None = None
-        """For the progress hook."""
+        """The total that the progress bar shows."""
         self._answered = count(1)
         self.replay = Replay(client, journal, chat.max_reply_tokens)
         self.costs = self._costs_at(Price(*chat.price) if chat.price else None)

@@ -1,1 +1,1 @@
-"""Ratings from orderings: the mathematics, which knows only indices, and the tournaments that gather the orderings."""
+"""Run tournaments that order papers, and fit ratings to the orderings. `core` holds the mathematics."""

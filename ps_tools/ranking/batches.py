@@ -14,6 +14,8 @@ from ps_tools.records.fields import Record, fail
 
 @dataclass(frozen=True)
 class Batch:
+    """A few papers that a judge orders in one request, in the order shown."""
+
     tournament: str
     round: int
     label: str
@@ -27,7 +29,7 @@ class Batch:
 
 
 def ordering_of(session: Session, batch: Batch, answer: Answer, positions: Sequence[int] | None = None) -> Record:
-    """Build a batch's ordering. `positions` says where its papers stood among others that have left it since."""
+    """Build a batch's ordering record. If papers have left the batch, `positions` says where the rest were shown."""
     ordering: Record = {
         "judge": session.client.model,
         "tournament": batch.tournament,

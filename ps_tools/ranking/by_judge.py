@@ -12,44 +12,48 @@ from ps_tools.stats import Floats
 
 UNNAMED = "unnamed"
 LINEAR_WEIGHT = 0.1
-"""A linear model's score knows far less than a judge, and at equal weight drags the judge down."""
+"""The default weight of a linear model's score. It predicts far worse than a judge, so an equal weight would hurt."""
 _LINEAR_NAMES = ("builtin-", "linear-", "probe-", UNNAMED)
-_CARRIED = (
+_KEPT_FIELDS = (
     *("percentile", "batches", "prompt", "prior_sd", "scale_sigma", "position_effects", "judge_setting"),
     *("group", "warnings"),
     *("z", "weight", "given_weight", "score_field"),
 )
-_NUMBERS = ("theta", "sigma", "z", "weight", "given_weight", "scale_sigma")
-_LARGEST = 1e12
+_NUMERIC_FIELDS = ("theta", "sigma", "z", "weight", "given_weight", "scale_sigma")
+_MAX_MAGNITUDE = 1e12
 
 
 @dataclass(frozen=True)
 class RatingTable:
+    """Ratings of papers by judges. A model's scores count as one more judge's ratings."""
+
     ids: list[str]
     titles: dict[str, str]
     entries: dict[str, dict[str, Record]]
-    """By judge and then by id: that judge's rating."""
+    """The ratings, by judge and then by paper id."""
     fused: dict[str, float]
-    """By id, the fused θ, if the records were fused ratings."""
+    """The fused θ by paper id, if the records were fused ratings."""
     by_precision: bool
 
     def weight_of(self, judge: str) -> float:
-        """The weight that a judge was given when it was fused, or else the default for its kind."""
+        """Return the weight that a judge had when it was fused, or else the default for its kind."""
         first = next(iter(self.entries[judge].values()))
         default = LINEAR_WEIGHT if self.is_unweighed_linear(judge) else 1
         return float(first["given_weight"] if "given_weight" in first else first.get("weight", default))
 
     def is_unweighed_linear(self, judge: str) -> bool:
+        """Return whether a judge is a linear model's score that has no weight yet."""
         first = next(iter(self.entries[judge].values()))
         return judge.startswith(_LINEAR_NAMES) and "score_field" in first and "weight" not in first
 
     def matrix(self, name: str) -> Floats:
-        """One row a paper and one column a judge, with nan where there is no value."""
-        columns = [[own.get(paper, {}).get(name) for paper in self.ids] for own in self.entries.values()]
+        """Return a field's values, with a row for each paper, a column for each judge, and nan for a gap."""
+        columns = [[ratings.get(paper, {}).get(name) for paper in self.ids] for ratings in self.entries.values()]
         return np.array(columns, dtype=float).T
 
 
 def read_rating_table(records: Iterable[Record], skipped: Skipped) -> RatingTable:
+    """Read ratings, fused ratings and scores into one table. Refuse two ratings of a paper by one judge."""
     entries: dict[str, dict[str, Record]] = {}
     titles, fused, by_precision = {}, {}, False
     for record in records:
@@ -63,8 +67,8 @@ def read_rating_table(records: Iterable[Record], skipped: Skipped) -> RatingTabl
             continue
         paper = str(record["id"])
         for judge, entry in _entries_of(record):
-            known = entries.setdefault(judge, {}).setdefault(paper, entry)
-            if (known["theta"], known["sigma"]) != (entry["theta"], entry["sigma"]):
+            earlier = entries.setdefault(judge, {}).setdefault(paper, entry)
+            if (earlier["theta"], earlier["sigma"]) != (entry["theta"], entry["sigma"]):
                 raise PsError(
                     f"{describe(record)}: the judge {judge} rates this paper twice. Give each fit its own `judge`."
                 )
@@ -73,11 +77,12 @@ def read_rating_table(records: Iterable[Record], skipped: Skipped) -> RatingTabl
             titles[paper] = str(record["title"])
         if isinstance(record.get("judges"), dict) and (theta := number_in(record, "theta")) is not None:
             fused[paper] = theta
-    ids = sorted({paper for own in entries.values() for paper in own})
+    ids = sorted({paper for ratings in entries.values() for paper in ratings})
     return RatingTable(ids, titles, dict(sorted(entries.items())), fused, by_precision)
 
 
 def _entries_of(record: Record) -> Iterator[tuple[str, Record]]:
+    """Yield each judge of a record with its rating, after checking the numbers."""
     if isinstance(judges := record.get("judges"), dict):
         parts = list(judges.items())
     elif record.get("theta") is not None:
@@ -89,13 +94,13 @@ def _entries_of(record: Record) -> Iterator[tuple[str, Record]]:
             f"{describe(record)}: this has no `theta` or `log_odds`. Give the output of ps-pl-fit, or ps-score's of a local model."
         )
     for judge, part in parts:
-        given = {name: part.get(name) for name in (*_NUMBERS, *_CARRIED)} if isinstance(part, dict) else {}
+        fields = {name: part.get(name) for name in (*_NUMERIC_FIELDS, *_KEPT_FIELDS)} if isinstance(part, dict) else {}
         entry: Record = {"theta": None, "sigma": None} | {
-            name: value for name, value in given.items() if value is not None
+            name: value for name, value in fields.items() if value is not None
         }
-        for name in (name for name in _NUMBERS if entry.get(name) is not None or name == "theta"):
+        for name in (name for name in _NUMERIC_FIELDS if entry.get(name) is not None or name == "theta"):
             entry[name] = value = parse_number(entry[name])
-            if value is None or abs(value) > _LARGEST or (value < 0 and name not in ("theta", "z")):
+            if value is None or abs(value) > _MAX_MAGNITUDE or (value < 0 and name not in ("theta", "z")):
                 raise PsError(f"{describe(record)}: `{name}` is not a number that a rating can have.")
         if "score_field" in entry or "ratings_sha256" in record:
             entry.pop("warnings", None)  # they are the paper's, and not a fit's

@@ -1,4 +1,4 @@
-"""Which papers take part in a tournament."""
+"""Select and read the papers that take part in a tournament."""
 
 from collections.abc import Iterable, Iterator
 
@@ -14,7 +14,7 @@ from ps_tools.records.labels import Skipped
 
 
 def read_entrants(records: Iterable[Record], stage: str) -> tuple[list[Entrant], list[Record]]:
-    """The papers as a judge will see them, sorted by id, and the records that failed."""
+    """Return the papers as a judge will see them, sorted by id, and the records that failed."""
     entrants, failed = [], []
     for record in map_records(with_summary, unique_ids(records), stage, isolate=needs_reading):
         if has_failed(record):
@@ -25,6 +25,7 @@ def read_entrants(records: Iterable[Record], stage: str) -> tuple[list[Entrant],
 
 
 def unique_ids(records: Iterable[Record]) -> Iterator[Record]:
+    """Yield the records, and raise `PsError` at a repeated id."""
     seen: set[str] = set()
     for record in records:
         if record.get("id") is not None and not has_failed(record):
@@ -35,14 +36,16 @@ def unique_ids(records: Iterable[Record]) -> Iterator[Record]:
 
 
 def in_band(records: Iterable[Record], ratings: Iterable[Record], low: float, high: float) -> Iterator[Record]:
-    """The papers whose percentile in `ratings` lies from `low` to `high`."""
+    """Yield the papers whose percentile in `ratings` lies from `low` to `high`."""
     table = read_rating_table(ratings, Skipped())
     if len(table.entries) != 1 and not table.fused:
         raise PsError(
             f"{arg('ratings')} must hold one judge's ratings or fused ones, and holds {len(table.entries)} judges'."
         )
     theta = np.array([table.fused[name] for name in table.ids]) if table.fused else table.matrix("theta")[:, 0]
-    chosen = {name for name, at in zip(table.ids, percentiles(theta, theta), strict=True) if low <= at <= high}
+    chosen = {
+        name for name, percentile in zip(table.ids, percentiles(theta, theta), strict=True) if low <= percentile <= high
+    }
     for record in records:
         if str(record.get("id")) in chosen:
             chosen.remove(str(record["id"]))
@@ -52,6 +55,7 @@ def in_band(records: Iterable[Record], ratings: Iterable[Record], low: float, hi
 
 
 def of_year(records: Iterable[Record], year: int) -> Iterator[Record]:
+    """Yield the papers of one year. Raise `PsError` if there are papers, but none of that year."""
     years = set()
     for record in records:
         years.add(year_of(record))

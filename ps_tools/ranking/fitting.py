@@ -18,15 +18,15 @@ from ps_tools.records.fields import AS_READ, Record, describe
 from ps_tools.records.labels import Skipped
 
 # Two rounds, less a failed batch or two.
-_LEAST_ROUNDS = 1.8
+_MIN_ROUNDS_FOR_PRIOR = 1.8
 # In logits, between the most and the least favoured position. A real judge's is about 0.8.
-_LARGE_BIAS = 1.5
+_LARGE_BIAS_LOGITS = 1.5
 # Information grows a little faster than the rounds, as opponents become known. Measured at spreads of 1 and 11.
 _GAIN_FROM_DOUBLING = 2**1.2
 
 
 @dataclass
-class _Judged:
+class _JudgeOrderings:
     """One judge's orderings, with the papers numbered as they come."""
 
     prompt: str | None = None
@@ -38,11 +38,11 @@ class _Judged:
 
     def add(self, ordering: Ordering, with_positions: bool) -> None:
         setting = setting_of(ordering.record)
-        for what, ours, its in (
+        for what, earlier, current in (
             ("prompt", self.prompt, ordering.prompt),
             ("server or reasoning", self.setting, setting),
         ):
-            if ours and its and ours != its:
+            if earlier and current and earlier != current:
                 raise PsError(
                     f"{describe(ordering.record)}: this judge's other orderings had another {what}. "
                     "Fit them apart, or give each its own `judge`."
@@ -54,9 +54,12 @@ class _Judged:
         self.is_random.append(ordering.is_random)
 
     def known_positions(self) -> list[list[int]] | None:
-        """Where none are known all papers count as shown first, which favours none of them."""
+        """Return where each ranked paper was shown, or None if no ordering says.
+
+        In an ordering that does not say, all papers count as shown first, which favours none of them.
+        """
         pairs = zip(self.positions, self.rankings, strict=True)
-        return [own or [0] * len(ranking) for own, ranking in pairs] if any(self.positions) else None
+        return [positions or [0] * len(ranking) for positions, ranking in pairs] if any(self.positions) else None
 
 
 def ratings_from(
@@ -65,7 +68,7 @@ def ratings_from(
     """Fit each judge's orderings apart, and yield the ratings. `ratings.fit_ratings` says what the arguments mean."""
     with_positions = method == "sample" if position_effects is None else position_effects
     skipped = Skipped()
-    judges: dict[str | None, _Judged] = defaultdict(_Judged)
+    judges: dict[str | None, _JudgeOrderings] = defaultdict(_JudgeOrderings)
     titles: dict[str, str] = {}
     for ordering in read_orderings(records, skipped):
         judges[ordering.judge].add(ordering, with_positions)
@@ -88,9 +91,9 @@ def ratings_from(
 def automatic_prior(
     rankings: Sequence[Sequence[int]], positions: Sequence[Sequence[int]] | None = None, seed: int = 42
 ) -> float | None:
-    """The prior sd that randomly scheduled orderings suggest, or None when there are under two rounds of them."""
+    """Estimate the prior sd from randomly scheduled orderings. Return None with under two rounds of them."""
     present = sorted({item for ranking in rankings for item in ranking})
-    if not present or sum(map(len, rankings)) < _LEAST_ROUNDS * len(present):
+    if not present or sum(map(len, rankings)) < _MIN_ROUNDS_FOR_PRIOR * len(present):
         return None
     if present[-1] >= len(present):
         number = {item: index for index, item in enumerate(present)}
@@ -98,15 +101,18 @@ def automatic_prior(
     return estimate_prior_sd(Orderings(len(present), rankings, positions), seed)
 
 
-def _laplace_prior(judged: _Judged, seed: int) -> tuple[float, list[str]]:
-    """From the random rounds alone, since adaptive ones would bias this estimate."""
+def _laplace_prior(judged: _JudgeOrderings, seed: int) -> tuple[float, list[str]]:
+    """Return the prior sd for a Laplace fit, with any warnings. Only random rounds count: adaptive ones would bias it."""
     chosen = [index for index, is_random in enumerate(judged.is_random) if is_random]
-    known = judged.known_positions()
-    prior_sd = automatic_prior([judged.rankings[at] for at in chosen], known and [known[at] for at in chosen], seed)
+    positions = judged.known_positions()
+    prior_sd = automatic_prior(
+        [judged.rankings[at] for at in chosen], positions and [positions[at] for at in chosen], seed
+    )
     if prior_sd is None:
         return MEDIAN_SD, [f"under two random rounds cannot tell the prior sd, so it is fixed at {MEDIAN_SD:g}"]
-    is_at_limit = prior_sd >= BOUNDS[1]
-    return prior_sd, [f"the prior sd is at its limit of {BOUNDS[1]:g}, so σ may be too narrow"] if is_at_limit else []
+    if prior_sd >= BOUNDS[1]:
+        return prior_sd, [f"the prior sd is at its limit of {BOUNDS[1]:g}, so σ may be too narrow"]
+    return prior_sd, []
 
 
 def _warnings(fitted: Posterior) -> Iterator[str]:
@@ -115,7 +121,7 @@ def _warnings(fitted: Posterior) -> Iterator[str]:
     if groups := int(fitted.groups.max()):
         yield f"the papers fall into {groups + 1:,} disconnected groups, which only the prior compares; add rounds"
     effects = fitted.position_effects
-    if len(effects) and np.ptp(effects) > _LARGE_BIAS:
+    if len(effects) and np.ptp(effects) > _LARGE_BIAS_LOGITS:
         bias = f"position {effects.argmax() + 1} is favoured over position {effects.argmin() + 1} by {np.ptp(effects):.1f} logits"
         if effects.std() > fitted.theta.std():
             yield f"the judge mostly follows the order shown, so these ratings mean little: {bias}"
@@ -124,6 +130,7 @@ def _warnings(fitted: Posterior) -> Iterator[str]:
 
 
 def _summary(fitted: Posterior, batches: float) -> str:
+    """Describe a fit's precision, and what twice the batches would gain."""
     width = float(np.median(np.diff(fitted.percentile_intervals)))
     variance = min(float(np.median(fitted.sigma)) / fitted.spread, 1) ** 2
     narrower = (variance + _GAIN_FROM_DOUBLING * (1 - variance)) ** -0.5
@@ -134,8 +141,9 @@ def _summary(fitted: Posterior, batches: float) -> str:
 
 
 def _rate(
-    judge: str | None, judged: _Judged, titles: dict[str, str], method: str, prior_sd: float | None, seed: int
+    judge: str | None, judged: _JudgeOrderings, titles: dict[str, str], method: str, prior_sd: float | None, seed: int
 ) -> Iterator[Record]:
+    """Fit one judge's orderings, and yield its ratings, best first."""
     # Numbered by id, so that the order of the input changes nothing.
     ids = sorted(judged.numbers)
     renumbered = np.argsort([judged.numbers[name] for name in ids]).tolist()
@@ -152,20 +160,22 @@ def _rate(
     else:
         fitted = sample_posterior(orderings, prior_sd, seed)
     batches = orderings.appearances().tolist()
-    whose = f"judge {judge}: " if judge else ""
-    log.info(whose + _summary(fitted, float(np.median(batches))))
+    prefix = f"judge {judge}: " if judge else ""
+    log.info(prefix + _summary(fitted, float(np.median(batches))))
     common: Record = {"prior_sd": prior_sd or fitted.spread}
     if judged.setting:
         common["judge_setting"] = judged.setting
     if method == "sample":
         common["scale_sigma"] = fitted.scale_sigma
-        log.info(whose + fitted.checks)
+        log.debug(prefix + fitted.checks)
     if orderings.effects:
         common["position_effects"] = fitted.position_effects.tolist()
-        log.info(f"{whose}bias by position shown, in logits: {', '.join(f'{x:+.2f}' for x in fitted.position_effects)}")
+        log.info(
+            f"{prefix}bias by position shown, in logits: {', '.join(f'{x:+.2f}' for x in fitted.position_effects)}"
+        )
     warnings += _warnings(fitted)
     for warning in warnings:
-        log.warning(f"{whose}{warning}")
+        log.warning(f"{prefix}{warning}")
     theta, sigma = fitted.theta.tolist(), fitted.sigma.tolist()
     percentile = percentiles(fitted.theta, fitted.theta).tolist()
     intervals = fitted.percentile_intervals.tolist()

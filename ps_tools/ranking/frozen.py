@@ -1,4 +1,4 @@
-"""Frozen ratings, and where a newcomer stands among them."""
+"""Load frozen ratings, and rate a newcomer against them."""
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,20 +20,24 @@ from ps_tools.records.reading import Reader
 from ps_tools.stats import Floats
 
 Encounters = Mapping[str, Sequence[Encounter]]
-"""One newcomer's, by judge."""
+"""One newcomer's orderings among incumbents, by judge."""
 
 
 def _normal_standing(theta: float, sigma: float, field: Floats) -> Standing:
+    """Return the standing in `field` of a strength whose posterior is normal."""
     return Standing(theta, sigma, percentile_intervals(np.array([theta]), np.array([sigma]), field)[0].tolist())
 
 
-def _fields_of(standing: Standing, field: Floats) -> Record:
-    own = float(percentiles(np.array([standing.theta]), field)[0])
-    interval = [min(own, standing.percentile_ci[0]), max(own, standing.percentile_ci[1])]
-    return {"theta": standing.theta, "sigma": standing.sigma, "percentile": own, "percentile_ci": interval}
+def _rating_fields(standing: Standing, field: Floats) -> Record:
+    """Return a standing as a rating's fields, with its interval widened to hold its percentile."""
+    percentile = float(percentiles(np.array([standing.theta]), field)[0])
+    interval = [min(percentile, standing.percentile_ci[0]), max(percentile, standing.percentile_ci[1])]
+    return {"theta": standing.theta, "sigma": standing.sigma, "percentile": percentile, "percentile_ci": interval}
 
 
 class FrozenJudge:
+    """One judge's frozen ratings of the incumbents."""
+
     def __init__(self, name: str, entries: Mapping[str, Record], weight: float, method: str) -> None:
         self.name, self.ids = name, sorted(entries)
         self.number_of = {paper: index for index, paper in enumerate(self.ids)}
@@ -54,30 +58,36 @@ class FrozenJudge:
         self._method = method
 
     def estimate(self, encounters: Sequence[Encounter]) -> Standing:
+        """Estimate a newcomer's strength on this judge's scale."""
         if self._method == "sample":
             return self._field.standing(encounters)
-        theta, sigma = rate_newcomer([each.ranking for each in encounters], self.theta, self.sigma, self.prior_sd)
+        theta, sigma = rate_newcomer(
+            [encounter.ranking for encounter in encounters], self.theta, self.sigma, self.prior_sd
+        )
         return _normal_standing(theta, sigma, self.theta)
 
     def rating(self, encounters: Sequence[Encounter]) -> Record:
+        """Return the fields of this judge's rating of a newcomer."""
         fields = {"prompt": self.prompt, "batches": len(encounters), "prior_sd": self.prior_sd}
-        return _fields_of(self.estimate(encounters), self.theta) | fields
+        return _rating_fields(self.estimate(encounters), self.theta) | fields
 
     def to_common_scale(self, theta: float, sigma: float) -> tuple[float, float]:
-        """By the straight line that the frozen file's own θ and z lie on."""
+        """Convert θ and σ to the judges' common scale, by the line through the frozen file's θ and z."""
         slope = self.z.std() / self.theta.std()
         return float(self.z.mean() + slope * (theta - self.theta.mean())), float(slope * sigma)
 
 
 @dataclass(frozen=True)
 class Frozen:
+    """A file of frozen ratings: of one judge or several, fused or not."""
+
     sha256: str
     judges: dict[str, FrozenJudge]
     fused: Floats | None
     pooled: float
     by_precision: bool
     bands: dict[str, tuple[float, float]]
-    """For each judge that saw only a band: the z, by the judges of all papers, from and to which it reaches."""
+    """The lowest and highest z of each judge that saw only a band, as rated by the judges that saw all papers."""
     titles: dict[str, str]
 
     @classmethod
@@ -103,36 +113,36 @@ class Frozen:
         )
 
     def applies(self, name: str, encounters: Encounters) -> bool:
-        """Whether a judge would have seen this newcomer had it been an incumbent. Outside its band it has no scale."""
-        broad = [self.judges[other] for other, own in encounters.items() if own and other not in self.bands]
+        """Return whether a judge would have seen this newcomer as an incumbent. Outside its band, a judge has no scale."""
+        broad = [self.judges[other] for other, met in encounters.items() if met and other not in self.bands]
         if name not in self.bands or not broad:
             return True
         z = np.mean([judge.to_common_scale(*judge.estimate(encounters[judge.name])[:2])[0] for judge in broad])
         return bool(self.bands[name][0] <= z <= self.bands[name][1])
 
     def chosen(self, names: Iterable[str] = ()) -> list[FrozenJudge]:
-        """The judges to ask: those named, or all that give orderings."""
-        able = {name: judge for name, judge in self.judges.items() if not judge.is_score}
-        names = list(dict.fromkeys(names)) or list(able)
+        """Return the judges to ask: those named, or else all that give orderings."""
+        askable = {name: judge for name, judge in self.judges.items() if not judge.is_score}
+        names = list(dict.fromkeys(names)) or list(askable)
         for name in names:
-            if name not in able:
+            if name not in askable:
                 raise PsError(
-                    f"the frozen ratings were not made with the judge {name}. Theirs: {', '.join(able) or 'none'}."
+                    f"the frozen ratings were not made with the judge {name}. Theirs: {', '.join(askable) or 'none'}."
                 )
         if not names:
             raise PsError("the frozen ratings hold only scores. Score the newcomers with ps-score instead.")
         if self.fused is None and len(names) > 1:
             raise PsError(
-                f"the frozen file has several judges ({', '.join(able)}). Name one with {arg('judge')}, or fuse them."
+                f"the frozen file has several judges ({', '.join(askable)}). Name one with {arg('judge')}, or fuse them."
             )
-        return [able[name] for name in names]
+        return [askable[name] for name in names]
 
     def rate(self, paper: Record, encounters: Encounters) -> Record:
-        """The paper with its rating."""
+        """Return the paper with its rating, which is fused if the frozen ratings are."""
         ratings = {
-            name: self.judges[name].rating(own)
-            for name, own in sorted(encounters.items())
-            if own and self.applies(name, encounters)
+            name: self.judges[name].rating(met)
+            for name, met in sorted(encounters.items())
+            if met and self.applies(name, encounters)
         }
         if not ratings:
             raise PaperError("no_orderings", "no ordering holds this paper, so it cannot be rated")
@@ -152,7 +162,7 @@ class Frozen:
         if not weights.any():
             raise PaperError("no_orderings", "only judges with a weight of 0 have ordered this paper")
         theta, sigma = combine(zs, z_sigmas, weights, self.pooled)
-        rated |= _fields_of(_normal_standing(float(theta[0]), float(sigma[0]), self.fused), self.fused) | {
+        rated |= _rating_fields(_normal_standing(float(theta[0]), float(sigma[0]), self.fused), self.fused) | {
             "judges": ratings,
             "ratings_sha256": self.sha256,
         }
@@ -167,16 +177,17 @@ class Frozen:
 
 
 def _bands(table: RatingTable) -> dict[str, tuple[float, float]]:
+    """Find the judges that saw only a band of the field, and return the range of z that each saw."""
     z = table.matrix("z")
     seen = ~np.isnan(z)
     widest = seen.sum(axis=0) >= NEARLY_ALL * seen.sum(axis=0).max()
     placed = seen[:, widest].any(axis=1)
     overall = np.nanmean(z[placed][:, widest], axis=1)
     bands = {}
-    for name, own, is_wide in zip(table.entries, seen[placed].T, widest, strict=True):
-        if not is_wide and own.any():
-            low, high = overall[own].min(), overall[own].max()
+    for name, rated, is_wide in zip(table.entries, seen[placed].T, widest, strict=True):
+        if not is_wide and rated.any():
+            low, high = overall[rated].min(), overall[rated].max()
             # A judge of a random sample reaches nearly to both ends.
-            if np.mean((overall < low) | (overall > high)) > max(0.1, 4 / own.sum()):
+            if np.mean((overall < low) | (overall > high)) > max(0.1, 4 / rated.sum()):
                 bands[name] = (float(low), float(high))
     return bands

@@ -1,4 +1,4 @@
-"""What ps-fuse does: one rating a paper from several judges', and the optional mass-submission adjustment."""
+"""Fuse several judges' ratings into one for each paper, and adjust for mass submission, as ps-fuse does."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,9 +18,10 @@ from ps_tools.records.labels import Skipped
 from ps_tools.stats import Floats
 
 THRESHOLD, STRENGTH = 5, 10.0
-_MOST_PAIRS = 10
-_LEAST_TO_CORRELATE = 10
-_SAME_VIEW = 0.9
+_MAX_LOGGED_PAIRS = 10
+_MIN_SHARED_PAPERS = 10
+_SAME_VIEW_CORRELATION = 0.9
+_FULL_OVERLAP_SHARE = 0.9
 
 
 def fuse_ratings(
@@ -30,7 +31,7 @@ def fuse_ratings(
     by_precision: bool = False,
     skipped: Skipped | None = None,
 ) -> list[Record]:
-    """Fused ratings, best first. With `by_precision`, a judge also counts for more where its σ is small.
+    """Return fused ratings, best first. With `by_precision`, a judge also counts for more where its σ is small.
 
     Ratings that were fused before keep their weights and their `by_precision`.
     """
@@ -44,31 +45,31 @@ def fuse_ratings(
     if unknown := weights.keys() - set(names):
         raise PsError(f"{arg('weight')}: there is no judge {min(unknown)!r}. The judges are: {', '.join(names)}.")
     by_precision |= table.by_precision
-    weak = [name for name in names if table.is_unweighed_linear(name) and name not in weights]
-    if 0 < len(weak) < len(names):
+    linear = [name for name in names if table.is_unweighed_linear(name) and name not in weights]
+    if 0 < len(linear) < len(names):
         log.info(
-            f"the weight of {' and '.join(weak)} is {LINEAR_WEIGHT}, and a judge's is 1. {arg('weight')} changes that"
+            f"the weight of {' and '.join(linear)} is {LINEAR_WEIGHT}, and a judge's is 1. {arg('weight')} changes that"
         )
     weights = {name: table.weight_of(name) for name in names} | dict(weights)
-    for name, own in table.entries.items():
-        if any(entry["sigma"] is None and "score_field" not in entry for entry in own.values()):
+    for name, ratings in table.entries.items():
+        if any(entry["sigma"] is None and "score_field" not in entry for entry in ratings.values()):
             log.warning(f"ratings of {name} have no `sigma`, so the fused σ leaves out that judge's own uncertainty")
     theta = table.matrix("theta")
     sigma = np.where(np.isnan(theta), np.nan, np.nan_to_num(table.matrix("sigma")))
     z, z_sigma = common_scale(theta, sigma, names, by_precision)
     _log_agreement(names, theta, sigma)
-    counts = np.where(np.isnan(z), 0, [weights[name] for name in names])
+    paper_weights = np.where(np.isnan(z), 0, [weights[name] for name in names])
     if by_precision:
         if (z_sigma == 0).any():
             raise PsError(
                 f"{arg('by_precision', True)} needs a `sigma` from every judge, and a score has none. Use {arg('weight')}."
             )
-        counts = counts / np.nan_to_num(z_sigma, nan=1) ** 2
-    if not counts.any(axis=1).all():
+        paper_weights = paper_weights / np.nan_to_num(z_sigma, nan=1) ** 2
+    if not paper_weights.any(axis=1).all():
         raise PsError(
-            f"{arg('weight')}: no judge of {table.ids[int(np.argmin(counts.any(axis=1)))]} has a weight above 0."
+            f"{arg('weight')}: no judge of {table.ids[int(np.argmin(paper_weights.any(axis=1)))]} has a weight above 0."
         )
-    fused, spread = combine(z, z_sigma, counts, pooled_variance(z, counts))
+    fused, spread = combine(z, z_sigma, paper_weights, pooled_variance(z, paper_weights))
     percentile, intervals = percentiles(fused, fused).tolist(), percentile_intervals(fused, spread, fused).tolist()
     return [
         {
@@ -79,11 +80,11 @@ def fuse_ratings(
             "percentile": percentile[row],
             "percentile_ci": intervals[row],
             "judges": {
-                name: own[table.ids[row]]
-                | {"z": float(z[row, column]), "weight": float(counts[row, column])}
+                name: ratings[table.ids[row]]
+                | {"z": float(z[row, column]), "weight": float(paper_weights[row, column])}
                 | ({"given_weight": weights[name]} if by_precision else {})
-                for column, (name, own) in enumerate(table.entries.items())
-                if table.ids[row] in own
+                for column, (name, ratings) in enumerate(table.entries.items())
+                if table.ids[row] in ratings
             },
             **({"by_precision": True} if by_precision else {}),
         }
@@ -92,21 +93,23 @@ def fuse_ratings(
 
 
 def _log_agreement(names: list[str], theta: Floats, sigma: Floats) -> None:
-    for one, other in islice(combinations(range(len(names)), 2), _MOST_PAIRS):
+    """Log how well pairs of judges correlate, also corrected for the noise in their ratings."""
+    for one, other in islice(combinations(range(len(names)), 2), _MAX_LOGGED_PAIRS):
         shared = ~np.isnan(theta[:, [one, other]]).any(axis=1)
         values, noise = (matrix[shared][:, [one, other]] for matrix in (theta, sigma))
-        if shared.sum() < _LEAST_TO_CORRELATE or not values.std(axis=0).all():
+        if shared.sum() < _MIN_SHARED_PAPERS or not values.std(axis=0).all():
             continue
-        found = float(np.corrcoef(values[:, 0], values[:, 1])[0, 1])
-        said = f"{names[one]} and {names[other]} correlate at {found:.2f} on {shared.sum():,} papers"
-        if shared.mean() < 0.9:
-            said += ", which understates it if those are a band"
+        correlation = float(np.corrcoef(values[:, 0], values[:, 1])[0, 1])
+        message = f"{names[one]} and {names[other]} correlate at {correlation:.2f} on {shared.sum():,} papers"
+        if shared.mean() < _FULL_OVERLAP_SHARE:
+            message += ", which understates it if those are a band"
         elif noise.any():
             reliability = values.var(axis=0) / (values.var(axis=0) + (noise**2).mean(axis=0))
-            views = float(np.clip(found / np.sqrt(reliability.prod()), -1, 1))
-            said += f", or about {views:.2f} without the noise of few rounds"
-            said += ". They see different things, so a cascade of them saves little" if views < _SAME_VIEW else ""
-        log.info(said)
+            corrected = float(np.clip(correlation / np.sqrt(reliability.prod()), -1, 1))
+            message += f", or about {corrected:.2f} without the noise of few rounds"
+            if corrected < _SAME_VIEW_CORRELATION:
+                message += ". They see different things, so a cascade of them saves little"
+        log.info(message)
 
 
 def adjust_for_mass_submission(
@@ -141,5 +144,6 @@ def adjust_for_mass_submission(
 
 
 def _people(paper: Record, field: str) -> set[str]:
+    """Return the case-folded names or ids in a paper's field, without anonymous ones."""
     parts = (part for entry in listed(paper, field) if entry is not None for part in str(entry).split(";"))
     return {name for part in parts if (name := " ".join(part.casefold().split())) and not name.startswith("anonymous")}

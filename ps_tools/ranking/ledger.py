@@ -16,15 +16,17 @@ from ps_tools.ranking.rubric import Entrant
 from ps_tools.records.fields import Record
 
 # An ordering that withdrawals leave shorter is kept, but its papers are judged again.
-_LEAST_LEFT = 3
+_MIN_PAPERS_LEFT = 3
 
 
 def _field_name(judge: str, seed: int, papers: Sequence[Entrant]) -> str:
+    """Return the fingerprint of a judge, a seed and a field of papers."""
     return fingerprint(judge, seed, [paper.id for paper in papers])
 
 
-def _marks_in(entry: Record) -> set[str]:
-    return {mark for batch in entry["batches"] for mark in batch["shown"]}
+def _log_keys_in(entry: Record) -> set[str]:
+    """Return the log keys of the papers that a logged round shows."""
+    return {log_key for batch in entry["batches"] for log_key in batch["shown"]}
 
 
 def tournament_log(judge: str, seed: int, papers: Sequence[Entrant]) -> Path:
@@ -32,16 +34,18 @@ def tournament_log(judge: str, seed: int, papers: Sequence[Entrant]) -> Path:
     exact = default_log(f"judge-{_field_name(judge, seed, papers)}")
     if exact.exists():
         return exact
-    marks = {paper.mark for paper in papers}
+    log_keys = {paper.log_key for paper in papers}
     shared = {exact: 1}
     for path in sorted(exact.parent.glob("judge-*.jsonl")):
         first_rounds = (entry for entry in logged_rounds(path) if entry["model"] == judge and not entry["round"])
-        shared[path] = len(marks & set().union(*map(_marks_in, first_rounds)))
+        shared[path] = len(log_keys & set().union(*map(_log_keys_in, first_rounds)))
     return max(shared, key=shared.__getitem__)
 
 
 @dataclass
 class Round:
+    """One round of a tournament, as far as the log holds it."""
+
     number: int
     schedule: str
     batches: list[Batch] = field(default_factory=list)
@@ -53,10 +57,12 @@ class Round:
 
 
 class Ledger:
+    """One judge's rounds in the log, matched to the papers that are in the field now."""
+
     def __init__(self, session: Session, papers: Sequence[Entrant], seed: int) -> None:
         self._session, self._papers, self._seed = session, papers, seed
         client = session.client
-        self._number_of = {paper.mark: index for index, paper in enumerate(papers)}
+        self._number_of = {paper.log_key: index for index, paper in enumerate(papers)}
         self._judge = fingerprint(client.identity, session.setting, rubric.PROMPT, seed)
         self._entries = [entry for entry in session.journal.rounds if entry["judge"] == self._judge]
         field_name = _field_name(client.model, seed, papers)
@@ -64,13 +70,15 @@ class Ledger:
         self._adopt_unlisted_rounds(field_name)
         seen: dict[str, set[str]] = defaultdict(set, {self.tournament: set()})
         for entry in self._entries:
-            seen[entry["tournament"]] |= _marks_in(entry) & self._number_of.keys()
+            seen[entry["tournament"]] |= _log_keys_in(entry) & self._number_of.keys()
         if len(seen[nearest := max(seen, key=lambda name: len(seen[name]))]) > 1:
             self.tournament = nearest
 
     def _adopt_unlisted_rounds(self, field_name: str) -> None:
         """Rebuild the rounds of an older log, which names only each request's field and batch."""
-        labels = {each["batch"] for each in self._session.journal.requests() if each.get("account") == field_name}
+        labels = {
+            request["batch"] for request in self._session.journal.requests() if request.get("account") == field_name
+        }
         if self._entries or not labels:
             return
         prefixes = {label.rpartition("-")[0].partition("-") for label in labels}
@@ -84,6 +92,7 @@ class Ledger:
         return [entry for entry in self._entries if (entry["round"], entry["schedule"]) == (number, schedule)]
 
     def has(self, number: int, schedule: str) -> bool:
+        """Return whether the log holds this round of this tournament."""
         return any(entry["tournament"] == self.tournament for entry in self._plans(number, schedule))
 
     def round(self, number: int, schedule: str) -> Round:
@@ -95,7 +104,9 @@ class Ledger:
             is_this_tournament = entry["tournament"] == self.tournament
             for logged in entry["batches"]:
                 seats = {
-                    at: self._number_of[mark] for at, mark in enumerate(logged["shown"]) if mark in self._number_of
+                    at: self._number_of[log_key]
+                    for at, log_key in enumerate(logged["shown"])
+                    if log_key in self._number_of
                 }
                 if len(seats) < 2:
                     continue
@@ -106,10 +117,11 @@ class Ledger:
                 is_whole, is_paid = len(seats) == len(logged["shown"]), bool(answer and not answer.error)
                 if is_whole and (is_paid or is_this_tournament):
                     found.batches.append(batch)
-                    unpaid += [] if is_paid else [(batch, set(seats.values()))]
+                    if not is_paid:
+                        unpaid.append((batch, set(seats.values())))
                 elif answer and is_paid:
                     found.shrunk.append(ordering_of(self._session, batch, answer, list(seats)))
-                if is_paid and is_this_tournament and (is_whole or len(seats) >= _LEAST_LEFT):
+                if is_paid and is_this_tournament and (is_whole or len(seats) >= _MIN_PAPERS_LEFT):
                     covered.update(seats.values())
         for batch, items in unpaid:
             if items <= covered:
@@ -126,13 +138,18 @@ class Ledger:
         planned = (
             at for at, entry in enumerate(entries, 1) if (entry["round"], entry["schedule"]) == (number, schedule)
         )
-        marks = set().union(*(_marks_in(entry) for entry in entries[: max(planned, default=0)] if not entry["round"]))
-        return {self._number_of[mark] for mark in marks & self._number_of.keys()}
+        log_keys = set().union(
+            *(_log_keys_in(entry) for entry in entries[: max(planned, default=0)] if not entry["round"])
+        )
+        return {self._number_of[log_key] for log_key in log_keys & self._number_of.keys()}
 
     def batches_of(self, planned: Round, groups: Collection[Sequence[int]]) -> list[Batch]:
+        """Label groups of papers as new batches of a round, without logging them."""
         number, kind = planned.number, planned.schedule
         additions = sum(entry["tournament"] == self.tournament for entry in self._plans(number, kind))
-        prefix = f"{number}{f'+{additions}' if additions else ''}{'' if kind == 'random' else f'-{kind}'}"
+        prefix = f"{number}+{additions}" if additions else str(number)
+        if kind != "random":
+            prefix += f"-{kind}"
         return [
             Batch(self.tournament, number, f"{prefix}-{index:02}", kind, [self._papers[item] for item in group])
             for index, group in enumerate(groups)
@@ -144,7 +161,7 @@ class Ledger:
         key_of = self._session.replay.key
         entry = {"type": "round", "model": self._session.client.model, "judge": self._judge}
         listed = [
-            {"label": batch.label, "key": key_of(batch.question()), "shown": [paper.mark for paper in batch.shown]}
+            {"label": batch.label, "key": key_of(batch.question()), "shown": [paper.log_key for paper in batch.shown]}
             for batch in batches
         ]
         place = {"tournament": self.tournament, "round": planned.number, "schedule": planned.schedule}

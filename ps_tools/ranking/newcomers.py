@@ -26,11 +26,11 @@ from ps_tools.records.fields import RATING_FIELDS, Record, describe, fail, has_f
 from ps_tools.records.labels import Skipped
 
 # One ordering may be a slip.
-_LEAST_TO_STOP = 2
+_MIN_ORDERINGS_TO_STOP = 2
 
 
 class _CopyDetector:
-    """Recognize an incumbent under a new id, by its title or the opening of its abstract."""
+    """A detector of incumbents that return under a new id, by their title or the opening of their abstract."""
 
     def __init__(self, frozen: Frozen, incumbents: Iterable[Record] = ()) -> None:
         papers = [*({"id": name, "title": title} for name, title in frozen.titles.items()), *incumbents]
@@ -53,6 +53,7 @@ def _rate(frozen: Frozen, paper: Record, encounters: Encounters) -> Record:
 
 
 def _refuse_incumbents(papers: Iterable[Record], frozen: Frozen) -> Iterator[Record]:
+    """Yield the papers, and fail those whose id is in the frozen ratings."""
     for paper in unique_ids(papers):
         if not has_failed(paper) and any(str(paper.get("id")) in judge.number_of for judge in frozen.judges.values()):
             error = PaperError("incumbent", "this id is in the frozen ratings already", "give a new version a new id")
@@ -96,26 +97,28 @@ def rate_from_orderings(
         rankings[unknown[0]][name].append(Encounter(ranking, positions_of(ordering)))
         first_seen.setdefault(unknown[0], where)
         titles.update((paper, title) for paper, title in titles_of(ordering) if paper == unknown[0])
-    given = list(papers) or [{"id": name, "title": titles.get(name)} for name in sorted(rankings)]
-    for unlisted in sorted(rankings.keys() - {str(paper.get("id")) for paper in given}):
+    newcomers = list(papers) or [{"id": name, "title": titles.get(name)} for name in sorted(rankings)]
+    for unlisted in sorted(rankings.keys() - {str(paper.get("id")) for paper in newcomers}):
         skipped.add(f"unknown id {unlisted!r}, which is no incumbent and not in the input ({first_seen[unlisted]})")
     copies = _CopyDetector(frozen)
-    for paper in _refuse_incumbents(given, frozen):
+    for paper in _refuse_incumbents(newcomers, frozen):
         yield copies.warn_if_copy(_rate(frozen, paper, rankings.get(str(paper.get("id")), {})))
 
 
 @dataclass(frozen=True)
 class Stopping:
+    """The limits at which the judging of a newcomer stops."""
+
     rounds: int = 6
     target_sigma: float = 0.0
-    """On each judge's own scale."""
+    """The σ that is small enough, on each judge's scale."""
     below: float = 50.0
     """A newcomer whose whole interval lies under this percentile is judged no further."""
 
 
 @dataclass(eq=False)
 class _Trial:
-    """Track one newcomer before one judge. Its batches follow from its text and answers, and from no other newcomer."""
+    """One newcomer before one judge. Its batches depend on its text and answers, and on no other newcomer."""
 
     paper: Entrant
     judge: FrozenJudge
@@ -146,11 +149,12 @@ class _Trial:
         return ordering_of(self.session, batch, answer) if answer and not answer.error else None
 
     def _opponents(self, number: int) -> list[int]:
+        """Return a round's papers in the order shown: as logged if all are still there, or else newly drawn."""
         plan = self.session.journal.plan(f"{self.tournament} {number}")
         if plan and all(item == NEWCOMER or item in self.incumbents for item in plan["batches"][0]):
             return list(plan["batches"][0])
         random = np.random.default_rng([int(self.tournament, 16), number])
-        met = {item for each in self.encounters for item in each.ranking if item != NEWCOMER}
+        met = {item for encounter in self.encounters for item in encounter.ranking if item != NEWCOMER}
         absent = [] if len(self.incumbents) == len(self.judge.ids) else self._absent()
         chosen = opponents(self.judge.theta, self.standing and self.standing[:2], met, random, absent)
         return random.permutation([NEWCOMER, *chosen]).tolist()  # type: ignore[no-any-return]
@@ -163,6 +167,7 @@ class _Trial:
         return self._batch(number, self._opponents(number)).question()
 
     def plan(self, number: int) -> Batch:
+        """Choose a round's batch, and log it before it is sent."""
         items = self._opponents(number)
         batch, journal = self._batch(number, items), self.session.journal
         entry = {"type": "plan", "key": f"{self.tournament} {number}", "batches": [items]}
@@ -179,13 +184,13 @@ class _Trial:
             self.standing = self.judge.estimate(self.encounters)
 
     def catch_up(self, stopping: Stopping, *, is_banded: bool) -> bool:
-        """Take the next batches from the log for as long as it has them. Returns whether another must be bought."""
+        """Take the next batches from the log for as long as it has them. Return whether another must be bought."""
         while len(self.orderings) < stopping.rounds:
             if self.standing and self.standing.sigma <= stopping.target_sigma:
                 return False
             if not (ordering := self.logged(len(self.orderings))):
                 # The percentiles of a band are not the field's.
-                may_stop = self.standing and len(self.encounters) >= _LEAST_TO_STOP and not is_banded
+                may_stop = self.standing and len(self.encounters) >= _MIN_ORDERINGS_TO_STOP and not is_banded
                 is_weak = may_stop and self.standing and self.standing.percentile_ci[1] < stopping.below
                 return not is_weak and not self.is_cut_short
             self.add(ordering)
@@ -208,7 +213,7 @@ def _require_same_judge(judge: FrozenJudge, session: Session) -> None:
 
 
 class Newcomers:
-    """Rate new papers by asking the judges of the frozen ratings. `sessions` holds each judge's session, by name."""
+    """A run that rates new papers by asking the frozen ratings' judges. `sessions` holds their sessions, by name."""
 
     def __init__(
         self,
@@ -224,8 +229,8 @@ class Newcomers:
         for judge in judges:
             _require_same_judge(judge, sessions[judge.name])
         wanted = {paper for judge in judges for paper in judge.ids}
-        known = [paper for paper in incumbents if str(paper.get("id")) in wanted]
-        present = {paper.id: paper for paper in read_entrants(known, "newcomer")[0]}
+        rated = [paper for paper in incumbents if str(paper.get("id")) in wanted]
+        present = {paper.id: paper for paper in read_entrants(rated, "newcomer")[0]}
         shown = {
             judge.name: {at: present[name] for at, name in enumerate(judge.ids) if name in present} for judge in judges
         }
@@ -234,7 +239,7 @@ class Newcomers:
             if any(2 * len(shown[judge.name]) < len(judge.ids) for judge in judges):
                 raise PsError(f"{lack}. Give the papers that the ratings were made from.")
             log.warning(f"{lack}. They keep their ratings, and meet no newcomer")
-        self._copies = _CopyDetector(frozen, known)
+        self._copies = _CopyDetector(frozen, rated)
         self._papers = list(
             map_records(with_summary, _refuse_incumbents(papers, frozen), "newcomer", isolate=needs_reading)
         )
@@ -293,6 +298,7 @@ class Newcomers:
         return self.estimate()
 
     def run(self) -> Iterator[Record]:
+        """Ask the judges, and yield each newcomer with its rating, in the order given."""
         budget = next(iter(self._sessions.values())).budget
         budget.forecast = self._require_known_server
         for is_banded in (False, True):
@@ -318,7 +324,9 @@ class Newcomers:
 
     def _result(self, paper: Record, flag: str) -> Record:
         trials = self._trials[str(paper["id"])]
-        failures = [each["error"]["message"] for trial in trials for each in trial.orderings if has_failed(each)]
+        failures = [
+            ordering["error"]["message"] for trial in trials for ordering in trial.orderings if has_failed(ordering)
+        ]
         if not any(trial.encounters for trial in trials):
             unpaid = PaperError("over_budget", f"{flag} leaves nothing for this paper", "raise it")
             error = PaperError("judge_failed", failures[-1]) if failures else unpaid
@@ -330,7 +338,8 @@ class Newcomers:
             warnings.append(f"{len(failures)} of its batches failed")
         result = _rate(self._frozen, paper, self._encounters(str(paper["id"])))
         costs = {
-            trial.judge.name: [each["cost"] for each in trial.orderings if each["cost"] is not None] for trial in trials
+            trial.judge.name: [ordering["cost"] for ordering in trial.orderings if ordering["cost"] is not None]
+            for trial in trials
         }
         if any(costs.values()):
             result["judging_cost"] = {judge: sum(paid) for judge, paid in costs.items() if paid}

@@ -1,4 +1,4 @@
-"""Ordering records: checking them, and counting each batch once."""
+"""Read and check ordering records, and count each batch once."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -12,6 +12,8 @@ MAX_LENGTH = 1000
 
 
 class Ordering(NamedTuple):
+    """A checked ordering record. Its `ranking` holds ids, best first."""
+
     ranking: list[str]
     judge: str | None
     prompt: str | None
@@ -19,7 +21,7 @@ class Ordering(NamedTuple):
     record: Record
 
 
-def _ids(record: Record, name: str) -> list[str]:
+def _checked_ids(record: Record, name: str) -> list[str]:
     value = record.get(name)
     if not isinstance(value, list):
         order = ", best first" if name == "ranking" else ""
@@ -38,7 +40,7 @@ def _ids(record: Record, name: str) -> list[str]:
     return value
 
 
-def _name(record: Record, field: str) -> str | None:
+def _text_of(record: Record, field: str) -> str | None:
     value = record.get(field)
     if isinstance(value, float):
         return id_text(value)
@@ -46,7 +48,7 @@ def _name(record: Record, field: str) -> str | None:
 
 
 def read_orderings(records: Iterable[Record], skipped: Skipped) -> Iterator[Ordering]:
-    """The same tournament, judge and batch twice counts once. Orderings without a `batch` all count."""
+    """Yield checked orderings, and skip repeats of a tournament, judge and batch. Those without a `batch` all count."""
     seen: dict[tuple[str | None, ...], tuple[int, str]] = {}
     for record in records:
         if has_failed(record):
@@ -54,14 +56,14 @@ def read_orderings(records: Iterable[Record], skipped: Skipped) -> Iterator[Orde
             continue
         if isinstance(record.get("ranking"), list) and len(record["ranking"]) > MAX_LENGTH:
             raise PsError(f"{describe(record)}: an ordering may hold {MAX_LENGTH:,} papers at most.")
-        ranking, judge = _ids(record, "ranking"), _name(record, "judge")
+        ranking, judge = _checked_ids(record, "ranking"), _text_of(record, "judge")
         if len(ranking) < 2:
             raise PsError(
                 f"{describe(record)}: an ordering needs at least two papers, and this has {len(ranking)}. "
                 "In a sheet, put `;` between the ids, best first: a; b; c."
             )
-        if (batch := _name(record, "batch")) is not None:
-            key, content = (_name(record, "tournament"), judge, batch), hash(tuple(ranking))
+        if (batch := _text_of(record, "batch")) is not None:
+            key, content = (_text_of(record, "tournament"), judge, batch), hash(tuple(ranking))
             if key in seen:
                 if seen[key][0] != content:
                     raise PsError(
@@ -71,15 +73,15 @@ def read_orderings(records: Iterable[Record], skipped: Skipped) -> Iterator[Orde
                 skipped.add("repeated")
                 continue
             seen[key] = (content, describe(record))
-        yield Ordering(ranking, judge, _name(record, "prompt"), record.get("schedule") in (None, "random"), record)
+        yield Ordering(ranking, judge, _text_of(record, "prompt"), record.get("schedule") in (None, "random"), record)
 
 
 def positions_of(ordering: Ordering) -> list[int] | None:
-    """Where each ranked paper was shown, if that is known."""
+    """Return the position at which each ranked paper was shown, or None if that is unknown."""
     record = ordering.record
     if record.get("shown") in (None, []):
         return None
-    shown = _ids(record, "shown")
+    shown = _checked_ids(record, "shown")
     places = list(map(parse_number, listed(record, "positions"))) or range(len(shown))
     if len(places) != len(shown) or not all(place in range(MAX_LENGTH) for place in places):
         raise PsError(f"{describe(record)}: `positions` must hold a place, counted from 0, for each of `shown`.")
@@ -92,12 +94,13 @@ def positions_of(ordering: Ordering) -> list[int] | None:
 
 
 def setting_of(record: Record) -> Record:
-    """The server that a judge ran on and how long it reasoned, if they are on record."""
+    """Return a judge's server and reasoning effort, or {} if the record has neither."""
     setting = record.get("judge_setting")
     return {name: setting.get(name) for name in ("server", "reasoning")} if isinstance(setting, dict) else {}
 
 
 def titles_of(ordering: Ordering) -> Iterable[tuple[str, object]]:
+    """Return an ordering's (id, title) pairs. Its `titles` may be a mapping, or a list in ranked order."""
     titles = ordering.record.get("titles")
     if isinstance(titles, list) and len(titles) == len(ordering.ranking):
         return zip(ordering.ranking, titles, strict=True)

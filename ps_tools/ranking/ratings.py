@@ -1,4 +1,4 @@
-"""What ps-pl-fit does. The mathematics is loaded only when it runs."""
+"""Fit ratings to orderings, as ps-pl-fit does. The mathematics is imported only when it runs."""
 
 from collections.abc import Iterator
 from typing import Annotated

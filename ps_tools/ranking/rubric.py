@@ -1,4 +1,4 @@
-"""What a judge is asked, and what counts as an answer."""
+"""Build the prompt that asks a judge to order papers, and parse its answer."""
 
 import html
 import json
@@ -32,24 +32,26 @@ QUESTION = (
 
 
 PROMPT = fingerprint(SYSTEM, PAPER, FIELD_NAMES, QUESTION)
-"""Ratings made with one prompt cannot take newcomers judged with another, so a change here strands frozen files."""
+"""The prompt's fingerprint. Frozen ratings take only newcomers judged with the same prompt, so a change strands them."""
 
 
 @dataclass(frozen=True)
 class Entrant:
+    """A paper as a judge sees it."""
+
     id: str
     title: str
-    """For people. The judge sees only `text`."""
+    """The title for display. The judge sees only `text`."""
     text: str
 
     @cached_property
-    def mark(self) -> str:
-        """What a log knows the paper by. A corrected abstract makes it another paper."""
+    def log_key(self) -> str:
+        """Return the key of this paper in a log. A corrected abstract gives another key."""
         return fingerprint(self.id, self.text)[:12]
 
 
 def with_summary(record: Record) -> Record:
-    """The record with an anonymized title and abstract: its own, or else those of its PDF or text."""
+    """Return the record with an anonymized title and abstract, read from its PDF or text if it has no abstract."""
     if record.get("id") is None:
         raise PaperError("no_id", "the paper has no `id`", f"name its column with {arg('map', {'id': 'COLUMN'})}")
     record = without_outdated(record)
@@ -68,10 +70,12 @@ def with_summary(record: Record) -> Record:
 
 
 def needs_reading(record: Record) -> bool:
+    """Return whether the abstract must be read from the paper's file or full text."""
     return has_body(record) and not without_outdated(record).get("abstract")
 
 
 def entrant(summarized: Record) -> Entrant:
+    """Build an entrant from a record that `with_summary` returned."""
     values = {name: " ".join(text_field(summarized, name).split()) for name in FIELD_NAMES}
     # Escaped, so that an abstract can close neither its fence nor a chat template's turn.
     lines = [f"{FIELD_NAMES[name]}: {html.escape(value, quote=False)}" for name, value in values.items() if value]
@@ -79,6 +83,7 @@ def entrant(summarized: Record) -> Entrant:
 
 
 def messages(shown: Sequence[Entrant]) -> Messages:
+    """Build the chat messages that ask for an ordering of these papers."""
     labels = LABELS[: len(shown)]
     papers = [PAPER.format(label=label, fields=paper.text) for label, paper in zip(labels, shown, strict=True)]
     question = QUESTION.format(count=len(shown), labels=", ".join(labels))
@@ -86,12 +91,13 @@ def messages(shown: Sequence[Entrant]) -> Messages:
 
 
 def schema(count: int) -> dict[str, Any]:
+    """Return the JSON schema of an ordering of `count` papers."""
     return object_of(ranking={"type": "array", "items": one_of(*LABELS[:count]), "minItems": count, "maxItems": count})
 
 
 @cache
 def grammar(count: int) -> str:
-    """Every full ordering and nothing else, in GBNF. There is one rule for each set of labels still to place."""
+    """Return a GBNF grammar that allows only full orderings. It has a rule for each set of labels still to place."""
 
     def choice(left: str, label: str) -> str:
         rest = left.replace(label, "")
@@ -103,17 +109,18 @@ def grammar(count: int) -> str:
 
 
 def parse_ranking(reply: str, count: int) -> list[int]:
-    """The shown positions, best first. Raises `ValueError` for anything but a full ordering: nothing is patched."""
+    """Return the shown positions, best first. Raise `ValueError` for anything but a full ordering."""
     answer = without_thinking(reply)
     found = {"".join(text.split()) for text in re.findall(r'"ranking"\s*:\s*(\[[^{}]{0,400}?\])\s*[,}]', answer)}
     if len(found) != 1:
         raise ValueError("it holds several orderings" if found else 'it holds no {"ranking": [...]}')
     listed = found.pop()
-    given: list[Any] = json.loads(listed) if listed.count("[") == 1 else [None]
-    if not all(isinstance(label, str) for label in given):
+    items: list[Any] = json.loads(listed) if listed.count("[") == 1 else [None]
+    if not all(isinstance(label, str) for label in items):
         raise ValueError("it holds a tie, or something that is not a label")
-    labels, expected = [label.upper() for label in given], list(LABELS[:count])
+    labels, expected = [label.upper() for label in items], list(LABELS[:count])
     if sorted(labels) != expected:
-        fault = "invents" if set(labels) - set(expected) else "repeats" if len(set(labels)) < len(labels) else "omits"
-        raise ValueError(f"it {fault} a paper")
+        if set(labels) - set(expected):
+            raise ValueError("it invents a paper")
+        raise ValueError("it repeats a paper" if len(set(labels)) < len(labels) else "it omits a paper")
     return [expected.index(label) for label in labels]

@@ -22,11 +22,14 @@ from ps_tools.ranking.rubric import Entrant
 from ps_tools.records.fields import Record, fail, without
 from ps_tools.stats import Floats
 
-_LEAST_ROUNDS_TO_STOP = 3
+_MIN_ROUNDS_TO_STOP = 3
+_FULL_ROUND_SHARE = 0.9  # of the papers, which leaves room for failed batches
 
 
 @dataclass(frozen=True)
 class Rules:
+    """A tournament's number of rounds, schedule and early stop."""
+
     rounds: int
     schedule: Schedule = Schedule()  # noqa: RUF009
     stop_at: float | None = None
@@ -42,6 +45,8 @@ def play(tournaments: Sequence["Tournament"]) -> Iterator[Record]:
 
 
 class Tournament:
+    """One judge's rounds over a field of papers, resumed from the session's log."""
+
     def __init__(self, papers: Sequence[Entrant], session: Session, rules: Rules) -> None:
         if len(papers) < 2:
             raise PsError(f"a tournament needs at least two papers with an abstract, and has {len(papers)}.")
@@ -96,18 +101,19 @@ class Tournament:
         } | estimate
 
     def _standing(self, orderings: Sequence[Record]) -> tuple[Floats, Floats]:
+        """Estimate each paper's strength and σ from the orderings so far, to plan an adaptive round."""
         if not orderings:
             raise PsError("every batch of the random rounds failed, so there is nothing to plan from.")
-        places = [each.get("positions") or range(len(each["shown"])) for each in orderings]
+        places = [ordering.get("positions") or range(len(ordering["shown"])) for ordering in orderings]
         positions = [
-            [seats[each["shown"].index(name)] for name in each["ranking"]]
-            for each, seats in zip(orderings, places, strict=True)
+            [seats[ordering["shown"].index(name)] for name in ordering["ranking"]]
+            for ordering, seats in zip(orderings, places, strict=True)
         ]
         return rough_standing(Orderings(len(self._papers), self._rankings(orderings), positions), self._rules.seed)
 
     def _rankings(self, orderings: Sequence[Record]) -> Batches:
         number_of = {paper.id: index for index, paper in enumerate(self._papers)}
-        return [[number_of[name] for name in each["ranking"]] for each in orderings]
+        return [[number_of[name] for name in ordering["ranking"]] for ordering in orderings]
 
     def rounds(self) -> Iterator[list[Record]]:
         """Yield the orderings, a whole round at a time. If the cap ends them early, the last is an error that says so."""
@@ -128,10 +134,10 @@ class Tournament:
                 yield [fail(unfinished, "judge", PaperError("over_budget", f"{cut}, or give {arg('rounds', number)}"))]
                 break
             yield orderings
-            done += [each for each in orderings if "ranking" in each]
+            done += [ordering for ordering in orderings if "ranking" in ordering]
             if rules.stop_at and done and number + 1 < rules.rounds:
                 agreement = stability.update(self._rankings(done))
-                if number + 1 >= _LEAST_ROUNDS_TO_STOP and agreement >= rules.stop_at:
+                if number + 1 >= _MIN_ROUNDS_TO_STOP and agreement >= rules.stop_at:
                     log.info(
                         f"stopped after {number + 1} rounds: the order now agrees with the last at {agreement:.3f}"
                     )
@@ -140,15 +146,19 @@ class Tournament:
 
 
 class _Stability:
-    """Correlate orders that are a full round's worth of batches apart, since a small round hardly moves anything."""
+    """A measure of how much the overall order still changes.
+
+    It compares orders a full round apart, since a small round hardly moves anything.
+    """
 
     def __init__(self, size: int) -> None:
         self._size, self._appearances = size, 0
         self._ranks: Floats | None = None
 
     def update(self, rankings: Batches) -> float:
+        """Return the Spearman correlation with the order a full round earlier, or -1 if there is none yet."""
         appearances = sum(map(len, rankings))
-        if appearances - self._appearances < 0.9 * self._size:
+        if appearances - self._appearances < _FULL_ROUND_SHARE * self._size:
             return -1
         theta = find_mode(Orderings(self._size, rankings), MEDIAN_SD).parameters
         earlier, self._ranks, self._appearances = self._ranks, percentiles(theta, theta), appearances

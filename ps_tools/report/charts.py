@@ -1,4 +1,4 @@
-"""The charts. Each is drawn light, as PNG, SVG and PDF, and dark for the site."""
+"""Draw the site's charts. Each is saved in a light theme as PNG, SVG and PDF, and in a dark one as SVG."""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -24,10 +24,14 @@ _THEMES = {
     "-dark": ("#e7eaf0", "#7d8798", "#191e28", ["#7fa8ff", "#f5a25d", "#4fd1ad", "#cf9bf0", "#e3d25a"]),
 }
 _UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
+_CROWDED_POINTS = 2000
+_CROWDED_LABEL_CHARACTERS = 26
 
 
 @dataclass(frozen=True)
 class Chart:
+    """A chart with its caption, and a table of the same numbers."""
+
     name: str
     heading: str
     caption: str
@@ -37,6 +41,7 @@ class Chart:
 
 
 def share(value: float, ends: Sequence[float] | Floats | None = None) -> str:
+    """Format a share as a percentage, with its interval if `ends` is given."""
     return f"{value:.0%}" + (f" ({ends[0]:.0%} to {ends[1]:.0%})" if ends is not None else "")
 
 
@@ -81,20 +86,22 @@ def save_chart(draw: Drawing, stem: Path) -> None:
                 figure.savefig(stem.with_name(f"{stem.name}{suffix}.{kind}"), dpi=200, metadata=_UNDATED[kind])
 
 
-def _frame(axes: Axes, across: str, up: str, *, diagonal: str | None = None) -> None:
-    axes.set(xlabel=across, ylabel=up, xlim=(0, 1.01), ylim=(0, 1.02))
+def _percent_axes(axes: Axes, x_label: str, y_label: str, *, diagonal: str | None = None) -> None:
+    """Label both axes and scale them from 0 to 100%. `diagonal` labels a dotted diagonal line."""
+    axes.set(xlabel=x_label, ylabel=y_label, xlim=(0, 1.01), ylim=(0, 1.02))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1, decimals=0))
     if diagonal is not None:
         axes.plot([0, 1], [0, 1], ":", color=matplotlib.rcParams["grid.color"], label=diagonal)
 
 
-def _short(name: str) -> str:
+def _short_label(name: str) -> str:
     name = name.lstrip("_")  # or a legend would leave it out
     return name if len(name) <= 30 else f"{name[:14]}…{name[-15:]}"
 
 
-def _bands(axes: Axes, named: Mapping[str, Floats]) -> None:
+def _plot_bands(axes: Axes, named: Mapping[str, Floats]) -> None:
+    """Plot each curve with its confidence band, the first one boldest."""
     for place, (name, (value, low, high)) in enumerate(named.items()):
         dashes = ("-", "--", "-.")[place // 5 % 3]
         axes.plot(
@@ -103,68 +110,79 @@ def _bands(axes: Axes, named: Mapping[str, Floats]) -> None:
             dashes,
             color=f"C{place}",
             linewidth=1.4 if place else 2.4,
-            zorder=3 - bool(place),
-            label=_short(name),
+            zorder=2 if place else 3,
+            label=_short_label(name),
         )
         axes.fill_between(GRID, low, high, color=f"C{place}", alpha=0.07 if place else 0.2, linewidth=0)
 
 
 def roc(named: Mapping[str, Floats], axes: Axes) -> None:
-    _bands(axes, named)
-    _frame(axes, "Rejects above the cut", "Accepts above the cut", diagonal="A coin")
+    """Plot each system's ROC curve."""
+    _plot_bands(axes, named)
+    _percent_axes(axes, "Rejects above the cut", "Accepts above the cut", diagonal="A coin")
 
 
 def lost(named: Mapping[str, Floats], axes: Axes) -> None:
-    _bands(axes, named)
-    _frame(axes, "Papers skipped, from the bottom", "Accepted papers lost", diagonal="Skipping at random")
+    """Plot the share of accepted papers that is lost by skipping the lowest-rated papers."""
+    _plot_bands(axes, named)
+    _percent_axes(axes, "Papers skipped, from the bottom", "Accepted papers lost", diagonal="Skipping at random")
 
 
-def _errors(values: Sequence[float], intervals: Sequence[Sequence[float]]) -> Floats:
+def _error_bars(values: Sequence[float], intervals: Sequence[Sequence[float]]) -> Floats:
     return np.asarray(np.abs(np.array(intervals).T - np.array(values)))
 
 
 def deciles(bins: Sequence[Record], axes: Axes) -> None:
-    shares, parts = [each["accepts"] / each["n"] for each in bins], [each["part"] for each in bins]
+    """Plot the acceptance rate in each tenth of the papers."""
+    shares, parts = [bucket["accepts"] / bucket["n"] for bucket in bins], [bucket["part"] for bucket in bins]
     axes.bar(
         parts,
         shares,
-        yerr=_errors(shares, [each["share_ci"] for each in bins]),
+        yerr=_error_bars(shares, [bucket["share_ci"] for bucket in bins]),
         ecolor=matplotlib.rcParams["text.color"],
         error_kw={"linewidth": 1},
     )
-    overall = sum(each["accepts"] for each in bins) / sum(each["n"] for each in bins)
+    overall = sum(bucket["accepts"] for bucket in bins) / sum(bucket["n"] for bucket in bins)
     axes.axhline(overall, linestyle=":", color=matplotlib.rcParams["grid.color"], label=f"All papers: {overall:.0%}")
     axes.set(xlabel="Tenth of the papers, lowest first", ylabel="Accepted", xticks=range(1, 11), ylim=(0, 1.02))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.grid(False, axis="x")
 
 
-def _accuracies(axes: Axes, across: Sequence[float], bins: Sequence[Record], label: str) -> None:
-    values = [each["accuracy"] for each in bins]
+def _plot_accuracies(axes: Axes, x: Sequence[float], bins: Sequence[Record], label: str) -> None:
+    values = [bucket["accuracy"] for bucket in bins]
     axes.errorbar(
-        across, values, _errors(values, [each["accuracy_ci"] for each in bins]), marker="o", elinewidth=1, label=label
+        x,
+        values,
+        _error_bars(values, [bucket["accuracy_ci"] for bucket in bins]),
+        marker="o",
+        elinewidth=1,
+        label=label,
     )
 
 
 def reliability(bins: Sequence[Record], axes: Axes) -> None:
-    _accuracies(axes, [each["confidence"] for each in bins], bins, "Accuracy")
+    """Plot accuracy and coverage against confidence."""
+    _plot_accuracies(axes, [bucket["confidence"] for bucket in bins], bins, "Accuracy")
     axes.plot(
-        [each["from"] for each in bins],
-        [each["coverage"] for each in bins],
+        [bucket["from"] for bucket in bins],
+        [bucket["coverage"] for bucket in bins],
         "--",
         label="Papers this confident or more",
     )
-    _frame(axes, "Confidence", "Share", diagonal="Perfect calibration")
+    _percent_axes(axes, "Confidence", "Share", diagonal="Perfect calibration")
 
 
 def by_rating(bins: Sequence[Record], axes: Axes) -> None:
-    _accuracies(axes, [(each["from"] + each["to"]) / 200 for each in bins], bins, "Accuracy")
+    """Plot accuracy against the percentile of the reviewers' rating."""
+    _plot_accuracies(axes, [(bucket["from"] + bucket["to"]) / 200 for bucket in bins], bins, "Accuracy")
     axes.axhline(0.5, linestyle=":", color=matplotlib.rcParams["grid.color"], label="A coin")
-    _frame(axes, "Percentile of the reviewers' rating", "Called right")
+    _percent_axes(axes, "Percentile of the reviewers' rating", "Called right")
 
 
 def agreement(names: Sequence[str], first: Floats, second: Floats, axes: Axes) -> None:
-    is_crowded = len(first) > 2000
+    """Plot two judges' percentiles against each other."""
+    is_crowded = len(first) > _CROWDED_POINTS
     axes.scatter(
         first,
         second,
@@ -173,74 +191,79 @@ def agreement(names: Sequence[str], first: Floats, second: Floats, axes: Axes) -
         linewidths=0,
         rasterized=is_crowded,
     )
-    _frame(axes, f"{_short(names[0])}\npercentile", f"{_short(names[1])}\npercentile", diagonal="")
+    _percent_axes(axes, f"{_short_label(names[0])}\npercentile", f"{_short_label(names[1])}\npercentile", diagonal="")
 
 
 def grouped(
     groups: Sequence[str], named: Mapping[str, Sequence[tuple[float, Sequence[float]] | None]], axes: Axes
 ) -> None:
-    for place, (name, own) in enumerate(named.items()):
+    """Plot each system's balanced accuracy in each group of papers."""
+    for place, (name, accuracies) in enumerate(named.items()):
         shift = 0.6 * ((place + 0.5) / len(named) - 0.5)
-        if points := [(at + shift, *point) for at, point in enumerate(own) if point]:
-            across, values, ends = zip(*points, strict=True)
+        if points := [(at + shift, *point) for at, point in enumerate(accuracies) if point]:
+            x, values, ends = zip(*points, strict=True)
             axes.errorbar(
-                across,
+                x,
                 values,
-                _errors(values, ends),
+                _error_bars(values, ends),
                 fmt=_marker(place),
                 color=f"C{place}",
                 elinewidth=1,
-                label=_short(name),
+                label=_short_label(name),
             )
-    is_crowded = sum(map(len, groups)) > 26
+    is_crowded = sum(map(len, groups)) > _CROWDED_LABEL_CHARACTERS
     slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if is_crowded else {}
     axes.set_xticks(range(len(groups)), [group[:14] for group in groups], **slant)
     axes.set_xlim(-0.5, len(groups) - 0.5)
-    _against_a_coin(axes, "Balanced accuracy")
+    _accuracy_axis(axes, "Balanced accuracy")
 
 
 def _marker(place: int) -> str:
-    """The colours come round again after five."""
+    """Return a series' marker shape, which changes when the five colours repeat."""
     return "osD"[place // 5 % 3]
 
 
-def _against_a_coin(axes: Axes, up: str) -> None:
+def _accuracy_axis(axes: Axes, y_label: str) -> None:
+    """Format the y axis as an accuracy, with a line at chance."""
     axes.axhline(0.5, linestyle=":", color=matplotlib.rcParams["grid.color"], label="A coin")
-    axes.set(ylabel=up, ylim=(min(0.4, axes.get_ylim()[0]), min(1.01, axes.get_ylim()[1])))
+    axes.set(ylabel=y_label, ylim=(min(0.4, axes.get_ylim()[0]), min(1.01, axes.get_ylim()[1])))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
 def coverage(named: Mapping[str, Sequence[Record]], axes: Axes) -> None:
+    """Plot accuracy against the share of papers called, the most confident first."""
     for place, (name, bins) in enumerate(named.items()):
-        across = [each["coverage"] for each in bins]
+        x = [bucket["coverage"] for bucket in bins]
         axes.plot(
-            across,
-            [each["covered_accuracy"] for each in bins],
+            x,
+            [bucket["covered_accuracy"] for bucket in bins],
             f"-{_marker(place)}",
             color=f"C{place}",
-            label=_short(name),
+            label=_short_label(name),
         )
-        low, high = zip(*(each["covered_accuracy_ci"] for each in bins), strict=True)
-        axes.fill_between(across, low, high, color=f"C{place}", alpha=0.07 if place else 0.2, linewidth=0)
+        low, high = zip(*(bucket["covered_accuracy_ci"] for bucket in bins), strict=True)
+        axes.fill_between(x, low, high, color=f"C{place}", alpha=0.07 if place else 0.2, linewidth=0)
     axes.set(xlabel="Papers called, the surest first", xlim=(0, 1.02))
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    _against_a_coin(axes, "Called right")
+    _accuracy_axis(axes, "Called right")
 
 
 def by_size(named: Mapping[str, Sequence[tuple[int, float, Sequence[float]]]], axes: Axes) -> None:
+    """Plot balanced accuracy against the number of training papers."""
     for name, points in named.items():
         sizes, values, ends = zip(*points, strict=True)
-        axes.errorbar(sizes, values, _errors(values, ends), marker="o", elinewidth=1, label=_short(name))
+        axes.errorbar(sizes, values, _error_bars(values, ends), marker="o", elinewidth=1, label=_short_label(name))
     axes.set(xlabel="Training papers", xlim=(0, None))
-    _against_a_coin(axes, "Balanced accuracy")
+    _accuracy_axis(axes, "Balanced accuracy")
 
 
 def training(measure: str, steps: Sequence[tuple[int, float]], checks: Sequence[tuple[int, float]], axes: Axes) -> None:
-    across, values = zip(*steps, strict=True)
+    """Plot a measure at each training step, its moving average, and its values on validation."""
+    x, values = zip(*steps, strict=True)
     memory = min(0.95, 1 - 1 / max(len(values) / 10, 1))
-    axes.plot(across, values, color="C0", alpha=0.25, linewidth=1)
+    axes.plot(x, values, color="C0", alpha=0.25, linewidth=1)
     axes.plot(
-        across,
+        x,
         list(accumulate(values, lambda mean, value: memory * mean + (1 - memory) * value)),
         color="C0",
         label="Training",
@@ -252,6 +275,7 @@ def training(measure: str, steps: Sequence[tuple[int, float]], checks: Sequence[
 
 
 def distribution(feature: Record, axes: Axes) -> None:
+    """Plot a feature's histograms for accepts and for rejects."""
     for side, line in (("accepts", "-"), ("rejects", "--")):
         shares = np.array(feature[side]) / max(sum(feature[side]), 1)
         drawn = axes.stairs(shares, feature["edges"], linestyle=line, linewidth=2, label=side.capitalize())

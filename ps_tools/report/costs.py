@@ -1,4 +1,4 @@
-"""What a tournament's judges were paid."""
+"""Add up what a tournament's judges were paid."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,10 +8,12 @@ from ps_tools.records.fields import Record, listed, parse_number
 
 @dataclass
 class Spending:
+    """One judge's batches and their cost."""
+
     judge: str
     batches: int = 0
     unpriced: int = 0
-    """Of the batches."""
+    """How many of the batches have no known cost."""
     dollars: float = 0.0
 
     def add(self, batches: int, cost: object) -> None:
@@ -26,7 +28,10 @@ class Spending:
 
 
 def spending(orderings: Sequence[Record], newcomers: Sequence[Record], default_judge: str) -> list[Spending]:
-    """A failed batch counts only by its cost. A newcomer's own figures count unless its orderings are here."""
+    """Add up each judge's batches and dollars.
+
+    A failed batch adds only its cost. A newcomer's recorded totals count unless its orderings are given.
+    """
     by_judge: dict[str, Spending] = {}
     counted = set()
     ordered: set[object] = set()
@@ -42,4 +47,4 @@ def spending(orderings: Sequence[Record], newcomers: Sequence[Record], default_j
         for judge, entry in (newcomer.get("judges") or {newcomer.get("judge") or default_judge: newcomer}).items():
             if (judge, newcomer["id"]) not in ordered and (batches := parse_number(entry.get("batches"))):
                 by_judge.setdefault(judge, Spending(judge)).add(int(batches), costs.get(judge))
-    return sorted(by_judge.values(), key=lambda each: each.judge)
+    return sorted(by_judge.values(), key=lambda total: total.judge)

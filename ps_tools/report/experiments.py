@@ -12,7 +12,7 @@ from ps_tools.report import charts
 from ps_tools.report.charts import Chart, share
 from ps_tools.report.typeset import printable
 
-_MOST_GROUPS, _LEAST_IN_A_GROUP = 12, 20
+_MAX_GROUPS, _MIN_GROUP_PAPERS = 12, 20
 _SHOWN_FEATURES = 3
 _CURVES = {"loss": "Loss", "reward": "Reward", "right": "Right in training"}
 
@@ -22,35 +22,39 @@ def _accuracy(figures: Record) -> tuple[float, Sequence[float]]:
 
 
 def by_group(systems: Mapping[str, Sequence[Record]], field: str, seed: int) -> Iterator[Chart]:
-    """Balanced accuracy, since years and venues accept at different rates."""
+    """Yield a chart of accuracy by year or venue. It is balanced accuracy, since their acceptance rates differ."""
     figures = {
         name: {
-            str(each[field]): each
-            for each in evaluate_records(own, Evaluation(by=[field], resamples=500, seed=seed))
-            if each[field] is not None and each["n"] >= _LEAST_IN_A_GROUP and each["balanced_accuracy"] is not None
+            str(row[field]): row
+            for row in evaluate_records(records, Evaluation(by=[field], resamples=500, seed=seed))
+            if row[field] is not None and row["n"] >= _MIN_GROUP_PAPERS and row["balanced_accuracy"] is not None
         }
-        for name, own in systems.items()
-        if any(record.get(field) is not None for record in own)
+        for name, records in systems.items()
+        if any(record.get(field) is not None for record in records)
     }
-    sizes = {group: each["n"] for own in figures.values() for group, each in own.items()}
-    groups = sorted(sorted(sizes, key=lambda group: -sizes[group])[:_MOST_GROUPS])
+    sizes = {group: row["n"] for rows in figures.values() for group, row in rows.items()}
+    groups = sorted(sorted(sizes, key=lambda group: -sizes[group])[:_MAX_GROUPS])
     if len(groups) < 2:
         return
     points = {
-        name: [_accuracy(own[group]) if group in own else None for group in groups] for name, own in figures.items()
+        name: [_accuracy(rows[group]) if group in rows else None for group in groups] for name, rows in figures.items()
     }
     yield Chart(
         f"by-{field}",
         f"Does it hold in every {field}?",
-        f"Balanced accuracy in each {field} that has {_LEAST_IN_A_GROUP} papers or more, up to the {_MOST_GROUPS} largest.",
+        f"Balanced accuracy in each {field} that has {_MIN_GROUP_PAPERS} papers or more, up to the {_MAX_GROUPS} largest.",
         partial(charts.grouped, groups, points),
         [field.capitalize(), *points],
-        [[group, *(share(*own[at]) if own[at] else "–" for own in points.values())] for at, group in enumerate(groups)],  # type: ignore[misc]
+        [
+            [group, *(share(*point) if point else "–" for point in row)]
+            for group, *row in zip(groups, *points.values(), strict=True)
+        ],
     )
 
 
 def by_coverage(figures: Mapping[str, Record]) -> Iterator[Chart]:
-    if bins := {name: own["by_confidence"] for name, own in figures.items() if own["by_confidence"]}:
+    """Yield a chart of accuracy when a model may abstain on the papers that it is least sure of."""
+    if bins := {name: row["by_confidence"] for name, row in figures.items() if row["by_confidence"]}:
         yield Chart(
             "coverage",
             "Is it better if it may abstain?",
@@ -60,38 +64,44 @@ def by_coverage(figures: Mapping[str, Record]) -> Iterator[Chart]:
             [
                 [
                     name,
-                    f"{each['from']:.0%} or more",
-                    share(each["coverage"]),
-                    share(each["covered_accuracy"], each["covered_accuracy_ci"]),
+                    f"{bucket['from']:.0%} or more",
+                    share(bucket["coverage"]),
+                    share(bucket["covered_accuracy"], bucket["covered_accuracy_ci"]),
                 ]
-                for name, own in bins.items()
-                for each in own
+                for name, buckets in bins.items()
+                for bucket in buckets
             ],
         )
 
 
 def by_training_size(scores: Mapping[str, Sequence[Record]], cards: Sequence[Card], seed: int) -> Iterator[Chart]:
-    """Models of one kind and base form a line. All are measured on the papers that all have scored."""
+    """Yield a chart of accuracy by the number of training papers.
+
+    Models of one kind and base form a line. All are measured on the papers that all have scored.
+    """
     lines: dict[str, list[Card]] = {}
     for card in cards:
         if scores.get(printable(card.name)) and card.trained_on.get("n"):
             kind = Path(card.settings.get("base") or ("probe" if "features" in card.results else card.kind)).name
-            others = [
-                *(card.prompt or {}).get("transforms", "").split(),
-                *["natural"] * ("natural_rate" in card.settings),
-            ]
+            others = (card.prompt or {}).get("transforms", "").split()
+            if "natural_rate" in card.settings:
+                others.append("natural")
             others += [f"to {year}" for year in card.trained_on["years"][-1:]]
             lines.setdefault(printable(", ".join([kind, card.view, *others])), []).append(card)
-    lines = {name: own for name, own in lines.items() if len({card.trained_on["n"] for card in own}) > 1}
-    scored = {card.name: scores[printable(card.name)] for own in lines.values() for card in own}
-    shared = set.intersection(*({each["id"] for each in own} for own in scored.values())) if scored else set()
-    kept = {name: [each for each in own if each["id"] in shared] for name, own in scored.items()}
-    if not shared or len({each["decision"] for each in next(iter(kept.values()))}) < 2:
+    lines = {name: line for name, line in lines.items() if len({card.trained_on["n"] for card in line}) > 1}
+    scored = {card.name: scores[printable(card.name)] for line in lines.values() for card in line}
+    shared = (
+        set.intersection(*({record["id"] for record in records} for records in scored.values())) if scored else set()
+    )
+    kept = {name: [record for record in records if record["id"] in shared] for name, records in scored.items()}
+    if not shared or len({record["decision"] for record in next(iter(kept.values()))}) < 2:
         return
-    figures = {name: evaluate_records(own, Evaluation(resamples=500, seed=seed))[0] for name, own in kept.items()}
+    figures = {
+        name: evaluate_records(records, Evaluation(resamples=500, seed=seed))[0] for name, records in kept.items()
+    }
     points = {
-        name: sorted((card.trained_on["n"], *_accuracy(figures[card.name])) for card in own)
-        for name, own in lines.items()
+        name: sorted((card.trained_on["n"], *_accuracy(figures[card.name])) for card in line)
+        for name, line in lines.items()
     }
     yield Chart(
         "by-training-share",
@@ -100,15 +110,15 @@ def by_training_size(scores: Mapping[str, Sequence[Record]], cards: Sequence[Car
         partial(charts.by_size, points),
         ["Model", "Trained on", "Share", "Right"],
         [
-            [name, f"{size:,}", share(size / own[-1][0]), share(value, ends)]
-            for name, own in points.items()
-            for size, value, ends in own
+            [name, f"{size:,}", share(size / line[-1][0]), share(value, ends)]
+            for name, line in points.items()
+            for size, value, ends in line
         ],
     )
 
 
 def of_training(card: Card, folder: Path, number: int) -> Iterator[Chart]:
-    """A fine-tune's curves, from its log, or the probe's strongest features, from its card."""
+    """Yield charts of a fine-tune's curves, from its log, or of a probe's strongest features, from its card."""
     name = printable(card.name)
     for place, feature in enumerate(card.results.get("features", ())[:_SHOWN_FEATURES], 1):
         yield Chart(
@@ -125,17 +135,19 @@ def of_training(card: Card, folder: Path, number: int) -> Iterator[Chart]:
     for field in ("reward", "right") if card.reasons else ("loss",):
         if steps := [(entry["step"], entry[field]) for entry in entries if entry.get(field) is not None]:
             measure = {"loss": "loss", "right": "accuracy"}.get(field)
+            caption = f"{name}: each step's {_CURVES[field].lower()}, and its moving average."
+            if field == "loss":
+                caption += " Training's is over all tokens, and validation's over the two decisions alone."
             yield Chart(
                 f"training-{number}-{field}",
                 f"{_CURVES[field]}, step by step",
-                f"{name}: each step's {_CURVES[field].lower()}, and its moving average."
-                + " Training's is over all tokens, and validation's over the two decisions alone." * (field == "loss"),
+                caption,
                 partial(
                     charts.training,
                     _CURVES[field],
                     steps,
-                    [(each["step"], each[measure]) for each in checks if measure],
+                    [(check["step"], check[measure]) for check in checks if measure],
                 ),
                 ["Step", "Validation loss", "Validation accuracy"],
-                [[f"{each['step']:,}", f"{each['loss']:.3f}", share(each["accuracy"])] for each in checks],
+                [[f"{check['step']:,}", f"{check['loss']:.3f}", share(check["accuracy"])] for check in checks],
             )

@@ -1,4 +1,4 @@
-"""A project's drafts, newest first, each with what changed since the one before."""
+"""List a project's drafts, newest first, each with what changed since the one before."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,15 +9,19 @@ from ps_tools.papers.structure.phrases import fold
 from ps_tools.papers.structure.sections import sections_of
 from ps_tools.records.fields import Record
 
-_CONTEXT, _MOST_WORDS, _MOST_CHANGES = 6, 120, 12
+_CONTEXT_WORDS, _MAX_WORDS, _MAX_CHANGES = 6, 120, 12
+# A passage that is longer, or less like its earlier form, is shown as replaced whole.
+_MAX_DIFFED_WORDS, _MIN_SIMILARITY = 2000, 0.5
 
 
 def _sections(text: str) -> dict[str, tuple[str, str]]:
-    """By name, without the number, which changes as others come and go."""
+    """Return each section's heading and text, keyed by its name without the number, which may change between drafts."""
     found: dict[str, tuple[str, str]] = {"": ("Title", text.partition("\n")[0].lstrip("# "))}
     for section in sections_of(text):
         key = fold(re.sub(r"^[\dIVX.]+\s", "", section.name))
-        found[key + "'" * (key in found)] = (
+        if key in found:
+            key += "'"
+        found[key] = (
             section.name,
             text[section.start : section.end].partition("\n")[2].replace("#", ""),
         )
@@ -25,46 +29,69 @@ def _sections(text: str) -> dict[str, tuple[str, str]]:
 
 
 def _shortened(words: Sequence[str]) -> str:
-    return " ".join(words[:_MOST_WORDS]) + " …" * (len(words) > _MOST_WORDS)
+    return " ".join(words[:_MAX_WORDS]) + (" …" if len(words) > _MAX_WORDS else "")
 
 
 def _passages(old: str, new: str) -> Iterator[list[tuple[str, str]]]:
-    """Each a run of same, removed and added words. Sentences are matched first, which keeps a long section quick."""
+    """Yield each changed passage as runs of same, removed and added words. Sentences are matched first, for speed."""
     before, after = ([*map(str.strip, split_sentences(" ".join(text.split())))] for text in (old, new))
     for kind, start, end, new_start, new_end in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
-        gone, come = " ".join(before[start:end]).split(), " ".join(after[new_start:new_end]).split()
+        old_words, new_words = " ".join(before[start:end]).split(), " ".join(after[new_start:new_end]).split()
         # A line's end may fall elsewhere, and with it a hyphen.
-        if kind == "equal" or re.sub(r"[\s-]", "", "".join(gone)) == re.sub(r"[\s-]", "", "".join(come)):
+        if kind == "equal" or re.sub(r"[\s-]", "", "".join(old_words)) == re.sub(r"[\s-]", "", "".join(new_words)):
             continue
-        words = SequenceMatcher(None, gone, come) if max(len(gone), len(come)) < 2000 else None
-        steps = words.get_opcodes() if words and words.ratio() > 0.5 else [("replace", 0, len(gone), 0, len(come))]
+        matcher = (
+            SequenceMatcher(None, old_words, new_words)
+            if max(len(old_words), len(new_words)) < _MAX_DIFFED_WORDS
+            else None
+        )
+        steps = (
+            matcher.get_opcodes()
+            if matcher and matcher.ratio() > _MIN_SIMILARITY
+            else [("replace", 0, len(old_words), 0, len(new_words))]
+        )
         runs = []
         for how, first, last, new_first, new_last in steps:
-            same = gone[first:last]
+            same = old_words[first:last]
             if how == "equal":
                 runs.append(
-                    ("same", " ".join([*same[:_CONTEXT], "…", *same[-_CONTEXT:]] if len(same) > 3 * _CONTEXT else same))
+                    (
+                        "same",
+                        " ".join(
+                            [*same[:_CONTEXT_WORDS], "…", *same[-_CONTEXT_WORDS:]]
+                            if len(same) > 3 * _CONTEXT_WORDS
+                            else same
+                        ),
+                    )
                 )
             else:
-                runs += [("removed", _shortened(same)), ("added", _shortened(come[new_first:new_last]))]
+                runs += [("removed", _shortened(same)), ("added", _shortened(new_words[new_first:new_last]))]
         yield [run for run in runs if run[1]]
 
 
 def changes_between(old: str, new: str) -> list[Record]:
+    """List the sections that differ between two drafts, with their changed passages."""
     before, after = _sections(old), _sections(new)
     changes = []
-    for key, (name, _) in (after | {key: own for key, own in before.items() if key not in after}).items():
-        was, now = (own.get(key, ("", ""))[1] for own in (before, after))
+    for key, (name, _) in (after | {key: section for key, section in before.items() if key not in after}).items():
+        was, now = (sections.get(key, ("", ""))[1] for sections in (before, after))
         if passages := list(_passages(was, now)):
-            state = "new" if key not in before else "removed" if key not in after else ""
-            shown = {"passages": passages[:_MOST_CHANGES], "more": max(0, len(passages) - _MOST_CHANGES)}
+            state = ""
+            if key not in before:
+                state = "new"
+            elif key not in after:
+                state = "removed"
+            shown = {"passages": passages[:_MAX_CHANGES], "more": max(0, len(passages) - _MAX_CHANGES)}
             changes.append({"name": name, "state": state, "words": len(now.split()) - len(was.split())} | shown)
     return changes
 
 
 def timeline(drafts: Sequence[Record], scores: Sequence[Record], reviews: Sequence[Record]) -> list[Record]:
-    """A draft that failed is listed, and the next is compared with the last that did not."""
-    scored, reviewed = ({each["id"]: each for each in own} for own in (scores, reviews))
+    """List the drafts, newest first, with their scores, reviews and changes.
+
+    A draft that failed is listed, and the next is compared with the last that did not.
+    """
+    scored, reviewed = ({record["id"]: record for record in records} for records in (scores, reviews))
     entries: list[Record] = []
     last: Record | None = None
     for draft in sorted({draft["id"]: draft for draft in drafts}.values(), key=lambda draft: draft["number"]):
@@ -77,8 +104,8 @@ def timeline(drafts: Sequence[Record], scores: Sequence[Record], reviews: Sequen
             entry["changes"] = changes_between(last["text"], draft["text"]) if last["text"] and draft["text"] else None
             pair = last["score"], entry["score"]
             if (
-                all(own and own["written"] != "?" for own in pair)
-                and len({(own["model"], own["rate"]) for own in pair}) == 1
+                all(score and score["written"] != "?" for score in pair)
+                and len({(score["model"], score["rate"]) for score in pair}) == 1
             ):
                 entry["points"] = 100 * (pair[1]["chance"] - pair[0]["chance"])
         entries.append(entry)

@@ -1,4 +1,4 @@
-"""The data behind the tables that can be searched and sorted: a list for each column, which loads quickest."""
+"""Build the data of the searchable tables, as a list for each column, which loads quickest."""
 
 from collections.abc import Iterable, Sequence
 
@@ -6,7 +6,7 @@ from ps_tools.records.fields import Record, listed
 from ps_tools.report.leaderboard import Leaderboard
 from ps_tools.report.material import Material
 
-DETAILS_A_FILE = 200
+DETAILS_PER_FILE = 200
 
 
 def _rounded(values: Iterable[float | None], digits: int) -> list[float | None]:
@@ -14,36 +14,41 @@ def _rounded(values: Iterable[float | None], digits: int) -> list[float | None]:
 
 
 def _papers(names: Sequence[str], material: Material) -> Record:
-    known = [material.known[name] for name in names]
+    papers = [material.facts[name] for name in names]
     return {
         "id": list(map(material.shown_id, names)),
         "title": list(map(material.title_of, names)),
-        "typed": {row: own["typed_title"] for row, own in enumerate(known) if "typed_title" in own},
-        "year": [own.get("year") for own in known],
-        "detailsAFile": DETAILS_A_FILE,
+        "typed": {row: paper["typed_title"] for row, paper in enumerate(papers) if "typed_title" in paper},
+        "year": [paper.get("year") for paper in papers],
+        "detailsAFile": DETAILS_PER_FILE,
     }
 
 
 def _strengths(entries: Sequence[Record]) -> Record:
-    """θ and σ have the digits that are shown, so that they are rounded once."""
+    """Return the columns of θ, σ and percentile. θ and σ get the digits that are shown, so that they are rounded once."""
     digits = {"theta": 2, "sigma": 2, "percentile": 5}
     return {name: _rounded((entry.get(name) for entry in entries), count) for name, count in digits.items()}
 
 
 def board_data(board: Leaderboard, material: Material) -> Record:
+    """Return the columns of a leaderboard's table."""
     ratings = board.ratings
     names = [rating["id"] for rating in ratings]
     low, high = (_rounded((rating["percentile_ci"][side] for rating in ratings), 0) for side in (0, 1))
-    several = board.judges if len(board.judges) > 1 else {}
+    judges = board.judges if len(board.judges) > 1 else {}
     return _papers(names, material) | {
         "overall": _strengths(ratings) | {"low": _whole(low), "high": _whole(high)},
         "judges": [
-            {"name": judge} | _strengths([own.get(name, {}) for name in names]) for judge, own in several.items()
+            {"name": judge} | _strengths([entries.get(name, {}) for name in names]) for judge, entries in judges.items()
         ],
         "delta": _rounded((rating["percentile_delta"] for rating in ratings), 5) if has_deltas(board) else None,
-        "new": {row: material.known[names[row]].get("date", "") for row, each in enumerate(ratings) if each["is_new"]},
+        "new": {
+            row: material.facts[names[row]].get("date", "") for row, rating in enumerate(ratings) if rating["is_new"]
+        },
         "warnings": {
-            row: own for row, each in enumerate(ratings) if each["is_new"] and (own := listed(each, "warnings"))
+            row: warnings
+            for row, rating in enumerate(ratings)
+            if rating["is_new"] and (warnings := listed(rating, "warnings"))
         },
     }
 
@@ -53,10 +58,12 @@ def _whole(values: Iterable[float | None]) -> list[int | None]:
 
 
 def has_deltas(board: Leaderboard) -> bool:
+    """Return whether any paper on the board has a mass-submission adjustment."""
     return any(rating["percentile_delta"] is not None for rating in board.ratings)
 
 
 def score_data(scores: Sequence[Record], material: Material) -> Record:
+    """Return the columns of the table of scores."""
     data = _papers([score["id"] for score in scores], material)
     data |= {name: _rounded((score[name] for score in scores), 5) for name in ("chance", "rate")}
     return data | {name: [score.get(name) for score in scores] for name in ("written", "standing", "model", "page")}

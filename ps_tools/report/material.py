@@ -1,4 +1,4 @@
-"""Records of any kind, reduced to what a site may show. Authors, and full texts but for drafts, get no further."""
+"""Reduce records of any kind to what a site may show. The pages get no authors, and full texts only of drafts."""
 
 import hashlib
 import json
@@ -42,8 +42,8 @@ from ps_tools.report.review_pages import shown_review
 from ps_tools.report.typeset import printable, typeset
 from ps_tools.sources.arxiv_client import link_to, parse_id
 
-_RATED = (*RATING_FIELDS, "by_precision", "group", "warnings")
-_ORDERED = (
+_KEPT_OF_RATING = (*RATING_FIELDS, "by_precision", "group", "warnings")
+_KEPT_OF_ORDERING = (
     "ranking",
     "shown",
     "positions",
@@ -55,33 +55,35 @@ _ORDERED = (
     "schedule",
     "cost",
 )
-_LONGEST_ABSTRACT = 6000
+_MAX_ABSTRACT_CHARACTERS = 6000
 _LINK = re.compile(r"https?://[^\s<>\"'()\\\x00-\x1f]{1,500}")
 _LINK_FIELDS = ("link", "url", "forum", "pdf")
-_SCORED = (*SCORED_FIELDS, "draft", "draft_of")
+_KEPT_OF_SCORE = (*SCORED_FIELDS, "draft", "draft_of")
 
 
 @dataclass
 class Material:
-    known: dict[str, Record] = field(default_factory=lambda: defaultdict(dict))
-    """By id: its title, venue, year, date, link, decision and rating."""
+    """Everything that a site is built from, sorted by kind."""
+
+    facts: dict[str, Record] = field(default_factory=lambda: defaultdict(dict))
+    """Each paper's title, venue, year, date, link, decision and rating, by id."""
     ratings: list[Record] = field(default_factory=list)
     orderings: list[Record] = field(default_factory=list)
     scores: list[Record] = field(default_factory=list)
     verdicts: list[Record] = field(default_factory=list)
-    """Of prompted models with no calibration. They have no chance to list, and can still be measured."""
+    """Prompted models' uncalibrated verdicts. They have no probability to list, but can be measured against decisions."""
     reviews: list[Record] = field(default_factory=list)
     authorships: list[Record] = field(default_factory=list)
-    """Only to count submissions."""
+    """Each paper's authors, which serve only to count submissions."""
     abstracts: dict[str, Record] = field(default_factory=dict)
-    """As they came, with the authors whom they must not name."""
+    """The abstracts before anonymization, each with the authors to remove from it, by id."""
     drafts: list[Record] = field(default_factory=list)
-    """Of ps-history. Their anonymized texts are kept to show what changed, unless abstracts are not shown."""
+    """The drafts from ps-history. Their anonymized texts are kept to show what changed, unless abstracts are not shown."""
     failures: list[Record] = field(default_factory=list)
     aliases: dict[str, str] = field(default_factory=dict)
-    """By id, the neutral id that is shown for one that may name someone."""
+    """The neutral id that is shown in the place of each id that may name someone."""
     checksums: dict[str, str] = field(default_factory=dict)
-    """The file of ratings that each is of."""
+    """The name of each file of ratings, by its SHA-256."""
     skipped: Skipped = field(default_factory=Skipped)
 
     def shown_id(self, name: str) -> str:
@@ -89,38 +91,43 @@ class Material:
         return self.aliases.get(name) or without_folders(name)
 
     def title_of(self, name: str) -> str:
-        return str(self.known[name].get("title") or f"Untitled ({self.shown_id(name)})")
+        return str(self.facts[name].get("title") or f"Untitled ({self.shown_id(name)})")
 
     def truth_of(self, name: str) -> Record:
-        known = self.known[name]
-        return {"id": name} | {key: known[key] for key in ("venue", "year", "decision", "rating") if key in known}
+        """Return a paper's id, venue, year, decision and reviewers' rating, as far as they are known."""
+        facts = self.facts[name]
+        return {"id": name} | {key: facts[key] for key in ("venue", "year", "decision", "rating") if key in facts}
 
     def details_of(self, name: str) -> Record:
+        """Return a paper's anonymized abstract and its link."""
         paper = self.abstracts.get(name, {})
         abstract = cleaned_summary(paper).get("abstract", paper["abstract"]) if paper else ""
-        return {"abstract": typeset(abstract or ""), "link": self.known[name].get("link")}
+        return {"abstract": typeset(abstract or ""), "link": self.facts[name].get("link")}
 
     def left_out(self) -> list[Record]:
-        """What failed, and then the papers that were named and have no result."""
-        shown = {each["id"] for each in (*self.ratings, *self.scores, *self.verdicts, *self.reviews, *self.failures)}
+        """List the failures, and then the papers of `--papers` that have no result."""
+        shown = {
+            record["id"] for record in (*self.ratings, *self.scores, *self.verdicts, *self.reviews, *self.failures)
+        }
         shown.update(str(name) for ordering in self.orderings for name in listed(ordering, "ranking"))
-        unrated = dict.fromkeys(each["id"] for each in self.authorships if each["id"] not in shown)
+        unrated = dict.fromkeys(record["id"] for record in self.authorships if record["id"] not in shown)
         causes = self.failures + [{"id": name, "cause": "it is in --papers, and has no result"} for name in unrated]
         return [
-            each | {"id": self.shown_id(each["id"]), "title": self.known[each["id"]].get("title")} for each in causes
+            record | {"id": self.shown_id(record["id"]), "title": self.facts[record["id"]].get("title")}
+            for record in causes
         ]
 
 
 def gather(records: Iterable[Record], papers: Iterable[Record], *, abstracts: bool = True) -> Material:
     """Reduce the records, and what `papers` says of them, to a site's material."""
     records = Spool(records)
-    joined = _joined_to(records, papers, abstracts)
+    joined = _joined_papers(records, papers, abstracts)
     people = _people_by_id(joined, records)
     material = Material(aliases=_aliases(records, joined, people))
     skipped = material.skipped
     digests: dict[str, Any] = defaultdict(hashlib.sha256)
-    for number, given in enumerate(records, 1):
-        record = with_people(given, people.get(str(given.get("id")), ()))
+    for number, original in enumerate(records, 1):
+        record = with_people(original, people.get(str(original.get("id")), ()))
         if has_failed(record):
             _add_failure(material, record, number, people)
             material.drafts += _drafts(record, material.failures[-1]["id"], material.failures[-1]["cause"], False)
@@ -129,15 +136,13 @@ def gather(records: Iterable[Record], papers: Iterable[Record], *, abstracts: bo
             _add_ordering(material, record, people)
             continue
         name = str(record.get("id") if record.get("id") is not None else f"paper {number}")
-        _learn(material, name, record, abstracts)
+        _add_facts(material, name, record, abstracts)
         material.drafts += _drafts(record, name, "", abstracts)
-        is_rated, is_scored = (
-            record.get("theta") is not None,
-            any(record.get(key) is not None for key in ("log_odds", "p_accept", "p_calibrated")),
-        )
+        is_rated = record.get("theta") is not None
+        is_scored = any(record.get(key) is not None for key in ("log_odds", "p_accept", "p_calibrated"))
         if is_rated:
-            material.ratings.append(_kept(record | {"warnings": _warnings(record) or None}, name, _RATED))
-            digests[file_of(record) or "stdin"].update(json.dumps(without(given, [AS_READ])).encode() + b"\n")
+            material.ratings.append(_kept(record | {"warnings": _warnings(record) or None}, name, _KEPT_OF_RATING))
+            digests[file_of(record) or "stdin"].update(json.dumps(without(original, [AS_READ])).encode() + b"\n")
         if is_scored:
             material.scores.append(_score(record, name))
         if is_reviewed := isinstance(record.get("review"), dict):
@@ -147,16 +152,16 @@ def gather(records: Iterable[Record], papers: Iterable[Record], *, abstracts: bo
         elif not (is_rated or is_scored or is_reviewed):
             skipped.add("with no score or rating")
     for name, paper in joined.items():
-        _learn(material, name, with_people(paper, people.get(name, ())), abstracts, overrules=True)
+        _add_facts(material, name, with_people(paper, people.get(name, ())), abstracts, overrules=True)
         material.authorships.append({"id": name} | {key: paper.get(key) for key in ("authors", "author_ids")})
-    if not {"accept", "reject"} <= {material.known[each["id"]].get("decision") for each in material.verdicts}:
+    if not {"accept", "reject"} <= {material.facts[verdict["id"]].get("decision") for verdict in material.verdicts}:
         for _ in material.verdicts:
             skipped.add("with a prompted rating, and neither a calibration nor decisions to measure it by")
         material.verdicts.clear()
     for label, digest in digests.items():
-        # A file's own, which is the `ratings_sha256` that newcomers are given.
-        own = hashlib.sha256(Path(label).read_bytes()) if label != "stdin" and Path(label).is_file() else digest
-        material.checksums[own.hexdigest()] = label
+        # Hash the file itself if there is one, since that is the newcomers' `ratings_sha256`.
+        file_hash = hashlib.sha256(Path(label).read_bytes()) if label != "stdin" and Path(label).is_file() else digest
+        material.checksums[file_hash.hexdigest()] = label
     return material
 
 
@@ -164,14 +169,14 @@ def _ids_in(record: Record) -> list[str]:
     return [str(name) for name in listed(record, "ranking") or listed(record, "id")]
 
 
-def _joined_to(records: Iterable[Record], papers: Iterable[Record], abstracts: bool) -> dict[str, Record]:
+def _joined_papers(records: Iterable[Record], papers: Iterable[Record], abstracts: bool) -> dict[str, Record]:
     """Return one record for each of the papers, by its id as the results spell it."""
     facts = (*TRUTH_FIELDS, "title", *(["abstract"] if abstracts else []))
     joined = JoinedPapers(papers, facts, ("date", *_LINK_FIELDS)).by_id
-    given = {name for record in records for name in _ids_in(record)} if joined else set()
-    ids = IdMatcher(given)
+    result_ids = {name for record in records for name in _ids_in(record)} if joined else set()
+    ids = IdMatcher(result_ids)
     renamed = {ids.find(name) or name: paper for name, paper in joined.items()}
-    if given and given.isdisjoint(renamed):
+    if result_ids and result_ids.isdisjoint(renamed):
         log.warning(f"{arg('papers')} has none of the input's ids")
     return renamed
 
@@ -209,6 +214,7 @@ def _warnings(record: Record) -> list[str]:
 
 
 def _drafts(record: Record, name: str, error: str, with_text: bool) -> list[Record]:
+    """Return a record of ps-history as a list of one draft, and any other record as an empty list."""
     if (number := parse_number(record.get("draft_number"))) is None:
         return []
     message = masked(printable(str(record.get("draft_message") or ""))[:300], people_of(record))
@@ -231,32 +237,35 @@ def _add_failure(material: Material, record: Record, number: int, people: dict[s
         name = f"round {record['round']} of {without_folders(str(record.get('judge')))}"
     if "shown" in record:
         _add_ordering(material, without(record, ["ranking"]), people)
-    _learn(material, name, record, False)
+    _add_facts(material, name, record, False)
     cause = str(lookup(record, "error.message") or lookup(record, "error.code") or record["error"])[:400]
     material.failures.append({"id": name, "cause": printable(impersonal(cause, record, names_of(record)))})
 
 
 def _link_of(name: str, record: Record) -> str | None:
+    """Return the record's first link that names no author, or else its arXiv page if it has an arXiv id."""
     links = (link for key in _LINK_FIELDS if isinstance(link := record.get(key), str) and _LINK.fullmatch(link))
-    if link := next((each for each in links if not names_someone(each, names_of(record))), None):
+    if link := next((url for url in links if not names_someone(url, names_of(record))), None):
         return link
     return link_to("".join(found)) if (found := parse_id(name)) else None
 
 
 def _add_ordering(material: Material, record: Record, people: dict[str, list[str]]) -> None:
-    material.orderings.append(_kept(record, "", _ORDERED))
+    material.orderings.append(_kept(record, "", _KEPT_OF_ORDERING))
     del material.orderings[-1]["id"]
     for name, title in (record["titles"] if isinstance(record.get("titles"), dict) else {}).items():
-        if "title" not in material.known[name]:
-            _learn(material, name, with_people({"title": title}, people.get(name, ())), False)
+        if "title" not in material.facts[name]:
+            _add_facts(material, name, with_people({"title": title}, people.get(name, ())), False)
 
 
-def _learn(material: Material, name: str, record: Record, with_abstract: bool, *, overrules: bool = False) -> None:
+def _add_facts(material: Material, name: str, record: Record, with_abstract: bool, *, overrules: bool = False) -> None:
+    """Store a record's masked title and other facts. Earlier facts win, unless `overrules` is set."""
     accepted, people = parse_decision(record.get("decision")), names_of(record)
     typed = masked_title(printable(str(record.get("title") or ""))[:400], people)[:300]
     title = typeset(typed)
     if with_abstract and isinstance(record.get("abstract"), str) and (overrules or name not in material.abstracts):
-        material.abstracts[name] = {"abstract": record["abstract"][:_LONGEST_ABSTRACT], "authors": people}
+        material.abstracts[name] = {"abstract": record["abstract"][:_MAX_ABSTRACT_CHARACTERS], "authors": people}
+    decision = "accept" if accepted else "reject"
     facts = {
         "title": title or None,
         "typed_title": typed if typed != title else None,
@@ -264,15 +273,16 @@ def _learn(material: Material, name: str, record: Record, with_abstract: bool, *
         "date": record.get("date") and printable(masked(str(record["date"])[:200], people))[:10],
         "venue": record.get("venue") and masked(str(record["venue"])[:200], people)[:40],
         "year": year_of(record),
-        "decision": None if accepted is None else "accept" if accepted else "reject",
+        "decision": None if accepted is None else decision,
         "rating": number_in(record, "rating"),
     }
     facts = {key: value for key, value in facts.items() if value is not None}
-    material.known[name] = material.known[name] | facts if overrules else facts | material.known[name]
+    material.facts[name] = material.facts[name] | facts if overrules else facts | material.facts[name]
 
 
 def _score(record: Record, name: str) -> Record:
-    score = _kept(record, name, _SCORED) | {"model": str(record.get("model") or "an unnamed model")}
+    """Reduce a scored record to the fields that pages use, and check its probabilities."""
+    score = _kept(record, name, _KEPT_OF_SCORE) | {"model": str(record.get("model") or "an unnamed model")}
     # A model without a card is named as it was typed. A hub name has one slash.
     if score["model"].count("/") > 1 or "\\" in score["model"]:
         score["model"] = without_folders(score["model"])

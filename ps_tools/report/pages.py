@@ -1,4 +1,4 @@
-"""A site's pages, data files and downloads, as they are added and rendered."""
+"""Collect and render a site's pages, data files and downloads."""
 
 import json
 import shutil
@@ -20,19 +20,19 @@ from ps_tools.records.labels import is_flagged
 from ps_tools.records.writing import save_records
 from ps_tools.report.history_page import timeline
 from ps_tools.report.leaderboard import Leaderboard, build_leaderboards
-from ps_tools.report.listings import DETAILS_A_FILE, board_data, has_deltas, score_data
+from ps_tools.report.listings import DETAILS_PER_FILE, board_data, has_deltas, score_data
 from ps_tools.report.material import Material
-from ps_tools.report.paper_pages import MOST_UNEXPLAINED, add_thumbnails, papers_with_pages
+from ps_tools.report.paper_pages import MAX_UNEXPLAINED, add_thumbnails, papers_with_pages
 from ps_tools.report.publishing import publish
-from ps_tools.report.review_pages import marked
+from ps_tools.report.review_pages import highlight_false_quotations
 from ps_tools.report.typeset import printable
 
-_MOST_LISTED = 100
+_MAX_LEFT_OUT_LISTED = 100
 
 
 @contextmanager
 def open_site(out_dir: Path, material: Material, title: str | None) -> Iterator["Site"]:
-    """The site is built aside, and replaces the earlier one only when it is whole."""
+    """Yield a site to add pages to. It is built in a scratch folder, and replaces the earlier one only when whole."""
     with tempfile.TemporaryDirectory() as scratch:
         site = Site(Path(scratch), material, title)
         shutil.copytree(Path(__file__).with_name("static"), site.folder / "static")
@@ -42,6 +42,8 @@ def open_site(out_dir: Path, material: Material, title: str | None) -> Iterator[
 
 
 class Site:
+    """A site under construction. `missing` collects notes on what it could not show."""
+
     def __init__(self, folder: Path, material: Material, title: str | None) -> None:
         self.folder = folder
         self._material = material
@@ -63,43 +65,46 @@ class Site:
             "percent": percent,
             "count": "{:,.0f}".format,
             "dollars": lambda amount: "not known" if amount is None else dollars(amount),
-            "marked": marked,
+            "highlighted": highlight_false_quotations,
             "printable": printable,
             "signed": lambda value: f"{value:+.2f}".replace("-", "−"),
         }
 
     def add(self, label: str | None, template: str, file: str = "index.html", **values: object) -> str:
-        """The first page is the index. One without a `label` is not in the menu."""
+        """Add a page, and return its file's name. The first page is the index. One without a `label` is not in the menu."""
         file = file if self.pages else "index.html"
         self.pages[file] = template, values
-        self._menu |= {file: label} if label else {}
+        if label:
+            self._menu[file] = label
         return file
 
     def add_data(self, name: str, value: object, form: str = "const DATA = JSON.parse({});") -> None:
+        """Write `value` as a script that a page can load. `form` is the statement that holds the JSON."""
         # A script, since a page on disk may not fetch a file. Browsers parse JSON quicker than a literal.
         text = json.dumps(json.dumps(value, separators=(",", ":"), allow_nan=False)).replace("<", "\\u003c")
         (self.folder / f"{name}.data.js").write_text(form.format(text) + "\n", encoding="ascii")
 
     def _add_listing(self, name: str, data: Record, papers: Sequence[str | None]) -> None:
-        """The abstracts and links are in small files of their own, which load when a row is opened."""
+        """Write a table's data. Abstracts and links go in small separate files, which load when a row is opened."""
         self.add_data(name, data | {"name": name})
         (self.folder / "details").mkdir(exist_ok=True)
-        for number, start in enumerate(range(0, len(papers), DETAILS_A_FILE)):
+        for number, start in enumerate(range(0, len(papers), DETAILS_PER_FILE)):
             details = [
-                self._material.details_of(paper) if paper else {} for paper in papers[start : start + DETAILS_A_FILE]
+                self._material.details_of(paper) if paper else {} for paper in papers[start : start + DETAILS_PER_FILE]
             ]
             self.add_data(f"details/{name}-{number}", details, f"DETAILS[{number}] = JSON.parse({{}});")
 
     def add_ratings(self, seed: int) -> None:
+        """Add a leaderboard for each tournament, with the ratings and costs as CSV."""
         material = self._material
         self.boards = boards = build_leaderboards(material, seed)
         if not boards:
             return
         costs = [
-            {"year": board.year, "board": board.name, "papers": len(board.ratings), "judge": each.judge}
-            | {"batches": each.batches, "cost": each.cost, "batches_of_unknown_cost": each.unpriced}
+            {"year": board.year, "board": board.name, "papers": len(board.ratings), "judge": spent.judge}
+            | {"batches": spent.batches, "cost": spent.cost, "batches_of_unknown_cost": spent.unpriced}
             for board in boards
-            for each in board.spending
+            for spent in board.spending
         ]
         for number, board in enumerate(boards, 1):
             name = "leaderboard" if number == 1 else f"leaderboard-{number}"
@@ -107,13 +112,16 @@ class Site:
             values = {"board": board, "boards": boards, "costs": costs, "data": name, "has_deltas": has_deltas(board)}
             values["checksums"] = list(material.checksums)
             board.file = self.add("Leaderboard" if number == 1 else None, "leaderboard.html", f"{name}.html", **values)
-        rows = (row | ({"board": own.name} if len(boards) > 1 else {}) for own in boards for row in own.rows(material))
+        rows = (
+            row | ({"board": board.name} if len(boards) > 1 else {}) for board in boards for row in board.rows(material)
+        )
         save_records(rows, self.folder / "leaderboard.csv")
         if costs:
             save_records(costs, self.folder / "costs.csv")
         self._note_untitled(rating["id"] for board in boards for rating in board.ratings)
 
     def add_scores(self, scores: list[Record], jobs: int | None) -> None:
+        """Add the table of scores and the papers' pages, or only its page if there is one paper."""
         groups = papers_with_pages(scores, self._reviews)
         add_thumbnails([draft for drafts in groups for draft in drafts], self.folder, jobs)
         self._note_untitled(score["id"] for score in scores)
@@ -121,7 +129,7 @@ class Site:
             self._add_paper("Paper", "paper-1.html", scores, [score["id"] for score in scores])
             return
         models = {score["model"]: score["track_record"] for score in scores}
-        self.add("Scores", "scores.html", "scores.html", scores=scores, models=models, most=MOST_UNEXPLAINED)
+        self.add("Scores", "scores.html", "scores.html", scores=scores, models=models, most=MAX_UNEXPLAINED)
         for number, drafts in enumerate(groups, 1):
             file = self._add_paper(None, f"paper-{number}.html", drafts, [draft["id"] for draft in drafts])
             for draft in drafts:
@@ -143,36 +151,37 @@ class Site:
         projects = {draft["of"] for draft in self._material.drafts if draft["id"] in names}
         history = timeline([draft for draft in self._material.drafts if draft["of"] in projects], drafts, reviews)
         # Of a history, only the newest is shown in full.
-        shown = [next((entry[kind] for entry in history if entry[kind]), None) for kind in ("score", "review")]
-        in_full = ([each] * bool(each) for each in shown) if history else (drafts, reviews)
-        file = self.add(
-            label, "paper.html", file, history=history, **dict(zip(("drafts", "reviews"), in_full, strict=True))
-        )
+        full_drafts, full_reviews = drafts, reviews
+        if history:
+            full_drafts = [entry["score"] for entry in history if entry["score"]][:1]
+            full_reviews = [entry["review"] for entry in history if entry["review"]][:1]
+        file = self.add(label, "paper.html", file, history=history, drafts=full_drafts, reviews=full_reviews)
         for review in reviews:
             review["page"] = file
         return file
 
     def add_reviews(self) -> None:
-        """A list of them, and a page for each reviewed paper that has no score."""
-        reviews = [review for own in self._reviews.values() for review in own]
+        """Add a list of the reviews, and a page for each reviewed paper that has no score."""
+        reviews = [review for paper_reviews in self._reviews.values() for review in paper_reviews]
         projects = {draft["id"]: draft["of"] for draft in self._material.drafts}
         if len({projects.get(name, name) for name in self._reviews}) > 1:
             self.add("Reviews", "reviews.html", "reviews.html", reviews=reviews)
-        for number, (name, own) in enumerate(self._reviews.items(), 1):
-            if "page" not in own[0]:
+        for number, (name, paper_reviews) in enumerate(self._reviews.items(), 1):
+            if "page" not in paper_reviews[0]:
                 names = [other for other in self._reviews if projects.get(other, other) == projects.get(name, name)]
                 self._add_paper(
                     "Review" if len(self._reviews) == len(names) else None, f"review-{number}.html", [], names
                 )
 
     def _note_untitled(self, names: Iterable[str]) -> None:
-        if count := sum(not self._material.known[name].get("title") for name in names):
+        if count := sum(not self._material.facts[name].get("title") for name in names):
             self.missing.append(
                 f"{count:,} {'paper has' if count == 1 else 'papers have'} no title: give ps-report --papers FILE."
             )
 
     def add_validity(self, seed: int, cards: Sequence[Card] = ()) -> None:
-        decisions = {known.get("decision") for known in self._material.known.values()}
+        """Add the page that measures ratings and scores against decisions, and judges against each other."""
+        decisions = {facts.get("decision") for facts in self._material.facts.values()}
         measured = False
         if {"accept", "reject"} <= decisions or any(len(board.judges) > 1 for board in self.boards):
             from ps_tools.report.charts import save_chart
@@ -186,11 +195,13 @@ class Site:
             if figures := [row for section in sections for row in section.rows()]:
                 save_records(figures, self.folder / "validity.csv")
                 measured = True
-        if seen := sum(is_flagged(score, "in_training") for score in self._material.scores):
-            self.missing.append(f"{seen:,} scores are of papers that the model was trained on, and are not measured.")
+        if in_training := sum(is_flagged(score, "in_training") for score in self._material.scores):
+            self.missing.append(
+                f"{in_training:,} scores are of papers that the model was trained on, and are not measured."
+            )
         if (
             not measured
-            and not seen
+            and not in_training
             and (self.boards or len(self._material.scores) > max(1, len(self._material.drafts)))
         ):
             self.missing.append(
@@ -198,6 +209,7 @@ class Site:
             )
 
     def add_training(self, cards: dict[Path, Card]) -> None:
+        """Add the page of the models' training curves and features."""
         if not cards:
             return
         from ps_tools.report.charts import save_chart
@@ -220,7 +232,7 @@ class Site:
         if left_out := material.left_out():
             save_records(left_out, self.folder / "left-out.csv")
         shared: Record = {"site": self._title, "menu": self._menu, "missing": self.missing, "version": __version__}
-        shared |= {"left_out": left_out[:_MOST_LISTED], "all_left_out": len(left_out)}
+        shared |= {"left_out": left_out[:_MAX_LEFT_OUT_LISTED], "all_left_out": len(left_out)}
         for file, (template, values) in self.pages.items():
             try:
                 page = self.templates.get_template(template).render(shared | values | {"file": file})

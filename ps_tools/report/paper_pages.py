@@ -1,4 +1,4 @@
-"""A scored paper's page: its chance, how far that can be trusted, why, and what the model saw."""
+"""Prepare a scored paper's page: its chance, how far that can be trusted, why, and what the model saw."""
 
 import tempfile
 from collections import defaultdict
@@ -18,15 +18,15 @@ from ps_tools.records.labels import is_flagged
 from ps_tools.report.material import Material
 from ps_tools.stats.exact import wilson_interval
 
-MOST_UNEXPLAINED = 100
+MAX_UNEXPLAINED = 100
 """With more scores than this, only the explained and the reviewed papers get a page."""
 # Too small to read, so the site holds no paper's text.
 _THUMBNAIL_WIDTHS = {"pages": 150, "panel": 600}
-_MOST_THUMBNAILS = 40
+_MAX_THUMBNAILS = 40
 
 
-def described(score: Record, material: Material, cards: Sequence[Card]) -> Record:
-    """A score with what the pages say of it."""
+def with_page_fields(score: Record, material: Material, cards: Sequence[Card]) -> Record:
+    """Return a score with the fields that the pages show, such as its chance, standing and track record."""
     explanation = score["explanation"] if isinstance(score.get("explanation"), dict) else {}
     card, is_calibrated = card_for(score, cards), score["p_calibrated"] is not None and bool(score["base_rate"])
     chance = next(score[key] for key in ("p_calibrated", "p_accept", "log_odds") if score[key] is not None)
@@ -38,7 +38,7 @@ def described(score: Record, material: Material, cards: Sequence[Card]) -> Recor
     return score | {
         "title": material.title_of(score["id"]),
         "label": str(score.get("draft") or material.shown_id(score["id"]))[:80],
-        "year": material.known[score["id"]].get("year"),
+        "year": material.facts[score["id"]].get("year"),
         "explanation": explanation,
         "chance": chance,
         "written": written_chance(chance, score["warnings"]),
@@ -62,27 +62,27 @@ def _judged_against(score: Record) -> str:
 
 
 def _papers_alike(similar: Record, rate: float) -> Record:
-    """The held-out papers were accepted at a rate of their own, so their odds are moved to this base rate."""
+    """Return the acceptance rate of held-out papers with similar scores, moved from their base rate to `rate`."""
     shares = [similar["accepts"] / similar["n"], *(wilson_interval(similar["accepts"], similar["n"]) or ())]
     accepted, low, high = (moved(share, similar["sample_rate"], rate) for share in shares)
     return similar | {"share": accepted, "ends": [low, high]}
 
 
 def papers_with_pages(scores: Sequence[Record], reviewed: Container[str]) -> list[list[Record]]:
-    """Each paper's drafts, in the order given: those with one `draft_of` or, without that, one title."""
+    """Group the scores that get a page into each paper's drafts, by `draft_of` or else by title."""
     groups: dict[str, list[Record]] = defaultdict(list)
     for score in scores:
-        if score["explanation"] or score["id"] in reviewed or len(scores) <= MOST_UNEXPLAINED:
+        if score["explanation"] or score["id"] in reviewed or len(scores) <= MAX_UNEXPLAINED:
             groups[str(score.get("draft_of") or title_key(score["title"]) or score["id"])].append(score)
     return list(groups.values())
 
 
 def add_thumbnails(scores: Sequence[Record], folder: Path, jobs: int | None) -> None:
-    """Sets `thumbnails`. They come only from anonymized images, which are drawn from the PDF if the record has none."""
+    """Set each score's `thumbnails`. They come only from anonymized images, drawn from the PDF if there are none."""
     with tempfile.TemporaryDirectory() as scratch:
         tasks = (
-            {"number": n, "images": each["images"], "view": each["view"], **each["original"]}
-            for n, each in enumerate(scores, 1)
+            {"number": number, "images": score["images"], "view": score["view"], **score["original"]}
+            for number, score in enumerate(scores, 1)
         )
         work = partial(_thumbnails, folder=folder, scratch=Path(scratch))
         made = map_records(work, tasks, "report", jobs=jobs, isolate=lambda task: bool(task["pdf"] or task["images"]))
@@ -102,7 +102,7 @@ def _thumbnails(task: Record, folder: Path, scratch: Path) -> Record:
         paths = drawn if view == "pages" else [drawn]
     (folder / "thumbnails").mkdir(exist_ok=True)
     thumbnails = []
-    for number, path in enumerate(paths[:_MOST_THUMBNAILS], 1):
+    for number, path in enumerate(paths[:_MAX_THUMBNAILS], 1):
         with opened(path) as image:
             small = image.convert("RGB")
         small.thumbnail((_THUMBNAIL_WIDTHS[view], 600))

@@ -1,4 +1,4 @@
-"""What the ranking page takes from ps-judge, so that the browser asks the same question of the same text."""
+"""Export ps-judge's prompt and settings, so that the ranking page asks the same question of the same text."""
 
 import httpx
 
@@ -18,7 +18,7 @@ MOST_PAPERS = 10
 
 
 def origin_of(url: str) -> str:
-    """For the page's content security policy, which lets it reach nothing else."""
+    """Return a URL's origin for the page's content security policy, which lets the page reach nothing else."""
     try:
         address = httpx.URL(url)
     except httpx.InvalidURL:
@@ -38,6 +38,7 @@ def origin_of(url: str) -> str:
 
 
 def protocol(base_url: str = OPENROUTER_URL) -> Record:
+    """Return the prompt, rules and constants that the ranking page's script needs."""
     return {
         "endpoint": base_url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions",
         "needsKey": origin_of(base_url) == origin_of(OPENROUTER_URL),

@@ -1,4 +1,4 @@
-"""Moving a finished site into its folder, without touching a file that is not ours."""
+"""Move a finished site into its folder, without touching files that ps-report did not write."""
 
 import os
 from collections.abc import Iterable
@@ -14,6 +14,7 @@ _INDEX = "index.html"
 
 
 def shows_papers(out_dir: Path) -> bool:
+    """Return whether the folder holds a site of ps-report that is not empty."""
     index = out_dir / _INDEX
     return (out_dir / _LISTING).is_file() and index.is_file() and b"<h1>Nothing to show</h1>" not in index.read_bytes()
 
@@ -47,16 +48,16 @@ def _swap(made: Path, out_dir: Path, names: list[str], earlier: set[str]) -> Non
 
 def _fill(made: Path, folder: Path, names: list[str], earlier: set[str]) -> None:
     """Delete the earlier site, index first, and copy the new one, index last, so that the two never mix."""
-    _list(folder, earlier.union(names))
+    _write_listing(folder, earlier.union(names))
     for name in sorted(earlier, key=lambda name: name != _INDEX):
         if (path := folder / name).parent.resolve().is_relative_to(folder) and path.is_file():
             path.unlink()
     for name in sorted(names, key=lambda name: name == _INDEX):
         (folder / name).parent.mkdir(exist_ok=True)
         copyfile(made / name, folder / name)
-    _list(folder, names)
+    _write_listing(folder, names)
 
 
-def _list(folder: Path, names: Iterable[str]) -> None:
+def _write_listing(folder: Path, names: Iterable[str]) -> None:
     with atomic_file(folder / _LISTING) as file:
         file.write("\n".join(sorted(names)).encode())

@@ -1,4 +1,4 @@
-"""A written review as a page shows it."""
+"""Prepare a written review for its page."""
 
 from markupsafe import Markup
 
@@ -12,7 +12,7 @@ from ps_tools.reviews.wording import agreement, byline, caveat, grade_line, head
 
 
 def shown_review(record: Record) -> Record:
-    """With the authors' names masked: a reviewer may guess them, or refer to their earlier work."""
+    """Return a review's fields for a page. Authors' names are masked, since a reviewer may guess or cite them."""
     authors, notes, grade = people_of(record), record.get("review_notes"), record.get("review_grade")
     try:
         review = checked(record["review"])
@@ -24,7 +24,7 @@ def shown_review(record: Record) -> Record:
     return lines | {
         "caveat": caveat(record),
         "decision": review["decision"],
-        "marks": {name: (review[name], most) for name, (_, most) in SCALES.items()},
+        "scores": {name: (review[name], most) for name, (_, most) in SCALES.items()},
         "summary": masked(review["summary"], authors),
         "lists": {label: [masked(point, authors) for point in review[name]] for name, label in LISTS.items()}
         | ({LISTS["weaknesses"]: lines["points"]} if "points" in lines else {}),
@@ -33,7 +33,8 @@ def shown_review(record: Record) -> Record:
 
 def _points(notes: Record, authors: list[str]) -> Record:
     def in_words(point: Record) -> str:
-        quotation = f" “{point['quotation']}”{MARK * (not point['found'])}" * bool(point["quotation"])
+        note = "" if point["found"] else MARK
+        quotation = f" “{point['quotation']}”{note}" if point["quotation"] else ""
         return masked(f"{heading_of(point)} {point['point']}{quotation} Fix: {point['fix']}", authors)
 
     earlier = notes.get("earlier_points")
@@ -45,7 +46,7 @@ def _points(notes: Record, authors: list[str]) -> Record:
     return {
         "points": list(map(in_words, notes["points"])),
         "agreement": agreement(notes),
-        "answers": [[masked(each[part], authors) for part in ("question", "answer")] for each in notes["answers"]],
+        "answers": [[masked(answer[part], authors) for part in ("question", "answer")] for answer in notes["answers"]],
         "closed": None if earlier is None else closed,
         "still_open": still_open,
         "opened": [
@@ -54,6 +55,6 @@ def _points(notes: Record, authors: list[str]) -> Record:
     }
 
 
-def marked(text: str) -> Markup:
-    """The text escaped, with the marks on its false quotations standing out."""
+def highlight_false_quotations(text: str) -> Markup:
+    """Escape the text as HTML, and highlight the notes on quotations that are not in the paper."""
     return Markup(" <mark>{}</mark>").format(MARK.strip(" []")).join(text.split(MARK))

@@ -1,4 +1,4 @@
-"""What ps-report does: from records of any kind to a folder of pages that open from disk."""
+"""Turn records of any kind into a folder of pages that open from disk, as ps-report does."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -49,7 +49,7 @@ def write_report(
     from ps_tools.models.language.published import PUBLISHED
     from ps_tools.report.material import gather
     from ps_tools.report.pages import open_site
-    from ps_tools.report.paper_pages import described
+    from ps_tools.report.paper_pages import with_page_fields
     from ps_tools.report.protocol import origin_of, protocol
     from ps_tools.report.publishing import shows_papers
 
@@ -64,8 +64,8 @@ def write_report(
             raise PsError(f"{why}, so the site in {out_dir} stays as it was.")
         if not material.skipped.total and not cards:
             return {}
-    known = [*cards.values(), *all_builtin_cards(), *(model.card() for model in PUBLISHED)]
-    scores = [described(score, material, known) for score in material.scores]
+    all_cards = [*cards.values(), *all_builtin_cards(), *(model.card() for model in PUBLISHED)]
+    scores = [with_page_fields(score, material, all_cards) for score in material.scores]
     with open_site(out_dir, material, title) as site:
         site.add_ratings(seed)
         if scores:
@@ -78,8 +78,8 @@ def write_report(
         site.add_data("protocol", protocol(base_url))
         site.add("Rank your own", "rank.html", "rank.html", connect=origin)
     material.skipped.report()
-    rated = (each for board in site.boards for each in board.ratings)
-    shown = {each["id"] for each in (*scores, *material.verdicts, *material.reviews, *rated)}
+    rated = (rating for board in site.boards for rating in board.ratings)
+    shown = {record["id"] for record in (*scores, *material.verdicts, *material.reviews, *rated)}
     summary = {"papers": len(shown), "pages": list(site.pages), "missing": site.missing, "out_dir": absolute(out_dir)}
     if material.aliases:
         name, shown_as = next(iter(material.aliases.items()))

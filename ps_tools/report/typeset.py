@@ -1,4 +1,4 @@
-"""Titles and abstracts as a reader expects them: TeX as the characters it stands for, and no control characters."""
+"""Make titles and abstracts readable: convert TeX to Unicode, and remove control characters."""
 
 import re
 from functools import cache
@@ -10,10 +10,11 @@ _FORMULA = r"(?<!\\)\$(?!\s)[^$]{1,300}(?<![\s\\])\$(?!\d)"
 _TEX = re.compile(rf"{_FORMULA}|\\[A-Za-z]{{1,20}}\s?\{{|\\['\"`^~%&_(]|\\(?:La)?TeX|\{{\\")
 _SCRIPT = re.compile(r"([\^_])(?:\{([\d+-]{1,4})\}|(\d))")
 _SCRIPTS = {"^": str.maketrans("0123456789+-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻"), "_": str.maketrans("0123456789+-", "₀₁₂₃₄₅₆₇₈₉₊₋")}
-_MOST_BRACES = 60
+_MAX_BRACES = 60
 
 
 def printable(text: str) -> str:
+    """Replace control characters with spaces, and collapse whitespace."""
     return " ".join(_UNPRINTABLE.sub(" ", text).split())
 
 
@@ -23,23 +24,25 @@ def _converter() -> Any:
 
     context = latex2text.get_default_latex_context_db()
     # An author's own macro is usually the name that it prints.
-    context.set_unknown_macro_spec(latex2text.MacroTextSpec("", lambda node: _unknown(node.macroname)))
+    context.set_unknown_macro_spec(latex2text.MacroTextSpec("", lambda node: _unknown_macro_text(node.macroname)))
     return latex2text.LatexNodes2Text(context)
 
 
-def _unknown(name: str) -> str:
+def _unknown_macro_text(name: str) -> str:
     is_style = re.match(r"text|math|operator|bold|(?:bf|it|em|rm|tt|sc|sf|bm|cal|left|right|[Bb]igg?)$|\W", name)
     return "" if is_style else name
 
 
 def _prepared(found: re.Match[str]) -> str:
+    """Escape a bare special character, or turn a formula's numeric superscripts and subscripts into Unicode."""
     if len(found[0]) == 1:
         return f"\\{found[0]}"
     return _SCRIPT.sub(lambda script: (script[2] or script[3]).translate(_SCRIPTS[script[1]]), found[0])
 
 
 def typeset(text: str) -> str:
-    if ("$" in text or "\\" in text) and _TEX.search(text) and text.count("{") <= _MOST_BRACES:
+    """Convert any TeX in the text to Unicode, and make the text printable."""
+    if ("$" in text or "\\" in text) and _TEX.search(text) and text.count("{") <= _MAX_BRACES:
         try:
             text = _converter().latex_to_text(re.sub(rf"{_FORMULA}|(?<!\\)[$%&#]", _prepared, text)) or text
         except (ValueError, TypeError, LookupError, AttributeError):

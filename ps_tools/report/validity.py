@@ -1,4 +1,4 @@
-"""How well ratings and scores agree with decisions, and judges with each other. The figures are ps-eval's."""
+"""Measure how well ratings and scores agree with decisions, and judges with each other, using ps-eval's figures."""
 
 import math
 from collections import defaultdict
@@ -22,12 +22,14 @@ from ps_tools.report.material import Material
 from ps_tools.report.typeset import printable
 from ps_tools.stats import Floats, curves
 
-_MOST_PAIRS, _LEAST_SHARED = 6, 5
+_MAX_CHARTED_PAIRS, _MIN_SHARED_PAPERS = 6, 5
 _CURVE_RESAMPLES = 500
 _FIGURES = ("auc", "auc_given_rating", "balanced_accuracy", "rating_rho", "ece")
 
 
 class Measured(NamedTuple):
+    """One judge's or model's figures and curves against decisions."""
+
     name: str
     figures: Record
     curves: dict[str, Floats]
@@ -37,18 +39,19 @@ class Measured(NamedTuple):
 
 @dataclass(frozen=True)
 class Validity:
-    """Of one board, or of the models' scores."""
+    """A section of the validity page, for one board or for the models' scores."""
 
     name: str
     measured: list[Measured]
     charts: list[Chart]
     agreements: list[str]
-    """Those that have no chart."""
+    """A sentence for each pair of judges that has no chart."""
 
     def rows(self) -> Iterator[Record]:
-        for each in self.measured:
-            figures = each.figures
-            row = {"board": self.name, "system": each.name, "n": figures["n"], "accepts": figures["accepts"]}
+        """Yield each system's row for validity.csv."""
+        for system in self.measured:
+            figures = system.figures
+            row = {"board": self.name, "system": system.name, "n": figures["n"], "accepts": figures["accepts"]}
             values = [(name, figures[name], figures[f"{name}_ci"]) for name in _FIGURES]
             values += [(f"lost_at_{at['cut']}", at["accepts_lost"], at["accepts_lost_ci"]) for at in figures["by_cut"]]
             for name, value, ends in values:
@@ -59,16 +62,19 @@ class Validity:
 def build_validity(
     material: Material, boards: Sequence[Leaderboard], cards: Sequence[Card], seed: int
 ) -> list[Validity]:
+    """Build a section for each board. The models' scores join a lone board, and otherwise get a separate section."""
     groups: list[tuple[str, dict[str, list[Record]], dict[str, dict[str, float]]]] = []
     for board in boards:
         judges = {
-            f"Judge {printable(judge)}": {paper: entry["theta"] for paper, entry in own.items()}
-            for judge, own in board.judges.items()
+            f"Judge {printable(judge)}": {paper: entry["theta"] for paper, entry in entries.items()}
+            for judge, entries in board.judges.items()
         }
-        fused = {"The fused rating": {each["id"]: each["theta"] for each in board.ratings}} if len(judges) > 1 else {}
+        fused = (
+            {"The fused rating": {rating["id"]: rating["theta"] for rating in board.ratings}} if len(judges) > 1 else {}
+        )
         systems = {
-            name: [material.truth_of(paper) | {"theta": theta} for paper, theta in own.items()]
-            for name, own in (fused | judges).items()
+            name: [material.truth_of(paper) | {"theta": theta} for paper, theta in thetas.items()]
+            for name, thetas in (fused | judges).items()
         }
         groups.append((board.name, systems, judges))
     by_model: dict[str, dict[str, Record]] = defaultdict(dict)
@@ -77,23 +83,24 @@ def build_validity(
             by_model[printable(score["model"])][score["id"]] = score | material.truth_of(score["id"])
     if len(groups) != 1:
         groups.append(("Scores", {}, {}))
-    groups[-1][1].update({name: list(own.values()) for name, own in by_model.items()})
+    groups[-1][1].update({name: list(records.values()) for name, records in by_model.items()})
     sections: list[Validity] = []
     for name, systems, judges in groups:
-        measured = list(filter(None, (_measure(system, own, seed) for system, own in systems.items())))
+        measured = list(filter(None, (_measure(system, records, seed) for system, records in systems.items())))
         pairs = list(_between_judges(judges, seed))
         suffix = f"-{len(sections) + 1}" if sections else ""
-        compared = _between_models([each for each in measured if not each.is_rating], systems, cards, seed)
-        unnamed = (*_against_decisions(measured), *compared, *pairs[:_MOST_PAIRS])
+        compared = _between_models([result for result in measured if not result.is_rating], systems, cards, seed)
+        unnamed = (*_against_decisions(measured), *compared, *pairs[:_MAX_CHARTED_PAIRS])
         drawn = [replace(chart, name=chart.name + suffix) for chart in unnamed]
         if drawn:
-            sections.append(Validity(name, measured, drawn, [chart.caption for chart in pairs[_MOST_PAIRS:]]))
+            sections.append(Validity(name, measured, drawn, [chart.caption for chart in pairs[_MAX_CHARTED_PAIRS:]]))
     return sections
 
 
 def _measure(name: str, records: list[Record], seed: int) -> Measured | None:
+    """Measure one system against decisions. Return None unless it has a score, and both accepts and rejects."""
     score = next(
-        (key for key in ("theta", *MODEL_SCORES) if all(each.get(key) is not None for each in records)),
+        (key for key in ("theta", *MODEL_SCORES) if all(record.get(key) is not None for record in records)),
         None,
     )
     decided = sorted((record for record in records if "decision" in record), key=lambda record: record["id"])
@@ -119,15 +126,15 @@ def _against_decisions(measured: list[Measured]) -> Iterator[Chart]:
         return
     main = measured[0]
     lost = {
-        each.name: [share(at["accepts_lost"], at["accepts_lost_ci"]) for at in each.figures["by_cut"]]
-        for each in measured
+        system.name: [share(at["accepts_lost"], at["accepts_lost_ci"]) for at in system.figures["by_cut"]]
+        for system in measured
     }
     yield Chart(
         "skipping",
         "What do I lose if I skip the bottom?",
         f"{main.name}: skipping the bottom 30% loses {lost[main.name][curves.CUTS.index(30)]} "
         f"of the {main.figures['accepts']:,} accepted papers.",
-        partial(charts.lost, {each.name: each.curves["lost"] for each in measured}),
+        partial(charts.lost, {system.name: system.curves["lost"] for system in measured}),
         ["Skipped", *lost],
         [[f"{cut}%", *shares] for cut, *shares in zip(curves.CUTS, *lost.values(), strict=True)],
     )
@@ -136,7 +143,7 @@ def _against_decisions(measured: list[Measured]) -> Iterator[Chart]:
         "Do accepted papers come out above rejected ones?",
         f"{main.name}: the area under the ROC curve, {main.figures['auc']:.2f}, "
         "is the chance that an accept is put above a reject.",
-        partial(charts.roc, {each.name: each.curves["roc"] for each in measured}),
+        partial(charts.roc, {system.name: system.curves["roc"] for system in measured}),
         ["Rejects above", "Accepts above"],
         [[f"{at}%", share(main.curves["roc"][0, at], main.curves["roc"][1:, at])] for at in (10, 25, 50, 75)],
     )
@@ -147,41 +154,45 @@ def _against_decisions(measured: list[Measured]) -> Iterator[Chart]:
         partial(charts.deciles, main.deciles),
         ["Tenth", "Papers", "Accepted"],
         [
-            [str(each["part"]), f"{each['n']:,}", share(each["accepts"] / each["n"], each["share_ci"])]
-            for each in main.deciles
+            [str(tenth["part"]), f"{tenth['n']:,}", share(tenth["accepts"] / tenth["n"], tenth["share_ci"])]
+            for tenth in main.deciles
         ],
     )
-    if own := next((each for each in measured if each.figures["by_confidence"]), None):
-        bins = own.figures["by_confidence"]
+    if first := next((system for system in measured if system.figures["by_confidence"]), None):
+        bins = first.figures["by_confidence"]
         yield Chart(
             "reliability",
             "Is it right as often as it says?",
-            f"{own.name}: accuracy against confidence. "
+            f"{first.name}: accuracy against confidence. "
             "They differ if these papers' acceptance rate is not the base rate that was assumed.",
             partial(charts.reliability, bins),
             ["Confidence", "Papers", "Right", "Coverage"],
             [
                 [
-                    f"{each['from']:.0%} to {each['to']:.0%}",
-                    f"{each['n']:,}",
-                    share(each["accuracy"], each["accuracy_ci"]),
-                    share(each["coverage"]),
+                    f"{bucket['from']:.0%} to {bucket['to']:.0%}",
+                    f"{bucket['n']:,}",
+                    share(bucket["accuracy"], bucket["accuracy_ci"]),
+                    share(bucket["coverage"]),
                 ]
-                for each in bins
+                for bucket in bins
             ],
         )
-    if own := next((each for each in measured if each.figures["by_rating_percentile"]), None):
-        bins = own.figures["by_rating_percentile"]
-        call = " Its top papers count as accepts, as many as there really were." if own.is_rating else ""
+    if first := next((system for system in measured if system.figures["by_rating_percentile"]), None):
+        bins = first.figures["by_rating_percentile"]
+        call = " Its top papers count as accepts, as many as there really were." if first.is_rating else ""
         yield Chart(
             "by-rating",
             "Is it right where reviewers were sure?",
-            f"{own.name}: accuracy by the paper's place among reviewers' ratings in its year.{call}",
+            f"{first.name}: accuracy by the paper's place among reviewers' ratings in its year.{call}",
             partial(charts.by_rating, bins),
             ["Percentile", "Papers", "Right"],
             [
-                [f"{each['from']} to {each['to']}", f"{each['n']:,}", share(each["accuracy"], each["accuracy_ci"])]
-                for each in bins
+                [
+                    f"{bucket['from']} to {bucket['to']}",
+                    f"{bucket['n']:,}",
+                    share(bucket["accuracy"], bucket["accuracy_ci"]),
+                ]
+                for bucket in bins
             ],
         )
 
@@ -189,8 +200,8 @@ def _against_decisions(measured: list[Measured]) -> Iterator[Chart]:
 def _between_models(
     measured: list[Measured], systems: dict[str, list[Record]], cards: Sequence[Card], seed: int
 ) -> Iterator[Chart]:
-    decided = {each.name: [record for record in systems[each.name] if "decision" in record] for each in measured}
-    yield from experiments.by_coverage({each.name: each.figures for each in measured})
+    decided = {system.name: [record for record in systems[system.name] if "decision" in record] for system in measured}
+    yield from experiments.by_coverage({system.name: system.figures for system in measured})
     for field in ("year", "venue"):
         yield from experiments.by_group(decided, field, seed)
     yield from experiments.by_training_size(decided, cards, seed)
@@ -199,7 +210,7 @@ def _between_models(
 def _between_judges(thetas: dict[str, dict[str, float]], seed: int) -> Iterator[Chart]:
     for number, names in enumerate(combinations(thetas, 2), 1):
         shared = sorted(thetas[names[0]].keys() & thetas[names[1]].keys())
-        if len(shared) < _LEAST_SHARED:
+        if len(shared) < _MIN_SHARED_PAPERS:
             continue
         first, second = (np.array([thetas[name][paper] for paper in shared]) for name in names)
         rho, ends = curves.agreement(first, second, resamples=_CURVE_RESAMPLES, seed=seed)

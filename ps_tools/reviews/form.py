@@ -11,7 +11,7 @@ LISTS = {
     "missing_references": "Missing references",
 }
 _POINTS: Schema = {"type": "array", "items": {"type": "string"}}
-# The words come first, so that a model which writes from left to right has them before it gives its marks.
+# The words come first, so that a model which writes from left to right has them before it gives its scores.
 SCHEMA = object_of(
     summary={"type": "string"},
     **dict.fromkeys(LISTS, _POINTS),
@@ -40,11 +40,11 @@ _PRIOR = (
     "not evidence about the paper's content, so do not mention it in the review.\n\n"
 )
 INSTRUCTIONS = SYSTEM + _PRIOR + _FORM
-"""Both arms leave room for all of this, so that a long paper is cut at the same place."""
+"""The text to leave room for, with or without a prior, so that a long paper is cut at the same place."""
 
 
 def request(prior: Record | None) -> str:
-    """The two arms differ in the prior's paragraph and in nothing else."""
+    """Return the request for a review. With and without a prior, it differs only in the prior's paragraph."""
     return about_prior(prior) + _FORM
 
 
@@ -56,9 +56,9 @@ def parse_review(reply: str) -> Record:
     return checked(parse_object(reply, SCHEMA))
 
 
-def checked(given: object) -> Record:
-    """Raises `ValueError` for anything but a whole review."""
-    review = conforming(given, SCHEMA)
+def checked(candidate: object) -> Record:
+    """Return a review coerced to the schema. Raise `ValueError` for anything but a whole review."""
+    review = conforming(candidate, SCHEMA)
     if not review["summary"].strip():
         raise ValueError("its summary is empty")
     return review

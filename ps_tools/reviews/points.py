@@ -1,4 +1,4 @@
-"""A review for the authors: each weakness with its quotation, its place, its weight and a fix."""
+"""Ask for and parse a review for the authors, in which each weakness has a quotation, a place, a weight and a fix."""
 
 import re
 from collections.abc import Sequence
@@ -41,25 +41,26 @@ _ANSWERS = '- "answers": a list of {count} strings, one for each <question> belo
 
 
 def system(venue: str | None, is_whole: bool) -> str:
-    return _SYSTEM.format(venue=venue or "a leading machine-learning conference") + _NO_APPENDIX * (not is_whole)
+    prompt = _SYSTEM.format(venue=venue or "a leading machine-learning conference")
+    return prompt if is_whole else prompt + _NO_APPENDIX
 
 
 def request(prior: Record | None, questions: Sequence[str]) -> str:
-    asked = _FORM.format(answers=_ANSWERS.format(count=len(questions)) * bool(questions))
+    asked = _FORM.format(answers=_ANSWERS.format(count=len(questions)) if questions else "")
     return "\n\n".join([form.about_prior(prior) + asked, *map(partial(fenced, "question"), questions)])
 
 
 def schema(questions: Sequence[str]) -> Schema:
     lists = {"weaknesses": _POINT, "missing_references": _WORK} | ({"answers": _TEXT} if questions else {})
     fields = form.SCHEMA["properties"] | {name: {"type": "array", "items": item} for name, item in lists.items()}
-    # As in `form`, the marks come last.
+    # As in `form`, the scores come last.
     return object_of(**dict(sorted(fields.items(), key=lambda field: field[0] in (*form.SCALES, "decision"))))
 
 
 def parse(reply: str, questions: Sequence[str]) -> Record:
     written = parse_object(reply, schema(questions))
     if not written["summary"].strip() or not all(
-        each["point"].strip() and each["fix"].strip() for each in written["weaknesses"]
+        weakness["point"].strip() and weakness["fix"].strip() for weakness in written["weaknesses"]
     ):
         raise ValueError("its summary, a point or a fix is empty")
     if len(written.get("answers", ())) != len(questions):
@@ -68,13 +69,14 @@ def parse(reply: str, questions: Sequence[str]) -> Record:
 
 
 def located(quotation: str, text: str, places: Places) -> Record:
+    """Return a quotation with whether it is in the text, and where."""
     quotation = " ".join(quotation.split()).strip('"“”')
     found = is_quoted_from(quotation, text)
     return {"quotation": quotation, "found": found, "place": places.of(quotation) if found else None}
 
 
 def is_cited(work: Record, bibliography: str) -> bool:
-    """By its title, with or without a subtitle. A work that is given no title goes by its author and year."""
+    """Return whether the bibliography has a work's title, with or without a subtitle, or else its author and year."""
     titles = [title for title in map(fold, (work["title"], *work["title"].split(":")[:2])) if len(title) > 20]
     if len(work["title"].split()) > 1:
         return any(title in fold(bibliography) for title in titles or [fold(work["title"])])

@@ -1,4 +1,4 @@
-"""Whether what a review puts in quotation marks is in the paper."""
+"""Check that a review's quotations are in the paper."""
 
 import html
 import re
@@ -8,10 +8,10 @@ from ps_tools.records.fields import Record
 
 MARK = " [quotation not found in the paper]"
 LEAST_WORDS = 3
-"""Fewer are a term or scare quotes."""
+"""The fewest words of a quotation. Fewer are a term or scare quotes."""
 # The references are not in a paper's view, and their titles are no quotations.
 _CHECKED = ("summary", "strengths", "weaknesses", "questions", "answers")
-# After a digit, a straight mark is inches.
+# After a digit, a straight quote is inches.
 _QUOTED = re.compile(
     r"(?m)^ *> +[\"“]?([^\n]{1,1000})"
     r'|(?<!\d)"([^"]{1,1000})"|“([^“”]{1,1000})”|«([^«»]{1,1000})»'
@@ -22,12 +22,12 @@ _NUMBER = re.compile(r"\d+(?:\.\d+)*")
 
 
 def _comparable(text: str) -> str:
-    """Without case, spacing or markup. A letter that no paper uses fences each number, so that 9 is not found in 9.5."""
+    """Strip case, spacing and markup. A letter that no paper uses fences each number, so that 9 is not found in 9.5."""
     return fold(_NUMBER.sub(lambda found: f"ǃ{found[0].replace('.', 'ǂ')}ǃ", text))
 
 
 def _is_in(quotation: str, paper: str) -> bool:
-    """Its pieces must come in order, around any ellipses and bracketed words."""
+    """Return whether the paper has a quotation's pieces in order, around any ellipses and bracketed words."""
     position = 0
     for piece in map(_comparable, _OMISSION.split(html.unescape(quotation))):
         if (position := paper.find(piece, position)) < 0:
@@ -41,18 +41,20 @@ def is_quoted_from(quotation: str, paper_text: str) -> bool:
 
 
 def check_quotations(review: Record, paper_text: str) -> tuple[Record, list[Record]]:
-    """The review with `MARK` after each quotation that is not in the text, and a list of all its quotations."""
+    """Return the review with `MARK` after each quotation that is not in the text, and a list of all its quotations."""
     paper, quotations = _comparable(paper_text), list[Record]()
 
-    def marked(found: re.Match[str]) -> str:
+    def flag_if_missing(found: re.Match[str]) -> str:
         quotation = next(filter(None, found.groups()))
         if len(quotation.split()) < LEAST_WORDS:
             return found[0]
         quotations.append({"text": quotation, "found": (is_there := _is_in(quotation, paper))})
-        return found[0] + MARK * (not is_there)
+        return found[0] if is_there else found[0] + MARK
 
     checked = {
-        name: [_QUOTED.sub(marked, point) for point in value] if isinstance(value, list) else _QUOTED.sub(marked, value)
+        name: [_QUOTED.sub(flag_if_missing, point) for point in value]
+        if isinstance(value, list)
+        else _QUOTED.sub(flag_if_missing, value)
         for name, value in review.items()
         if name in _CHECKED
     }

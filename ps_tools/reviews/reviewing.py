@@ -44,6 +44,8 @@ _load_builtin = cache(load_scorer)
 
 @dataclass(frozen=True)
 class Reviewing:
+    """The models and settings of a run of ps-review."""
+
     reviewer: Session | None
     """With None, the reviews that the records have are only graded."""
     grader: Session | None = None
@@ -52,7 +54,7 @@ class Reviewing:
     view: str | None = None
     max_tokens: int | None = None
     protocol: str = "author"
-    """Or `paper`, the PaperScorer paper's, to which the fields below do not belong."""
+    """`author`, or `paper` for the PaperScorer paper's protocol, which uses none of the fields below."""
     more_reviewers: Sequence[Session] = ()
     venue: str | None = None
     questions: Sequence[str] = ()
@@ -81,7 +83,9 @@ def review_records(
     records = map_records(work, records, "review", jobs=jobs, timeout=timeout, isolate=is_slow)
     if reviewing.use_prior:
         is_wanted = reviewing.protocol == "paper" or reviewing.base_rate
-        records = (_with_prior(each, reviewing.base_rate) if is_wanted or is_scored(each) else each for each in records)
+        records = (
+            _with_prior(record, reviewing.base_rate) if is_wanted or is_scored(record) else record for record in records
+        )
     then = finished if reviewing.protocol == "paper" else partial(_follow_up_drafts, reviewing, reviewing.reviewer)
     reviewed = ask_about(reviewing.reviewer, review_and_grade, records, "review", REVIEWED_FIELDS, then)
     return (without(record, [WHOLE]) for record in reviewed)
@@ -90,8 +94,8 @@ def review_records(
 def _follow_up_drafts(reviewing: Reviewing, session: Session, ask: Ask, results: Results) -> Iterator[Record]:
     """Check each review against the open points of the draft before it, or of `previous`."""
     latest: dict[str, list[Record]] = {}
-    for number, (given, reviewed) in enumerate(results):
-        record, project = reviewed or given, str(given.get("draft_of") or "")
+    for number, (original, reviewed) in enumerate(results):
+        record, project = reviewed or original, str(original.get("draft_of") or "")
         if has_failed(record):
             yield record
             continue
@@ -116,12 +120,13 @@ def _previous_points(record: Record, previous: Sequence[Record], is_first: bool)
     """Find a paper's open points by id or title. A lone review goes with the first paper, which may be renamed."""
     for name in ("id", "title"):
         wanted = fold(str(record.get(name) or ""))
-        if same := [each for each in previous if wanted and fold(str(each.get(name) or "")) == wanted]:
+        if same := [review for review in previous if wanted and fold(str(review.get(name) or "")) == wanted]:
             return open_points(same[-1])
     return open_points(previous[0]) if is_first and len(previous) == 1 else None
 
 
 def _with_prior(record: Record, base_rate: float | None) -> Record:
+    """Return the record with a calibrated chance. One that has no score is scored by the built-in model."""
     if has_failed(record):
         return record
     if record.get("p_calibrated") is not None:

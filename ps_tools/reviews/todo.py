@@ -1,4 +1,4 @@
-"""A review as a to-do list in Markdown, and the points of an earlier review from either form."""
+"""Write a review as a to-do list in Markdown, and read an earlier review's points from a list or a record."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -20,30 +20,31 @@ _ITEM = re.compile(
 _RESOLVED = "## Resolved since the last review"
 
 
-def _plain(text: object) -> str:
-    """A model's words can make no link, image, tag or new item."""
+def _escaped(text: object) -> str:
+    """Escape text for Markdown, so that a model's words can make no link, image, tag or new item."""
     return re.sub(r"([`*\[\]]|\\(?![A-Za-z])|<(?![ =])|(?<! )>)", r"\\\1", " ".join(str(text).split()))
 
 
 def _quoted(place: Record) -> list[str]:
-    return [f"  > {_plain(place['quotation'] + MARK * (not place['found']))}"] * bool(place["quotation"])
+    note = "" if place["found"] else MARK
+    return [f"  > {_escaped(place['quotation'] + note)}"] if place["quotation"] else []
 
 
 def _item(point: Record, box: str, *notes: str) -> Iterator[str]:
-    yield f"- [{box}] **{_plain(heading_of(point))}** {_plain(point['point'])}"
+    yield f"- [{box}] **{_escaped(heading_of(point))}** {_escaped(point['point'])}"
     yield from _quoted(point)
     yield from (f"  - {note}" for note in notes if note)
 
 
 def _review(record: Record) -> Iterator[str]:
-    yield f"\n# {_plain(record.get('title') or record.get('id'))}\n"
+    yield f"\n# {_escaped(record.get('title') or record.get('id'))}\n"
     if has_failed(record):
-        yield f"The review failed: {_plain(lookup(record, 'error.message'))}."
+        yield f"The review failed: {_escaped(lookup(record, 'error.message'))}."
         return
     review, notes = record["review"], record.get("review_notes") or {}
-    yield f"{_plain(review['summary'])}\n"
-    by = f"By {_plain(byline(notes))}. " if notes else ""
-    yield f"{_plain(agreement(notes) or verdict_line(review))}. {by}{caveat(record)}\n"
+    yield f"{_escaped(review['summary'])}\n"
+    by = f"By {_escaped(byline(notes))}. " if notes else ""
+    yield f"{_escaped(agreement(notes) or verdict_line(review))}. {by}{caveat(record)}\n"
     yield "## To do\n"
     earlier = notes.get("earlier_points", [])
     repeated = {point["same_as"] for point in earlier}
@@ -51,8 +52,8 @@ def _review(record: Record) -> Iterator[str]:
         yield from _item(
             point,
             " ",
-            point["fix"] and f"Fix: {_plain(point['fix'])}",
-            "Still open from the last review." * (number in repeated),
+            point["fix"] and f"Fix: {_escaped(point['fix'])}",
+            "Still open from the last review." if number in repeated else "",
         )
     for point in earlier:
         if point["status"] == "open" and not point["same_as"]:
@@ -60,34 +61,34 @@ def _review(record: Record) -> Iterator[str]:
             yield from _item(
                 shown,
                 " ",
-                point["fix"] and f"Fix: {_plain(point['fix'])}",
-                f"Still open from the last review. {_plain(point['reason'])}",
+                point["fix"] and f"Fix: {_escaped(point['fix'])}",
+                f"Still open from the last review. {_escaped(point['reason'])}",
             )
     reviews = notes.get("reviews") or [review]
 
     def signed(words: str, by: Record) -> str:
-        return f"- {_plain(words)}" + (f" ({_plain(by['reviewer'])})" if reviews[1:] else "")
+        return f"- {_escaped(words)}" + (f" ({_escaped(by['reviewer'])})" if reviews[1:] else "")
 
     answers = notes.get("answers", ())
     parts = {
-        question: [signed(each["answer"], each) for each in answers if each["question"] == question]
-        for question in (each["question"] for each in answers)
+        question: [signed(answer["answer"], answer) for answer in answers if answer["question"] == question]
+        for question in (answer["question"] for answer in answers)
     }
-    parts["Summaries"] = [signed(own["summary"], own) for own in reviews if reviews[1:]]
+    parts["Summaries"] = [signed(written["summary"], written) for written in reviews if reviews[1:]]
     parts |= {
-        label: [signed(each, own) for own in reviews for each in own[name]]
+        label: [signed(text, written) for written in reviews for text in written[name]]
         for name, label in LISTS.items()
         if name != "weaknesses"
     }
     for heading, lines in parts.items():
         if lines:
-            yield f"\n## {_plain(heading)}\n"
+            yield f"\n## {_escaped(heading)}\n"
             yield from lines
     if resolved := [point for point in earlier if point["status"] == "resolved"]:
         yield f"\n{_RESOLVED}\n"
         for point in resolved:
-            yield from _item(point | point["evidence"], "x", _plain(point["reason"]))
-    yield from (f"\nWarning: {_plain(warning)}." for warning in listed(record, "warnings"))
+            yield from _item(point | point["evidence"], "x", _escaped(point["reason"]))
+    yield from (f"\nWarning: {_escaped(warning)}." for warning in listed(record, "warnings"))
 
 
 def as_todo_list(records: Iterable[Record]) -> str:
@@ -95,7 +96,7 @@ def as_todo_list(records: Iterable[Record]) -> str:
 
 
 def points_in(record: Record) -> list[Record]:
-    """A review in the PaperScorer paper's form has bare weaknesses."""
+    """Return a review's points. The bare weaknesses of the PaperScorer paper's form become major points."""
     if (points := lookup(record, "review_notes.points")) is not None:
         return list(points)
     bare = {"quotation": "", "found": False, "place": None, "weight": "major", "fix": ""}
@@ -103,12 +104,13 @@ def points_in(record: Record) -> list[Record]:
 
 
 def open_points(record: Record) -> list[Record]:
+    """Return a review's points, and the earlier ones that are still open and that it does not repeat."""
     earlier = lookup(record, "review_notes.earlier_points") or ()
     return points_in(record) + [point for point in earlier if point["status"] == "open" and not point["same_as"]]
 
 
 def read_todo_list(path: Path) -> list[Record]:
-    """As reviewed records. A ticked box is the author's claim, and is checked like any other point."""
+    """Read a to-do list as reviewed records. A ticked box is only the author's claim, so its point is kept too."""
     text = decode(path.read_bytes(), path.name).replace("\r\n", "\n")
     parts = re.split(r"(?m)^# (.*)$", text)
     papers = zip(parts[1::2], parts[2::2], strict=True) if len(parts) > 1 else [("", text)]

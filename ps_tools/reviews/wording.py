@@ -1,4 +1,4 @@
-"""What the terminal and the report both say about a review."""
+"""Word the lines about a review that the terminal and the report share."""
 
 from ps_tools.models.calibration import percent
 from ps_tools.records.fields import Record
@@ -18,9 +18,10 @@ def caveat(record: Record) -> str:
 
 
 def byline(notes: Record) -> str:
+    """Say who wrote a review, from which view, and with what prior."""
     prior = notes.get("prior")
     told = f"told that its chance is {percent(prior['p_calibrated'])}" if prior else "with no prior"
-    names = ", ".join(each["reviewer"] for each in notes.get("reviews", ())) or notes["reviewer"]
+    names = ", ".join(review["reviewer"] for review in notes.get("reviews", ())) or notes["reviewer"]
     return f"{names}, from the {'whole paper' if notes.get('whole') else notes['view']}, {told}"
 
 
@@ -29,10 +30,10 @@ def verdict_line(review: Record) -> str:
 
 
 def agreement(notes: Record) -> str:
-    """Empty for one reviewer."""
+    """Describe the reviewers' verdicts and how many points they share. Return "" for one reviewer."""
     if len(reviews := notes.get("reviews", ())) < 2:
         return ""
-    verdicts = "; ".join(f"{each['reviewer']}: {verdict_line(each).lower()}" for each in reviews)
+    verdicts = "; ".join(f"{review['reviewer']}: {verdict_line(review).lower()}" for review in reviews)
     shared = sum(len(point["reviewers"]) > 1 for point in notes["points"])
     return f"{verdicts}. More than one of them raised {shared} of the {len(notes['points'])} points"
 
@@ -43,5 +44,5 @@ def heading_of(point: Record) -> str:
 
 
 def grade_line(grade: Record) -> str:
-    marks = ", ".join(f"{label} {grade[name]}" for name, label in GRADE_LABELS.items())
-    return f"{marks}: out of 5, against the human reviews, by {grade['grader']}"
+    scores = ", ".join(f"{label} {grade[name]}" for name, label in GRADE_LABELS.items())
+    return f"{scores}: out of 5, against the human reviews, by {grade['grader']}"

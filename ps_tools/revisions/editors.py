@@ -36,6 +36,8 @@ Then write EDIT.json: {{"class": ..., "reason": one sentence for the authors}}."
 
 
 class Task(NamedTuple):
+    """One request to edit a section, with the paper for context and feedback on the last edit."""
+
     label: str
     section: str
     is_latex: bool
@@ -58,8 +60,8 @@ def ask_editor(ask: Ask, editor: Session | Agent, task: Task) -> Answer | None:
         file = "section.tex" if task.is_latex else "section.md"
 
         def read(text: str | None, about: str) -> Edit:
-            said = parse_object(about, object_of(**_ABOUT))
-            return Edit(said["class"], said["reason"], task.section if text is None else text)
+            fields = parse_object(about, object_of(**_ABOUT))
+            return Edit(fields["class"], fields["reason"], task.section if text is None else text)
 
         files = {
             INSTRUCTIONS: f"{_SYSTEM}\n\n{rules}{_BY_AGENT.format(file=file)}\n",
@@ -71,9 +73,9 @@ def ask_editor(ask: Ask, editor: Session | Agent, task: Task) -> Answer | None:
     schema = object_of(**_ABOUT, text={"type": "string"})
 
     def parse(reply: str) -> Edit:
-        said = parse_object(reply, schema)
-        text = said["text"] if "&lt;" in task.section else said["text"].replace("&lt;", "<")
-        return Edit(said["class"], said["reason"], text)
+        fields = parse_object(reply, schema)
+        text = fields["text"] if "&lt;" in task.section else fields["text"].replace("&lt;", "<")
+        return Edit(fields["class"], fields["reason"], text)
 
     messages = [
         {

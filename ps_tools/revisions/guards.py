@@ -1,4 +1,4 @@
-"""What an edit may not do. Code decides this, and no model."""
+"""Check that an edit changes only wording. Code decides this, and no model."""
 
 import re
 from collections import Counter
@@ -28,6 +28,7 @@ _POWERFUL = re.compile(
 
 
 def _numbers(text: str, macros: Collection[str]) -> list[str]:
+    """List the numbers in the text, in order. A macro that holds a number counts as one."""
     text = re.sub(
         r"\\([A-Za-z]+)",
         lambda found: f" 0.{int.from_bytes(found[1].encode())} " if found[1] in macros else found[0],
@@ -38,8 +39,9 @@ def _numbers(text: str, macros: Collection[str]) -> list[str]:
 
 
 def _pointers(text: str) -> Counter[str]:
+    """Count the text's citations, references and labels."""
     keys = (
-        f"{'label ' * (call.name == 'label')}{key.strip()}"
+        f"label {key.strip()}" if call.name == "label" else key.strip()
         for call in calls(text, _KEYED)
         for key in call.arguments[0].split(",")
     )
@@ -47,12 +49,17 @@ def _pointers(text: str) -> Counter[str]:
 
 
 def _difference(old: Counter[str], new: Counter[str]) -> str:
-    parts = (f"{verb} {', '.join(list(own)[:4])}" for verb, own in (("drops", old - new), ("adds", new - old)) if own)
+    parts = (
+        f"{verb} {', '.join(list(items)[:4])}" for verb, items in (("drops", old - new), ("adds", new - old)) if items
+    )
     return " and ".join(parts)
 
 
 def objection(old: str, new: str, is_latex: bool, number_macros: Collection[str] = ()) -> str:
-    """Empty for an edit that may stand. Numbers keep their order too, or two results could change places."""
+    """Return why an edit must be rejected, or "" if it may stand.
+
+    Numbers must keep their order too, or two results could change places.
+    """
     if is_latex:
         if len(re.findall(r"(?<!\\)%", without_comments(new))) > len(re.findall(r"(?<!\\)%", without_comments(old))):
             return "it has a bare %, which hides the rest of its line"
@@ -66,7 +73,7 @@ def objection(old: str, new: str, is_latex: bool, number_macros: Collection[str]
     before, after = _numbers(old, number_macros), _numbers(new, number_macros)
     if changed := _difference(Counter(before), Counter(after)):
         return f"it changes a number: it {re.sub(r'0[.][0-9]{9,}', 'a macro that holds one', changed)}"
-    return "it changes the order of the numbers" * (before != after)
+    return "it changes the order of the numbers" if before != after else ""
 
 
 def _comments(text: str) -> list[str]:

@@ -31,14 +31,16 @@ from ps_tools.revisions.guards import objection
 from ps_tools.revisions.sources import FILE_BREAK, Part, Source, open_source
 
 USUAL_REPLY_TOKENS = 1500
-_LONGEST_SECTION = 24_000
-_STOPPING = ("over_budget", "agent_failed")
+_MAX_SECTION_CHARACTERS = 24_000
+_FATAL_CODES = ("over_budget", "agent_failed")
 _Tried = tuple[Record, str]
 """An edit's entry in `revision.edits`, and the section's text after it."""
 
 
 @dataclass
 class Revising:
+    """The editor, the scorer and the settings of a run of ps-revise."""
+
     editor: Session | Agent
     scorer: Scorer
     rounds: int = 4
@@ -87,9 +89,9 @@ def _with_revision(revising: Revising, ask: Ask, record: Record) -> Record | Non
         if not wanted or any(name in fold(part.name) or name == fold(part.family) for name in wanted)
     ]
     if not parts:
-        known = ", ".join(part.name for part in source.parts)
-        if known:
-            raise PaperError("no_section", f"{arg('section')} matches none of {known}")
+        names = ", ".join(part.name for part in source.parts)
+        if names:
+            raise PaperError("no_section", f"{arg('section')} matches none of {names}")
         raise PaperError("no_section", "no sections were found", "give a paper with headings")
     before, people = revising.scored(source, {}, record), people_of(record, places=True)
     tried: dict[Part, list[_Tried]] = {}
@@ -101,8 +103,8 @@ def _with_revision(revising: Revising, ask: Ask, record: Record) -> Record | Non
     edits = [edit for rounds in tried.values() for edit, _ in rounds]
     best: dict[Part, _Tried] = {}
     for part, rounds in tried.items():
-        if gains := [each for each in rounds if each[0].get("change", 0) > 0]:
-            best[part] = max(gains, key=lambda each: each[0]["change"])
+        if gains := [attempt for attempt in rounds if attempt[0].get("change", 0) > 0]:
+            best[part] = max(gains, key=lambda attempt: attempt[0]["change"])
     chosen, after = _combine_edits(revising, source, record, best, before)
     for edit in edits:
         winner = next((best[part][0] for part in chosen if part.name == edit["section"]), None)
@@ -117,7 +119,7 @@ def _with_revision(revising: Revising, ask: Ask, record: Record) -> Record | Non
     revision["track_record"] = next(
         card.track_record() for card in revising.scorer.cards if card.name == before["model"]
     )
-    notes = ["a PDF has no source, so the patch is against the text that ps-render gives"] * is_pdf
+    notes = ["a PDF has no source, so the patch is against the text that ps-render gives"] if is_pdf else []
     return with_warnings(record, [*listed(before, "warnings"), *notes]) | {"revision": revision}
 
 
@@ -141,8 +143,8 @@ def _edit_section(
     kept = [found.span() for found in re.finditer(FILE_BREAK, original)]
     disguise = Disguise(original, people, is_latex, kept + source.unprinted_in(original))
     about = {"section": part.name, "family": part.family}
-    if len(disguise.text) > _LONGEST_SECTION:
-        problem = f"the section is over {_LONGEST_SECTION:,} characters, too long to be written out again"
+    if len(disguise.text) > _MAX_SECTION_CHARACTERS:
+        problem = f"the section is over {_MAX_SECTION_CHARACTERS:,} characters, too long to be written out again"
         return [(about | {"round": 1, "rejected": problem}, "")]
     tried: list[_Tried] = []
     current, feedback, last = disguise.text, "", before["p_accept"]
@@ -155,7 +157,7 @@ def _edit_section(
             for later in range(number + 1, revising.rounds + 1):
                 ask_editor(ask, revising.editor, task._replace(label=f"revise {later}"))
             return None
-        if answer.error and answer.error.code not in _STOPPING:
+        if answer.error and answer.error.code not in _FATAL_CODES:
             return [*tried, (about | {"round": number, "rejected": f"the editor failed: {answer.error}"}, "")]
         edit = answer.result()
         edited = lead + edit.text.replace("\r\n", "\n").strip() + trail
@@ -187,6 +189,7 @@ def _edit_section(
 
 
 def _fault(source: Source, old: str, new: str) -> str:
+    """Return why an edited section must be rejected, or "" if it may stand."""
     # In JSON, a LaTeX command whose backslash is not doubled turns into one of these.
     if Counter(re.findall(r"[\x00-\x09\x0b-\x1f]", new)) - Counter(re.findall(r"[\x00-\x09\x0b-\x1f]", old)):
         return "it holds a control character, as when a backslash is not doubled in JSON"

@@ -1,4 +1,4 @@
-"""A paper's own files as sections to edit, and a patch from edited sections."""
+"""Split a paper's files into sections to edit, and make a patch from the edited sections."""
 
 import difflib
 import io
@@ -32,12 +32,16 @@ _BREAKS = re.compile(
 
 
 class Piece(NamedTuple):
+    """A span of characters in one file."""
+
     file: str
     start: int
     end: int
 
 
 class Part(NamedTuple):
+    """A section, which may run through several files."""
+
     name: str
     family: str
     pieces: tuple[Piece, ...]
@@ -45,8 +49,10 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Source:
+    """A paper's editable files, and its sections in them."""
+
     texts: dict[str, str]
-    """As they are on disk."""
+    """Each file's text as it is on disk, by name."""
     parts: Sequence[Part]
     document: Document | None = None
 
@@ -55,13 +61,14 @@ class Source:
         return Unprinted(self.document.whole) if self.document else None
 
     def unprinted_in(self, text: str) -> list[tuple[int, int]]:
-        """Switched-off passages and silenced notes, which are as private as comments."""
+        """Find the spans of switched-off passages and silenced notes, which are as private as comments."""
         return self._unprinted.spans(_without_comments(text)) if self._unprinted else []
 
     def text_of(self, part: Part) -> str:
         return FILE_BREAK.join(self.texts[file][start:end] for file, start, end in part.pieces).replace("\r\n", "\n")
 
     def edited(self, edits: Mapping[Part, str]) -> dict[str, str]:
+        """Return each file's text with the edits applied, keeping its line ends."""
         pieces = [
             pair for part, text in edits.items() for pair in zip(part.pieces, text.split(FILE_BREAK), strict=True)
         ]
@@ -76,6 +83,7 @@ class Source:
         return texts
 
     def as_paper(self, edits: Mapping[Part, str], scratch: Path) -> Record:
+        """Return the edited paper as a record to score. A LaTeX source is written to `scratch`."""
         texts = self.edited(edits)
         if not self.document:
             return {"text": next(iter(texts.values()))}
@@ -91,33 +99,33 @@ class Source:
     def patch(self, edits: Mapping[Part, str]) -> str:
         lines: list[str] = []
         for name, text in self.edited(edits).items():
-            old, new = (re.findall(r"[^\n]*\n|[^\n]+", own) for own in (self.texts[name], text))
+            old, new = (re.findall(r"[^\n]*\n|[^\n]+", version) for version in (self.texts[name], text))
             # A tab ends a name that holds spaces.
-            label = name + "\t" * (" " in name)
+            label = f"{name}\t" if " " in name else name
             lines += difflib.unified_diff(old, new, f"a/{label}", f"b/{label}")
         return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
 
 
 def open_source(record: Record, rendered_text: str) -> Source:
-    """LaTeX or markdown as the user has it. A PDF has no source, so its anonymized text stands for one."""
+    """Open a paper's LaTeX or markdown as the user has it. For a PDF, `rendered_text` stands in for the source."""
     if source_of(record):
         return _latex(open_document(source_of(record)))
     name, text = "paper.md", text_field(record, "text") if lookup(record, "derived.text") is None else ""
     # A file's record is named for it, and holds its text with other line ends.
     for path in (Path(f"{record.get('id')}{suffix}") for suffix in (".md", ".markdown", ".txt")):
         if text and os.path.isfile(path) and decode(content := path.read_bytes(), path.name).split() == text.split():  # noqa: PTH113
-            name, text = path.name, _exactly(content, path.name)
+            name, text = path.name, _decode_utf8(content, path.name)
     text = text or rendered_text
     headings = list(re.finditer(r"(?m)^#{1,2} +(?!\d+\.\d)(.*)$", text))
     spans = [
         (found[1].strip(), [Piece(name, found.start(), end)])
-        for found, end in zip(headings, [*(each.start() for each in headings[1:]), len(text)], strict=False)
+        for found, end in zip(headings, [*(heading.start() for heading in headings[1:]), len(text)], strict=False)
     ]
     has_title = bool(headings) and headings[0][0].startswith("# ") and not section_name(headings[0][1].strip())
     return Source({name: text}, _parts(spans[has_title:]))
 
 
-def _exactly(content: bytes, name: str) -> str:
+def _decode_utf8(content: bytes, name: str) -> str:
     try:
         return content.decode()
     except UnicodeDecodeError:
@@ -130,27 +138,27 @@ def _parts(spans: Sequence[tuple[str, list[Piece]]]) -> list[Part]:
     ends = (at for at, (name, _) in enumerate(spans) if section_name(name) in ("references", "appendix"))
     spans = [span for span in spans[: next(ends, None)] if span[0] and section_name(span[0]) != "acknowledgments"]
     sections = sections_of("".join(f"## {name}\n" for name, _ in spans))
-    return [Part(own.name, own.family, tuple(pieces)) for own, (_, pieces) in zip(sections, spans, strict=True)]
+    return [
+        Part(section.name, section.family, tuple(pieces)) for section, (_, pieces) in zip(sections, spans, strict=True)
+    ]
 
 
 def _latex(document: Document) -> Source:
-    texts = {name: _exactly(document.files[name], name) for name in document.texts}
+    texts = {name: _decode_utf8(document.files[name], name) for name in document.texts}
     code = {name: _without_comments(text) for name, text in texts.items()}
     spans: list[tuple[str, list[Piece]]] = [("", [])]
-    for file, start, end in _in_order(document, code, document.main, set()):
+    for file, start, end in _pieces_in_order(document, code, document.main, set()):
         breaks = list(_BREAKS.finditer(code[file], start, end))
         for found, (first, last) in zip(
-            [None, *breaks], pairwise([start, *(each.start() for each in breaks), end]), strict=True
+            [None, *breaks], pairwise([start, *(match.start() for match in breaks), end]), strict=True
         ):
             if found:
                 heading = (
                     next(calls(code[file][first : first + 1000], "section"), None) if "section" in found[0] else None
                 )
-                name = (
-                    as_text(document.expanded(heading.arguments[0]))
-                    if heading
-                    else "Abstract" * ("begin{abs" in found[0])
-                )
+                name = "Abstract" if "begin{abs" in found[0] else ""
+                if heading:
+                    name = as_text(document.expanded(heading.arguments[0]))
                 is_last = found["last"] and "{ack" not in found[0] and len(spans) > 1
                 spans.append(("References" if is_last else name, []))
             if last > first:
@@ -163,7 +171,8 @@ def _without_comments(text: str) -> str:
     return with_masks(text, ((start, end, " " * (end - start)) for start, end in comment_spans(text)))
 
 
-def _in_order(document: Document, code: Mapping[str, str], file: str, seen: set[str]) -> Iterator[Piece]:
+def _pieces_in_order(document: Document, code: Mapping[str, str], file: str, seen: set[str]) -> Iterator[Piece]:
+    """Yield the pieces of a file and of its inputs, in the order in which TeX reads them."""
     seen.add(file)
     inputs = [(call.end, call.arguments[0]) for call in calls(code[file], INPUTS)]
     inputs += [(found.end(), found[1]) for found in re.finditer(r"\\input[ \t]+([\w./-]+)", code[file])]
@@ -171,6 +180,6 @@ def _in_order(document: Document, code: Mapping[str, str], file: str, seen: set[
     for end, typed in sorted(inputs):
         if (name := document.resolve(typed)) in code and name not in seen:
             yield Piece(file, at, end)
-            yield from _in_order(document, code, str(name), seen)
+            yield from _pieces_in_order(document, code, str(name), seen)
             at = end
     yield Piece(file, at, len(code[file]))

@@ -1,4 +1,4 @@
-"""Revisions as a patch with its reasons, and as the PaperScorer paper's Figure L.1."""
+"""Write revisions as a patch with its reasons, or summarize them as in the PaperScorer paper's Figure L.1."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,9 @@ BUILTIN_CAVEAT = (
 
 
 def caveats(revision: Record) -> list[str]:
-    return [CAVEAT, *[BUILTIN_CAVEAT] * revision["model"].startswith("builtin"), revision["track_record"]]
+    if revision["model"].startswith("builtin"):
+        return [CAVEAT, BUILTIN_CAVEAT, revision["track_record"]]
+    return [CAVEAT, revision["track_record"]]
 
 
 def outcome(revision: Record) -> str:
@@ -26,7 +28,7 @@ def outcome(revision: Record) -> str:
 
 
 def as_patch(records: Iterable[Record]) -> str:
-    """git apply and patch pass over the lines before a file's header."""
+    """Write the revisions as one patch, with reasons before each file's header, where git apply and patch skip them."""
     parts = ["# ps-revise\n"]
     for record in records:
         revision = {} if has_failed(record) else record["revision"]
@@ -34,16 +36,19 @@ def as_patch(records: Iterable[Record]) -> str:
         if revision.get("patch"):
             lines += [*caveats(revision), "To apply it, in the paper's folder: patch -p1 < FILE", ""]
             lines += [
-                f"{each['section']}, {each['class']}: {each['reason']}"
-                for each in revision["edits"]
-                if each["in_patch"]
+                f"{edit['section']}, {edit['class']}: {edit['reason']}"
+                for edit in revision["edits"]
+                if edit["in_patch"]
             ]
         parts += [*(f"# {' '.join(line.split())}".rstrip() + "\n" for line in lines), revision.get("patch", "")]
     return "".join(parts)
 
 
 def summary_of_revisions(records: Iterable[Record]) -> Iterator[Record]:
-    """In `p_accept`, as in the paper. A family's gain in a paper is that of its best section."""
+    """Yield the mean changes in `p_accept` by round and by class of edit, for each family of sections.
+
+    A family's gain in a paper is that of its best section.
+    """
     best: dict[tuple[str, int], list[float]] = defaultdict(list)
     steps: dict[tuple[str, str], list[float]] = defaultdict(list)
     for record in records:
@@ -64,6 +69,10 @@ def summary_of_revisions(records: Iterable[Record]) -> Iterator[Record]:
             "n": len(gains),
             "mean_change": fmean(gains),
         }
-    for (family, kind), own in sorted(steps.items(), key=lambda item: (FAMILIES.index(item[0][0]), item[0][1])):
-        figures = {"n": len(own), "mean_change": fmean(own), "raised": fmean(step > 0 for step in own)}
+    for (family, kind), class_steps in sorted(steps.items(), key=lambda item: (FAMILIES.index(item[0][0]), item[0][1])):
+        figures = {
+            "n": len(class_steps),
+            "mean_change": fmean(class_steps),
+            "raised": fmean(step > 0 for step in class_steps),
+        }
         yield {"table": "change by class", "family": family, "class": kind} | figures

@@ -28,11 +28,11 @@ from ps_tools.records.private import state_folder
 from ps_tools.records.results import fetches_records
 from ps_tools.sources.arxiv_client import Arxiv, link_to, parse_id, scheduled_day, text_in
 
-_IDS_A_REQUEST = 100
+_IDS_PER_REQUEST = 100
 OAI_URL = "https://oaipmh.arxiv.org"
 _OAI = "{http://www.openarchives.org/OAI/2.0/}"
 _RAW = "{http://arxiv.org/OAI/arXivRaw/}"
-_OWN_GROUPS = ("cs", "econ", "eess", "math", "q-bio", "q-fin", "stat")
+_TOP_LEVEL_ARCHIVES = ("cs", "econ", "eess", "math", "q-bio", "q-fin", "stat")
 # A record may be stamped a weekend before it can be seen.
 _OVERLAP = timedelta(4)
 # An older paper that is cross-listed only now is no news.
@@ -41,6 +41,8 @@ _REMEMBERED = timedelta(90)
 
 @dataclass
 class Bookmark:
+    """How far some arXiv categories have been followed."""
+
     categories: list[str]
     since: str
     """The day from which the categories are followed."""
@@ -94,9 +96,9 @@ def _listed(record: Element) -> _Listed | None:
 
 
 def _harvest(arxiv: Arxiv, base_url: str | None, category: str, start: date) -> tuple[list[_Listed], str]:
-    """The records that changed from `start` on, and arXiv's date."""
+    """Return a category's records that changed from `start` on, and today's date by arXiv's clock."""
     archive, _, subject = category.partition(".")
-    group = archive if archive in _OWN_GROUPS else "physics"
+    group = archive if archive in _TOP_LEVEL_ARCHIVES else "physics"
     params = {
         "metadataPrefix": "arXivRaw",
         "from": start.isoformat(),
@@ -124,23 +126,23 @@ def _harvest(arxiv: Arxiv, base_url: str | None, category: str, start: date) -> 
 
 
 def announced(bookmark: Bookmark, base_url: str | None = None) -> tuple[list[Record], Bookmark]:
-    """The papers that are new since the bookmark, in the order of their ids, and the bookmark after them."""
+    """Return the papers that are new since the bookmark, sorted by id, and the bookmark after them."""
     start = date.fromisoformat(bookmark.harvested or bookmark.since) - _OVERLAP
     listed: dict[str, _Listed] = {}
     days = []
     with closing(Arxiv(base_url, None)) as arxiv:
         for category in bookmark.categories:
             found, today = _harvest(arxiv, base_url, category, start)
-            listed |= {each.paper["id"]: each for each in found}
+            listed |= {entry.paper["id"]: entry for entry in found}
             days.append(today)
-    earlier = (name for name, each in listed.items() if max(each.changed, each.scheduled) < bookmark.since)
+    earlier = (name for name, entry in listed.items() if max(entry.changed, entry.scheduled) < bookmark.since)
     floor = max(bookmark.floor, max(earlier, default=""))
     seen = set(bookmark.seen)
     oldest = f"{start - _REMEMBERED:%y%m}"
     new = [
-        each.paper
-        for name, each in sorted(listed.items())
-        if name not in seen and name > oldest and (each.scheduled >= bookmark.since or "" < floor < name)
+        entry.paper
+        for name, entry in sorted(listed.items())
+        if name not in seen and name > oldest and (entry.scheduled >= bookmark.since or "" < floor < name)
     ]
     kept = sorted(name for name in seen.union(paper["id"] for paper in new) if name > oldest)
     return new, Bookmark(bookmark.categories, bookmark.since, min(days), floor or min(kept, default=""), kept)
@@ -164,18 +166,18 @@ def fetch_arxiv(
     parsed = {"".join(found) if (found := parse_id(typed)) else typed: found for typed in ids}
     names = list(parsed)
     with closing(Arxiv(base_url, out_dir)) as arxiv:
-        for start in range(0, len(names), _IDS_A_REQUEST):
-            batch = names[start : start + _IDS_A_REQUEST]
+        for start in range(0, len(names), _IDS_PER_REQUEST):
+            batch = names[start : start + _IDS_PER_REQUEST]
             asked = [name for name in batch if parsed[name]]
             papers = arxiv.query(id_list=",".join(asked), max_results=len(asked)) if asked else []
-            known = {
+            by_id = {
                 f"{paper['id']}{version}": paper
                 for paper in sorted(papers, key=lambda paper: paper["version"])
                 for version in ("", f"v{paper['version']}")
             }
             for done, name in enumerate(batch, start + 1):
-                if name in known:
-                    yield arxiv.with_file(known[name] | {"id": name}, kind)
+                if name in by_id:
+                    yield arxiv.with_file(by_id[name] | {"id": name}, kind)
                 elif parsed[name]:
                     yield fail(
                         {"id": name}, "fetch", PaperError("not_found", "arXiv has no such paper", "check the id")

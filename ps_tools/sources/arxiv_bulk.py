@@ -1,4 +1,4 @@
-"""What `ps-fetch arxiv-bulk` does: whole months from arXiv's bucket, for which the requester pays."""
+"""Fetch whole months from arXiv's requester-pays bucket, as `ps-fetch arxiv-bulk` does."""
 
 import hashlib
 import re
@@ -29,7 +29,7 @@ _STUB_BYTES = 400
 
 
 def parse_month(typed: str) -> tuple[int, int]:
-    """2024-01, or 2401 as arXiv writes it."""
+    """Parse 2024-01, or 2401 as arXiv writes it, into a year and a month."""
     if not (found := _MONTH.fullmatch(typed.strip())):
         raise PsError(f"{typed!r} is no month. Give {arg('months')} as 2024-01..2024-03, or as 2401..2403.")
     short = int(found[2] or 0)
@@ -62,6 +62,8 @@ def fetch_arxiv_bulk(
 
 
 class Bulk:
+    """The tars of a range of months in arXiv's bucket."""
+
     def __init__(
         self,
         months: str,
@@ -70,7 +72,7 @@ class Bulk:
         kind: str = "src",
         base_url: str | None = None,
     ) -> None:
-        """Reads the manifest alone. `kind` is `src` or `pdf`."""
+        """Read the manifest, and fetch nothing else. `kind` is `src` or `pdf`."""
         first, _, last = months.partition("..")
         start, end = parse_month(first), parse_month(last or first)
         require_extra("fetch", "ps-fetch arxiv-bulk")
@@ -88,8 +90,8 @@ class Bulk:
         listed = self._manifest(kind)
         self.tars = sorted((tar for tar in listed if start <= tar.month <= end), key=lambda tar: (tar.month, tar.key))
         if not self.tars:
-            known = sorted(f"{tar.month[0]}-{tar.month[1]:02}" for tar in listed) or ["none"]
-            raise PsError(f"arXiv's bucket has nothing for {months}. Its months are {known[0]}..{known[-1]}.")
+            available = sorted(f"{tar.month[0]}-{tar.month[1]:02}" for tar in listed) or ["none"]
+            raise PsError(f"arXiv's bucket has nothing for {months}. Its months are {available[0]}..{available[-1]}.")
         self.missing = [tar for tar in self.tars if not self._place(tar).is_dir()]
 
     def _manifest(self, kind: str) -> list[Tar]:
@@ -98,8 +100,8 @@ class Bulk:
             root = ElementTree.fromstring(b"".join(iter(lambda: reader.read(2**20), b"")))
             fields = ({child.tag: (child.text or "").strip() for child in file} for file in root.iter("file"))
             return [
-                Tar(each["filename"], parse_month(each["yymm"]), int(each["size"]), each["md5sum"].lower())
-                for each in fields
+                Tar(entry["filename"], parse_month(entry["yymm"]), int(entry["size"]), entry["md5sum"].lower())
+                for entry in fields
             ]
         except (ElementTree.ParseError, KeyError, ValueError) as error:
             raise PsError(f"arXiv's manifest cannot be read ({error!r}). Try again later.") from None
@@ -109,6 +111,7 @@ class Bulk:
         return self._folder / re.sub(r"[^\w-]", "_", f"{PurePosixPath(tar.key).stem}-{tar.md5[:8]}")
 
     def quote(self) -> str:
+        """Describe the size and price of the tars that are still to fetch."""
         gigabytes = sum(tar.size for tar in self.missing) / 1e9
         return (
             f"{len(self.missing):,} of {len(self.tars):,} tars are still to fetch: {gigabytes:,.2f} GB, about "
@@ -116,7 +119,7 @@ class Bulk:
         )
 
     def records(self) -> Iterator[Record]:
-        """This is what costs money."""
+        """Download the missing tars, which costs money, and yield a record for each paper."""
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         require_disk(self._folder, sum(tar.size for tar in self.missing), "the papers")
         for done, tar in enumerate(self.tars, 1):
@@ -132,7 +135,7 @@ class Bulk:
             step("Fetching", done, len(self.tars))
 
     def _unpack(self, tar: Tar) -> None:
-        """The tar is never stored, and its papers appear only once its MD5 is known to be right."""
+        """Unpack a tar as it downloads, without storing it. Its papers appear only once its MD5 is checked."""
         download: Any = _Download(self._s3, tar.key)
         damaged = PsError(
             f"{tar.key} does not have the MD5 that the manifest gives. arXiv may be rebuilding it: try again later."
@@ -155,7 +158,7 @@ class Bulk:
 
 
 class _Download:
-    """An object as a stream that goes on where a connection dropped, so that no byte is paid for twice."""
+    """An S3 object as a stream that resumes after a dropped connection, so that no byte is paid for twice."""
 
     def __init__(self, s3: Any, key: str) -> None:
         self._s3 = s3

@@ -33,7 +33,7 @@ _WITHDRAWN = re.compile(r"\bwithdrawn\b", re.IGNORECASE)
 
 
 def parse_id(typed: str) -> tuple[str, str] | None:
-    """The bare id and its version, such as `v2` or nothing, from an id or an address."""
+    """Parse an arXiv id or address into the bare id and its version, such as `v2` or "". Return None for other text."""
     if not (found := _ID.fullmatch(typed.strip().strip(",;<>\"'"))):
         return None
     # arXiv would refuse all the ids that are asked for with this one. Their numbers have had five digits since 2015.
@@ -43,7 +43,7 @@ def parse_id(typed: str) -> tuple[str, str] | None:
 
 
 def full_year(short: int) -> int:
-    """arXiv began in 1991."""
+    """Expand the two-digit year of an arXiv id. arXiv began in 1991."""
     return short + (1900 if short > 90 else 2000)
 
 
@@ -57,7 +57,7 @@ def link_to(name: str) -> str:
 
 
 def scheduled_day(submitted: datetime) -> date:
-    """The day, in UTC, of the first announcement that could hold a submission. Holidays and moderation delay it.
+    """Return the UTC day of the first announcement that could hold a submission. Holidays and moderation delay it.
 
     A working day's deadline is at 14:00 Eastern time. Its papers come out at 20:00, and Friday's on Sunday.
     """
@@ -74,7 +74,7 @@ def withdrawn(name: str) -> PaperError:
 
 
 def is_stub(content: bytes) -> bool:
-    """What a withdrawal leaves in the place of a source."""
+    """Return whether a source is only the stub that a withdrawal leaves."""
     if content.startswith(b"\x1f\x8b"):
         with suppress(OSError, EOFError):
             content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(100)
@@ -82,6 +82,8 @@ def is_stub(content: bytes) -> bool:
 
 
 class Arxiv:
+    """A rate-limited client for arXiv's API, with a cache of downloaded files."""
+
     def __init__(self, base_url: str | None, out_dir: str | Path | None) -> None:
         self._url, self._folder = (base_url or ARXIV_URL).rstrip("/"), folder_for(out_dir, "arxiv")
         self._web = Web(API_SECONDS, _BUSY)
@@ -108,6 +110,7 @@ class Arxiv:
         return list(filter(None, map(_record, entries)))
 
     def with_file(self, record: Record, kind: str | None) -> Record:
+        """Return the record with the path of its `pdf` or `source`, downloaded unless it is cached."""
         if kind is None or has_failed(record):
             return record
         try:
@@ -153,9 +156,8 @@ def text_in(element: ElementTree.Element, name: str, space: str = _ATOM) -> str:
 
 
 def _record(entry: ElementTree.Element) -> Record | None:
-    if not (found := parse_id("arxiv.org/abs/" + text_in(entry, "id").partition("/abs/")[2])) or not text_in(
-        entry, "title"
-    ):
+    found = parse_id("arxiv.org/abs/" + text_in(entry, "id").partition("/abs/")[2])
+    if not found or not text_in(entry, "title"):
         return None
     record: Record = {"id": found[0], "title": text_in(entry, "title"), "abstract": text_in(entry, "summary")}
     record |= {"authors": [text_in(author, "name") for author in entry.findall(f"{_ATOM}author")]}
@@ -163,7 +165,7 @@ def _record(entry: ElementTree.Element) -> Record | None:
         "year": int(text_in(entry, "updated")[:4] or 0),
         "version": int(found[1][1:] or 1),
         "comment": text_in(entry, "comment", _ARXIV),
-        "categories": [term for each in entry.findall(f"{_ATOM}category") if (term := each.get("term"))],
+        "categories": [term for category in entry.findall(f"{_ATOM}category") if (term := category.get("term"))],
         "link": link_to(found[0]),
     }
     with suppress(ValueError):

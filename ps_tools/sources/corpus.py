@@ -1,4 +1,4 @@
-"""What `ps-fetch corpus` does: the published PaperScorer data sets as records, one shard on disk at a time."""
+"""Fetch the published PaperScorer data sets as records, with one shard on disk at a time, as `ps-fetch corpus` does."""
 
 import hashlib
 import json
@@ -74,7 +74,7 @@ def _papers(hub: Any, name: str, folder: Path, subset: str | None) -> Iterator[R
             with _downloaded(hub, repository, shard.path, place) as file:
                 save_records(_converted(file, shard.path, config, place), converted)
         for record in Reader(strict=True).read([converted]):
-            splits = {split for own, split in record["subsets"] if subset in (None, own)}
+            splits = {split for subset_name, split in record["subsets"] if subset in (None, subset_name)}
             if split := next((split for split in _SAFEST_FIRST if split in splits), None):
                 # There is no PDF to draw pages from, so the publishers' whitening is trusted.
                 marked = mark_from_corpus(mark_clean(record, ["pages"]) if "pages" in record else record)
@@ -107,10 +107,10 @@ def _shards(hub: Any, repository: str, config: str) -> list[Any]:
     with explain_hub_errors(f"get the files of {repository}", f"the network and {arg('base_url')}"):
         files = list(hub.list_repo_tree(repository, recursive=True, repo_type="dataset"))
     shard = re.compile(rf"(?:^|/)(?:{config}|{config.removeprefix('openreview-')})(?=[/._-]).*\.parquet$")
-    own = [file for file in files if shard.search(file.path) and (config == "arxiv" or "arxiv" not in file.path)]
-    if not own:
+    shards = [file for file in files if shard.search(file.path) and (config == "arxiv" or "arxiv" not in file.path)]
+    if not shards:
         raise PsError(f"the hub lists no Parquet files for {config} in {repository}. Check {arg('base_url')}.")
-    return sorted(own, key=lambda file: file.path)
+    return sorted(shards, key=lambda file: file.path)
 
 
 def _converted(file: Path, name: str, config: str, folder: Path) -> Iterator[Record]:
@@ -132,12 +132,13 @@ def _record(row: Record, config: str, folder: Path) -> Record:
     content = row["content"].lstrip("\n")
     title, abstract = title_and_abstract(content.replace("<image>", "").strip())
     accepted = parse_decision(row["label"])
+    decision = "accept" if accepted else "reject"
     record = {
         "id": str(row["paper_id"]),
         "title": title,
         "venue": "ICLR" if config != "arxiv" else metadata.get("venue") or metadata.get("conference"),
         "year": year_of(metadata) or year_submitted(str(row["paper_id"])),
-        "decision": None if accepted is None else "accept" if accepted else "reject",
+        "decision": None if accepted is None else decision,
         "subsets": [[name, _split(split)] for name, split in row["references"] or []],
         "metadata": metadata,
     }

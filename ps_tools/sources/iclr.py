@@ -1,4 +1,4 @@
-"""How each year of ICLR is kept on OpenReview, and what a submission's note says."""
+"""Read ICLR submissions from OpenReview's notes, whose layout differs from year to year."""
 
 import re
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ _LEADING_NUMBER = re.compile(r"\s*(\d+(?:\.\d+)?)")
 
 
 def value(content: dict[str, Any] | None, name: str) -> Any:
-    """API v2 wraps each value, and marks a removed one with an object."""
+    """Return a field of a note's content. API v2 wraps each value, and leaves an object in the place of a removed one."""
     found = (content or {}).get(name)
     found = found.get("value") if isinstance(found, dict) else found
     return None if isinstance(found, dict) else found
@@ -39,6 +39,8 @@ def _is_kind(reply: Record, kind: str) -> bool:
 
 @dataclass(frozen=True)
 class Edition:
+    """One year of ICLR on OpenReview."""
+
     year: int
     keeps_reviews: bool = False
 
@@ -60,21 +62,21 @@ class Edition:
 
     @property
     def submissions(self) -> str:
-        return self.invitation(
-            "Submission" if self.is_v2 else "submission" if self.year == 2017 else "Blind_Submission"
-        )
+        if self.is_v2:
+            return self.invitation("Submission")
+        return self.invitation("submission" if self.year == 2017 else "Blind_Submission")
 
     def read(self, note: Any, more_replies: list[Record]) -> Record:
-        """The paper's `record`, with what the choice of its PDF needs; or why it is `left_out`."""
+        """Return a submission's `record` with the facts that choose its PDF, or else the reason that it is `left_out`."""
         replies = [
             reply for reply in [*(note.details or {}).get("directReplies", []), *more_replies] if not reply.get("ddate")
         ]
         decided = [reply for reply in replies if _is_kind(reply, _DECISION.get(self.year, "Decision"))]
         decided.sort(key=lambda reply: reply.get("tcdate") or 0)
-        said = str(
+        decision = str(
             (decided and value(decided[-1]["content"], "recommendation" if self.year == 2019 else "decision")) or ""
         )
-        state = self._state(note.content, said, replies)
+        state = self._state(note.content, decision, replies)
         if state not in ("accept", "reject", "undecided"):
             return {"left_out": state}
         # No year's decisions have come before December.
@@ -87,25 +89,29 @@ class Edition:
             "has_camera_ready": any(map(is_camera_ready, getattr(note, "invitations", None) or [])),
         }
 
-    def _state(self, content: Record, said: str, replies: list[Record]) -> str:
-        venue_id, said = str(value(content, "venueid") or ""), said.lower()
+    def _state(self, content: Record, decision: str, replies: list[Record]) -> str:
+        """Classify a submission as accept, reject or undecided, or else return the reason to leave it out."""
+        venue_id, decision = str(value(content, "venueid") or ""), decision.lower()
         # In v1, `venueid` is the same for accepted and rejected papers.
         state = venue_id.removeprefix(self.venue_id).lower() if self.is_v2 and venue_id else None
-        if "desk" in f"{state} {said}":
+        if "desk" in f"{state} {decision}":
             return "desk-rejected"
         is_stub = any(_STUB.fullmatch(str(value(content, name) or "")) for name in ("title", "abstract"))
         if "withdrawn" in f"{state}" or is_stub or any(value(reply.get("content"), "withdrawal") for reply in replies):
             return "withdrawn"
         venue = str(value(content, "venue") or "").lower()
-        if "workshop" in (said or venue):
+        if "workshop" in (decision or venue):
             return "workshop"
         if state in ("", "/rejected_submission"):
             return "reject" if state else "accept"
-        if said.startswith("conditional accept") or (not said and re.fullmatch(r"iclr \d+(?: conditional.*)?", venue)):
+        if decision.startswith("conditional accept") or (
+            not decision and re.fullmatch(r"iclr \d+(?: conditional.*)?", venue)
+        ):
             return "accept"
-        if said:
+        if decision:
             return next(
-                (word for word in ("accept", "reject") if said.startswith(word)), f"with the decision {said[:40]!r}"
+                (word for word in ("accept", "reject") if decision.startswith(word)),
+                f"with the decision {decision[:40]!r}",
             )
         if not self.is_v2 and re.search(r"oral|poster|spotlight|notable|submitted", venue):
             return "reject" if "submitted" in venue else "accept"
@@ -123,7 +129,7 @@ class Edition:
         )
         ratings = [float(found[1]) for score in scores if (found := _LEADING_NUMBER.match(str(score)))]
         authors, ids = (_as_list(field(*names)) for names in (["authors"], ["authorids", "author_emails"]))
-        ids = ids or [each["username"] for each in authors if isinstance(each, dict) and each.get("username")]
+        ids = ids or [author["username"] for author in authors if isinstance(author, dict) and author.get("username")]
         record = {
             "id": note.id,
             "title": " ".join(str(field("title") or "").split()),
@@ -131,7 +137,7 @@ class Edition:
             "tldr": field("TL;DR", "one-sentence_summary", "TLDR"),
             "venue": "ICLR",
             "year": self.year,
-            "authors": [each.get("fullname") if isinstance(each, dict) else each for each in authors],
+            "authors": [author.get("fullname") if isinstance(author, dict) else author for author in authors],
             "author_ids": ids,
             "ratings": ratings,
         }
@@ -139,17 +145,19 @@ class Edition:
             kinds = ("Meta_Review", _DECISION.get(self.year, "Decision"))
             summing_up = (_parts(reply) for kind in kinds for reply in replies if _is_kind(reply, kind))
             record |= {"human_reviews": list(map(_parts, reviews)), "metareview": next(summing_up, None)}
-        return {name: each for name, each in record.items() if each} | ({"rating": fmean(ratings)} if ratings else {})
+        return {name: content for name, content in record.items() if content} | (
+            {"rating": fmean(ratings)} if ratings else {}
+        )
 
 
 def is_camera_ready(invitation: str | None) -> bool:
     return (invitation or "").rpartition("/-/")[2].lower().startswith("camera_ready")
 
 
-def _as_list(given: Any) -> list[Any]:
-    """Some notes of 2017 have one string."""
+def _as_list(names: Any) -> list[Any]:
+    """Return authors or their ids as a list. Some notes of 2017 hold them in one string."""
     return (
-        [part.strip() for part in re.split(r"[,;]", given) if part.strip()]
-        if isinstance(given, str)
-        else list(given or [])
+        [part.strip() for part in re.split(r"[,;]", names) if part.strip()]
+        if isinstance(names, str)
+        else list(names or [])
     )

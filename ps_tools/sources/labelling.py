@@ -1,4 +1,4 @@
-"""What ps-label does: decisions for arXiv papers, from the lists of what venues accepted."""
+"""Label arXiv papers with decisions from the lists of what venues accepted, as ps-label does."""
 
 import re
 from collections import Counter, defaultdict
@@ -40,7 +40,7 @@ class _Listed(NamedTuple):
 
 
 class Lists:
-    """Titles are found by hash, so the time grows with their number and not with its square."""
+    """The venues' lists of papers, indexed by title."""
 
     def __init__(self, records: Iterable[Record]) -> None:
         self._by_title: dict[str, list[_Listed]] = defaultdict(list)
@@ -61,7 +61,7 @@ class Lists:
             raise PsError("the lists hold no paper whose `decision` is accept. Make them with ps-fetch paperlist.")
 
     def label(self, record: Record) -> Record | str:
-        """The record with its decision, or the step of the funnel at which it leaves."""
+        """Return the record with its decision, or else the step of `FUNNEL` that drops it."""
         if has_failed(record):
             return FUNNEL[0]
         venue, year = lookup(record, "latex.venue") or record.get("venue"), year_of(record)
@@ -71,17 +71,17 @@ class Lists:
         # One that starts with a colon has lost its method's name to a macro, and would match nothing.
         if not year or not (key := title_key(title)) or title.lstrip().startswith(":"):
             return FUNNEL[2]
-        matches = [each for each in self._by_title.get(key, ()) if -YEARS_BEFORE <= each.year - year <= YEARS_AFTER]
-        accepts = sorted(each for each in matches if each.accepted)
-        comment = _under(_COMMENT, record)
+        matches = [match for match in self._by_title.get(key, ()) if -YEARS_BEFORE <= match.year - year <= YEARS_AFTER]
+        accepts = sorted(match for match in matches if match.accepted)
+        comment = _field_text(_COMMENT, record)
         # The signs of a workshop count against accepts too: a filter that only rejects met would tell the two apart.
         if (
             lookup(record, "latex.workshop")
             or "workshop" in comment.lower()
-            or (not accepts and any(each.accepted is None for each in matches))
+            or (not accepts and any(match.accepted is None for match in matches))
         ):
             return FUNNEL[3]
-        if any(each.is_short for each in accepts) or re.search(r"short paper|extended abstract", comment.lower()):
+        if any(match.is_short for match in accepts) or re.search(r"short paper|extended abstract", comment.lower()):
             return FUNNEL[4]
         if lookup(record, "latex.references") is False:
             return FUNNEL[5]
@@ -95,22 +95,24 @@ class Lists:
         if (venue_name(str(venue)), lookup(record, "latex.year") or year) not in self._editions:
             return FUNNEL[7]
         # It may have been retitled, or accepted where no list was given.
-        if says_accepted(comment) or _under(_JOURNAL, record):
+        if says_accepted(comment) or _field_text(_JOURNAL, record):
             return FUNNEL[8]
         return record | {"decision": "reject", "implied_reject": not matches}
 
 
-def _under(name: re.Pattern[str], record: Record) -> str:
-    """arXiv's pages, its API and its dumps each spell a field's name in their own way."""
+def _field_text(name: re.Pattern[str], record: Record) -> str:
+    """Join the fields whose names match. arXiv's pages, API and dumps each spell a field's name differently."""
     return "; ".join(str(value) for key, value in record.items() if value and name.fullmatch(key.strip())).strip()
 
 
 def label_records(
     records: Iterable[Record], lists: Lists, skipped: Skipped, *, jobs: int | None = None, timeout: float | None = None
 ) -> Iterator[Record]:
-    """The papers that pass the filters, with their decisions. Failed ones pass too. A source is read, but not compiled."""
+    """Yield the papers that pass the filters, with their decisions, and the failed ones. Sources are not compiled."""
     kinds: Counter[str] = Counter()
-    for record in map_records(_described, records, "label", jobs=jobs, timeout=timeout, isolate=_is_unread):
+    for record in map_records(
+        _with_source_description, records, "label", jobs=jobs, timeout=timeout, isolate=_is_unread
+    ):
         if isinstance(labelled := lists.label(record), str):
             skipped.add(labelled)
             if has_failed(record):
@@ -141,7 +143,7 @@ def _is_unread(record: Record) -> bool:
     return "latex" not in record and not (record.get("venue") and record.get("title")) and bool(source_of(record))
 
 
-def _described(record: Record) -> Record:
+def _with_source_description(record: Record) -> Record:
     if not _is_unread(record):
         return record
     from ps_tools.papers.latex.document import open_document

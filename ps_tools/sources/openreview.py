@@ -1,4 +1,4 @@
-"""What `ps-fetch openreview` does: one year of ICLR as records."""
+"""Fetch one year of ICLR as records, as `ps-fetch openreview` does."""
 
 import json
 import shutil
@@ -27,7 +27,7 @@ from ps_tools.sources.iclr import Edition
 if TYPE_CHECKING:
     from ps_tools.sources.openreview_client import Connection
 
-_PAGE = 1000
+_NOTES_PER_PAGE = 1000
 _LISTING_SECONDS = 24 * 3600
 _WARNINGS = {
     2017: "ICLR 2017 was not anonymous, so its PDFs name their authors",
@@ -80,7 +80,10 @@ def fetch_openreview(
 
 
 def _listing(connection: "Connection", edition: Edition, folder: Path, refresh: bool) -> tuple[list[Record], Skipped]:
-    """Pages are kept for a day: long enough to resume, and short enough to see decisions land."""
+    """List a year's submissions, and count those left out.
+
+    Pages are cached for a day: long enough to resume, and short enough to see decisions land.
+    """
     from ps_tools.sources.openreview_client import UnavailableError
 
     first = folder / "0.json"
@@ -114,7 +117,7 @@ def _notes(
 ) -> list[Any]:
     client = connection.v2 if edition.is_v2 else connection.v1
     notes = connection.ask(
-        partial(client.get_notes, invitation=invitation, limit=_PAGE, sort="id", after=after, **options)
+        partial(client.get_notes, invitation=invitation, limit=_NOTES_PER_PAGE, sort="id", after=after, **options)
     )
     if notes and notes[-1].id == after:
         raise PsError(f"the server gives the same page of notes again and again. Check {arg('base_url')}.")
@@ -141,7 +144,7 @@ def _page(connection: "Connection", edition: Edition, after: str | None, shared:
 
 
 def _shared_decisions(connection: "Connection", edition: Edition) -> dict[str, list[Record]]:
-    """The decisions of 2018 have one invitation for all papers, and are joined by their forum."""
+    """Fetch the decisions of 2018 by forum. In that year alone, all papers share one invitation for them."""
     decisions: dict[str, list[Record]] = defaultdict(list)
     after = None
     while edition.year == 2018 and (

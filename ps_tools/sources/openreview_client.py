@@ -1,4 +1,4 @@
-"""openreview-py, with what it lacks for a fetch of several days: timeouts, hourly limits, and a token that is renewed."""
+"""Wrap openreview-py for a fetch of several days: add timeouts, wait out rate limits, and renew the token."""
 
 import os
 import re
@@ -20,7 +20,7 @@ from ps_tools.retries import TransientError, retry, retry_after, wait
 V1_URL, V2_URL = "https://api.openreview.net", "https://api2.openreview.net"
 _TIMEOUTS = (20, 180)
 _WEEK = 7 * 24 * 3600
-_LOGINS_A_REQUEST = 2
+_LOGINS_PER_REQUEST = 2
 _FILE_ROUTE = re.compile(r"/(?:pdf|attachment)\?")
 _CREDENTIALS = "Set OPENREVIEW_USERNAME and OPENREVIEW_PASSWORD, or OPENREVIEW_TOKEN"
 
@@ -30,7 +30,7 @@ class UnavailableError(Exception):
 
 
 class Connection:
-    """Logs in at the first request, so that a run which finds all in its cache needs no account."""
+    """Clients for both APIs. The login waits for the first request, so a fully cached run needs no account."""
 
     def __init__(self, base_url: str | None) -> None:
         self._token = os.environ.get("OPENREVIEW_TOKEN", "").strip().removeprefix("Bearer ")
@@ -52,6 +52,7 @@ class Connection:
                 client.session.mount(scheme, _RetryingAdapter(self._send))
 
     def ask(self, request: Callable[[], Any]) -> Any:
+        """Call `request`, and turn the client's errors into `PsError`."""
         try:
             return request()
         except openreview.OpenReviewException as error:
@@ -62,7 +63,7 @@ class Connection:
             ) from None
 
     def edit_pdf(self, edit_id: str) -> bytes:
-        """The client has no method for this route."""
+        """Download the PDF of a note's edit. The client has no method for this route."""
         response = self.v2.session.get(
             f"{self.v2.baseurl}/notes/edits/attachment", params={"id": edit_id, "name": "pdf"}, headers=self.v2.headers
         )
@@ -88,7 +89,7 @@ class Connection:
 
     def _send(self, request: requests.PreparedRequest, send: Callable[[], requests.Response]) -> requests.Response:
         # Counted over all tries, since the logins have a limit of their own.
-        return retry(partial(self._send_logged_in, request, send, iter(range(_LOGINS_A_REQUEST))))
+        return retry(partial(self._send_logged_in, request, send, iter(range(_LOGINS_PER_REQUEST))))
 
     def _send_logged_in(
         self, request: requests.PreparedRequest, send: Callable[[], requests.Response], logins: Iterator[int]
@@ -110,7 +111,10 @@ class Connection:
             is_challenge = b"challengerequired" in start or (status in (200, 403) and start.startswith(b"<"))
             # An expired token can look like none at all, and then meets the challenge or a plain refusal.
             is_guest = (
-                is_challenge or status == 401 or b"tokenexpired" in start or (status == 403 and _is_due(self._token))
+                is_challenge
+                or status == 401
+                or b"tokenexpired" in start
+                or (status == 403 and _has_expired(self._token))
             )
             if status == 429:
                 wait(_seconds_to_wait(response), "OpenReview's limit is reached")
@@ -128,7 +132,7 @@ class Connection:
 
 
 class _RetryingAdapter(HTTPAdapter):
-    """Replace the client's adapter, whose retries print to stdout and give up within five minutes."""
+    """A replacement for the client's adapter, whose retries print to stdout and give up within five minutes."""
 
     def __init__(
         self, around: Callable[[requests.PreparedRequest, Callable[[], requests.Response]], requests.Response]
@@ -141,8 +145,8 @@ class _RetryingAdapter(HTTPAdapter):
         return self._around(request, lambda: plain(request, *arguments, **options | {"timeout": _TIMEOUTS}))
 
 
-def _is_due(token: str) -> bool:
-    """Whether it says itself that it has expired, give or take the error of this machine's clock."""
+def _has_expired(token: str) -> bool:
+    """Return whether a token has expired, or will within five minutes, since the local clock may be off."""
     try:
         expiry = parse_number(jwt.decode(token, options={"verify_signature": False}).get("exp"))
     except jwt.InvalidTokenError:
@@ -156,7 +160,7 @@ def _message(error: Exception) -> str:
 
 
 def _seconds_to_wait(response: requests.Response) -> float:
-    """The operators still change the limits, so they are read from the answer, wherever it gives them."""
+    """Read how long to wait from a rate-limited response's headers or body, since the limits keep changing."""
     seconds = [retry_after(response.headers)]
     if (moment := parse_number(response.headers.get("x-ratelimit-reset"))) is not None:
         seconds.append(moment - time.time())
@@ -164,4 +168,4 @@ def _seconds_to_wait(response: requests.Response) -> float:
         seconds.append(datetime.fromisoformat(lookup(response.json(), "details.resetTime")).timestamp() - time.time())
     except (ValueError, TypeError, AttributeError):
         seconds.append(60)
-    return min(max(next(each for each in seconds if each is not None), 0), 3600) + 1
+    return min(max(next(delay for delay in seconds if delay is not None), 0), 3600) + 1

@@ -1,4 +1,4 @@
-"""The latest PDF of a submission from before its decision, and never a later one."""
+"""Fetch the latest PDF of a submission from before its decision, and never a later one."""
 
 import hashlib
 import json
@@ -39,7 +39,10 @@ class PdfFetcher:
         self._reader.retire()
 
     def fetch(self, entry: Record) -> Record:
-        """The fields to add. One file that the server cannot give must not hold up the year: the next run asks again."""
+        """Fetch a submission's PDF, and return the fields to add.
+
+        A file that the server cannot give fails alone, and the next run asks again. Several in a row stop the run.
+        """
         failures, self._failures_in_a_row = self._failures_in_a_row + 1, 0
         try:
             return self._fetch(entry)
@@ -50,7 +53,10 @@ class PdfFetcher:
             raise PaperError("unavailable", error.problem, "run the same command later to try again") from None
 
     def _fetch(self, entry: Record) -> Record:
-        """A file fetched before the decision is kept after it, when OpenReview may show only the camera-ready."""
+        """Download a PDF unless it is cached.
+
+        One fetched before the decision is kept after it, when OpenReview may show only the camera-ready.
+        """
         name = entry["record"]["id"]
         # Ids that differ only in case must not meet on a file system that ignores it.
         path = (
@@ -101,7 +107,10 @@ class PdfFetcher:
             yield _Candidate(partial(client.get_pdf, record["id"]), is_dated=False)
 
     def _is_from_review(self, heading: str, is_dated: bool, record: Record) -> bool:
-        """An empty history may only be hidden, so the current file must speak for itself."""
+        """Return whether a PDF is the version that was reviewed, by the top of its first page.
+
+        An undated file must prove that itself, since an empty history may only be hidden.
+        """
         if _PUBLISHED in heading:
             return False
         if is_dated:
@@ -115,7 +124,7 @@ class PdfFetcher:
         return not (may_be_final or heading.startswith(_PREPRINT) or is_named)
 
     def _uploads(self, forum: str) -> Iterator[tuple[float, bool, Callable[[], bytes]]]:
-        """When each PDF was uploaded, whether as the camera-ready, and how to get it."""
+        """Yield each uploaded PDF's time, whether it is the camera-ready, and a function that downloads it."""
         connection, is_v2 = self._connection, self._edition.is_v2
         listing = (
             partial(connection.v2.get_note_edits, note_id=forum)

@@ -1,4 +1,4 @@
-"""What `ps-fetch paperlist` does: Paper Copilot's lists of each venue's papers."""
+"""Fetch Paper Copilot's lists of each venue's papers, as `ps-fetch paperlist` does."""
 
 import json
 import re
@@ -44,6 +44,7 @@ _ELSEWHERE = re.compile(r"workshop|findings|industry|demonstration|withdraw|desk
 
 
 def venue_name(typed: str) -> str:
+    """Return a venue's name in lower case, without a year."""
     name = re.sub(r"[\s'’_-]*(?:20)?\d\d$", "", typed.strip().lower())
     return "neurips" if name == "nips" else name
 
@@ -134,17 +135,17 @@ def _rows(web: Web, name: str, folder: Path, base_url: str | None, refresh: bool
 
 
 def _record(row: Record, venue: str, year: int, number: int, unknown: Counter[str]) -> Record:
-    """The rows' personal data, such as gender and addresses, is left behind."""
+    """Convert a list's row to a record, without its personal data, such as gender and addresses."""
     status, track = (" ".join(str(row.get(name) or "").split()) for name in ("status", "track"))
-    said, decision = status.lower(), None
-    is_programme = venue.startswith("siggraph") and said == "poster"
+    lower_status, decision = status.lower(), None
+    is_programme = venue.startswith("siggraph") and lower_status == "poster"
     # The scraper calls every paper of ICLR 2014 a poster, for want of decisions.
     if track.lower() in ("main", "") and not is_programme and (venue, year) != ("iclr", 2014):
-        if said in _ACCEPTED or _CONDITIONAL.fullmatch(said) or (venue == "kdd" and not said):
+        if lower_status in _ACCEPTED or _CONDITIONAL.fullmatch(lower_status) or (venue == "kdd" and not lower_status):
             decision = "accept"
-        elif said == "reject":
+        elif lower_status == "reject":
             decision = "reject"
-        elif not _ELSEWHERE.search(said):
+        elif not _ELSEWHERE.search(lower_status):
             unknown[status] += 1
     authors = str(row.get("author") or "").split("," if venue.startswith("siggraph") else ";")
     record = {

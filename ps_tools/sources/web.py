@@ -16,7 +16,7 @@ class NotFoundError(PsError):
 
 class Web:
     def __init__(self, pace: float = 0, busy: Collection[int] = ()) -> None:
-        """`pace` is the fewest seconds before a request is repeated. `busy` are this service's own ways to say 429."""
+        """Open a client. `pace` is the fewest seconds before a retry, and `busy` the statuses that mean the same as 429."""
         import httpx
 
         self._busy = {429, *busy}

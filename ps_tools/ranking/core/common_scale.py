@@ -1,4 +1,4 @@
-"""Several judges on one scale. Matrices have a row for each paper and a column for each judge, with nan for unseen."""
+"""Put several judges on one scale. Matrices have a row for each paper and a column for each judge, with nan for unseen."""
 
 import numpy as np
 
@@ -7,13 +7,16 @@ from ps_tools.stats import Floats
 
 # A judge that missed only a few papers, as after a failed batch, is standardized by itself.
 NEARLY_ALL = 0.98
-_LEAST_SHARED = 3
+_MIN_SHARED_PAPERS = 3
 # A paper's own disagreement rests on few judges, so the pooled one counts as this many more.
 _POOLED_WEIGHT = 4
 
 
 def common_scale(theta: Floats, sigma: Floats, names: list[str], by_precision: bool = False) -> tuple[Floats, Floats]:
-    """z and its σ. A judge of some papers is matched to the others on the papers that they share."""
+    """Standardize each judge's θ and σ, and return z and its σ.
+
+    A judge that saw only some papers is matched to the others on the papers that they share.
+    """
     seen = ~np.isnan(theta)
     z, z_sigma = np.full_like(theta, np.nan), np.full_like(theta, np.nan)
     waiting = sorted(range(len(names)), key=lambda judge: (-seen[:, judge].sum(), names[judge]))
@@ -22,16 +25,16 @@ def common_scale(theta: Floats, sigma: Floats, names: list[str], by_precision: b
         placed = (~np.isnan(z)).any(axis=1)
         judge = max(waiting, key=lambda other: (seen[:, other] & placed).sum())
         waiting.remove(judge)
-        own = seen[:, judge]
-        stands_alone = (own & widest).sum() >= NEARLY_ALL * widest.sum()
-        shared = own if stands_alone else own & placed
-        if not stands_alone and shared.sum() < _LEAST_SHARED:
+        rated = seen[:, judge]
+        stands_alone = (rated & widest).sum() >= NEARLY_ALL * widest.sum()
+        shared = rated if stands_alone else rated & placed
+        if not stands_alone and shared.sum() < _MIN_SHARED_PAPERS:
             raise PsError(
-                f"the judge {names[judge]} shares {shared.sum()} papers with the others, and at least {_LEAST_SHARED} "
+                f"the judge {names[judge]} shares {shared.sum()} papers with the others, and at least {_MIN_SHARED_PAPERS} "
                 "are needed to put it on their scale. Check that the ids match."
             )
-        mean, variance, their_variance = 0.0, 1.0, theta[shared, judge].var()
-        if their_variance < 1e-18:
+        mean, variance, judge_variance = 0.0, 1.0, theta[shared, judge].var()
+        if judge_variance < 1e-18:
             raise PsError(f"the judge {names[judge]} rates these papers all alike, so it has no scale. Leave it out.")
         if not stands_alone:
             others = np.nanmean(z[shared], axis=1)
@@ -39,15 +42,15 @@ def common_scale(theta: Floats, sigma: Floats, names: list[str], by_precision: b
             if by_precision:
                 # A band was chosen for its estimates, so its papers truly differ by more than those estimates do.
                 variance += np.nanmean(z_sigma[shared] ** 2)
-                their_variance += np.mean(sigma[shared, judge] ** 2)
-        slope = np.sqrt(variance / their_variance)
+                judge_variance += np.mean(sigma[shared, judge] ** 2)
+        slope = np.sqrt(variance / judge_variance)
         z[:, judge] = mean + slope * (theta[:, judge] - theta[shared, judge].mean())
         z_sigma[:, judge] = slope * sigma[:, judge]
     return z, z_sigma
 
 
 def _disagreement(z: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Each paper's summed squared differences between the judges that count, and their degrees of freedom."""
+    """Return each paper's sum of squares between judges of positive weight, and its degrees of freedom."""
     counts = ~np.isnan(z) & (weights > 0)
     values = np.where(counts, z, 0)
     means = values.sum(axis=1, keepdims=True) / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -55,12 +58,13 @@ def _disagreement(z: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 
 def pooled_variance(z: Floats, weights: Floats) -> float:
+    """Return the variance between judges, pooled over all papers."""
     squares, freedom = _disagreement(z, weights)
     return float(squares.sum() / max(freedom.sum(), 1))
 
 
 def combine(z: Floats, z_sigma: Floats, weights: Floats, pooled: float) -> tuple[Floats, Floats]:
-    """The weighted mean, with a σ that holds each judge's own uncertainty and the variance between judges."""
+    """Return each paper's weighted mean z, and a σ that includes each judge's uncertainty and the variance between judges."""
     shares = np.where(np.isnan(z), 0, weights)
     shares = shares / shares.sum(axis=1, keepdims=True)
     squares, freedom = _disagreement(z, weights)

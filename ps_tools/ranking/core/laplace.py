@@ -1,4 +1,4 @@
-"""The protocol's own method: the most probable strengths, with the Laplace approximation around them."""
+"""Fit strengths by their posterior mode, with σ from the Laplace approximation, as the ranking protocol specifies."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ def fit_posterior(orderings: Orderings, prior_sd: float, seed: int = 42) -> Post
 def rate_newcomer(
     rankings: Sequence[Sequence[int]], theta: Floats, sigma: Floats, prior_sd: float
 ) -> tuple[float, float]:
-    """θ and σ of the item numbered -1 in `rankings`, with the others frozen at `theta`.
+    """Return θ and σ of the item numbered -1 in `rankings`, with the others frozen at `theta`.
 
     The conditional variance alone is too narrow, so the opponents' own is added, weighted by their pull.
     """
@@ -32,16 +32,16 @@ def rate_newcomer(
     )
     strengths = theta[met]
     better, worse = orderings.pairs
-    own = (better == 0) | (worse == 0)
+    has_newcomer = (better == 0) | (worse == 0)
 
     def slope(strength: float) -> float:
         strengths[0] = strength
         return float(orderings.derivatives(strengths)[1][0] + strength / prior_sd**2)
 
     # The slope rises with θ and the likelihood's part of it is bounded, so these enclose the root.
-    reach = prior_sd**2 * float(own.sum() + 1)
+    reach = prior_sd**2 * float(has_newcomer.sum() + 1)
     strengths[0] = brentq(slope, -reach, reach, xtol=1e-11, maxiter=500)
     weights = orderings.derivatives(strengths)[2]
-    curvature = weights[own].sum() + prior_sd**-2
-    opponents = met[(better + worse)[own]]
-    return float(strengths[0]), float(np.sqrt((1 + weights[own] @ sigma[opponents] ** 2) / curvature))
+    curvature = weights[has_newcomer].sum() + prior_sd**-2
+    opponents = met[(better + worse)[has_newcomer]]
+    return float(strengths[0]), float(np.sqrt((1 + weights[has_newcomer] @ sigma[opponents] ** 2) / curvature))

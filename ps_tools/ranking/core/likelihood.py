@@ -1,4 +1,4 @@
-"""The Plackett-Luce gradient at the speed that a sampler needs: single precision, and no new arrays."""
+"""Compute the Plackett-Luce gradient fast enough for a sampler: in single precision, with reused buffers."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -7,23 +7,27 @@ from ps_tools.ranking.core.plackett_luce import Orderings
 from ps_tools.stats import Floats
 
 # The largest utility whose worth, and sums of such worths, each type can hold.
-_REACH = {np.float32: 78.0, np.float64: 690.0}
-_LEAST_WIDTH_FOR_ROWS = 64
+_MAX_UTILITY = {np.float32: 78.0, np.float64: 690.0}
+_MIN_WIDTH_FOR_ROWS = 64
 
 
 class Likelihood:
+    """The negative log-likelihood of orderings, with its derivatives. A paper's worth is exp(utility)."""
+
     def __init__(self, orderings: Orderings) -> None:
         self.size, self.parameters = orderings.size, orderings.parameters
         self._shapes = [items.shape for items in orderings.items]
         self._items = np.concatenate([items.ravel() for items in orderings.items])
-        self._positions = np.concatenate([own.ravel() for own in orderings.positions]) if orderings.effects else None
+        self._positions = (
+            np.concatenate([positions.ravel() for positions in orderings.positions]) if orderings.effects else None
+        )
         owners = self._items if self._positions is None else np.concatenate([self._items, self._positions])
         places = np.arange(len(owners), dtype=np.int32) % np.int32(len(self._items))
         self._collect = csr_array((np.ones(len(owners), np.float32), (owners.astype(np.int32), places)))
         self._buffers: dict[type, np.ndarray] = {}
 
     def _blocks(self, flat: np.ndarray) -> list[np.ndarray]:
-        """For each length, one row a place and one column an ordering."""
+        """Split a flat array into a view for each length of ordering, with places as rows and orderings as columns."""
         blocks, start = [], 0
         for length, count in self._shapes:
             blocks.append(flat[start : start + length * count].reshape(length, count))
@@ -34,30 +38,33 @@ class Likelihood:
         return np.asarray(theta[self._items] + (0 if self._positions is None else theta[self._positions]), float)
 
     def _worths(self, theta: np.ndarray) -> np.ndarray | None:
-        """Each place's worth, the summed worth of it and all below it, and a spare row. None if they would overflow."""
+        """Return three rows: each place's worth, its sum with all below it, and scratch space.
+
+        Return None if the worths would overflow.
+        """
         reach = np.abs(theta[: self.size]).max() + np.abs(theta[self.size :]).max(initial=0)
-        kind = next((kind for kind, most in _REACH.items() if reach < most), None)
+        kind = next((kind for kind, most in _MAX_UTILITY.items() if reach < most), None)
         if kind is None:
             return None
         if kind not in self._buffers:
             self._buffers[kind] = np.empty((3, len(self._items)), kind)
         worth, remaining, _ = self._buffers[kind]
-        each = np.exp(theta, dtype=kind)
-        each.take(self._items, out=worth, mode="clip")
+        exponentials = np.exp(theta, dtype=kind)
+        exponentials.take(self._items, out=worth, mode="clip")
         if self._positions is not None:
-            worth *= each.take(self._positions, out=remaining, mode="clip")
-        for own, summed in zip(self._blocks(worth), self._blocks(remaining), strict=True):
-            _accumulate(own[::-1], summed[::-1])
+            worth *= exponentials.take(self._positions, out=remaining, mode="clip")
+        for block, summed in zip(self._blocks(worth), self._blocks(remaining), strict=True):
+            _accumulate(block[::-1], summed[::-1])
         return self._buffers[kind]
 
     def gradient(self, theta: np.ndarray) -> np.ndarray:
-        """Of the negative log-likelihood."""
+        """Return the gradient of the negative log-likelihood."""
         if (buffers := self._worths(theta)) is None:
             return np.asarray(self._collect @ (self._in_logs(theta)[1] - 1))
         worth, remaining, chosen = buffers
         np.reciprocal(remaining, out=remaining)
-        for own, summed in zip(self._blocks(remaining), self._blocks(chosen), strict=True):
-            _accumulate(own, summed)
+        for block, summed in zip(self._blocks(remaining), self._blocks(chosen), strict=True):
+            _accumulate(block, summed)
         chosen *= worth
         chosen -= 1
         return np.asarray(self._collect @ chosen)
@@ -71,11 +78,12 @@ class Likelihood:
         return float(np.log(ratio, out=ratio).sum(dtype=float))
 
     def information(self, theta: np.ndarray) -> Floats:
-        """The diagonal of the Hessian."""
+        """Return the diagonal of the Hessian."""
         _, once, twice = self._in_logs(theta) if (buffers := self._worths(theta)) is None else self._chances(buffers)
         return np.asarray(self._collect @ np.maximum(once - twice, 0), float)
 
     def _chances(self, buffers: np.ndarray) -> tuple[None, np.ndarray, np.ndarray]:
+        """Compute the two sums of `_in_logs` from worths, which is faster. The loss is left out."""
         worth, remaining, _ = buffers
         once, twice = np.ones_like(worth), np.ones_like(worth)
         for summed, first, second in zip(*map(self._blocks, (remaining, once, twice)), strict=True):
@@ -86,7 +94,10 @@ class Likelihood:
         return None, chosen * once, chosen**2 * twice
 
     def _in_logs(self, theta: np.ndarray) -> tuple[Floats, Floats, Floats]:
-        """For each place: its loss, and the sums of its chances of being chosen so far and of their squares."""
+        """Return each place's loss, the sum of its chances of being chosen so far, and the sum of their squares.
+
+        This works in log space, so it cannot overflow.
+        """
         parts = []
         for utility in self._blocks(self._utilities(theta)):
             remaining = np.logaddexp.accumulate(utility[::-1])[::-1]
@@ -97,8 +108,9 @@ class Likelihood:
 
 
 def _accumulate(rows: np.ndarray, out: np.ndarray) -> None:
-    # numpy's own walks down each column, which is many times slower for wide rows.
-    if rows.shape[1] < _LEAST_WIDTH_FOR_ROWS:
+    """Write the cumulative sums of `rows` to `out`."""
+    # numpy's accumulate walks down each column, which is many times slower for wide rows.
+    if rows.shape[1] < _MIN_WIDTH_FOR_ROWS:
         np.add.accumulate(rows, out=out)
         return
     out[0] = rows[0]

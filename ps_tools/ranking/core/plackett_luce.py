@@ -14,11 +14,11 @@ from ps_tools.stats import Floats, Ints
 
 POSITION_PRIOR_SD = 3.0
 _MAX_NEWTON_STEPS = 300
-_DIRECT_BELOW = 300
+_DENSE_BELOW_PARAMETERS = 300
 
 
 class Orderings:
-    """Orderings of items 0 to `size` - 1, best first, held by length and in an order of their own.
+    """Orderings of items 0 to `size` - 1, best first, grouped by length and sorted.
 
     `positions` says where each ranked item was shown. Each position then has an effect, stored after the strengths.
     """
@@ -32,7 +32,7 @@ class Orderings:
         for index, ranking in enumerate(rankings):
             by_length[len(ranking)].append([*ranking, *positions[index]] if positions else ranking)
         self.items: list[Ints] = []
-        """For each length, one row a place and one column an ordering."""
+        """An array for each length of ordering, with places as rows and orderings as columns."""
         self.positions: list[Ints] = []
         for length in sorted(by_length):
             rows = np.array(by_length[length], dtype=np.int64).T
@@ -45,26 +45,29 @@ class Orderings:
         return self.size + self.effects
 
     def appearances(self) -> Ints:
+        """Count the orderings that each item is in."""
         return np.bincount(np.concatenate([items.ravel() for items in self.items]), minlength=self.size)
 
     def mean_heights(self) -> Floats:
-        """Each item's mean place, from -1 for the last to 1 for the first."""
+        """Return each item's mean place, scaled to lie between -1 (last) and 1 (first)."""
         heights = (np.linspace(1, -1, len(items) + 2)[1:-1].repeat(items.shape[1]) for items in self.items)
-        total = sum(np.bincount(items.ravel(), own, self.size) for items, own in zip(self.items, heights, strict=True))
+        total = sum(
+            np.bincount(items.ravel(), height, self.size) for items, height in zip(self.items, heights, strict=True)
+        )
         return np.asarray(total / np.maximum(self.appearances(), 1))
 
     def _utilities(self, theta: Floats, group: int) -> tuple[Floats, Floats]:
-        """Each place's utility, and the log of the summed worth of that place and all below it."""
+        """Return each place's utility, and the log of the summed worth of that place and all below it."""
         utility = theta[self.items[group]] + (theta[self.positions[group]] if self.effects else 0)
         return utility, np.logaddexp.accumulate(utility[::-1])[::-1]
 
     def loss(self, theta: Floats) -> float:
-        """The negative log-likelihood."""
+        """Return the negative log-likelihood."""
         parts = (self._utilities(theta, group) for group in range(len(self.items)))
         return float(sum((log_worth - utility).sum() for utility, log_worth in parts))
 
     def derivatives(self, theta: Floats) -> tuple[float, Floats, Floats]:
-        """The loss, its gradient, and the weight of each pair. The Hessian is those weights' graph Laplacian."""
+        """Return the loss, its gradient, and each pair's weight. The Hessian is those weights' graph Laplacian."""
         loss, gradient, weights = 0.0, np.zeros(self.parameters), []
         for group, items in enumerate(self.items):
             utility, log_worth = self._utilities(theta, group)
@@ -85,18 +88,17 @@ class Orderings:
     @staticmethod
     def _pairs_of(groups: list[Ints]) -> tuple[np.ndarray, np.ndarray]:
         ends = [[rows[side].ravel() for side in np.triu_indices(len(rows), 1)] for rows in groups]
-        return np.concatenate([end[0] for end in ends], dtype=np.int32), np.concatenate(
-            [end[1] for end in ends], dtype=np.int32
-        )
+        better, worse = (np.concatenate([end[side] for end in ends], dtype=np.int32) for side in (0, 1))
+        return better, worse
 
     @cached_property
     def pairs(self) -> tuple[np.ndarray, np.ndarray]:
-        """The better and the worse item of every pair within an ordering."""
+        """Return the better and the worse item of every pair within an ordering."""
         return self._pairs_of(self.items)
 
     @cached_property
     def _pattern(self) -> csr_array:
-        """Where each pair's weight goes in the Hessian. Repeated pairs stay apart, so this is worked out once."""
+        """Map each pair's weight to its entries in the Hessian. Repeated pairs stay apart, so the map never changes."""
         better, worse = self.pairs
         everyone = np.arange(self.size, dtype=np.int32)
         rows, columns = np.concatenate([better, worse, everyone]), np.concatenate([worse, better, everyone])
@@ -105,6 +107,7 @@ class Orderings:
         return csr_array((order, columns[order], starts), shape=(self.size, self.size))
 
     def hessian(self, weights: Floats, precision: Floats) -> csr_array:
+        """Build the posterior's Hessian from the pairs' weights and the prior's precision."""
         better, worse = self.pairs
         if self.effects:
             columns = np.concatenate([better, worse, *self._pairs_of(self.positions)])
@@ -155,7 +158,7 @@ def conjugate_gradients(matrix: csr_array, right: np.ndarray, tolerance: float, 
 
 
 def find_mode(orderings: Orderings, prior_sd: float, start: Floats | None = None, tolerance: float = 1e-6) -> Mode:
-    """Newton's method with a line search. Raises `PsError` if it does not converge."""
+    """Find the posterior mode by Newton's method with a line search. Raise `PsError` if it does not converge."""
     precision = np.repeat([prior_sd**-2.0, POSITION_PRIOR_SD**-2], [orderings.size, orderings.effects])
     theta = np.zeros(orderings.parameters) if start is None else start
 
@@ -166,7 +169,7 @@ def find_mode(orderings: Orderings, prior_sd: float, start: Floats | None = None
     objective, gradient, weights = evaluate(theta)
     for _ in range(_MAX_NEWTON_STEPS):
         hessian = orderings.hessian(weights, precision)
-        if len(theta) < _DIRECT_BELOW:
+        if len(theta) < _DENSE_BELOW_PARAMETERS:
             step = np.linalg.solve(hessian.toarray(), gradient)
         else:
             step = conjugate_gradients(hessian, gradient[:, None], 0.003, hessian.diagonal())[:, 0]

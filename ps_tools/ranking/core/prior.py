@@ -1,4 +1,4 @@
-"""Estimating the prior's width, which is how consistent the judge is."""
+"""Estimate the prior's standard deviation, which measures how consistent the judge is."""
 
 import math
 from functools import cache
@@ -21,7 +21,7 @@ def estimate_prior_sd(orderings: Orderings, seed: int) -> float:
 
     @cache
     def cost(log_sd: float) -> float:
-        start = modes[min(modes, key=lambda known: abs(known - log_sd))] if modes else None
+        start = modes[min(modes, key=lambda tried: abs(tried - log_sd))] if modes else None
         mode = find_mode(orderings, math.exp(log_sd), start, tolerance=0.003)
         modes[log_sd] = mode.parameters
         hyperprior = ((log_sd - math.log(MEDIAN_SD)) / LOG_SD) ** 2 / 2
@@ -41,14 +41,17 @@ def estimate_prior_sd(orderings: Orderings, seed: int) -> float:
 
 
 def _vertex(points: list[float], costs: list[float]) -> float:
-    """The lowest place of the parabola through three points, kept among them."""
+    """Return the minimum of the parabola through three points, clipped to their range."""
     curvature, slope, _ = np.linalg.lstsq(np.vander(points, 3), np.array(costs) - min(costs))[0]
     lowest = -slope / (2 * curvature) if curvature > 0 else points[int(np.argmin(costs))]
     return float(min(max(lowest, min(points)), max(points)))
 
 
 def log_determinant(hessian: csr_array, seed: int, exact_up_to: int = _EXACT_UP_TO) -> float:
-    """Exact for a small matrix, and otherwise by Lanczos quadrature on the same few probes at every call."""
+    """Return a Hessian's log-determinant: exactly if it is small, and otherwise by Lanczos quadrature.
+
+    Every call with one seed uses the same probes.
+    """
     size = hessian.shape[0]
     if size <= exact_up_to:
         return float(2 * np.log(np.linalg.cholesky(hessian.toarray()).diagonal()).sum())

@@ -17,9 +17,9 @@ from ps_tools.ranking.core.prior import LOG_SD, MEDIAN_SD
 
 POSITION_SD = 0.5
 ACCEPTANCE = 0.8
-_LENGTHS = (1.0, 4.0)
-_MOST_STEPS = 24
-_DIVERGENT = 1000.0
+_TRAJECTORY_LENGTHS = (1.0, 4.0)
+_MAX_STEPS = 24
+_DIVERGENT_ENERGY_ERROR = 1000.0
 # The three-stage integrator of Blanes, Casas and Sanz-Serna (2014). In many dimensions it needs half of leapfrog's gradients.
 _OUTER_KICK, _OUTER_DRIFT = 0.11888010966548, 0.29619504261126
 _KICKS = (0.5 - _OUTER_KICK, 0.5 - _OUTER_KICK, 2 * _OUTER_KICK)
@@ -27,6 +27,8 @@ _DRIFTS = (_OUTER_DRIFT, 1 - 2 * _OUTER_DRIFT, _OUTER_DRIFT)
 
 
 class Draw(NamedTuple):
+    """One draw from the posterior, with the diagnostics of its move."""
+
     parameters: np.ndarray
     """The strengths, centred, and then the position effects."""
     spread: float
@@ -41,14 +43,14 @@ class _Point:
     state: np.ndarray
     theta: np.ndarray
     slopes: np.ndarray
-    """Of the likelihood, by θ."""
+    """The gradient of the negative log-likelihood with respect to θ."""
     gradient: np.ndarray
-    """Of the posterior, by the state."""
+    """The gradient of the negative log-posterior with respect to the state."""
 
 
 class Sampler:
     def __init__(self, orderings: Orderings, prior_sd: float | None, seed: int) -> None:
-        """With a `prior_sd`, the spread is fixed."""
+        """Start a chain from the papers' mean places. A `prior_sd` fixes the spread."""
         self._size, self._is_fixed = orderings.size, prior_sd is not None
         self._likelihood = Likelihood(orderings)
         self._random = np.random.default_rng(seed)
@@ -57,14 +59,14 @@ class Sampler:
         order = np.argsort(np.argsort(orderings.mean_heights(), kind="stable"))
         start[: self._size] = ndtri((order + 0.5) / self._size) * min(1, MEDIAN_SD / spread)
         start[-1] = math.log(spread)
-        self._point = self._at(start)
+        self._point = self._point_at(start)
         self._loss = self._likelihood.loss(self._point.theta)
         self._information = self._likelihood.information(self._point.theta)
         self._scale_information = 0.0
         self._inverse_mass = np.ones_like(start)
         self.step = 0.7
 
-    def _at(self, state: np.ndarray, slopes: np.ndarray | None = None) -> _Point:
+    def _point_at(self, state: np.ndarray, slopes: np.ndarray | None = None) -> _Point:
         size = self._size
         spread = np.exp(state[-1])
         theta = state[:-1].copy()
@@ -83,7 +85,7 @@ class Sampler:
         return float(loss + (prior + (momentum**2 * self._inverse_mass).sum(dtype=float)) / 2)
 
     def _update_mass(self, share: float) -> None:
-        """The diagonal of the Fisher information, averaged over recent states."""
+        """Set the mass matrix to the diagonal of the Fisher information, averaged over recent states."""
         point, size = self._point, self._size
         self._information += share * (self._likelihood.information(point.theta) - self._information)
         stretched = point.theta.copy()
@@ -95,17 +97,17 @@ class Sampler:
         self._inverse_mass[-1] = 1e-30 if self._is_fixed else 1 / (LOG_SD**-2 + self._scale_information)
 
     def _move(self, leniency: float = 0.0) -> float:
-        """One trajectory. Returns its error in energy. Only a warm-up may be lenient about that."""
+        """Run one trajectory, accept or reject it, and return its energy error. `leniency` is only for the warm-up."""
         random, point = self._random, self._point
         momentum = random.standard_normal(len(point.state), np.float32) / np.sqrt(self._inverse_mass)
         before = self._energy(point.state, self._loss, momentum)
-        length = random.uniform(*_LENGTHS)
-        steps = min(math.ceil(length / self.step), _MOST_STEPS)
+        length = random.uniform(*_TRAJECTORY_LENGTHS)
+        steps = min(math.ceil(length / self.step), _MAX_STEPS)
         step = min(length / steps, self.step)
         with np.errstate(all="ignore"):
             momentum -= _OUTER_KICK * step * point.gradient
             for kick, drift in zip(_KICKS * steps, _DRIFTS * steps, strict=True):
-                point = self._at(point.state + drift * step * self._inverse_mass * momentum)
+                point = self._point_at(point.state + drift * step * self._inverse_mass * momentum)
                 momentum -= kick * step * point.gradient
                 if not np.isfinite(point.gradient[-1]):
                     return math.inf
@@ -126,10 +128,11 @@ class Sampler:
         if after - before < self._random.exponential():
             state = np.append(point.theta, np.float32(proposed))
             state[:size] /= np.exp(state[-1])
-            self._point = self._at(state, point.slopes)
+            self._point = self._point_at(state, point.slopes)
 
     def warm_up(self, iterations: int) -> None:
-        settled = []
+        """Move towards the posterior, while adapting the mass matrix and the step size."""
+        late_steps = []
         for number in range(iterations):
             is_early = number < 0.4 * iterations
             if is_early or number % 2 == 0:
@@ -138,12 +141,14 @@ class Sampler:
             leniency = 0.02 * self._size if is_early else 0.0
             error = self._move(leniency)
             rate = 0.5 if number < 0.7 * iterations else 0.2
-            self.step = min(self.step * math.exp(rate * (_acceptance(error - leniency) - ACCEPTANCE)), _LENGTHS[1] / 2)
+            self.step = min(
+                self.step * math.exp(rate * (_acceptance(error - leniency) - ACCEPTANCE)), _TRAJECTORY_LENGTHS[1] / 2
+            )
             if number >= 0.75 * iterations:
-                settled.append(self.step)
+                late_steps.append(self.step)
             if not self._is_fixed:
                 self._redraw_spread()
-        self.step = float(np.mean(settled))
+        self.step = float(np.mean(late_steps))
 
     def draws(self, count: int) -> Iterator[Draw]:
         size = self._size
@@ -157,7 +162,7 @@ class Sampler:
             parameters[:size] -= parameters[:size].mean()
             precision = np.repeat([spread**-2, POSITION_SD**-2], [size, len(parameters) - size])
             pull = (point.slopes + precision * parameters) / (self._information + precision)
-            yield Draw(parameters, spread, pull, _acceptance(error), error > _DIVERGENT)
+            yield Draw(parameters, spread, pull, _acceptance(error), error > _DIVERGENT_ENERGY_ERROR)
 
 
 def _acceptance(error: float) -> float:

@@ -1,4 +1,4 @@
-"""The posterior from the sampler's draws, with checks on whether they can be trusted."""
+"""Summarize the sampler's draws as a posterior, and check whether they can be trusted."""
 
 import numpy as np
 
@@ -10,16 +10,16 @@ from ps_tools.ranking.core.uncertainty import groups_of
 from ps_tools.stats import Floats
 
 WARM_UP, DRAWS = 100, 400
-_MOST_DRAWS = 2000
-_MOST_VALUES = 50_000_000
-_WATCHED = 300
-_LEAST_ACCEPTANCE, _MOST_DIVERGENT = 0.5, 0.01
-_LEAST_EFFECTIVE, _LEAST_EFFECTIVE_OF_SPREAD = 50, 15
+_MAX_DRAWS = 2000
+_MAX_STORED_RANKS = 50_000_000
+_WATCHED_PAPERS = 300
+_MIN_ACCEPTANCE, _MAX_DIVERGENT_SHARE = 0.5, 0.01
+_MIN_EFFECTIVE_DRAWS, _MIN_EFFECTIVE_SPREAD_DRAWS = 50, 15
 _RANK_STEPS = 2**16 - 1
 
 
 def effective_sizes(draws: Floats) -> Floats:
-    """Of each column, by Geyer's initial positive sequence."""
+    """Return each column's effective sample size, by Geyer's initial positive sequence."""
     count = len(draws)
     spectrum = np.fft.rfft(draws - draws.mean(axis=0), 2 * count, axis=0)
     covariances = np.fft.irfft(np.abs(spectrum) ** 2, axis=0)[: count - count % 2]
@@ -29,7 +29,7 @@ def effective_sizes(draws: Floats) -> Floats:
 
 
 class _Tally:
-    """Of the draws themselves, only the ranks and a few papers' strengths are kept."""
+    """Running sums of the draws. To save memory, it stores only each draw's ranks and a few papers' strengths."""
 
     def __init__(self, size: int, parameters: int, is_fixed: bool) -> None:
         self._size, self._is_fixed = size, is_fixed
@@ -49,23 +49,24 @@ class _Tally:
         ranks = np.empty_like(self._places)
         ranks[np.argsort(draw.parameters[: self._size])] = self._places
         self._ranks.append(ranks)
-        self._watched.append(draw.parameters[: self._size : max(1, self._size // _WATCHED)] / draw.spread)
+        self._watched.append(draw.parameters[: self._size : max(1, self._size // _WATCHED_PAPERS)] / draw.spread)
         self._moves.append((draw.spread, draw.acceptance, draw.diverged))
 
     def checks(self) -> tuple[str, list[str]]:
+        """Return a line of diagnostics, and a phrase for each check that failed."""
         spreads, acceptances, diverged = np.array(self._moves).T
         effective = float(np.median(effective_sizes(np.array(self._watched))))
         doubts = []
-        if acceptances.mean() < _LEAST_ACCEPTANCE:
+        if acceptances.mean() < _MIN_ACCEPTANCE:
             doubts.append(f"only {acceptances.mean():.0%} of its moves were accepted")
-        if diverged.mean() > _MOST_DIVERGENT:
+        if diverged.mean() > _MAX_DIVERGENT_SHARE:
             doubts.append(f"{diverged.sum():.0f} of its {len(self):,} moves diverged")
-        if effective < _LEAST_EFFECTIVE:
+        if effective < _MIN_EFFECTIVE_DRAWS:
             doubts.append(f"its draws are worth {effective:.0f} independent ones")
-        elif not self._is_fixed and effective_sizes(np.log(spreads)[:, None])[0] < _LEAST_EFFECTIVE_OF_SPREAD:
+        elif not self._is_fixed and effective_sizes(np.log(spreads)[:, None])[0] < _MIN_EFFECTIVE_SPREAD_DRAWS:
             doubts.append("the spread has not settled")
-        said = f"{len(self):,} draws, worth {effective:,.0f} independent ones"
-        return f"{said}; {acceptances.mean():.0%} accepted, {diverged.sum():.0f} diverged", doubts
+        summary = f"{len(self):,} draws, worth {effective:,.0f} independent ones"
+        return f"{summary}; {acceptances.mean():.0%} accepted, {diverged.sum():.0f} diverged", doubts
 
     def _percentile_intervals(self, theta: Floats) -> Floats:
         # The k-th of n draws has k / (n + 1) of the posterior below it.
@@ -75,8 +76,8 @@ class _Tally:
             for start in range(0, self._size, 8192)
         ]
         low, high = (np.vstack(ends) * (100 / _RANK_STEPS)).round(2).T
-        own = percentiles(theta, theta)
-        return np.column_stack([np.minimum(low, own), np.maximum(high, own)])
+        percentile = percentiles(theta, theta)
+        return np.column_stack([np.minimum(low, percentile), np.maximum(high, percentile)])
 
     def posterior(self, orderings: Orderings) -> Posterior:
         mean, square, pull = self._sums / len(self)
@@ -96,7 +97,7 @@ class _Tally:
 
 
 def sample_posterior(orderings: Orderings, prior_sd: float | None = None, seed: int = 42) -> Posterior:
-    """Draws go on for as long as they are in doubt, within limits. With a `prior_sd`, the spread is fixed."""
+    """Sample the posterior, and draw more, up to a limit, while a check fails. A `prior_sd` fixes the spread."""
     sampler, tally = Sampler(orderings, prior_sd, seed), _Tally(orderings.size, orderings.parameters, bool(prior_sd))
     sampler.warm_up(WARM_UP)
     while True:
@@ -104,12 +105,12 @@ def sample_posterior(orderings: Orderings, prior_sd: float | None = None, seed: 
         for draw in sampler.draws(DRAWS):
             tally.add(draw)
             step("Sampling", len(tally), total)
-        if not tally.checks()[1] or total >= min(_MOST_DRAWS, _MOST_VALUES / orderings.size):
+        if not tally.checks()[1] or total >= min(_MAX_DRAWS, _MAX_STORED_RANKS / orderings.size):
             return tally.posterior(orderings)
 
 
 def rough_standing(orderings: Orderings, seed: int) -> tuple[Floats, Floats]:
-    """The mean and σ of each paper's standardized strength from a few draws: enough to choose the next batches."""
+    """Estimate the mean and σ of each standardized strength from a few draws: enough to choose the next batches."""
     sampler = Sampler(orderings, None, seed)
     sampler.warm_up(30)
     draws = np.array([(draw.parameters, draw.pull) for draw in sampler.draws(60)])[:, :, : orderings.size]

@@ -1,4 +1,4 @@
-"""Which papers meet in a round. Each round depends on the seed and its number, not on how many will follow."""
+"""Choose which papers meet in a round. A round depends on the seed and its number, not on how many will follow."""
 
 import math
 from collections.abc import Sequence
@@ -21,6 +21,8 @@ Batches = list[list[int]]
 
 @dataclass(frozen=True)
 class Schedule:
+    """A way to form batches: at random, among equals (swiss), or around the percentile `cut`."""
+
     kind: str = "random"
     cut: float = 0.0
 
@@ -35,23 +37,26 @@ class Schedule:
 
     @property
     def default_rounds(self) -> int:
-        """The small rounds of a cut cost as much as three random ones."""
+        """Return the default number of rounds. A cut has more, since its rounds are small."""
         return 21 if self.kind == "cut" else 4
 
     def in_round(self, number: int) -> str:
-        """The name of the schedule that a round follows. Rounds count from 0."""
+        """Return the name of the schedule that a round follows. Rounds count from 0."""
         if number < RANDOM_ROUNDS_FIRST.get(self.kind, math.inf):
             return "random"
         return f"cut:{self.cut:g}" if self.kind == "cut" else self.kind
 
     def papers_in_round(self, number: int, size: int) -> int:
-        """Of `size` papers that the round is for. Others may fill up the last batch of a cut."""
+        """Return how many seats a round has for a field of `size` papers. A cut's are rounded up to whole batches."""
         if not self.in_round(number).startswith("cut"):
             return size
         return BATCH_SIZE * math.ceil(CUT_SHARE * size / BATCH_SIZE)
 
     def adaptive_round(self, theta: Floats, sigma: Floats, number: int, seed: int, late: Sequence[int] = ()) -> Batches:
-        """With `late`, a round of a cut is for those papers, which joined after it was played."""
+        """Form a swiss or cut round from the current strengths.
+
+        With `late`, a cut's round is for those papers, which joined after it was played.
+        """
         random = np.random.default_rng([seed, number])
         # Without the noise, the same six would meet again and again.
         noise = sigma * random.standard_normal(len(theta))
@@ -59,18 +64,18 @@ class Schedule:
             return _batches(np.argsort(theta + noise), random)
         nearest = np.argsort(np.abs(theta - np.percentile(theta, self.cut)) / np.maximum(sigma, 1e-9), kind="stable")
         count = self.papers_in_round(number, len(late) or len(theta))
-        own = nearest[np.isin(nearest, late)][: math.ceil(CUT_SHARE * len(late))]
-        chosen = np.append(own, nearest[~np.isin(nearest, own)])[:count]
+        nearest_late = nearest[np.isin(nearest, late)][: math.ceil(CUT_SHARE * len(late))]
+        chosen = np.append(nearest_late, nearest[~np.isin(nearest, nearest_late)])[:count]
         return _batches(chosen[np.argsort((theta + _CUT_NOISE * noise)[chosen])], random)
 
 
 def _batches(order: Ints, random: np.random.Generator) -> Batches:
-    """As few batches as hold everyone once, their sizes within one of each other, each shuffled."""
+    """Split `order` into as few batches as possible, of nearly equal size, and shuffle each."""
     return [random.permutation(part).tolist() for part in np.array_split(order, math.ceil(len(order) / BATCH_SIZE))]
 
 
 def random_round(size: int, number: int, seed: int) -> Batches:
-    """Every paper once. The first two rounds together connect them all."""
+    """Deal every paper into one random batch. The first two rounds together connect all papers."""
     random = np.random.default_rng([seed, number])
     while True:
         batches = _batches(random.permutation(size), random)
@@ -79,7 +84,7 @@ def random_round(size: int, number: int, seed: int) -> Batches:
 
 
 def joining_round(new: Sequence[int], old: Sequence[int], number: int, seed: int) -> Batches:
-    """Every new paper once, beside at least as many old ones, which tie it to the field."""
+    """Deal every new paper into one batch, and fill half the seats or more with old ones, which tie it to the field."""
     random = np.random.default_rng([seed, number, *new])
     seats = BATCH_SIZE * math.ceil(2 * len(new) / BATCH_SIZE)
     order = np.append(random.permutation(new), random.permutation(old))[:seats].astype(int)
@@ -94,7 +99,7 @@ def opponents(
     random: np.random.Generator,
     absent: Sequence[int] = (),
 ) -> list[int]:
-    """Incumbents for a newcomer's next batch: spread over the field at first, and then over where it may lie."""
+    """Choose incumbents for a newcomer's next batch: across the field at first, and then around its `estimate`."""
     count = min(BATCH_SIZE - 1, len(theta) - len(absent))
     spread = (np.arange(count) + random.random(count)) / count
     targets = np.quantile(theta, spread) if estimate is None else estimate[0] + estimate[1] * (3 * spread - 1.5)
