@@ -125,8 +125,8 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'ps_tools' has no attribute {name!r}")
-        module, _, own_name = _HOMES[name].rpartition(".")
-        return getattr(import_module(f"ps_tools.{module}"), own_name)
+        module, _, attribute = _HOMES[name].rpartition(".")
+        return getattr(import_module(f"ps_tools.{module}"), attribute)
 
     def __dir__() -> list[str]:
         return [*_HOMES, "__version__"]

@@ -26,7 +26,7 @@ class PaperError(PsError):
 
 
 def as_keyword(name: str, value: object) -> str:
-    """Word an argument as it is typed in Python."""
+    """Format an argument as it is typed in Python."""
     return f"`{name}=`" if value is None else f"`{name}={value!r}`"
 
 
@@ -34,17 +34,17 @@ _FLAGS = {"years": "year", "lists": "list", "categories": "category", "compiled"
 
 
 def as_flag(name: str, value: object) -> str:
-    """Word an argument as it is typed on the command line."""
+    """Format an argument as it is typed on the command line."""
     flag = _FLAGS.get(name, name).replace("_", "-")
     if value is None or isinstance(value, bool):
         return f"--no-{flag}" if value is False else f"--{flag}"
     if isinstance(value, dict):
-        return " ".join(f"--{flag} '{key}={each}'" for key, each in value.items())
+        return " ".join(f"--{flag} '{key}={item}'" for key, item in value.items())
     return f"--{flag} {','.join(map(str, value)) if isinstance(value, tuple) else value}"
 
 
 naming: Naming = as_keyword
-"""How this process words an argument. A command sets it to `as_flag`, and a worker gets it with each task."""
+"""How this process formats an argument. A command sets it to `as_flag`, and a worker gets it with each task."""
 
 
 def arg(name: str, value: object = None) -> str:
@@ -53,5 +53,5 @@ def arg(name: str, value: object = None) -> str:
 
 
 def first_line(error: BaseException) -> str:
-    """A library's own words for a failure, short enough for one line."""
+    """Return the first line of an exception's message, shortened so that it fits within one of ours."""
     return (str(error).strip().splitlines() or [type(error).__name__])[0][:240].rstrip(".")

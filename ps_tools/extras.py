@@ -1,4 +1,4 @@
-"""The optional installs, and the one line that a missing one gives."""
+"""The optional installs (extras), and the error for a missing one."""
 
 from importlib.util import find_spec
 
@@ -20,8 +20,8 @@ _BUILT_WHEELS = " --prefer-binary --extra-index-url https://abetlen.github.io/ll
 
 
 def require_extra(extra: str, purpose: str, *more_modules: str) -> None:
-    """`extra` may name several, with commas, as pip does."""
+    """Raise `PsError` unless the extra is installed. `extra` may name several, with commas, as in pip."""
     modules = [module for name in extra.split(",") for module in _MODULES[name]]
     if not all(map(find_spec, (*modules, *more_modules))):
-        wheels = _BUILT_WHEELS * ("gguf" in extra)
+        wheels = _BUILT_WHEELS if "gguf" in extra else ""
         raise PsError(f"{purpose} needs the {extra} extra. In the ps-tools checkout: pip install '.[{extra}]'{wheels}")

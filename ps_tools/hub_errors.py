@@ -1,11 +1,11 @@
-"""Word the failures of downloads from the Hugging Face hub."""
+"""Error messages for failed downloads from the Hugging Face hub."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ps_tools.errors import PsError, first_line
 
-_TOKEN = "set HF_TOKEN to an access token"
+_TOKEN_REMEDY = "set HF_TOKEN to an access token"
 
 
 @contextmanager
@@ -18,9 +18,9 @@ def explain_hub_errors(action: str, suspects: str = "the name and the network") 
     except Exception as error:  # the hub's client raises those of whichever HTTP library it uses
         status, code = hub_answer(error)
         if code == "GatedRepo":
-            remedy = f"It is gated: ask for access on its page on the hub, and {_TOKEN} of that account"
+            remedy = f"It is gated: ask for access on its page on the hub, and {_TOKEN_REMEDY} of that account"
         elif status in (401, 403):
-            remedy = f"Check the name. If it is private or gated, {_TOKEN} that may read it"
+            remedy = f"Check the name. If it is private or gated, {_TOKEN_REMEDY} that may read it"
         else:
             remedy = f"Check {suspects}; the same command resumes"
         raise PsError(f"cannot {action} ({first_line(error)}). {remedy}.") from None

@@ -1,4 +1,4 @@
-"""What long work tells its user: messages through `logging`, and counts through one hook."""
+"""Progress reports: messages go through `logging`, and counts of steps go to hooks."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
@@ -27,16 +27,18 @@ def on_progress(hook: Hook) -> Iterator[None]:
 
 
 def alert(message: str) -> None:
-    """Log, at the level of a warning, a fact that is no fault. The command line does not call it a warning."""
+    """Log a notice at warning level. The command line prints it without the "warning:" prefix."""
     log.warning(message, extra={"prefix": ""})
 
 
 def step(doing: str, done: int, total: int | None = None) -> None:
+    """Tell the progress hooks how many steps of the task `doing` are done."""
     for hook in _hooks:
         hook(doing, done, total)
 
 
 def counted(items: Iterable[Item], doing: str, total: int | None = None) -> Iterator[Item]:
+    """Yield the items, and report a step of progress after each."""
     done = 0
     for done, item in enumerate(items, 1):
         yield item
@@ -46,4 +48,5 @@ def counted(items: Iterable[Item], doing: str, total: int | None = None) -> Iter
 
 
 def in_words(seconds: float) -> str:
+    """Format a duration in seconds or minutes."""
     return f"{max(seconds, 1):.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"

@@ -1,4 +1,4 @@
-"""Retry requests that fail for a passing reason, with growing waits."""
+"""Retries, with exponential backoff, of requests that fail temporarily."""
 
 import math
 import time
@@ -20,7 +20,7 @@ _SECONDS_BETWEEN_MESSAGES = 600
 
 
 class TransientError(Exception):
-    """Raised for a failure that may pass. `pause` is the seconds that the service wants before the next request."""
+    """A temporary failure. `pause` is the seconds that the service wants before the next request."""
 
     def __init__(self, problem: str, pause: float = 0, status: int | None = None) -> None:
         super().__init__(problem)
@@ -28,7 +28,7 @@ class TransientError(Exception):
 
 
 class GaveUpError(PsError):
-    """Raised when the last retry has failed too, with that `fault`."""
+    """The last retry has failed too. `fault` is its failure."""
 
     def __init__(self, fault: TransientError, tries: int) -> None:
         self.fault, self.problem = fault, f"{fault}, {tries} times in a row"

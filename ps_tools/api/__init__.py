@@ -1,1 +1,1 @@
-"""The front door: one function for each command. Each imports its machinery only when it is called."""
+"""The public functions, one for each command. Each imports what does the work only when it is called."""

@@ -1,4 +1,4 @@
-"""Read a function's chat models, and open them for it."""
+"""The chat models that a public function is given: reading them as `Chat`s, and opening them."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -16,16 +16,16 @@ if TYPE_CHECKING:
 
 
 def as_chats(*models: str | Chat) -> list[Chat]:
-    """Give each bare name the terms of the `Chat` beside it: models that work together share a server, log and cap."""
+    """Return the models as `Chat`s. A bare name gets the server, log and cap of the `Chat` beside it."""
     for model in models:
         if not isinstance(model, str | Path | Chat):
             raise ArgumentError(f"a chat model is a name or one Chat, and not {type(model).__name__}.")
-    terms = [replace(model, model="") for model in models if isinstance(model, Chat)] or [Chat()]
-    if any(other != terms[0] for other in terms):
+    settings = [replace(model, model="") for model in models if isinstance(model, Chat)] or [Chat()]
+    if any(other != settings[0] for other in settings):
         raise ArgumentError(
             "the models of one call share their server, log and cap. Give one Chat, and names beside it."
         )
-    return [model if isinstance(model, Chat) else replace(terms[0], model=str(model)) for model in models]
+    return [model if isinstance(model, Chat) else replace(settings[0], model=str(model)) for model in models]
 
 
 def log_name(task: str, *parts: object) -> str:

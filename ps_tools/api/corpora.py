@@ -41,8 +41,10 @@ def label(
     """Give arXiv papers their decisions from the lists of accepted papers. Leave out those that can be given none."""
     from ps_tools.sources.labelling import Lists, label_records
 
-    known = Lists(read_side(lists))
-    return counted(label_records(read_input(papers), known, Skipped(), jobs=jobs, timeout=timeout), "Labelling")
+    decision_lists = Lists(read_side(lists))
+    return counted(
+        label_records(read_input(papers), decision_lists, Skipped(), jobs=jobs, timeout=timeout), "Labelling"
+    )
 
 
 @gives_records
@@ -128,8 +130,9 @@ def split(
     )
 
 
-def _years(name: str, given: int | str | Sequence[int]) -> list[int]:
-    typed = str(given) if isinstance(given, int | str) else ",".join(map(str, given))
+def _years(name: str, value: int | str | Sequence[int]) -> list[int]:
+    """Parse years and ranges of years, as in 2020-2023,2025. `name` is the argument's, for the error."""
+    typed = str(value) if isinstance(value, int | str) else ",".join(map(str, value))
     years: list[int] = []
     for part in filter(None, re.split(r"[\s,;]+", re.sub(r"\s*(?:[-–]|\.\.)\s*", "-", typed))):
         if not re.fullmatch(r"\d{4}(-\d{4})?", part) or part[:4] > part[-4:]:

@@ -1,4 +1,4 @@
-"""Following arXiv: a frozen field, and each day's new papers rated against it."""
+"""The function of ps-digest, which rates each day's new arXiv papers against a frozen field of incumbents."""
 
 import random
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,9 +27,10 @@ if TYPE_CHECKING:
     from ps_tools.digests.interests import Interests
 
 _DAYS_BACK = (7, 28, 112)
-_LEAST_FIELD = 12
+_MIN_INCUMBENTS = 12
 _NEWCOMER_ROUNDS = 6
-_TRIES = 3
+_MAX_TRIES = 3
+_COST_SAFETY_FACTOR = 1.05
 
 
 @gives_records
@@ -109,7 +110,10 @@ class _Run:
         return [replace(chat, log=self.folder.log, dry_run=dry_run or chat.dry_run) for chat in self.chats]
 
     def first_state(self, categories: list[str], size: int) -> "State":
-        """The field is a random sample, whatever the interests, so that a percentile means the category's."""
+        """Choose the field of incumbents from recent papers.
+
+        It is a random sample, whatever the interests, so that a percentile is one within the category.
+        """
         from ps_tools.digests.folder import State
         from ps_tools.sources.arxiv import Bookmark, announced
 
@@ -118,7 +122,7 @@ class _Run:
             papers, bookmark = announced(Bookmark(categories, since.isoformat()), self.arxiv_url)
             if 2 * len(papers) >= size:
                 break
-        if len(papers) < _LEAST_FIELD:
+        if len(papers) < _MIN_INCUMBENTS:
             raise PsError(
                 f"arXiv announced {len(papers)} papers in {days} days, too few for a field. Check the category."
             )
@@ -128,24 +132,26 @@ class _Run:
         return state
 
     def first_issue(self, state: "State") -> list[Record]:
+        """Judge the incumbents, freeze their ratings, and publish them as the first issue."""
         from ps_tools.ranking.ratings import fit_ratings
 
         orderings = list(ranking.judge(state.incumbents, self._judges(), seed=self.seed))
         if self.chats[0].dry_run:
             return orderings
-        failures = [each["error"] for each in orderings if has_failed(each) and "round" in each]
+        failures = [ordering["error"] for ordering in orderings if has_failed(ordering) and "round" in ordering]
         # A field is frozen for good, so it waits for what another run can mend.
         if stop := next((error for error in failures if error["code"] in ("over_budget", "unavailable")), None):
             raise PsError(f"the field is not frozen yet: {stop['message']}.")
         ratings = list(ranking.fuse(fit_ratings(orderings, seed=self.seed)))
         save_records(state.incumbents, self.folder.incumbents)
-        save_records([each for each in orderings if "shown" in each], self.folder.orderings)
+        save_records([ordering for ordering in orderings if "shown" in ordering], self.folder.orderings)
         save_records(ratings, self.folder.ratings)
-        known = {paper["id"]: paper for paper in self.interests.with_relevance(state.incumbents)}
+        by_id = {paper["id"]: paper for paper in self.interests.with_relevance(state.incumbents)}
         state.incumbents = []
-        return self._publish(state, [rating | known[rating["id"]] for rating in ratings], is_field=True)
+        return self._publish(state, [rating | by_id[rating["id"]] for rating in ratings], is_field=True)
 
     def next_issue(self, state: "State") -> list[Record]:
+        """Rate the waiting and newly announced papers that the cap covers, and publish them as an issue."""
         from ps_tools.sources.arxiv import announced
 
         new, state.bookmark = announced(state.bookmark, self.arxiv_url)
@@ -155,11 +161,11 @@ class _Run:
             return self._rate(wanted)
         self.folder.save(state)
         done = [paper for paper in state.waiting if paper.get("passed_over")]
-        chosen = wanted[: self._affordable(wanted)]
+        chosen = wanted[: self._affordable_count(wanted)]
         for paper, result in zip(chosen, self._rate(chosen), strict=True):
             code = lookup(result, "error.code")
             paper["tries"] = paper.get("tries", 0) + (code == "judge_failed")
-            if code != "over_budget" and (code != "judge_failed" or paper["tries"] >= _TRIES):
+            if code != "over_budget" and (code != "judge_failed" or paper["tries"] >= _MAX_TRIES):
                 done.append(without(result, ["tries"]))
         if wanted and all(paper.get("passed_over") for paper in done):
             self.folder.save(state)
@@ -178,13 +184,16 @@ class _Run:
             )
         )
 
-    def _affordable(self, papers: list[Record]) -> int:
-        """How many the cap covers in full. The others wait, so that a backlog cannot stop a digest for good."""
-        costs = [each["cost"] for each in read_input(self.folder.orderings) if each.get("cost") is not None]
+    def _affordable_count(self, papers: list[Record]) -> int:
+        """Return how many of the papers the cap covers in full.
+
+        The rest wait, so a backlog cannot stop a digest for good.
+        """
+        costs = [record["cost"] for record in read_input(self.folder.orderings) if record.get("cost") is not None]
         # The field's replies show what reasoning costs, which a price list cannot.
         by_field = fmean(costs) * _NEWCOMER_ROUNDS * len(self.chats) * len(papers) if costs else 0
-        by_price = sum(each.get("cost") or 0 for each in self._rate(papers, dry_run=True))
-        cap, cost = self.chats[0].max_run_cost or 0, 1.05 * max(by_field, by_price)
+        by_price = sum(record.get("cost") or 0 for record in self._rate(papers, dry_run=True))
+        cap, cost = self.chats[0].max_run_cost or 0, _COST_SAFETY_FACTOR * max(by_field, by_price)
         return len(papers) if cost <= cap else int(len(papers) * cap / cost)
 
     def _publish(self, state: "State", papers: list[Record], is_field: bool) -> list[Record]:

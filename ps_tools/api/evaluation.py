@@ -2,23 +2,16 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from ps_tools.errors import ArgumentError, arg
 from ps_tools.options.declaring import Option, as_names, operand, refuse
-from ps_tools.options.shared import (
-    Input,
-    Labels,
-    Seed,
-)
+from ps_tools.options.shared import Input, Labels, Seed
 from ps_tools.options.values import INNER_SHARE, Pairs, Paths, Range, count
 from ps_tools.records.fields import Record
-from ps_tools.records.inputs import file_names, read_input, read_labelled, several
+from ps_tools.records.inputs import as_inputs, file_names, read_input, read_labelled
 from ps_tools.records.labels import Skipped
 from ps_tools.records.results import gives_records
-
-if TYPE_CHECKING:
-    pass
 
 _COMPARING = "Comparing systems"
 _ASSUMPTIONS = "Assumptions"
@@ -102,8 +95,10 @@ def evaluate(
     from ps_tools.evaluation import DEFAULT_SCORES, Evaluation, evaluate_records
 
     if not isinstance(against, Mapping):
-        systems = [] if against is None else several(against)
-        against = {", ".join(file_names(own)) or f"system {number}": own for number, own in enumerate(systems, 1)}
+        systems = [] if against is None else as_inputs(against)
+        against = {
+            ", ".join(file_names(system)) or f"system {number}": system for number, system in enumerate(systems, 1)
+        }
     if resamples is None:
         resamples = 10_000 if against else 2000
     elif against and not resamples:
@@ -115,7 +110,7 @@ def evaluate(
     columns = (
         {"columns": against_map, "lenient_columns": len(against) > 1} if against_map else {"lenient_columns": True}
     )
-    rivals = {name: read_input(own, strict=True, expected=expected, **columns) for name, own in against.items()}
+    rivals = {name: read_input(system, strict=True, expected=expected, **columns) for name, system in against.items()}
     records = read_labelled(scored, labels, expected, groups, papers=False)
     skipped = Skipped()
     evaluation = Evaluation(score, probability, threshold, groups, base_rate, resamples, seed, disagreement)

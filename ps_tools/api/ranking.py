@@ -19,7 +19,7 @@ from ps_tools.records.writing import format_of, save_records
 
 _SAVING = "Paying for fewer batches"
 _MASS_SUBMISSION = "Mass submission"
-_OF_AN_INCUMBENT = ("tldr", "text", "pdf", "source", "anonymized", "digests", "derived", "rules_version")
+_INCUMBENT_FIELDS = ("tldr", "text", "pdf", "source", "anonymized", "digests", "derived", "rules_version")
 
 
 @gives_records
@@ -103,7 +103,7 @@ def judge(
     with open_sessions(chats, "judge") as sessions:
         tournaments = [Tournament(entrants, session, rules) for session in sessions.values()]
         yield from failed
-        yield from (each.estimate() for each in tournaments) if chats[0].dry_run else play(tournaments)
+        yield from (tournament.estimate() for tournament in tournaments) if chats[0].dry_run else play(tournaments)
 
 
 @gives_records
@@ -217,13 +217,13 @@ def rate_newcomers(
         if save_orderings:
             format_of(Path(save_orderings))
         chats = [
-            replace(chat, reasoning=chat.reasoning or own.setting.get("reasoning"))
-            for own in frozen.chosen(named)
-            for chat in [named.get(own.name) or replace(chats[0], model=own.name)]
+            replace(chat, reasoning=chat.reasoning or frozen_judge.setting.get("reasoning"))
+            for frozen_judge in frozen.chosen(named)
+            for chat in [named.get(frozen_judge.name) or replace(chats[0], model=frozen_judge.name)]
         ]
         stopping = Stopping(rounds, target_sigma or 0, stop_below)
         with open_sessions(chats, f"newcomers-{frozen.sha256[:16]}") as sessions:
-            incumbents = read_joined(papers, ("title", "abstract"), _OF_AN_INCUMBENT).by_id.values()
+            incumbents = read_joined(papers, ("title", "abstract"), _INCUMBENT_FIELDS).by_id.values()
             trials = Newcomers(read_papers(newcomers), frozen, incumbents, sessions, stopping, seed)
             results = trials.estimate() if chats[0].dry_run else list(trials.run())
             if save_orderings and not chats[0].dry_run:

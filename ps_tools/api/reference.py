@@ -21,9 +21,9 @@ _SECTIONS = {
 _WIDTH = 110
 
 
-def _call(name: str, function: Callable[..., object]) -> str:
+def _signature_block(name: str, function: Callable[..., object]) -> str:
     parameters = inspect.signature(function).parameters.values()
-    bare = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
+    bare = [parameter.replace(annotation=parameter.empty) for parameter in parameters if parameter.name != "self"]
     lines = [f"{'result' + name.removeprefix('Records') if '.' in name else 'ps.' + name}"]
     for part in re.split(r"(?<=,) ", str(inspect.Signature(bare))):
         if len(lines[-1]) + len(part) > _WIDTH:
@@ -34,12 +34,12 @@ def _call(name: str, function: Callable[..., object]) -> str:
 
 def _entry(name: str) -> list[str]:
     owner, _, member = name.partition(".")
-    thing = getattr(getattr(ps, owner), member) if member else getattr(ps, owner)
-    options = {} if inspect.isclass(thing) and not is_dataclass(thing) else options_of(thing)
+    target = getattr(getattr(ps, owner), member) if member else getattr(ps, owner)
+    options = {} if inspect.isclass(target) and not is_dataclass(target) else options_of(target)
     parts = [f"### {name}"]
-    if options or not inspect.isclass(thing):
-        parts.append(_call(name, thing))
-    parts.append(inspect.getdoc(inspect.unwrap(thing)) or "")
+    if options or not inspect.isclass(target):
+        parts.append(_signature_block(name, target))
+    parts.append(inspect.getdoc(inspect.unwrap(target)) or "")
     if options:
         rows = (f"| `{argument}` | {meaning(declared.option)} |" for argument, declared in options.items())
         parts.append("\n".join(["| Argument | Meaning |", "|---|---|", *rows]))

@@ -185,13 +185,13 @@ def as_scorer(model: "str | Path | Scorer", **options: Any) -> "Scorer":
     return load_scorer(model, **options)
 
 
-def _calibrations(given: Input, scorer: "Scorer | None" = None) -> list["Calibration"]:
+def _calibrations(source: Input, scorer: "Scorer | None" = None) -> list["Calibration"]:
     """Read calibrations, and check them against the model before any paper is scored or paid for."""
     from ps_tools.models.calibration import calibration_for, read_calibrations
 
-    calibrations = read_calibrations(read_side(given), ", ".join(file_names(given)) or arg("calibration"))
-    if scorer and not any(each.fits(card.identity) for card in scorer.cards for each in calibrations):
-        named = (card for card in scorer.cards if any(card.name == each.model for each in calibrations))
+    calibrations = read_calibrations(read_side(source), ", ".join(file_names(source)) or arg("calibration"))
+    if scorer and not any(calibration.fits(card.identity) for card in scorer.cards for calibration in calibrations):
+        named = (card for card in scorer.cards if any(card.name == calibration.model for calibration in calibrations))
         calibration_for(next(named, scorer.card).identity, calibrations)
     return calibrations
 
@@ -249,5 +249,5 @@ def calibrate(
 
     built_in = [card.calibration for card in all_builtin_cards()]
     calibrations = built_in if calibration is None else _calibrations(calibration)
-    records = read_input(scored, papers=False, expected=[each.score_field for each in calibrations])
+    records = read_input(scored, papers=False, expected=[fitted.score_field for fitted in calibrations])
     return calibrate_records(records, calibrations, base_rate)

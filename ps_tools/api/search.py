@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from ps_tools.errors import ArgumentError, PsError, arg
 from ps_tools.options.declaring import Option, as_list, operand, refuse
@@ -12,9 +12,6 @@ from ps_tools.options.values import SHARE, Numbers, OrAuto, Paths, count
 from ps_tools.records.fields import Record
 from ps_tools.records.reading import record_suffix
 from ps_tools.records.results import gives_records
-
-if TYPE_CHECKING:
-    pass
 
 _SEARCH = "Searching a corpus"
 _RECALL = "Measuring recall"
@@ -121,14 +118,12 @@ def rerank(
     if relevant and (found.by_query or found.failed):
         from ps_tools.search.recall import DEFAULT_KS, hard_queries, measure_recall
 
-        relevant = {trec.name_among(name, found.by_query): own for name, own in relevant.items()}
+        relevant = {trec.name_among(name, found.by_query): ids for name, ids in relevant.items()}
         depths = depths or [min(depth, top or depth) for depth in DEFAULT_KS]
         if hard:
             relevant = hard_queries(first_stage or found.by_query, relevant)
-            found = replace(
-                found,
-                by_query={name: own for name, own in found.by_query.items() if name in relevant} or found.by_query,
-            )
+            hard_results = {name: records for name, records in found.by_query.items() if name in relevant}
+            found = replace(found, by_query=hard_results or found.by_query)
         results = measure_recall(found, relevant, share, sorted(set(depths)), seed)
         share = results[0]["weight"]
     if share is not None:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _LINEAR = "For a linear model"
 _FINE_TUNE = "For a fine-tune"
 _GRPO = "For GRPO"
-_CARRIED = ("split", "surplus", "origin")
+_FIELDS_FROM_LABELS = ("split", "surplus", "origin")
 
 
 @gives_summary
@@ -239,7 +239,7 @@ def train(
 
 
 def _read(papers: Input, labels: Input | None = None) -> Iterator[Record]:
-    return counted(read_labelled(papers, labels, carried=_CARRIED), "Reading", count_of(papers))
+    return counted(read_labelled(papers, labels, carried=_FIELDS_FROM_LABELS), "Reading", count_of(papers))
 
 
 def _linear_training(call: Call, is_probe: bool) -> "LinearTraining":
@@ -247,13 +247,15 @@ def _linear_training(call: Call, is_probe: bool) -> "LinearTraining":
     from ps_tools.training.linear import LinearTraining
     from ps_tools.training.ridge.term_counts import HoldOut
 
-    given = call.given("", _LINEAR)
-    hold_out = HoldOut(*given["hold_out"]) if "hold_out" in given else None
+    arguments = call.given("", _LINEAR)
+    hold_out = HoldOut(*arguments["hold_out"]) if "hold_out" in arguments else None
     training = call.settings(
-        LinearTraining, hold_out=hold_out, allow=as_names(given.get("allow")), features_only=is_probe
+        LinearTraining, hold_out=hold_out, allow=as_names(arguments.get("allow")), features_only=is_probe
     )
     if is_probe:
-        refuse(arg("base", "linear"), **{name: given.get(name) for name in ("within_decision", "leaky", "abstracts")})
+        refuse(
+            arg("base", "linear"), **{name: arguments.get(name) for name in ("within_decision", "leaky", "abstracts")}
+        )
         if training.view != "text":
             raise ArgumentError(
                 f"the probe counts features of the full text, and cannot take {arg('view', training.view)}."
@@ -265,5 +267,5 @@ def _linear_training(call: Call, is_probe: bool) -> "LinearTraining":
             f"a linear model reads no {training.view}. Give {arg('base')} a vision model such as Qwen2.5-VL."
         )
     if training.view == "abstract":
-        refuse(arg("view", "text"), abstracts=given.get("abstracts"))
+        refuse(arg("view", "text"), abstracts=arguments.get("abstracts"))
     return training

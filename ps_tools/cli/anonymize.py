@@ -19,7 +19,7 @@ from ps_tools.records.fields import Record
     ],
     papers=True,
 )
-def main(run: Run, **given: Any) -> None:
+def main(run: Run, **options: Any) -> None:
     """Write truly redacted PDFs and anonymized texts.
 
     The record's `pdf` becomes a new file, from which the removed text and images, the pages after the main text,
@@ -28,13 +28,13 @@ def main(run: Run, **given: Any) -> None:
     A LaTeX source is first scrubbed, and compiled in its venue's review mode.
     """
 
-    def noticed(records: Iterable[Record]) -> Iterator[Record]:
+    def noting_violations(records: Iterable[Record]) -> Iterator[Record]:
         for record in records:
             run.check_found |= bool(record.get("violations"))
             yield record
 
-    records = ps.anonymize.stream(run.input, **given)
-    if given.get("check") or given.get("submission"):
-        run.write(noticed(records), tables.VIOLATIONS)
+    records = ps.anonymize.stream(run.input, **options)
+    if options.get("check") or options.get("submission"):
+        run.write(noting_violations(records), tables.VIOLATIONS)
     else:
         run.write(records, tables.ANONYMIZED)

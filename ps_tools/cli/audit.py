@@ -20,7 +20,7 @@ from ps_tools.progress import log
     ],
     papers=True,
 )
-def main(run: Run, **given: Any) -> None:
+def main(run: Run, **options: Any) -> None:
     """Check a labelled corpus for shortcuts that give the decision away. Exits 3 on a leak.
 
     Compares accepts with rejects on named authors, acknowledgments, camera-ready headers and the like. Redaction
@@ -29,17 +29,17 @@ def main(run: Run, **given: Any) -> None:
     --memory NAME sends the titles, abstracts and opening sentences of a sample to a chat server, as ps-judge does,
     and exits 3 if the model remembers their outcomes.
     """
-    if "memory" in given:
-        given["memory"] = chat = chat_of(run, given, given["memory"])
+    if "memory" in options:
+        options["memory"] = chat = chat_of(run, options, options["memory"])
         table = ESTIMATE_TABLE if chat.dry_run else audits.MEMORY
     else:
-        refuse_chat_options(given, "--memory")
+        refuse_chat_options(options, "--memory")
         table = audits.SIGNALS
-    results = list(ps.audit_papers.stream(run.input, seed=run.seed, **given))
+    results = list(ps.audit_papers.stream(run.input, seed=run.seed, **options))
     run.write(results, table)
     leaks = list(dict.fromkeys(result["signal"] for result in results if result.get("leak") and not result["allowed"]))
     run.check_found = bool(leaks)
-    if leaks and "memory" in given:
+    if leaks and "memory" in options:
         log.info(
             f"{chat.name} remembers outcomes, by {', '.join(leaks)}. Measure it on papers decided after its training."
         )

@@ -22,7 +22,7 @@ from ps_tools.options.declaring import Option, refuse
 def main(
     run: Run,
     fit: Annotated[bool, Option("Fit a calibration to scored records with decisions, and write it.")] = False,
-    **given: Any,
+    **options: Any,
 ) -> None:
     """Fit a calibration, or turn scores into probabilities with one.
 
@@ -33,15 +33,15 @@ def main(
     from ps_tools.cli.tables.probabilities import CALIBRATION_TABLE, probability_table
 
     if not fit:
-        refuse("--fit", **{name: given.get(name) for name in ("method", "score", "tune_threshold", "labels")})
+        refuse("--fit", **{name: options.get(name) for name in ("method", "score", "tune_threshold", "labels")})
         fields = set()
-        if "calibration" in given:
-            given["calibration"].reader = replace(run.reader, strict=True, lenient_columns=True)
-            fields = {each.get("score_field") or "log_odds" for each in given["calibration"]}
+        if "calibration" in options:
+            options["calibration"].reader = replace(run.reader, strict=True, lenient_columns=True)
+            fields = {calibration.get("score_field") or "log_odds" for calibration in options["calibration"]}
         # The built-in models' track records are of their log-odds.
         table = probability_table(None if fields <= {"log_odds"} else [], calibrated=True)
-        run.write(ps.calibrate.stream(run.input, **given), table)
+        run.write(ps.calibrate.stream(run.input, **options), table)
         return
-    if "calibration" in given or "base_rate" in given:
+    if "calibration" in options or "base_rate" in options:
         raise PsError("--fit uses the records' own rate. Give --calibration and --base-rate when applying it.")
-    run.write([ps.fit_calibration(run.input, **given)], CALIBRATION_TABLE, single=True)
+    run.write([ps.fit_calibration(run.input, **options)], CALIBRATION_TABLE, single=True)

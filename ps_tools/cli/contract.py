@@ -16,7 +16,6 @@ import click
 from ps_tools import __version__, errors
 from ps_tools.cli.flags import Command, Flag, flags_of
 from ps_tools.cli.messages import Messages, ProgressBars, say
-from ps_tools.cli.outputs import check_outputs
 from ps_tools.cli.tables.drawing import Table, plain_table, show_table
 from ps_tools.errors import ArgumentError, PsError
 from ps_tools.options.declaring import REQUIRED, Option, as_list, as_names, options_of
@@ -27,9 +26,10 @@ from ps_tools.parallel.threads import reading_in_threads
 from ps_tools.progress import log, on_progress
 from ps_tools.records.fields import Record, has_failed, lookup
 from ps_tools.records.inputs import Files
+from ps_tools.records.paper_files import is_paper
 from ps_tools.records.paths import relative_to
 from ps_tools.records.reading import Reader
-from ps_tools.records.replacing import unless_all_failed
+from ps_tools.records.replacing import refuse_log, unless_all_failed
 from ps_tools.records.reporting import reported
 from ps_tools.records.sorting import sort_records
 from ps_tools.records.writing import format_of, open_output, save_records, write_records
@@ -108,7 +108,7 @@ class Run:
     def write(self, records: Iterable[Record], table: Table, *, single: bool = False) -> None:
         """Write the command's output. A `single` record goes to a .json file as that object, and not in an array."""
         kind, path = self.kind, self.output
-        with closing(self._counted(reported(records) if single else records)) as counted:
+        with closing(self._tally(reported(records) if single else records)) as counted:
             chosen = islice(sort_records(counted, self.sort) if self.sort else counted, self.top)
             table = plain_table(self.fields) if self.fields else table
             if path and kind == "document" and table.document:
@@ -117,7 +117,7 @@ class Run:
             elif path and kind == "table":
                 with open_output(path) as file:
                     show_table(
-                        (relative_to(each, path.parent) for each in unless_all_failed(chosen, path)), table, file
+                        (relative_to(record, path.parent) for record in unless_all_failed(chosen, path)), table, file
                     )
             elif path:
                 save_records(chosen, path, kind, self.fields, single=single)
@@ -127,7 +127,8 @@ class Run:
                 write_records(chosen, self.stdout, kind, self.fields)
         self.stdout.flush()
 
-    def _counted(self, records: Iterable[Record]) -> Generator[Record]:
+    def _tally(self, records: Iterable[Record]) -> Generator[Record]:
+        """Yield the records, and count them and their failures. Then log any of --fields that no record has."""
         absent = list(self.fields)
         for record in records:
             absent = [name for name in absent if lookup(record, name) is None]
@@ -141,6 +142,7 @@ class Run:
             log.info(f"--fields: no record has {', '.join(absent)}")
 
     def exit_status(self) -> int:
+        """Return the exit status for the records written, and log how many of them failed."""
         if self.failed and self.written > 1:
             log.info(f"{self.failed} of {self.written} records have an `error`")
         if self.check_found:
@@ -182,21 +184,23 @@ def command(
                 (flag for flag in flags if flag.declared.default is REQUIRED and flag not in typed), None
             ):
                 raise click.MissingParameter(ctx=context, param=missing)
-            with _exit_on_failure(name), _private_stdout() as stdout:
-                given = {str(flag.name): flag.as_argument(value) for flag, value in typed.items()}
-                shared = {key: given.pop(key) for key in options_of(Run) if key in given}
+            with _exit_on_failure(name), _reserve_stdout() as stdout:
+                arguments = {str(flag.name): flag.as_argument(value) for flag, value in typed.items()}
+                shared = {key: arguments.pop(key) for key in options_of(Run) if key in arguments}
                 run = Run(name, stdout, names, papers, document_suffixes, **shared)
-                check_outputs(typed, names)
+                _check_outputs(typed, names)
                 for flag in (flag for flag in typed if flag.declared.option.values in (Paths.RECORDS, Paths.PAPERS)):
                     files = [Files([str(path)], run.reader) for path in as_list(typed[flag])]
-                    given[str(flag.name)] = files if flag.multiple else files[0]
+                    arguments[str(flag.name)] = files if flag.multiple else files[0]
                 with _reporting(run):
-                    main(run, **given)
+                    main(run, **arguments)
                     sys.exit(run.exit_status())
 
         flags = [flag for flag in flags_of([*functions, main]) if flag.name not in options_of(Run)] + flags_of([Run])
-        made = Command(name, examples, help=main.__doc__, callback=callback, params=[*flags, *_operands(operands)])
-        return click.version_option(__version__, prog_name="ps-tools")(made)
+        click_command = Command(
+            name, examples, help=main.__doc__, callback=callback, params=[*flags, *_operands(operands)]
+        )
+        return click.version_option(__version__, prog_name="ps-tools")(click_command)
 
     return decorate
 
@@ -265,7 +269,7 @@ def _logging_to(handler: logging.Handler) -> Iterator[None]:
 
 
 @contextmanager
-def _private_stdout() -> Iterator[TextIO]:
+def _reserve_stdout() -> Iterator[TextIO]:
     """Keep stdout for records. What libraries print to it, from Python or from C, goes to stderr."""
     sys.stdout.flush()
     descriptor = sys.stdout.fileno()
@@ -278,3 +282,21 @@ def _private_stdout() -> Iterator[TextIO]:
     finally:
         with suppress(OSError):
             records.close()
+
+
+def _check_outputs(typed: Mapping[Flag, Any], operands: Sequence[str]) -> None:
+    """Refuse an output that is one of the papers, a log of paid replies, or a file that another option names.
+
+    This runs before any work is paid for.
+    """
+    paths = [(path, flag) for flag, value in typed.items() for path in as_list(value) if isinstance(path, Path)]
+    named = [(Path(name), "the input") for name in operands if is_paper(name)]
+    named += [(path, flag.opts[0]) for path, flag in paths]
+    for path, flag in paths:
+        if flag.declared.option.values is not Paths.NEW_FILE:
+            continue
+        others = (name for file, name in named if name != flag.opts[0] and file.resolve() == path.resolve())
+        if other := next(others, None):
+            raise PsError(f"{flag.opts[0]} would overwrite {path}, which {other} names. Name another file.")
+        if flag.name != "log":
+            refuse_log(path)

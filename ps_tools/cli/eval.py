@@ -20,12 +20,12 @@ from ps_tools.options.declaring import Option, as_names
 def main(
     run: Run,
     summary: Annotated[bool, Option("A shorter table, for comparing groups: the PaperScorer paper's Table 3.")] = False,
-    **given: Any,
+    **options: Any,
 ) -> None:
     """Measure scores against decisions, with 95% intervals.
 
     Reports accuracy, AUC, recalls, calibration and agreement with reviewers' ratings, and warns when a score
     knows more than the reviewers did. Failed and undecided papers are left out and counted.
     """
-    table = (summary_table if summary else full_table)(as_names(given.get("by")))
-    run.write(ps.evaluate.stream(run.input, seed=run.seed, **given), table)
+    table = (summary_table if summary else full_table)(as_names(options.get("by")))
+    run.write(ps.evaluate.stream(run.input, seed=run.seed, **options), table)

@@ -4,7 +4,7 @@ from typing import Any
 
 import ps_tools as ps
 from ps_tools.cli.contract import Run, command
-from ps_tools.cli.tables.made import EXPORTED
+from ps_tools.cli.tables.artifacts import EXPORTED
 from ps_tools.progress import log
 
 
@@ -18,7 +18,7 @@ from ps_tools.progress import log
     papers=True,
     operands="MODEL FILE.gguf",
 )
-def main(run: Run, **given: Any) -> None:
+def main(run: Run, **options: Any) -> None:
     """Write a model as a GGUF file, for a machine without torch.
 
     Where torch is installed, ps-score runs the model itself offline, faster and in less memory.
@@ -27,7 +27,7 @@ def main(run: Run, **given: Any) -> None:
     calibration. A vision model also gets a projector, mmproj-FILE.gguf. The card is written as one record.
     """
     model, target = run.operands
-    card = ps.export(model, target, **given)
+    card = ps.export(model, target, **options)
     if (checked := card["results"].get("export_check")) and not checked["passed"]:
         run.check_found = True
         is_quantized = card["settings"]["quant"].startswith("q")

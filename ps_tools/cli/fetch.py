@@ -24,13 +24,13 @@ _NoPdf = Annotated[bool, Option("Fetch the metadata alone, which is enough for r
     examples=["ps-fetch openreview --year 2025 --out-dir downloads -o papers.jsonl"],
     operands="",
 )
-def openreview(run: Run, no_pdf: _NoPdf = False, **given: Any) -> None:
+def openreview(run: Run, no_pdf: _NoPdf = False, **options: Any) -> None:
     """Fetch a year of ICLR, with each paper's latest PDF from before its decision.
 
     Needs OPENREVIEW_USERNAME and OPENREVIEW_PASSWORD, or OPENREVIEW_TOKEN. A paper with no such PDF gets an `error`,
     and never the camera-ready. Hourly limits are waited out, and the same command resumes.
     """
-    run.write(ps.fetch_openreview.stream(pdfs=not no_pdf, **given), tables.FETCHED)
+    run.write(ps.fetch_openreview.stream(pdfs=not no_pdf, **options), tables.FETCHED)
 
 
 @command(
@@ -52,21 +52,26 @@ def arxiv(
     ] = (),
     source: Annotated[bool, Option("Fetch the LaTeX source in the place of the PDF.")] = False,
     no_pdf: _NoPdf = False,
-    **given: Any,
+    **options: Any,
 ) -> None:
     """Fetch papers by their ids or addresses, given here or on stdin, or those that a category has announced."""
     is_listing = bool(categories)
-    if run.operands if is_listing else not run.operands and sys.stdin.isatty():
+    has_both = is_listing and bool(run.operands)
+    has_neither = not is_listing and not run.operands and sys.stdin.isatty()
+    if has_both or has_neither:
         raise click.UsageError("Give ids, or --category.")
     if not is_listing:
-        refuse(arg("category"), since=given.get("since"), bookmark=given.get("bookmark"))
-    given["kind"] = "source" if source else None if no_pdf else "pdf"
+        refuse(arg("category"), since=options.get("since"), bookmark=options.get("bookmark"))
+    if source:
+        options["kind"] = "source"
+    else:
+        options["kind"] = None if no_pdf else "pdf"
     if is_listing:
-        run.write(ps.fetch_category.stream(categories, **given), tables.FETCHED)
+        run.write(ps.fetch_category.stream(categories, **options), tables.FETCHED)
         return
     is_piped = list(run.operands) in ([], ["-"])
     ids = decode(sys.stdin.buffer.read(), "stdin") if is_piped else " ".join(run.operands)
-    run.write(ps.fetch_arxiv.stream(ids, **given), tables.FETCHED)
+    run.write(ps.fetch_arxiv.stream(ids, **options), tables.FETCHED)
 
 
 @command(
@@ -75,9 +80,9 @@ def arxiv(
     examples=["ps-fetch arxiv-bulk --months 2024-01..2024-03 --out-dir downloads --yes -o sources.jsonl"],
     operands="",
 )
-def arxiv_bulk(run: Run, **given: Any) -> None:
+def arxiv_bulk(run: Run, **options: Any) -> None:
     """Fetch whole months of sources from arXiv's S3 bucket, billed to your AWS account."""
-    run.write(ps.fetch_arxiv_bulk.stream(**given), tables.FETCHED)
+    run.write(ps.fetch_arxiv_bulk.stream(**options), tables.FETCHED)
 
 
 @command(
@@ -86,15 +91,15 @@ def arxiv_bulk(run: Run, **given: Any) -> None:
     examples=["ps-fetch paperlist --venue neurips -o neurips.jsonl"],
     operands="",
 )
-def paperlist(run: Run, **given: Any) -> None:
+def paperlist(run: Run, **options: Any) -> None:
     """Fetch a venue's papers and decisions, from Paper Copilot. --base-url may be the folder of a clone."""
-    run.write(ps.fetch_paperlist.stream(**given), tables.FETCHED)
+    run.write(ps.fetch_paperlist.stream(**options), tables.FETCHED)
 
 
 @command("ps-fetch corpus", ps.fetch_corpus, examples=["ps-fetch corpus iclr-text -o corpus.jsonl.gz"], operands="NAME")
-def corpus(run: Run, **given: Any) -> None:
+def corpus(run: Run, **options: Any) -> None:
     """Fetch a published PaperScorer corpus with its splits: iclr-text, iclr-vision, arxiv-text or arxiv-vision."""
-    run.write(ps.fetch_corpus.stream(run.operands[0], **given), tables.FETCHED)
+    run.write(ps.fetch_corpus.stream(run.operands[0], **options), tables.FETCHED)
 
 
 main = Group(

@@ -25,7 +25,7 @@ _WIDEST_FLAG = 26
 
 
 class _Parsed(click.ParamType[object]):
-    """A declared kind of value, as a type of click's."""
+    """A click parameter type for a declared kind of value."""
 
     def __init__(self, values: Values) -> None:
         self.name = values.metavar
@@ -61,7 +61,11 @@ class Flag(click.Option):
             }
         elif option.values:
             settings = {"type": _Parsed(option.values), "metavar": option.metavar or option.values.metavar}
-        notes = [option.help, *["Repeatable."] * option.repeatable, *["Required."] * (default is REQUIRED)]
+        notes = [option.help]
+        if option.repeatable:
+            notes.append("Repeatable.")
+        if default is REQUIRED:
+            notes.append("Required.")
         if isinstance(default, str | int | float) and not is_switch:
             notes.append(f"By default, {default:g}." if isinstance(default, float) else f"By default, {default}.")
         super().__init__([*flags, name], help=" ".join(notes), multiple=option.repeatable, **settings)
@@ -71,7 +75,7 @@ class Flag(click.Option):
         if not isinstance(self.declared.option.values, Pairs):
             return parsed
         pairs: dict[str, object] = {}
-        for key, value in (pair for each in parsed for pair in each.items()):
+        for key, value in (pair for mapping in parsed for pair in mapping.items()):
             if pairs.setdefault(key, value) != value:
                 raise click.BadParameter(f"{key} is given two values. Give one.", param=self)
         return pairs
@@ -82,11 +86,11 @@ def flags_of(functions: Iterable[Callable[..., object]]) -> list[Flag]:
     declared: dict[str, Declared] = {}
     for function in functions:
         declared |= {
-            name: each
-            for name, each in options_of(function).items()
-            if name not in declared and each.option.flags != ()
+            name: declaration
+            for name, declaration in options_of(function).items()
+            if name not in declared and declaration.option.flags != ()
         }
-    return [Flag(name, each) for name, each in declared.items()]
+    return [Flag(name, declaration) for name, declaration in declared.items()]
 
 
 def by_group(parameters: Iterable[click.Parameter]) -> dict[str, list[click.Option]]:
@@ -95,10 +99,8 @@ def by_group(parameters: Iterable[click.Parameter]) -> dict[str, list[click.Opti
     for parameter in parameters:
         if isinstance(parameter, click.Option) and not parameter.hidden:
             groups[parameter.declared.option.group if isinstance(parameter, Flag) else INPUT_OUTPUT].append(parameter)
-    return {
-        name: groups[name]
-        for name in sorted(groups, key=lambda name: name in _LAST_GROUPS and 1 + _LAST_GROUPS.index(name))
-    }
+    headings = sorted(groups, key=lambda name: _LAST_GROUPS.index(name) if name in _LAST_GROUPS else -1)
+    return {name: groups[name] for name in headings}
 
 
 class Command(click.Command):
@@ -110,8 +112,8 @@ class Command(click.Command):
         self.examples = examples
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        _, _, given = self.make_parser(ctx).parse_args(list(args))
-        for option, count in Counter(given).items():
+        _, _, typed_options = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(typed_options).items():
             is_switch = isinstance(option, click.Option) and option.is_flag and not option.secondary_opts
             if count > 1 and not option.multiple and not is_switch and not ctx.resilient_parsing:
                 raise click.UsageError(f"{option.opts[-1]} is given {count} times, and takes one value.", ctx)

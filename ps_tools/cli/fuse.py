@@ -15,11 +15,11 @@ from ps_tools.cli.tables.strengths import rating_table
         "ps-fuse ratings.jsonl scored.jsonl --weight builtin-abstract=0.25 --mass-submission papers.jsonl",
     ],
 )
-def main(run: Run, **given: Any) -> None:
+def main(run: Run, **options: Any) -> None:
     """Combine judges' ratings on one scale.
 
     Standardizes each judge and takes the mean, with an uncertainty that includes their disagreement. Takes the output
     of ps-pl-fit, of ps-score as one more judge, and of ps-fuse itself. A weak judge drags a strong one down, so give
     it less --weight.
     """
-    run.write(ps.fuse.stream(run.input, **given), rating_table(shows_problems=False))
+    run.write(ps.fuse.stream(run.input, **options), rating_table(shows_problems=False))

@@ -16,10 +16,10 @@ from ps_tools.cli.tables.papers import DRAFTS
     ],
     operands="PROJECT",
 )
-def main(run: Run, **given: Any) -> None:
+def main(run: Run, **options: Any) -> None:
     """List the drafts of a LaTeX project: its git commits, oldest first, and the uncommitted draft.
 
     PROJECT is a folder or its main .tex file. Nothing in it is changed. Each record's `source` is that draft, for
     any command that takes papers.
     """
-    run.write(ps.history.stream(run.operands[0], **given), DRAFTS)
+    run.write(ps.history.stream(run.operands[0], **options), DRAFTS)

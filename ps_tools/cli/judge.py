@@ -20,7 +20,7 @@ from ps_tools.cli.tables.strengths import ORDERINGS
     ],
     papers=True,
 )
-def main(run: Run, **given: Any) -> None:
+def main(run: Run, **options: Any) -> None:
     """Have a language model order papers, six at a time.
 
     Sends each paper's anonymized title, abstract and TL;DR to the server, and writes one ordering a batch. Every
@@ -28,9 +28,9 @@ def main(run: Run, **given: Any) -> None:
     states its estimate first, and stops at $5 unless --max-cost says otherwise. OpenRouter needs OPENROUTER_API_KEY.
     A .gguf file runs on this machine, with no server and no key.
     """
-    first, *others = given.pop("judge")
-    chat = chat_of(run, given, first)
+    first, *others = options.pop("judge")
+    chat = chat_of(run, options, first)
     run.write(
-        ps.judge.stream(run.input, [chat, *others], seed=run.seed, **given),
+        ps.judge.stream(run.input, [chat, *others], seed=run.seed, **options),
         ESTIMATE_TABLE if chat.dry_run else ORDERINGS,
     )

@@ -15,10 +15,13 @@ _SECONDS_BEFORE_PROGRESS = 1.0
 
 
 def say(command: str, message: str) -> None:
+    """Print a message on stderr, after the command's name."""
     print(f"{command}: {printable(message, keep_lines=True)}", file=sys.stderr)
 
 
 class Messages(logging.Handler):
+    """A logging handler that prints the library's messages on stderr."""
+
     def __init__(self, command: str) -> None:
         super().__init__()
         self._command = command

@@ -19,12 +19,12 @@ from ps_tools.cli.tables.strengths import rating_table
     papers=True,
     input_option="orderings",
 )
-def main(run: Run, judge: tuple[str, ...] = (), **given: Any) -> None:
+def main(run: Run, judge: tuple[str, ...] = (), **options: Any) -> None:
     """Rate new papers against frozen ratings, which do not move.
 
     Each newcomer meets five incumbents a batch, before the judges, the server and the prompt that made the ratings. Its result
     does not depend on the other newcomers, and a paper that is already in the log costs nothing.
     """
-    chat = chat_of(run, given)
-    table = ESTIMATE_TABLE if chat.dry_run and "papers" in given else rating_table(shows_problems=True)
-    run.write(ps.rate_newcomers.stream(run.input, judge=[chat, *judge], seed=run.seed, **given), table)
+    chat = chat_of(run, options)
+    table = ESTIMATE_TABLE if chat.dry_run and "papers" in options else rating_table(shows_problems=True)
+    run.write(ps.rate_newcomers.stream(run.input, judge=[chat, *judge], seed=run.seed, **options), table)

@@ -15,10 +15,10 @@ from ps_tools.cli.tables.strengths import rating_table
         "ps-pl-fit orderings.jsonl --method laplace --prior-sd 1",
     ],
 )
-def main(run: Run, **given: Any) -> None:
+def main(run: Run, **options: Any) -> None:
     """Turn orderings into ratings with uncertainty.
 
     Fits a Bayesian Plackett-Luce model for each judge, and writes each paper's strength, its standard deviation and
     its percentile, best first. An ordering needs only `ranking`: ids, best first.
     """
-    run.write(ps.fit_ratings.stream(run.input, seed=run.seed, **given), rating_table(shows_problems=False))
+    run.write(ps.fit_ratings.stream(run.input, seed=run.seed, **options), rating_table(shows_problems=False))

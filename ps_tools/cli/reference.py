@@ -44,11 +44,13 @@ def reference() -> str:
     for command in (command for group in groups for command in group if isinstance(command, Command)):
         parts += [f"## {command.name}", inspect.cleandoc(command.help or "")]
         parts.append("\n".join(["```sh", *command.examples, "```"]))
-        for heading, options in by_group(each for each in command.params if each.name not in shared_names).items():
+        for heading, options in by_group(param for param in command.params if param.name not in shared_names).items():
             if heading == CHAT_SERVER:
                 parts.append("It also takes the [options of a chat model](#options-of-a-chat-model).")
             elif options:
-                parts += [*[f"**{heading}**"] * bool(heading), _option_table(options, context)]
+                if heading:
+                    parts.append(f"**{heading}**")
+                parts.append(_option_table(options, context))
     return "\n\n".join(parts) + "\n"
 
 

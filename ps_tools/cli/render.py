@@ -25,7 +25,9 @@ _EXAMPLE = Path(ps.__file__).with_name("example.pdf")
     input_option="example",
 )
 def main(
-    run: Run, example: Annotated[bool, Option("Take the example paper that comes with ps-tools.")] = False, **given: Any
+    run: Run,
+    example: Annotated[bool, Option("Take the example paper that comes with ps-tools.")] = False,
+    **options: Any,
 ) -> None:
     """Turn papers into anonymized markdown and page images.
 
@@ -34,7 +36,7 @@ def main(
     """
     if example and set(run.operands) - {"-"}:
         raise click.UsageError("give --example or files, not both.")
-    images = [view for view in given.get("view", ()) if view != "text"]
-    if given.get("preview"):
+    images = [view for view in options.get("view", ()) if view != "text"]
+    if options.get("preview"):
         images.append("preview")
-    run.write(ps.render.stream(_EXAMPLE if example else run.input, **given), tables.rendered(images))
+    run.write(ps.render.stream(_EXAMPLE if example else run.input, **options), tables.rendered(images))

@@ -21,7 +21,7 @@ from ps_tools.cli.contract import Run, command
     papers=True,
     document_suffixes=[".md", ".markdown", ".txt"],
 )
-def main(run: Run, **given: Any) -> None:
+def main(run: Run, **options: Any) -> None:
     """Have a language model review each paper, with points to act on.
 
     Sends the whole anonymized paper to the server. Each weakness has a checked quotation, its place, its weight and a
@@ -29,9 +29,9 @@ def main(run: Run, **given: Any) -> None:
     """
     from ps_tools.cli.tables.reviews import REVIEWS
 
-    if "grader" not in given and "reviewer" not in given:
+    if "grader" not in options and "reviewer" not in options:
         raise click.UsageError("Missing option '--reviewer'.")
-    reviewers = given.get("reviewer", ())
-    chat = chat_of(run, given, reviewers[0] if reviewers else given["grader"])
-    given |= {"reviewer": [chat, *reviewers[1:]]} if reviewers else {"grader": chat}
-    run.write(ps.review.stream(run.input, **given), ESTIMATE_TABLE if chat.dry_run else REVIEWS)
+    reviewers = options.get("reviewer", ())
+    chat = chat_of(run, options, reviewers[0] if reviewers else options["grader"])
+    options |= {"reviewer": [chat, *reviewers[1:]]} if reviewers else {"grader": chat}
+    run.write(ps.review.stream(run.input, **options), ESTIMATE_TABLE if chat.dry_run else REVIEWS)

@@ -21,7 +21,7 @@ from ps_tools.cli.contract import Run, command
     papers=True,
     document_suffixes=[".patch", ".diff", ".txt"],
 )
-def main(run: Run, **given: Any) -> None:
+def main(run: Run, **options: Any) -> None:
     """Have a model edit a paper's presentation, a section at a time, and write a patch to read.
 
     Your files are never changed, and the editor never sees the authors' names. An edit that touches a number, a
@@ -30,8 +30,8 @@ def main(run: Run, **given: Any) -> None:
     """
     from ps_tools.cli.tables.revisions import REVISIONS, SUMMARY
 
-    if run.kind == "document" and given.get("summary"):
+    if run.kind == "document" and options.get("summary"):
         raise click.UsageError("--summary gives records, and no patch. Name a .csv or .jsonl file.")
-    given["editor"] = chat = chat_of(run, given, given["editor"])
-    table = ESTIMATE_TABLE if chat.dry_run else SUMMARY if given.get("summary") else REVISIONS
-    run.write(ps.revise.stream(run.input, **given), table)
+    options["editor"] = chat = chat_of(run, options, options["editor"])
+    table = SUMMARY if options.get("summary") else REVISIONS
+    run.write(ps.revise.stream(run.input, **options), ESTIMATE_TABLE if chat.dry_run else table)

@@ -26,7 +26,7 @@ def main(
     run: Run,
     model: str = "builtin",
     list_models: Annotated[bool, Option("List the named models, recommend one for this machine, and stop.")] = False,
-    **given: Any,
+    **options: Any,
 ) -> None:
     """Predict each paper's accept or reject decision.
 
@@ -43,12 +43,12 @@ def main(
         run.write(ps.list_models.stream(), MODELS_TABLE)
         return
     run.reader.expand(run.operands)  # a mistyped file is found before a model loads
-    calibrated = any(name in given for name in ("calibrate", "calibration", "base_rate"))
+    calibrated = any(name in options for name in ("calibrate", "calibration", "base_rate"))
     if model.startswith((API, AGENT)):
-        chat = chat_of(run, given, model)
+        chat = chat_of(run, options, model)
         table = probability_table([], calibrated) if calibrated else RATING_TABLE
-        run.write(ps.score.stream(run.input, chat, **given), ESTIMATE_TABLE if chat.dry_run else table)
+        run.write(ps.score.stream(run.input, chat, **options), ESTIMATE_TABLE if chat.dry_run else table)
         return
-    refuse_chat_options(given, "--model api:NAME", but="max_reply_tokens")
-    scorer = ps.load_model(model, **{name: given.pop(name) for name in options_of(ps.load_model) if name in given})
-    run.write(ps.score.stream(run.input, scorer, **given), probability_table(scorer.cards, calibrated))
+    refuse_chat_options(options, "--model api:NAME", but="max_reply_tokens")
+    scorer = ps.load_model(model, **{name: options.pop(name) for name in options_of(ps.load_model) if name in options})
+    run.write(ps.score.stream(run.input, scorer, **options), probability_table(scorer.cards, calibrated))

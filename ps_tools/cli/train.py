@@ -4,7 +4,7 @@ from typing import Any
 
 import ps_tools as ps
 from ps_tools.cli.contract import Run, command
-from ps_tools.cli.tables.made import TRAINED
+from ps_tools.cli.tables.artifacts import TRAINED
 from ps_tools.parallel.processes import is_first_process
 
 
@@ -19,7 +19,7 @@ from ps_tools.parallel.processes import is_first_process
     ],
     papers=True,
 )
-def main(run: Run, **given: Any) -> None:
+def main(run: Run, **options: Any) -> None:
     """Train a model on papers with decisions, and write its card as one record.
 
     The linear model is ridge regression on word n-grams and counts of style and structure, tuned and measured by
@@ -28,7 +28,7 @@ def main(run: Run, **given: Any) -> None:
     Papers are anonymized first, and those whose `split` is `test` are never learned from. A corpus that leaks its
     decisions, or has a paper in two splits, is refused.
     """
-    card = ps.train(run.input, seed=run.seed, **given)
+    card = ps.train(run.input, seed=run.seed, **options)
     # Under torchrun, the first process writes for all.
     if card["kind"] == "linear" or is_first_process():
         run.write([card], TRAINED, single=True)

@@ -36,6 +36,8 @@ def operand(help: str, values: Values | None = None) -> Option:
 
 
 class Declared(NamedTuple):
+    """An option, with the default and the kind of the parameter that it annotates."""
+
     option: Option
     default: Any
     is_switch: bool
@@ -57,20 +59,20 @@ def require(name: str, value: object, allowed: Values) -> None:
         raise ArgumentError(f"{arg(name)} is {value!r}, and must be {allowed}.")
 
 
-def require_valid(function: Callable[..., object], given: Mapping[str, object]) -> None:
+def require_valid(function: Callable[..., object], arguments: Mapping[str, object]) -> None:
     """Raise `ArgumentError` unless each of the given arguments is None or as the function declares it."""
     for name, (option, _, is_switch) in options_of(function).items():
-        if (value := given.get(name)) is None:
+        if (value := arguments.get(name)) is None:
             continue
         if is_switch and value not in (True, False):
             raise ArgumentError(f"{arg(name)} is {value!r}, and must be True or False.")
         if option.values and not isinstance(option.values, Paths):
-            for each in as_list(value) if option.repeatable else [value]:
-                require(name, each, option.values)
+            for item in as_list(value) if option.repeatable else [value]:
+                require(name, item, option.values)
 
 
 def checked(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
-    """Check a function's arguments before it does any work, and add their meanings to its docstring."""
+    """Decorate a function to check its arguments before any work, and add their meanings to its docstring."""
     positional = list(inspect.signature(function).parameters)
 
     @wraps(function)
@@ -98,7 +100,7 @@ class Call:
     """The arguments of one call, for a function that hands a group of them to one kind of work and refuses the others."""
 
     def __init__(self, function: Callable[..., object], arguments: Mapping[str, Any]) -> None:
-        """Take the function's `locals()`, before it changes any."""
+        """Record the arguments that differ from their defaults. Pass the function's `locals()` before it changes any."""
         self._declared = options_of(function)
         self._given = {
             name: arguments[name]
@@ -111,7 +113,7 @@ class Call:
         return {name: value for name, value in self._given.items() if self._declared[name].option.group in groups}
 
     def refuse(self, owner: str, *groups: str) -> None:
-        """Stop if an argument of these groups is given, since it would be ignored."""
+        """Raise `ArgumentError` if an argument of these groups is given, since only `owner` would use it."""
         refuse(owner, **dict.fromkeys(self.given(*groups), True))
 
     def settings(self, kind: type[Returned], **converted: Any) -> Returned:
@@ -125,9 +127,9 @@ def _is_default(value: object, default: object) -> bool:
     return isinstance(value, str | int | float | list | tuple) and value in (default, [])
 
 
-def refuse(owner: str, **given: object) -> None:
-    """Stop if one of these arguments is given, since it would be ignored."""
-    for name, value in given.items():
+def refuse(owner: str, **arguments: object) -> None:
+    """Raise `ArgumentError` if one of these arguments is given, since only `owner` would use it."""
+    for name, value in arguments.items():
         if value is not None and value is not False and not (isinstance(value, tuple) and not value):
             raise ArgumentError(f"{arg(name)} belongs to {owner}.")
 

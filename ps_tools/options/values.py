@@ -12,6 +12,8 @@ from typing import Protocol
 
 
 class Values(Protocol):
+    """A kind of value that an option takes."""
+
     @property
     def metavar(self) -> str:
         """Return what stands for the value in a command's help."""
@@ -38,6 +40,8 @@ class Paths(Enum):
 
 @dataclass(frozen=True)
 class Range:
+    """The numbers from `low` to `high`. An open end is excluded."""
+
     low: float
     high: float = math.inf
     whole: bool = False
@@ -46,7 +50,9 @@ class Range:
 
     @property
     def metavar(self) -> str:
-        return "N" if self.whole else "SHARE" if self.high == 1 else "X"
+        if self.whole:
+            return "N"
+        return "SHARE" if self.high == 1 else "X"
 
     def parse(self, text: str) -> float:
         """Read a number, and a share also as a percentage."""
@@ -84,6 +90,8 @@ YEAR = Range(0, whole=True)
 
 
 class Choice:
+    """One of a fixed set of names."""
+
     def __init__(self, *names: str) -> None:
         self.names = names
         self.metavar = "|".join(names)
@@ -155,7 +163,7 @@ class Pairs:
     numbers: Range | None = None
 
     def parse(self, text: str) -> dict[str, object]:
-        # A judge's name may hold the sign, and so may a column's.
+        # A judge's name may contain "=", and so may a column's.
         key, _, value = (part.strip() for part in (text.rpartition("=") if self.numbers else text.partition("=")))
         if not key or not value:
             raise ValueError(text)
@@ -169,6 +177,8 @@ class Pairs:
 
 
 class Day:
+    """A date in one of the common forms, or "today" or "yesterday"."""
+
     metavar = "DATE"
     _FORMS = ("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
 

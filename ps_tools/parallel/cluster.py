@@ -12,12 +12,14 @@ from ps_tools.parallel.workers import Work, Worker
 from ps_tools.records.fields import Record
 
 _CONNECT_SECONDS = 15
-# Workers may still be in a batch system's queue, so the papers in flight do not follow today's count alone.
-_LEAST_IN_FLIGHT, _MOST_IN_FLIGHT = 64, 1024
+# Workers may still be in a batch system's queue, so the papers in flight do not follow their current number alone.
+_MIN_IN_FLIGHT, _MAX_IN_FLIGHT = 64, 1024
 _local = threading.local()
 
 
 class Cluster:
+    """A connection to a Dask scheduler, which runs each paper on one of its workers."""
+
     def __init__(self, address: str) -> None:
         require_extra("cluster", arg("cluster"))
         from distributed import Client
@@ -31,7 +33,7 @@ class Cluster:
             raise PsError(
                 f"no Dask scheduler answers at {address} ({error}). Start one with `dask scheduler`."
             ) from None
-        self.jobs = min(max(2 * sum(self._client.nthreads().values()), _LEAST_IN_FLIGHT), _MOST_IN_FLIGHT)
+        self.jobs = min(max(2 * sum(self._client.nthreads().values()), _MIN_IN_FLIGHT), _MAX_IN_FLIGHT)
 
     def run(self, work: Work, record: Record, timeout: float) -> Record:
         from distributed import KilledWorker
@@ -58,6 +60,7 @@ class Cluster:
 
 
 def _run(task: bytes, version: str) -> bytes:
+    """Run a pickled task on a worker of the cluster, and return its pickled result or error."""
     if not hasattr(_local, "worker"):
         _local.worker = Worker()
     try:

@@ -1,4 +1,4 @@
-"""Per-paper work on a stream of records: in worker processes, on a cluster or, where it is cheap, here."""
+"""Per-paper work on a stream of records: in worker processes, on a cluster or, if it is cheap, in this process."""
 
 import os
 import queue
@@ -13,7 +13,7 @@ from ps_tools.parallel.workers import Work, Worker
 from ps_tools.records.fields import Record, attempt, has_failed
 
 # Results waiting behind a slow paper, for each worker. This bounds memory.
-_WINDOW = 8
+_RESULTS_PER_WORKER = 8
 
 
 def usable_cores() -> int:
@@ -36,16 +36,18 @@ def map_records(
     cheap to be worth the trip, and are handled in this process. With the address of a Dask `cluster`, the workers are there.
     """
 
-    def here(record: Record) -> Callable[[], Record] | None:
+    def inline_call(record: Record) -> Callable[[], Record] | None:
         return partial(attempt, work, stage, record) if has_failed(record) or not isolate(record) else None
 
     with closing(Cluster(cluster) if cluster else _Pool(jobs or usable_cores())) as pool:
         jobs = jobs or pool.jobs
         in_worker = partial(pool.run, work, timeout=timeout or DEFAULT_TIMEOUT)
-        yield from ahead(partial(attempt, in_worker, stage), records, jobs, jobs * _WINDOW, here)
+        yield from ahead(partial(attempt, in_worker, stage), records, jobs, jobs * _RESULTS_PER_WORKER, inline_call)
 
 
 class _Pool:
+    """Worker processes on this machine. Each paper goes to an idle one."""
+
     def __init__(self, jobs: int) -> None:
         self.jobs = jobs
         self._workers = [Worker.take() for _ in range(jobs)]

@@ -1,4 +1,4 @@
-"""Start a program so that it can be killed with all that it starts, and tell torchrun's processes apart."""
+"""Process groups, which let a program be killed with its children, and a process's rank under torchrun."""
 
 import os
 import signal
@@ -31,5 +31,5 @@ def finish_group(process: subprocess.Popen[bytes], seconds: float | None) -> int
 
 
 def is_first_process() -> bool:
-    """Return whether this process speaks for the run: it runs alone, or is the first that torchrun started."""
+    """Return whether this process writes the run's output: it runs alone, or has rank 0 under torchrun."""
     return os.environ.get("RANK", "0") == "0"

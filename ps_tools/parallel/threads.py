@@ -1,4 +1,4 @@
-"""The one ordered queue: work done in threads a little ahead of its use, with bounded memory."""
+"""An ordered map in threads, which works a bounded number of items ahead of its consumer."""
 
 import queue
 import threading
@@ -16,7 +16,7 @@ _input_may_stall = threading.Event()
 
 @contextmanager
 def reading_in_threads() -> Iterator[None]:
-    """For input from a pipe, so that finished results go out while the pipe is silent.
+    """Read input in a background thread within this block, so that results go out while a pipe is silent.
 
     Otherwise input is iterated in the caller's thread, as a generator over a database needs.
     """
@@ -34,23 +34,27 @@ def ahead(
     window: int = 0,
     inline: Callable[[Item], Callable[[], Result] | None] | None = None,
 ) -> Iterator[Result]:
-    """Like `map`, up to `window` items early. For an item that needs no thread, `inline` gives what to call instead."""
+    """Yield `work(item)` for each item in order, computed in threads up to `window` items early.
+
+    For an item that needs no thread, `inline` returns what to call instead.
+    """
     pool = ThreadPoolExecutor(threads)
     started = ((inline and inline(item)) or pool.submit(work, item) for item in items)
-    buffered = _by_a_thread if _input_may_stall.is_set() else _by_the_caller
+    buffered = _buffer_in_thread if _input_may_stall.is_set() else _buffer_in_caller
     try:
         with closing(buffered(started, max(window, 2 * threads))) as waiting:
-            for each in waiting:
-                yield each.result() if isinstance(each, Future) else each()
+            for task in waiting:
+                yield task.result() if isinstance(task, Future) else task()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _by_the_caller(started: Iterable[Item], window: int) -> Generator[Item]:
+def _buffer_in_caller(started: Iterable[Item], window: int) -> Generator[Item]:
+    """Yield the tasks in order, starting up to `window` of them early from the caller's thread."""
     waiting: deque[Item] = deque()
     try:
-        for each in started:
-            waiting.append(each)
+        for task in started:
+            waiting.append(task)
             if len(waiting) >= window or not isinstance(first := waiting[0], Future) or first.done():
                 yield waiting.popleft()
     except Exception:
@@ -59,14 +63,15 @@ def _by_the_caller(started: Iterable[Item], window: int) -> Generator[Item]:
     yield from waiting
 
 
-def _by_a_thread(started: Iterable[Item], window: int) -> Generator[Item]:
+def _buffer_in_thread(started: Iterable[Item], window: int) -> Generator[Item]:
+    """Yield the tasks in order, while a background thread starts up to `window` more."""
     waiting: queue.Queue[Item | BaseException | None] = queue.Queue(window)
     stopped = threading.Event()
 
     def feed() -> None:
         try:
-            for each in started:
-                waiting.put(each)
+            for task in started:
+                waiting.put(task)
                 if stopped.is_set():
                     return
             waiting.put(None)
@@ -75,10 +80,10 @@ def _by_a_thread(started: Iterable[Item], window: int) -> Generator[Item]:
 
     threading.Thread(target=feed, daemon=True).start()
     try:
-        while (each := waiting.get()) is not None:
-            if isinstance(each, BaseException):
-                raise each
-            yield each
+        while (task := waiting.get()) is not None:
+            if isinstance(task, BaseException):
+                raise task
+            yield task
     finally:
         stopped.set()
         with suppress(queue.Empty):

@@ -22,11 +22,13 @@ from ps_tools.parallel.processes import kill_group, start_group
 from ps_tools.records.fields import Record
 
 # The collector would otherwise spend a tenth of the start on objects that the imports keep.
-_SERVE = """import gc, sys
+_CHILD_PROGRAM = """import gc, sys
 gc.set_threshold(50_000)
 sys.path[:] = sys.argv[2:]
 from ps_tools.parallel.workers import serve
 serve(sys.argv[1])"""
+
+_GRACE_SECONDS = 5
 
 Work = Callable[[Record], Record]
 _started_early: list["Worker"] = []
@@ -46,7 +48,7 @@ class Worker:
         self._scratch = self._scratch or tempfile.mkdtemp(prefix="ps-worker-")
         # A plain child, unlike multiprocessing's, neither forks our threads nor re-runs the user's script.
         self._process = start_group(
-            [sys.executable, "-c", _SERVE, module, *sys.path],
+            [sys.executable, "-c", _CHILD_PROGRAM, module, *sys.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={"OPENBLAS_NUM_THREADS": "1", **os.environ, "TMPDIR": self._scratch},
@@ -64,10 +66,14 @@ class Worker:
 
     @classmethod
     def take(cls) -> "Worker":
+        """Return a worker that was started early, or else a new one."""
         return _started_early.pop() if _started_early else cls()
 
     def run(self, work: Work, record: Record, timeout: float, naming: errors.Naming | None = None) -> Record:
-        """Do the work in the child. Its messages word arguments by `naming`, by default as this process does."""
+        """Run `work` on a record in the child process. Raise `PaperError` if it times out or dies.
+
+        `naming` formats arguments in the child's messages, by default as this process does.
+        """
         naming = naming or errors.naming
         with self._busy:
             if self._retired:
@@ -88,7 +94,7 @@ class Worker:
                 process.stdin.flush()
                 result: Record | Exception = pickle.load(process.stdout)
             except (EOFError, OSError, pickle.UnpicklingError):
-                result = _death(expired.is_set(), timeout, naming)
+                result = _death_error(expired.is_set(), timeout, naming)
                 expired.set()
             alarm.cancel()
             if expired.is_set():
@@ -98,6 +104,7 @@ class Worker:
         return result
 
     def retire(self) -> None:
+        """Stop the child process for good, even in the middle of a task."""
         self._retired = True
         while not self._busy.acquire(timeout=0.01):
             if process := self._process:
@@ -106,6 +113,7 @@ class Worker:
         self._busy.release()
 
     def _reap(self) -> None:
+        """Kill the child process, close its pipes and delete its temporary folder."""
         if process := self._process:
             self._process = None
             kill_group(process)
@@ -116,7 +124,7 @@ class Worker:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _death(timed_out: bool, timeout: float, naming: errors.Naming) -> PaperError:
+def _death_error(timed_out: bool, timeout: float, naming: errors.Naming) -> PaperError:
     if timed_out:
         remedy = f"raise {naming('timeout', None)}, or print the paper to a new PDF"
         return PaperError("timeout", f"not finished after {timeout:g} s", remedy)
@@ -126,7 +134,7 @@ def _death(timed_out: bool, timeout: float, naming: errors.Naming) -> PaperError
 
 
 def serve(module: str) -> None:
-    """The child's loop: read a task from stdin, write its result."""
+    """Run the child process's loop: import `module`, then read tasks from stdin and write their results to stdout."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     results = os.fdopen(os.dup(1), "wb")
     silence = os.open(os.devnull, os.O_WRONLY)
@@ -144,7 +152,7 @@ def serve(module: str) -> None:
         # Only now, so that a broken installation can still say why. Libraries' chatter would defy --quiet.
         os.dup2(silence, 2)
         # If the parent is killed, nobody else would end a hang.
-        faulthandler.dump_traceback_later(timeout + 5, exit=True, file=silence)
+        faulthandler.dump_traceback_later(timeout + _GRACE_SECONDS, exit=True, file=silence)
         result: Record | Exception
         try:
             result = work(record)

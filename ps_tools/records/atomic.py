@@ -1,4 +1,4 @@
-"""Files and folders that appear whole or not at all."""
+"""Atomic writes: files and folders that appear whole or not at all."""
 
 import errno
 import os
@@ -22,15 +22,15 @@ _SECONDS_IN_A_WEEK = 7 * 86_400
 def scratch_beside(path: Path, create: Callable[[Path], object] = Path.touch) -> Iterator[Path]:
     """Yield a file, or what `create` makes, that is deleted afterwards. If this run dies, the next one deletes it."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    _clear_dead_scratch(path.parent)
+    _clear_abandoned_scratch(path.parent)
     while True:
         # 50 characters of any script fit within the 255 bytes of a name.
         scratch = path.with_name(f".{path.name[:50]}.{os.urandom(4).hex()}.part")
         create(scratch)
         try:
-            with _claimed(scratch) as is_ours:
-                # Another run may have cleared it just before it was claimed.
-                if is_ours is not False and scratch.exists():
+            with _try_lock(scratch) as is_locked:
+                # Another run may have cleared it just before it was locked.
+                if is_locked is not False and scratch.exists():
                     yield scratch
                     return
         finally:
@@ -38,35 +38,39 @@ def scratch_beside(path: Path, create: Callable[[Path], object] = Path.touch) ->
 
 
 @contextmanager
-def _claimed(path: Path) -> Iterator[bool | None]:
-    """Take a lock that ends with the process. False if it cannot be had, and None where there are no such locks."""
+def _try_lock(path: Path) -> Iterator[bool | None]:
+    """Lock a path until the block or the process ends.
+
+    Yield True if that worked, False if another run holds the path or it is gone, and None where locks are unsupported.
+    """
     if sys.platform == "win32":
         yield None
         return
     import fcntl
 
     descriptor = None
-    is_ours: bool | None = True
+    is_locked: bool | None = True
     try:
         descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except (BlockingIOError, FileNotFoundError):
-        is_ours = False
+        is_locked = False
     except OSError:
-        is_ours = None
+        is_locked = None
     try:
-        yield is_ours
+        yield is_locked
     finally:
         if descriptor is not None:
             os.close(descriptor)
 
 
-# Once a folder, which may get thousands of files.
+# Cached to run once for each folder, which may get thousands of files.
 @lru_cache(maxsize=256)
-def _clear_dead_scratch(folder: Path) -> None:
+def _clear_abandoned_scratch(folder: Path) -> None:
+    """Delete the scratch files that no run has locked. Without locks, delete those over a week old."""
     for scratch in folder.glob(_SCRATCH_NAMES):
-        with suppress(OSError), _claimed(scratch) as is_ours:
-            if is_ours or (is_ours is None and time.time() - scratch.stat().st_mtime > _SECONDS_IN_A_WEEK):
+        with suppress(OSError), _try_lock(scratch) as is_locked:
+            if is_locked or (is_locked is None and time.time() - scratch.stat().st_mtime > _SECONDS_IN_A_WEEK):
                 _remove(scratch)
 
 
@@ -77,7 +81,7 @@ def _remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def _take_access(source: Path, scratch: Path) -> None:
+def _copy_permissions(source: Path, scratch: Path) -> None:
     """Give the scratch the mode and group of what it will replace, before anything is written to it."""
     if sys.platform != "win32":
         with suppress(OSError):
@@ -87,13 +91,14 @@ def _take_access(source: Path, scratch: Path) -> None:
 
 
 def replace_file(path: Path, made: Path) -> None:
-    _take_access(path, made)
+    """Move the file `made` to `path`, with the permissions of the file that it replaces."""
+    _copy_permissions(path, made)
     made.replace(path)
 
 
 @contextmanager
 def atomic_file(path: Path, before_replacing: Callable[[Path], None] | None = None) -> Iterator[BinaryIO]:
-    """Yield a scratch file that becomes `path`. `before_replacing` is shown the finished scratch file."""
+    """Yield a scratch file that becomes `path`. `before_replacing` is called with the finished scratch file."""
     if path.exists() and not path.is_file():
         # A device or a named pipe must be written to, not replaced.
         with path.open("wb") as file:
@@ -104,7 +109,7 @@ def atomic_file(path: Path, before_replacing: Callable[[Path], None] | None = No
         raise PermissionError(errno.EACCES, "the file is read-only", str(path))
     with scratch_beside(path) as scratch:
         with scratch.open("wb") as file:
-            _take_access(path, scratch)
+            _copy_permissions(path, scratch)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -118,7 +123,7 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     """Yield a scratch folder that becomes `path`, which must be absent or empty."""
     path = path.resolve()
     with scratch_beside(path, Path.mkdir) as scratch:
-        _take_access(path, scratch)
+        _copy_permissions(path, scratch)
         yield scratch
         if path.is_dir():
             path.rmdir()
@@ -141,6 +146,7 @@ def exchange_folders(one: Path, other: Path) -> None:
 
 
 def require_disk(folder: Path, needed: float, purpose: str) -> None:
+    """Raise `PsError` unless the folder's disk has `needed` bytes free."""
     if (free := shutil.disk_usage(folder).free) < needed:
         raise PsError(
             f"too little disk space in {folder}: {purpose} would take {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB "

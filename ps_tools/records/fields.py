@@ -11,7 +11,7 @@ from ps_tools.errors import PaperError
 Record = dict[str, Any]
 
 API = "api:"
-"""Starts the name of a chat model on a server."""
+"""The prefix of the name of a chat model on a server."""
 CALIBRATED_FIELDS = ("p_calibrated", "base_rate", "confidence")
 SCORED_FIELDS = (
     "model",
@@ -33,24 +33,24 @@ SCORED_FIELDS = (
     *CALIBRATED_FIELDS,
 )
 VERDICT_FIELDS = ("predicted_rating", "vote_share")
-"""What a prompted model gives. They rank papers, and are no probabilities."""
+"""The scores of a prompted model. They rank papers, but are not probabilities."""
 SCORE_FIELDS = ("log_odds", "p_accept", "p_calibrated", *VERDICT_FIELDS)
 """A record that has one of these is scored."""
 FROM_THE_MODEL = (*SCORE_FIELDS, "prediction", "confidence", "chance")
-"""All that says what a model thinks of a paper, and is no prediction if `in_training`. `chance` is a site's."""
+"""The fields with a model's opinion of a paper, which is no prediction if `in_training`. `chance` is from a report."""
 REVIEWED_FIELDS = ("review", "review_notes", "review_grade")
 RATING_FIELDS = (
     *("theta", "sigma", "percentile", "percentile_ci", "batches", "judge", "prompt", "prior_sd", "judges"),
     *("ratings_sha256", "judging_cost", "percentile_delta", "adjusted_percentile"),
 )
 AGENT = "agent:"
-"""Starts the name of a model that is a command."""
+"""The prefix of the name of a model that is a command."""
 SHEET_ROW = "sheet_row"
 """The field in which a record carries the headers and cells that it was read from."""
 OUR_PREFIX = "ps_"
-"""Starts the header of a result whose own name the user's sheet has taken."""
+"""The prefix of a result's header, where the user's sheet already has a column of that name."""
 AS_READ = "ps:read"
-"""The field that says, while a function works on a record, its `place` and the `failed` and `warnings` that it came with."""
+"""A temporary field: the `place` that a record was read from, and the `failed` and `warnings` that it came with."""
 
 TEXT_FIELDS = frozenset(
     {"id", "title", "abstract", "tldr", "venue", "pdf", "source", "decision", "text", "panel", "split"}
@@ -122,16 +122,16 @@ _SPACING = re.compile(r"[\s_-]+")
 
 
 class Parsed(NamedTuple):
-    """What a line or a row gave."""
+    """The result of parsing one line or row."""
 
     place: int | str
     record: Record
     problem: str = ""
-    """Why it is no record, if it is none."""
+    """Why the line is unreadable, or "" if it is fine."""
 
 
 def place_of(record: Record) -> str:
-    """The file and line that a record came from, if that is known."""
+    """Return the file and line that a record came from, or "" if that is not known."""
     return str(record.get(AS_READ, {}).get("place", ""))
 
 
@@ -157,12 +157,12 @@ def is_scored(record: Record) -> bool:
 
 
 def without_score(record: Record) -> Record:
-    """In a record with no score, a `model` or a `confidence` is the user's own, and stays."""
+    """Return the record without its score. In an unscored record, a `model` or `confidence` is the user's, and stays."""
     return without(record, SCORED_FIELDS if is_scored(record) else ())
 
 
 def set_aside(record: Record, names: Iterable[str]) -> Record:
-    """Rename the user's own fields that have the names of our results."""
+    """Rename the user's fields that clash with these names of results to `NAME_original`."""
     taken = {name for name in names if record.get(name) is not None}
     return {f"{name}_original" if name in taken else name: value for name, value in record.items()}
 
@@ -179,7 +179,7 @@ def failure_of(record: Record) -> PaperError:
 
 
 def attempt(work: Callable[[Record], Record], stage: str, record: Record, stale: Iterable[str] | None = None) -> Record:
-    """Do the work on a record that has not failed. A `PaperError` fails that record alone."""
+    """Apply `work` to a record, unless it has failed. A `PaperError` fails that record alone."""
     try:
         return record if has_failed(record) else work(record)
     except PaperError as error:
@@ -187,12 +187,13 @@ def attempt(work: Callable[[Record], Record], stage: str, record: Record, stale:
 
 
 def without(record: Record, names: Iterable[str]) -> Record:
+    """Return a copy of the record without the named fields."""
     dropped = set(names)
     return {name: value for name, value in record.items() if name not in dropped}
 
 
 def listed(record: Record, name: str) -> list[Any]:
-    """A list field, also when it is absent or was typed as a single value."""
+    """Return a field's value as a list, also when it is absent or a single value."""
     value = record.get(name)
     if value is None or value == "":
         return []
@@ -200,13 +201,14 @@ def listed(record: Record, name: str) -> list[Any]:
 
 
 def with_warnings(record: Record, warnings: Iterable[str]) -> Record:
-    known = listed(record, "warnings")
-    added = [warning for warning in dict.fromkeys(warnings) if warning not in known]
-    return record | {"warnings": known + added} if added else record
+    """Return the record with those of the warnings added that it does not have yet."""
+    existing = listed(record, "warnings")
+    added = [warning for warning in dict.fromkeys(warnings) if warning not in existing]
+    return record | {"warnings": existing + added} if added else record
 
 
 def text_field(record: Record, name: str) -> str:
-    """A field that must be text; empty when absent."""
+    """Return a text field, or "" if it is absent or blank. Raise `PaperError` if it is not a string."""
     value = record.get(name)
     if value is None:
         return ""
@@ -216,20 +218,20 @@ def text_field(record: Record, name: str) -> str:
 
 
 def field_name(column: str) -> str:
-    """A column's name with letter case and spacing ignored."""
+    """Normalize a column's name to lower case with underscores."""
     name = _SPACING.sub("_", column.strip().lower())
     return "tldr" if name == "tl;dr" else name
 
 
 def mistyped(typed: str, names: Iterable[str]) -> str | None:
-    """The one of `names` that this is with its letters in another order."""
+    """Return the one of `names` that has the letters of `typed` in another order, or None."""
     return next((name for name in sorted(names) if name != typed and sorted(name) == sorted(typed)), None)
 
 
 def lookup(record: Record, path: str) -> Any:
-    """Follow a dotted path such as `error.code`, or a header of the record's sheet such as `Paper ID`.
+    """Return the value at a dotted path such as `error.code`, or under a sheet's header such as `Paper ID`.
 
-    A field whose own name holds the dot comes first.
+    A field whose name contains the dot takes precedence.
     """
     if path in record:
         return record[path]
@@ -245,7 +247,7 @@ def lookup(record: Record, path: str) -> Any:
 
 
 def parse_number(value: object) -> float | None:
-    """A finite number, also when typed as text with a decimal comma; otherwise None."""
+    """Parse a finite number, also from text with a decimal comma. Return None for anything else."""
     if isinstance(value, str):
         typed = value.strip().translate(_PLAIN_SIGNS)
         if not _NUMBER.fullmatch(typed):
@@ -261,17 +263,17 @@ def parse_number(value: object) -> float | None:
 
 
 def is_grouped(value: object) -> bool:
-    """Whether a text may be a whole number with its thousands set apart, as in 14,610."""
+    """Return whether a text may be a whole number with thousands separators, as in 14,610."""
     return isinstance(value, str) and bool(re.fullmatch(r"[1-9]\d{0,2}(?:[,.'’\s]\d{3})+", value.strip()))
 
 
 def parse_count(value: object) -> float | None:
-    """A count has no decimals, so a mark in it parts thousands."""
+    """Parse a count. It has no decimals, so a comma or a point in it separates thousands."""
     return parse_number(re.sub(r"\D", "", str(value)) if is_grouped(value) else value)
 
 
 def parse_decision(value: object) -> bool | None:
-    """True for an accept, False for a reject, None for anything else: withdrawn, workshop, or at odds with itself."""
+    """Return True for an accept, False for a reject, and None for the rest: withdrawn, workshop or contradictory."""
     typed = " ".join(unicodedata.normalize("NFKC", str(value)[:1000]).lower().replace("_", " ").split())[:200]
     if _NOT_A_MAIN_DECISION.search(typed):
         return None
@@ -291,5 +293,5 @@ def year_of(record: Record) -> int | None:
 
 
 def edition_of(record: Record) -> str:
-    """The venue and year, within which ratings share a scale and papers compete."""
+    """Return the record's venue and year as one key. Within it, ratings share a scale and papers compete."""
     return f"{str(record.get('venue') or '').strip().lower()} {year_of(record)}"

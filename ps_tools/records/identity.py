@@ -1,4 +1,4 @@
-"""Ids: how a number becomes one, and how those of two files are matched."""
+"""Paper ids: their normal form, and how those of two files are matched."""
 
 import re
 from collections import defaultdict
@@ -12,7 +12,7 @@ _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 
 
 def id_text(number: object) -> str:
-    """17 and 17.0 are both "17"."""
+    """Return a number as an id, so that 17 and 17.0 are both "17"."""
     return str(number).removesuffix(".0")
 
 
@@ -30,18 +30,18 @@ def as_number(name: str) -> str | None:
 class IdMatcher:
     """Finds an id among those of another file, where a spreadsheet may have turned 007 into 7."""
 
-    def __init__(self, known: Iterable[str]) -> None:
-        self._known = set(known)
+    def __init__(self, ids: Iterable[str]) -> None:
+        self._ids = set(ids)
         self._by_number: dict[str | None, list[str]] = defaultdict(list)
-        for name in sorted(self._known):
+        for name in sorted(self._ids):
             if (number := as_number(name)) is not None:
                 self._by_number[number].append(name)
         self._matched_by: dict[str, str] = {}
 
     def find(self, wanted: object) -> str | None:
-        """The known id that stands for the same paper. Raises `PsError` where zeros make that ambiguous."""
+        """Return the other file's id for the same paper, or None. Raise `PsError` where zeros make that ambiguous."""
         name = str(wanted)
-        matches = [name] if name in self._known else self._by_number.get(as_number(name))
+        matches = [name] if name in self._ids else self._by_number.get(as_number(name))
         if not matches:
             return None
         rivals = {*matches, name} if len(matches) > 1 else {name, self._matched_by.setdefault(matches[0], name)}

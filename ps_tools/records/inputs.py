@@ -1,4 +1,4 @@
-"""The one way in for the front door's functions: a path, paths, dicts or a DataFrame, as a stream of records."""
+"""The input of the public functions: a path, paths, dicts or a DataFrame, read as a stream of records."""
 
 import os
 from collections import Counter
@@ -21,8 +21,8 @@ from ps_tools.records.reporting import reported
 from ps_tools.records.results import Records
 from ps_tools.records.sheets.header import KnownHeaders
 
-_FROM_HEADERS = ("id", "title", "abstract", "tldr", "text", "pdf", "authors", "decision", "rating", "year", "venue")
-_MOST_SPACES = 25
+_HEADER_FIELDS = ("id", "title", "abstract", "tldr", "text", "pdf", "authors", "decision", "rating", "year", "venue")
+_MAX_SPACES_IN_PATH = 25
 
 
 class Files(Records):
@@ -51,52 +51,54 @@ def read(
     if names := file_names(source):
         reader.expand(names)
         return Files(names, reader)
-    records = Records(list(reported(_in_memory(source, reader))))
+    records = Records(list(reported(_read_in_memory(source, reader))))
     records.index = getattr(source, "index", None) if _is_frame(source) else None
     return records
 
 
-def file_names(given: Input) -> Sequence[str]:
-    """Empty unless the input is files and nothing else."""
-    if isinstance(given, Files):
-        return given.names
-    items: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
+def file_names(source: Input) -> Sequence[str]:
+    """Return the input's file names, or an empty list unless it consists of files alone."""
+    if isinstance(source, Files):
+        return source.names
+    items: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
     return list(map(_file_name, items)) if all(map(_is_path, items)) else []
 
 
-def reader_of(given: Input, **options: Any) -> Reader:
-    return replace(given.reader if isinstance(given, Files) else Reader(), remembers=True, **options)
+def reader_of(source: Input, **options: Any) -> Reader:
+    """Return the input's `Reader`, or a default one, with these options changed."""
+    return replace(source.reader if isinstance(source, Files) else Reader(), remembers=True, **options)
 
 
-def read_input(given: Input, **options: Any) -> Iterator[Record]:
-    """Copies of the records, without NaN. `options` are those of `Reader`."""
-    reader = reader_of(given, **options)
-    names = file_names(given)
-    return reader.read(names) if names or isinstance(given, Files) else _in_memory(given, reader)
+def read_input(source: Input, **options: Any) -> Iterator[Record]:
+    """Read the input as copies of its records, without NaN. `options` are those of `Reader`."""
+    reader = reader_of(source, **options)
+    names = file_names(source)
+    return reader.read(names) if names or isinstance(source, Files) else _read_in_memory(source, reader)
 
 
-def read_papers(given: Input) -> Iterator[Record]:
-    """Read records for work on the papers themselves, which tries a sheet's failed rows again."""
-    records = read_input(given, retries=True)
-    if not (people := _people_of_repeated_ids(given)):
-        return _with_doubts(records)
-    return _with_doubts(with_people(record, people.get(str(record.get("id")), ())) for record in records)
+def read_papers(source: Input) -> Iterator[Record]:
+    """Read records for work on the papers themselves. A sheet's rows that failed earlier are tried again."""
+    records = read_input(source, retries=True)
+    if not (people := _people_of_repeated_ids(source)):
+        return _with_input_warnings(records)
+    return _with_input_warnings(with_people(record, people.get(str(record.get("id")), ())) for record in records)
 
 
-def _people_of_repeated_ids(given: Input) -> dict[str, list[str]]:
-    """Gather the people of each paper that has several records, from an input that can be read twice."""
-    reader = replace(reader_of(given), remembers=False)
-    if names := file_names(given):
+def _people_of_repeated_ids(source: Input) -> dict[str, list[str]]:
+    """Gather the people of each paper that has several records. Skip an input that cannot be read twice."""
+    reader = replace(reader_of(source), remembers=False)
+    if names := file_names(source):
         records = reader.read(name for name in names if os.path.isfile(name) and not is_paper(name))  # noqa: PTH113
     else:
-        records = _in_memory(given if _is_frame(given) or isinstance(given, list) else [], reader)
+        records = _read_in_memory(source if _is_frame(source) or isinstance(source, list) else [], reader)
     seen = [{"id": str(record["id"]), CONTACTS: names_of(record)} for record in records if "id" in record]
     counts = Counter(record["id"] for record in seen)
     joined = JoinedPapers(record for record in seen if counts[record["id"]] > 1)
     return {name: names_of(paper) for name, paper in joined.by_id.items()}
 
 
-def _with_doubts(records: Iterable[Record]) -> Iterator[Record]:
+def _with_input_warnings(records: Iterable[Record]) -> Iterator[Record]:
+    """Yield the records, with a warning on each that has a repeated id or an unreadable year."""
     seen: set[str] = set()
     for record in records:
         if record.get("id") is not None and str(record["id"]) in seen:
@@ -107,48 +109,51 @@ def _with_doubts(records: Iterable[Record]) -> Iterator[Record]:
         yield record
 
 
-def read_side(given: Input, expected: Sequence[str] = ()) -> Iterator[Record]:
+def read_side(source: Input, expected: Sequence[str] = ()) -> Iterator[Record]:
     """Read a second input, such as labels, which may lack the columns that are mapped for the first."""
-    parts = [read_input(each, strict=True, expected=expected, lenient_columns=True) for each in several(given)]
+    parts = [read_input(part, strict=True, expected=expected, lenient_columns=True) for part in as_inputs(source)]
     return chain.from_iterable(parts)
 
 
-def read_joined(given: Input, facts: Sequence[str] = (), extras: Sequence[str] = ()) -> JoinedPapers:
-    """Read second inputs that say more of the papers, as one record for each id."""
+def read_joined(source: Input, facts: Sequence[str] = (), extras: Sequence[str] = ()) -> JoinedPapers:
+    """Read secondary inputs, and merge them into one record for each id. See `JoinedPapers` for the arguments."""
     expected = [name for name in (*facts, *extras) if name not in KNOWN_FIELDS]
-    return JoinedPapers(read_side(given, expected), facts, extras)
+    return JoinedPapers(read_side(source, expected), facts, extras)
 
 
 def with_labels(
     records: Iterable[Record], labels: Input | None, carried: Sequence[str] = (), *, people: bool = False
 ) -> Iterator[Record]:
-    """Give records the truth and the `carried` fields that `labels` holds for their ids, and if asked the people."""
+    """Add to each record the decision, rating, year, venue and `carried` fields that `labels` has for its id.
+
+    With `people`, add the paper's authors and contacts too.
+    """
     if labels is not None:
         records = read_joined(labels, (*TRUTH_FIELDS, *carried), ["citations"]).add_to(records, "labels", people=people)
     yield from records
 
 
 def read_labelled(
-    given: Input, labels: Input | None, expected: Sequence[str] = (), carried: Sequence[str] = (), papers: bool = True
+    source: Input, labels: Input | None, expected: Sequence[str] = (), carried: Sequence[str] = (), papers: bool = True
 ) -> Iterator[Record]:
-    """Read records for work that fits or measures, with their `labels`. A bad line stops it."""
-    records = read_input(given, papers=papers, strict=True, expected=expected, lenient_columns=labels is not None)
+    """Read records for fitting or measuring, joined with their `labels`. An unreadable line raises `PsError`."""
+    records = read_input(source, papers=papers, strict=True, expected=expected, lenient_columns=labels is not None)
     return with_labels(records, labels, carried, people=papers)
 
 
-def several(given: Input) -> list[Input]:
-    """The inputs of an argument that takes one or a list of them."""
-    is_list = isinstance(given, list | tuple) and not any(isinstance(item, Mapping) for item in given)
-    return list(given) if is_list else [given]  # type: ignore[arg-type]
+def as_inputs(source: Input) -> list[Input]:
+    """Return a list of the inputs in an argument that takes one or several. A list of dicts is one input."""
+    is_list = isinstance(source, list | tuple) and not any(isinstance(item, Mapping) for item in source)
+    return list(source) if is_list else [source]  # type: ignore[arg-type]
 
 
-def count_of(given: Input) -> int | None:
-    """How many papers there are, if that is known without reading them."""
-    if names := file_names(given):
+def count_of(source: Input) -> int | None:
+    """Return the number of papers in the input, or None if it would have to be read to tell."""
+    if names := file_names(source):
         files = Reader().expand(names)
         return len(files) if all(map(is_paper, files)) else None
-    is_rows = _is_frame(given) or (isinstance(given, list) and all(isinstance(item, Mapping) for item in given))
-    return len(given) if is_rows and isinstance(given, Sized) else None
+    is_rows = _is_frame(source) or (isinstance(source, list) and all(isinstance(item, Mapping) for item in source))
+    return len(source) if is_rows and isinstance(source, Sized) else None
 
 
 def _is_path(value: object) -> bool:
@@ -157,7 +162,7 @@ def _is_path(value: object) -> bool:
 
 def _file_name(path: str | os.PathLike[str]) -> str:
     name = os.fspath(path)
-    if ("\n" in name or name.count(" ") > _MOST_SPACES) and not os.path.lexists(name):
+    if ("\n" in name or name.count(" ") > _MAX_SPACES_IN_PATH) and not os.path.lexists(name):
         raise ArgumentError(
             f'a string is read as a path, and {name[:40]!r}… is none. Give a text as {{"abstract": text}}.'
         )
@@ -169,45 +174,45 @@ def _is_frame(value: object) -> bool:
 
 
 def _is_an_input(value: object) -> bool:
-    """A list may join several results, files and frames."""
+    """Return whether an item of a list is a whole input (a path, a DataFrame or a result), and not one record."""
     return _is_path(value) or _is_frame(value) or isinstance(value, Records)
 
 
-def _in_memory(given: Any, reader: Reader) -> Iterator[Record]:
-    if _is_frame(given):
-        given = _rows(given, reader)
-    elif hasattr(given, "to_frame"):
+def _read_in_memory(source: Any, reader: Reader) -> Iterator[Record]:
+    if _is_frame(source):
+        source = _frame_rows(source, reader)
+    elif hasattr(source, "to_frame"):
         raise ArgumentError("a Series may be a row or a column. Give a DataFrame, or row.to_dict().")
-    elif isinstance(given, Mapping):
-        given = [given]
-    elif not isinstance(given, Iterable) or isinstance(given, bytes):
-        raise ArgumentError(f"give a path, paths, dicts or a DataFrame, and not {type(given).__name__}.")
-    for are_inputs, items in groupby(enumerate(given, 1), lambda item: _is_an_input(item[1])):
+    elif isinstance(source, Mapping):
+        source = [source]
+    elif not isinstance(source, Iterable) or isinstance(source, bytes):
+        raise ArgumentError(f"give a path, paths, dicts or a DataFrame, and not {type(source).__name__}.")
+    for are_inputs, items in groupby(enumerate(source, 1), lambda item: _is_an_input(item[1])):
         if are_inputs:
-            for _, own in items:
-                yield from reader.read([_file_name(own)]) if _is_path(own) else _in_memory(own, reader)
+            for _, nested in items:
+                yield from reader.read([_file_name(nested)]) if _is_path(nested) else _read_in_memory(nested, reader)
         else:
-            yield from reader.take((number, _record(number, item)) for number, item in items)
+            yield from reader.take((number, _as_record(number, item)) for number, item in items)
 
 
-def _rows(frame: Any, reader: Reader) -> Iterator[Record]:
-    """A frame from a conference's export has that export's headers, which stay beside the fields that they give."""
+def _frame_rows(frame: Any, reader: Reader) -> Iterator[Record]:
+    """Yield a DataFrame's rows as dicts. A column with a known alias, such as Paper ID, also gives that field."""
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
     headers = list(map(str, frame.columns))
     if len(set(headers)) < len(headers):
         raise ArgumentError(f"two columns are named {max(headers, key=headers.count)!r}. Rename one.")
-    known = KnownHeaders()
+    known_headers = KnownHeaders()
     columns: dict[str, str] = {}
-    for name, header in sorted((name, header) for header in headers if (name := known.name_of(header))):
-        if name.field in _FROM_HEADERS and name.field not in (*headers, *reader.columns):
+    for name, header in sorted((name, header) for header in headers if (name := known_headers.name_of(header))):
+        if name.field in _HEADER_FIELDS and name.field not in (*headers, *reader.columns):
             columns.setdefault(name.field, header)
     for cells, absent in zip(frame.itertuples(index=False, name=None), frame.isna().to_numpy(), strict=True):
         row = {header: cell for header, cell, is_absent in zip(headers, cells, absent, strict=True) if not is_absent}
         yield row | {field: row[header] for field, header in columns.items() if header in row}
 
 
-def _record(number: int, item: Any) -> Record:
+def _as_record(number: int, item: Any) -> Record:
     if not hasattr(item, "keys"):
         raise ArgumentError(f"item {number} of the input is of the type {type(item).__name__}. Give dicts or paths.")
     return plain_record(dict(item))

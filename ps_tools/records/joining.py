@@ -1,4 +1,4 @@
-"""The one join by id: what several records and files say of each paper, merged into one record."""
+"""The join by id, which merges what several records and files say of each paper into one record."""
 
 import re
 from collections import defaultdict
@@ -24,7 +24,7 @@ from ps_tools.records.people import CONTACTS, names_of, people_in, with_people
 
 TRUTH_FIELDS = ("decision", "rating", "year", "venue", "implied_reject")
 _PEOPLE_FIELDS = ("authors", "author_ids", CONTACTS)
-_SHARED_WORDS = {"title": 0.7, "abstract": 0.5, "venue": 0.5}
+_MIN_WORD_OVERLAP = {"title": 0.7, "abstract": 0.5, "venue": 0.5}
 """Two texts agree if the longer has more than this share of the shorter's words."""
 _NOT_IN_ACRONYMS = ("the", "on", "of", "for", "and")
 _REJECTED = re.compile(r"^\W*(?:desk.?)?reject", re.I)
@@ -34,8 +34,8 @@ _UNDECIDED = re.compile(
 # One file may round a mean rating to one decimal.
 _RATING_ROUNDING = 0.051
 
-_Said = dict[str, dict[str, tuple[Any, str]]]
-"""By field, each different value with the place that first gave it."""
+_FieldValues = dict[str, dict[str, tuple[Any, str]]]
+"""For each field, its distinct values by their text, each with the place that first gave it."""
 
 
 class JoinedPapers:
@@ -46,7 +46,7 @@ class JoinedPapers:
     """
 
     def __init__(self, records: Iterable[Record], facts: Sequence[str] = (), extras: Sequence[str] = ()) -> None:
-        said: dict[str, _Said] = defaultdict(lambda: defaultdict(dict))
+        values_by_id: dict[str, _FieldValues] = defaultdict(lambda: defaultdict(dict))
         files: dict[str, set[str]] = defaultdict(set)
         for record in records:
             if record.get("id") is None:
@@ -56,21 +56,24 @@ class JoinedPapers:
             if "rating" in facts:
                 number_in(record, "rating")
             files[name := str(record["id"])].add(file_of(record))
-            for field, value in _statements(record, (*facts, *extras)):
-                said[name][field].setdefault(str(value), (value, place_of(record)))
+            for field, value in _field_values(record, (*facts, *extras)):
+                values_by_id[name][field].setdefault(str(value), (value, place_of(record)))
         self.by_id = {
-            spellings[0]: _merged(spellings[0], [said[name] for name in spellings], facts)
-            for spellings in sorted(_spellings(files))
+            spellings[0]: _merged(spellings[0], [values_by_id[name] for name in spellings], facts)
+            for spellings in sorted(_id_spellings(files))
         }
         self._ids = IdMatcher(self.by_id)
 
     def find(self, paper_id: object) -> Record | None:
-        """Return the paper that another file means by this id."""
+        """Return the merged record for an id as another file spells it, or None."""
         found = self._ids.find(paper_id)
         return None if found is None else self.by_id[found]
 
     def add_to(self, records: Iterable[Record], argument: str, *, people: bool = False) -> Iterator[Record]:
-        """Give each record its paper's fields, and with `people` its people. End with a `PsError` if no id matched."""
+        """Add to each record its paper's fields, and with `people` its people.
+
+        Raise `PsError` at the end if no id matched.
+        """
         example, has_matched = None, False
         for record in records:
             example = example or (None if has_failed(record) else str(record.get("id")))
@@ -84,7 +87,8 @@ class JoinedPapers:
             raise PsError(f"{arg(argument)} has none of the input's ids: {first!r} there, {example!r} here.")
 
 
-def _statements(record: Record, fields: Iterable[str]) -> Iterator[tuple[str, Any]]:
+def _field_values(record: Record, fields: Iterable[str]) -> Iterator[tuple[str, Any]]:
+    """Yield (field, value) for each of the fields that the record fills, and for each of its people."""
     for field in fields:
         value = lookup(record, field)
         if value is not None and str(value).strip() and not (field == "decision" and _UNDECIDED.match(str(value))):
@@ -94,7 +98,7 @@ def _statements(record: Record, fields: Iterable[str]) -> Iterator[tuple[str, An
         yield from ((field, entry) for entry in entries if entry is not None)
 
 
-def _spellings(files: dict[str, set[str]]) -> Iterator[list[str]]:
+def _id_spellings(files: dict[str, set[str]]) -> Iterator[list[str]]:
     """Group the ids that differ only in their zeros, longest first, unless one file tells them apart."""
     alike: dict[str, list[str]] = defaultdict(list)
     for name in sorted(files, key=lambda name: (-len(name), name)):
@@ -104,11 +108,12 @@ def _spellings(files: dict[str, set[str]]) -> Iterator[list[str]]:
         yield from [names] if len(set(sources)) == len(sources) else ([name] for name in names)
 
 
-def _merged(paper_id: str, statements: list[_Said], facts: Sequence[str]) -> Record:
+def _merged(paper_id: str, field_values: list[_FieldValues], facts: Sequence[str]) -> Record:
+    """Merge the values that are given for one paper, keeping the longest. Raise `PsError` if `facts` conflict."""
     paper: Record = {"id": paper_id}
-    for field in sorted({field for said in statements for field in said}):
-        different = {text: each for said in statements for text, each in said.get(field, {}).items()}
-        values = [different[text] for text in sorted(different, key=lambda text: (-len(text), text))]
+    for field in sorted({field for by_field in field_values for field in by_field}):
+        distinct = {text: entry for by_field in field_values for text, entry in by_field.get(field, {}).items()}
+        values = [distinct[text] for text in sorted(distinct, key=lambda text: (-len(text), text))]
         paper[field] = [value for value, _ in values] if field in _PEOPLE_FIELDS else values[0][0]
         for value, place in values[1:] if field in facts else ():
             if not _agree(field, paper[field], value):
@@ -120,15 +125,17 @@ def _merged(paper_id: str, statements: list[_Said], facts: Sequence[str]) -> Rec
 
 
 def _agree(field: str, one: Any, other: Any) -> bool:
-    """Return whether two spellings mean the same. A title may have been anonymized, shortened or touched up."""
+    """Return whether two values of a field mean the same. A title may have been anonymized, shortened or touched up."""
     if field == "decision":
-        return parse_decision(one) == parse_decision(other) or all(_REJECTED.search(str(each)) for each in (one, other))
+        return parse_decision(one) == parse_decision(other) or all(
+            _REJECTED.search(str(value)) for value in (one, other)
+        )
     if field == "year":
         return year_of({"year": one}) == year_of({"year": other})
-    if field in _SHARED_WORDS:
+    if field in _MIN_WORD_OVERLAP:
         fewer, more = sorted((re.findall(r"[^\W\d]+|\d+", str(text).casefold()) for text in (one, other)), key=len)
-        known = {*more, "".join(word[0] for word in more if word.isalpha() and word not in _NOT_IN_ACRONYMS)}
-        return len(known.intersection(fewer)) > _SHARED_WORDS[field] * len(set(fewer))
+        words = {*more, "".join(word[0] for word in more if word.isalpha() and word not in _NOT_IN_ACRONYMS)}
+        return len(words.intersection(fewer)) > _MIN_WORD_OVERLAP[field] * len(set(fewer))
     if (first := parse_number(one)) is not None and (second := parse_number(other)) is not None:
         return abs(first - second) <= (_RATING_ROUNDING if field == "rating" else 0)
     return str(one).strip().casefold() == str(other).strip().casefold()

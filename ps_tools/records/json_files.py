@@ -1,4 +1,4 @@
-"""JSONL and JSON to records."""
+"""Reading records from JSONL and JSON files."""
 
 import io
 import json
@@ -38,7 +38,10 @@ _AS_TYPED = json.JSONDecoder(parse_constant=lambda _: None, parse_float=id_text)
 def read_json_lines(
     file: io.BufferedReader, decode: Decoder, id_key: str, *, in_array: bool = False
 ) -> Iterator[Parsed]:
-    """`id_key` is the file's own name for the id."""
+    """Parse one record from each line. `id_key` is the file's name for the id field.
+
+    With `in_array`, the lines are the items of a JSON array.
+    """
     for number, line in enumerate(lines_of(file, decode), 1):
         if number == 1 and line.startswith(b"%PDF"):
             raise PsError(f"{decode.name} holds a PDF. Give it as an argument, with a name that ends in .pdf.")
@@ -55,11 +58,11 @@ def read_json_lines(
         except PaperError as error:
             yield Parsed(number, {}, error.message)
         except (ValueError, RecursionError) as error:
-            yield Parsed(number, {}, f"not valid JSON ({_why(error)}); JSONL holds one whole object a line")
+            yield Parsed(number, {}, f"not valid JSON ({_error_reason(error)}); JSONL holds one whole object a line")
 
 
 def read_json(file: io.BufferedReader, decode: Decoder, id_key: str) -> Iterator[Parsed]:
-    """One record, an array of them, or JSONL under this name, as pandas writes it."""
+    """Parse a .json file: one record, an array of them, or JSONL under that suffix, as pandas writes it."""
     name, data = decode.name, read_whole(file, MAX_JSON_BYTES)
     if data is None:
         yield from read_json_lines(_rewound_array(file, name), decode, id_key, in_array=True)
@@ -67,9 +70,9 @@ def read_json(file: io.BufferedReader, decode: Decoder, id_key: str) -> Iterator
     text = decode(data)
     del data
     try:
-        values = _values(text, _DECODER)
+        values = _decode_values(text, _DECODER)
         if any(_has_float_ids(value, id_key) for value in values):
-            for value, as_typed in zip(values, _values(text, _AS_TYPED), strict=True):
+            for value, as_typed in zip(values, _decode_values(text, _AS_TYPED), strict=True):
                 _restore_ids(value, as_typed, id_key)
     except (ValueError, RecursionError) as error:
         if isinstance(error, json.JSONDecodeError) and error.msg == "Extra data":
@@ -77,13 +80,13 @@ def read_json(file: io.BufferedReader, decode: Decoder, id_key: str) -> Iterator
             return
         place = f"{name}:{error.lineno}" if isinstance(error, json.JSONDecodeError) else name
         hint = "" if text.rstrip().endswith(("]", "}")) else " The file may be cut short."
-        raise PsError(f"{place}: not valid JSON ({_why(error)}).{hint}") from None
+        raise PsError(f"{place}: not valid JSON ({_error_reason(error)}).{hint}") from None
     for number, value in enumerate(values, 1):
         yield _parsed(f"record {number}", value)
 
 
 def _rewound_array(file: io.BufferedReader, name: str) -> io.BufferedReader:
-    """An array with one record a line, as -o writes it, can be read at any size."""
+    """Rewind an oversized .json file for reading by line. Raise unless it has one record a line, as -o writes it."""
     file.seek(0)
     head = list(islice(iter(lambda: file.readline(2**24).strip(), b""), 2))
     if len(head) < 2 or head[0] != b"[" or not (head[1].startswith(b"{") and head[1].endswith(b"},")):
@@ -95,7 +98,7 @@ def _rewound_array(file: io.BufferedReader, name: str) -> io.BufferedReader:
     return file
 
 
-def _values(text: str, decoder: json.JSONDecoder) -> list[Any]:
+def _decode_values(text: str, decoder: json.JSONDecoder) -> list[Any]:
     value = decoder.decode(text) if text.strip() else []
     return value if isinstance(value, list) else [value]
 
@@ -109,6 +112,7 @@ def _has_float_ids(value: object, id_key: str) -> bool:
 
 
 def _restore_ids(value: Any, as_typed: Any, id_key: str) -> None:
+    """Replace the ids that were parsed as floats with their text in `as_typed`."""
     if isinstance(value, dict):
         value.update({key: as_typed[key] for key in (id_key, *_ID_FIELDS) if _holds_float(value.get(key))})
 
@@ -121,7 +125,7 @@ def _parsed(place: int | str, value: object) -> Parsed:
     return Parsed(place, value)
 
 
-def _why(error: Exception) -> str:
+def _error_reason(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
         return f"{error.msg.removesuffix(' at')} at column {error.colno}"
     return "nested too deeply" if isinstance(error, RecursionError) else "a number is too long"

@@ -1,4 +1,4 @@
-"""Picking the records that can be fitted or measured, and counting the rest."""
+"""Records' labels (decision, split, flags), and counts of the records that cannot be fitted or measured."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -26,6 +26,7 @@ class Skipped:
         return self.reasons.total()
 
     def report(self) -> None:
+        """Log the counts, if any record was left out."""
         if self.total:
             alert(str(self))
 
@@ -54,7 +55,7 @@ def labelled(records: Iterable[Record], skipped: Skipped) -> Iterator[tuple[Reco
 
 
 def number_in(record: Record, name: str) -> float | None:
-    """A field that may be absent, but must be a number when it is there."""
+    """Return a numeric field, or None if it is absent. Raise `PsError` if it is not a number."""
     value = lookup(record, name)
     if value is None or value == "":
         return None
@@ -65,6 +66,7 @@ def number_in(record: Record, name: str) -> float | None:
 
 
 def require_both_classes(accepts: int, rejects: int, least: int, purpose: str, skipped: Skipped) -> None:
+    """Raise `PsError` unless there are at least `least` accepts and as many rejects."""
     if min(accepts, rejects) < least:
         cause = "one class only" if bool(accepts) != bool(rejects) else "too few papers"
         raise PsError(
@@ -74,6 +76,7 @@ def require_both_classes(accepts: int, rejects: int, least: int, purpose: str, s
 
 
 def named_split(record: Record) -> str | None:
+    """Return the record's `split` in lower case, or None."""
     return str(record["split"]).strip().lower() if record.get("split") else None
 
 
@@ -82,6 +85,7 @@ def is_surplus(record: Record) -> bool:
 
 
 def is_flagged(record: Record, name: str) -> bool:
+    """Return whether a boolean field is true, also when it is typed as 1 or yes."""
     return str(record.get(name)).strip().lower() in ("true", "1", "yes")
 
 
@@ -94,6 +98,7 @@ def implied_note(implied: int, rejects: int) -> str:
 
 
 def group_of(record: Record, name: str) -> object:
+    """Return a field's value in a normal, hashable form, for grouping records by it."""
     value = lookup(record, name)
     if name == "year":
         return year_of(record)

@@ -1,4 +1,4 @@
-"""Keep two runs from working on the same log or folder."""
+"""Locks that keep two runs from working on the same log or folder."""
 
 from contextlib import AbstractContextManager
 from pathlib import Path

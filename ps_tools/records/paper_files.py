@@ -17,7 +17,7 @@ _MAIN_TEX = re.compile(
 
 
 def is_paper(name: str) -> bool:
-    """Also true for a LaTeX source."""
+    """Return whether a path names a paper: a PDF, markdown or text file, or a LaTeX source."""
     suffix = Path(name).suffix.lower()
     if suffix == ".txt":
         from ps_tools.records.sheets.delimited import holds_a_sheet
@@ -27,13 +27,13 @@ def is_paper(name: str) -> bool:
 
 
 def is_source(name: str) -> bool:
-    """A folder that `papers_in` has not taken apart is one."""
+    """Return whether a path names a LaTeX source. Any folder counts, since `papers_in` has expanded the others."""
     # Not Path.is_dir, which raises for a spreadsheet's long cell.
     return os.path.isdir(name) or Path(name).suffix.lower() in (".tex", ".zip") or bool(_ARCHIVE.search(name))  # noqa: PTH112
 
 
 def names_a_source(path: str) -> bool:
-    """Whether a record's `source` is LaTeX. It may also be a word such as arXiv, and a folder may have that name."""
+    """Return whether a record's `source` is LaTeX. It may instead be a word such as arXiv, which a folder may share."""
     if os.path.isdir(path):  # noqa: PTH112
         return any(name.lower().endswith(".tex") for _, _, names in islice(os.walk(path), 100) for name in names)
     return "://" not in path and is_source(path)
@@ -48,7 +48,11 @@ def _is_main_tex(path: Path) -> bool:
 
 
 def papers_in(folder: str) -> list[str]:
-    """A folder with a main .tex file is one paper, whose PDFs are its figures. A zip in a folder is as likely a supplement."""
+    """List the papers under a folder.
+
+    A folder with a main .tex file is one paper, whose PDFs are its figures. Zip files are skipped, since they are as
+    likely to be supplements.
+    """
     found = []
     for parent, folders, files in os.walk(folder):
         if any(name.endswith(".tex") and _is_main_tex(Path(parent, name)) for name in files):
@@ -64,7 +68,7 @@ def papers_in(folder: str) -> list[str]:
 
 
 def paper_id(name: str) -> str:
-    """The path as typed, without its suffix."""
+    """Return a paper file's id: its path as typed, without the suffix."""
     if Path(name).is_dir():
         return name.rstrip("/\\") or name
     return _ARCHIVE.sub("", name) if _ARCHIVE.search(name) else name.removesuffix(Path(name).suffix)

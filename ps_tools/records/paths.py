@@ -23,11 +23,12 @@ def absolute(path: str | Path, root: str | Path = "") -> str:
 
 
 def is_link(value: str, root: str | Path = "") -> bool:
+    """Return whether a value is a web address or a DOI, and not an existing file."""
     return bool(_LINK.match(value)) and not os.path.lexists(absolute(value, root))
 
 
 def is_path(name: str, value: str, root: str | Path = "") -> bool:
-    """Whether a path field names a file. Users' own Source, Panel and PDF columns also hold words and links."""
+    """Return whether a path field's value names a file. Users' Source, Panel and PDF columns also hold words and links."""
     if not value.strip() or is_link(value, root):
         return False
     if name == "source":
@@ -38,6 +39,8 @@ def is_path(name: str, value: str, root: str | Path = "") -> bool:
 
 
 def make_absolute(record: Record, root: Path) -> None:
+    """Make the record's paths absolute, in place. `root` is the folder that they are relative to."""
+
     def convert(name: str, path: str) -> str:
         if is_path(name, path, root) and "\\" in path and not os.path.lexists(absolute(path, root)):
             path = path.replace("\\", "/")  # saved on Windows
@@ -47,6 +50,8 @@ def make_absolute(record: Record, root: Path) -> None:
 
 
 def relative_to(record: Record, folder: Path) -> Record:
+    """Return the record with its paths relative to a folder."""
+
     def convert(_name: str, path: str) -> str:
         if not Path(path).is_absolute() or is_link(path) or Path(path).drive != Path(absolute(folder)).drive:
             return path
@@ -56,11 +61,15 @@ def relative_to(record: Record, folder: Path) -> Record:
 
 
 def _converted(record: Record, convert: Callable[[str, str], str]) -> Record:
-    def each(name: str, value: object) -> object:
+    """Return the record's path fields, with `convert` applied to each string in them."""
+
+    def convert_item(name: str, value: object) -> object:
         return convert(name, value) if isinstance(value, str) else value
 
     return {
-        name: [each(name, item) for item in value] if isinstance(value := record[name], list) else each(name, value)
+        name: [convert_item(name, item) for item in value]
+        if isinstance(value := record[name], list)
+        else convert_item(name, value)
         for name in PATH_FIELDS
         if name in record
     }

@@ -6,27 +6,31 @@ from itertools import islice
 
 from ps_tools.records.fields import NESTED_FIELDS, SHEET_ROW, Record, lookup
 
-_ROWS = 10
-_WIDTH = 44
+_ROWS_SHOWN = 10
+_CELL_CHARACTERS = 44
 _HIDDEN = (NESTED_FIELDS - {"error", "warnings", "percentile_ci"}) | {SHEET_ROW, "rules_version", "text", "abstract"}
 
 
 def _cell(value: object) -> str:
     if isinstance(value, list):
         value = ", ".join(map(_cell, value))
-    text = f"{value:.4g}" if isinstance(value, float) else "" if value is None else str(value)[: 10 * _WIDTH]
+    if value is None:
+        return ""
+    text = f"{value:.4g}" if isinstance(value, float) else str(value)[: 10 * _CELL_CHARACTERS]
     text = "".join(filter(str.isprintable, " ".join(text.split())))
-    return text if len(text) <= _WIDTH else text[: _WIDTH - 1] + "…"
+    return text if len(text) <= _CELL_CHARACTERS else text[: _CELL_CHARACTERS - 1] + "…"
 
 
 def _table(records: Iterable[Record]) -> tuple[list[list[str]], str]:
-    """The header and rows, and a line that counts all the records."""
+    """Return the header and first rows, and a caption that counts all the records."""
     remaining = iter(records)
-    first = [record | {"error": lookup(record, "error.code")} for record in islice(remaining, _ROWS)]
+    first = [record | {"error": lookup(record, "error.code")} for record in islice(remaining, _ROWS_SHOWN)]
     filled = (name for record in first for name, value in record.items() if value not in (None, []))
     names = [name for name in dict.fromkeys(filled) if name not in _HIDDEN]
     count = len(first) + sum(1 for _ in remaining)
-    caption = f"{count:,} {'record' if count == 1 else 'records'}" + (f"; the first {_ROWS}" if count > _ROWS else "")
+    caption = f"{count:,} {'record' if count == 1 else 'records'}" + (
+        f"; the first {_ROWS_SHOWN}" if count > _ROWS_SHOWN else ""
+    )
     return [list(map(_cell, names)), *([_cell(record.get(name)) for name in names] for record in first)], caption
 
 

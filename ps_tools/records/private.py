@@ -1,4 +1,4 @@
-"""Caches, logs and indexes hold unpublished papers, so only their owner may read them."""
+"""Files and folders that only their owner may read, since caches, logs and indexes hold unpublished papers."""
 
 import os
 from contextlib import suppress
@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def private_folder(path: Path) -> Path:
-    """Make a folder that is ours alone, or close one that is already there."""
+    """Create a folder that only its owner may read, or restrict an existing one."""
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     # Another user's folder, or a file system without modes, stays as it is.
     with suppress(OSError):
@@ -16,7 +16,7 @@ def private_folder(path: Path) -> Path:
 
 
 def private_file(path: Path) -> Path:
-    """Make an empty file if there is none, and likewise its folder. What the user made keeps its mode."""
+    """Create an empty file and its folder, for their owner alone. Those that exist keep their modes."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))

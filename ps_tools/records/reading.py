@@ -8,8 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 from ps_tools.errors import PaperError, PsError, arg
+from ps_tools.extras import require_extra
 from ps_tools.records.fields import (
     AS_READ,
     KNOWN_FIELDS,
@@ -25,14 +27,15 @@ from ps_tools.records.fields import (
 from ps_tools.records.identity import normal_id
 from ps_tools.records.json_files import read_json, read_json_lines
 from ps_tools.records.paper_files import is_paper, is_source, paper_id, papers_in
-from ps_tools.records.parquet import read_parquet
 from ps_tools.records.paths import absolute, make_absolute
+from ps_tools.records.plain import plain_record
 from ps_tools.records.sheets import to_records as sheets
 from ps_tools.records.sheets.cells import is_row
 from ps_tools.records.sheets.header import KnownHeaders
 from ps_tools.records.text import Decoder, composed
 
 MAX_TEXT_BYTES = 5 * 2**20
+_MAX_LEADING_BAD_LINES = 2
 RECORD_SUFFIXES = (".jsonl", ".ndjson", ".json", ".parquet", *sheets.SUFFIXES, "")
 
 
@@ -68,12 +71,15 @@ class Reader:
         return (record for name in names for record in self._read_one(name))
 
     def take(self, numbered: Iterable[tuple[int, Record]]) -> Iterator[Record]:
-        """Treat records that are in memory as those of a file."""
+        """Yield numbered records from memory, mapped and normalized like those of a file."""
         for parsed in self._from_json((Parsed(number, record) for number, record in numbered), "the input"):
             yield self._finish(parsed, f"record {parsed.place}", self.root)
 
     def expand(self, inputs: Iterable[str | Path]) -> list[str]:
-        """The files that the inputs stand for."""
+        """Return the files that the inputs stand for, with folders expanded.
+
+        Raise `PsError` for a missing or unknown one.
+        """
         names: list[str] = []
         for name in map(str, inputs):
             path = Path(name)
@@ -105,7 +111,7 @@ class Reader:
             if suffix in sheets.SUFFIXES:
                 found = self._sheet_reader(name).read(file, suffix)
             elif suffix == ".parquet":
-                found = self._from_json(read_parquet(file, label), label)
+                found = self._from_json(_read_parquet(file, label), label)
             else:
                 read = read_json if suffix == ".json" else read_json_lines
                 found = self._from_json(read(file, self._decoder(label), self.columns.get("id", "id")), label)
@@ -113,7 +119,7 @@ class Reader:
                 yield self._finish(parsed, f"{label}:{parsed.place}", root)
 
     def unread_parts(self, path: Path) -> str:
-        """Say what a file may hold beside its records, or return "" if it holds nothing else."""
+        """Describe what a file may hold beside its records, or return "" if it holds nothing else."""
         if (suffix := record_suffix(path)) not in sheets.SUFFIXES:
             return ""
         with open_input(str(path)) as file:
@@ -132,6 +138,7 @@ class Reader:
         return [_paper_record(self._decoder(name))] if is_paper(name) else self.read_file(Path(name))
 
     def _from_json(self, values: Iterable[Parsed], label: str) -> Iterator[Parsed]:
+        """Apply the column mapping to parsed JSON, and rename the user's fields that clash with ours."""
         unmapped = set(self.columns.values())
         good = bad = 0
         for place, record, problem in values:
@@ -139,19 +146,20 @@ class Reader:
                 bad += 1
             else:
                 good += 1
-            if bad > 2 and not good:
+            if bad > _MAX_LEADING_BAD_LINES and not good:
                 raise PsError(f"{label} is not JSONL. Give a paper or a spreadsheet as a file, with its own suffix.")
             unmapped -= record.keys()
             renamed = {name: record.pop(key) for name, key in self.columns.items() if key in record}
             # Our errors are objects. A number or a word under that name is the user's own measurement.
-            own = ["error"] if record.get("error") and not isinstance(record["error"], dict) else []
+            clashing = ["error"] if record.get("error") and not isinstance(record["error"], dict) else []
             if SHEET_ROW in record and not is_row(record[SHEET_ROW]):
-                own.append(SHEET_ROW)
-            yield Parsed(place, (set_aside(record, own) if own else record) | renamed, problem)
+                clashing.append(SHEET_ROW)
+            yield Parsed(place, (set_aside(record, clashing) if clashing else record) | renamed, problem)
         if good and unmapped and not self.lenient_columns:
             raise PsError(f"{label}: {arg('map')} names {min(unmapped)!r}, which no record has.")
 
     def _finish(self, parsed: Parsed, origin: str, root: Path) -> Record:
+        """Return a parsed line as a record with an id and absolute paths, or as a failed record if it was unreadable."""
         if parsed.problem:
             if self.strict:
                 raise PsError(f"{origin}: {parsed.problem}.")
@@ -169,12 +177,12 @@ class Reader:
 
 
 def _normalize(record: Record) -> None:
-    """Give ids and text one spelling, so that nothing later needs to. What is marked as anonymized stays as it is."""
+    """Normalize a record's ids and text in place. Fields that are marked as anonymized stay as they are."""
     if isinstance(record.get("id"), str | int | float):
         record["id"] = normal_id(record["id"])
     for name in ("ranking", "shown"):
         if isinstance(ids := record.get(name), list):
-            record[name] = [normal_id(each) if isinstance(each, str) else each for each in ids]
+            record[name] = [normal_id(item) if isinstance(item, str) else item for item in ids]
     if isinstance(titles := record.get("titles"), dict):
         record["titles"] = {normal_id(name): title for name, title in titles.items()}
     for name in ("title", "abstract", "tldr", "text"):
@@ -183,11 +191,12 @@ def _normalize(record: Record) -> None:
 
 
 def record_suffix(path: Path) -> str:
-    """The suffix that tells a file's format, looking past `.gz`."""
+    """Return the suffix that tells a file's format, ignoring `.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def _paper_record(decode: Decoder) -> Record:
+    """Return the record of the paper file that the decoder is named for."""
     name = decode.name
     record: Record = {"id": normal_id(paper_id(name))}
     if is_source(name):
@@ -213,7 +222,7 @@ def _paper_record(decode: Decoder) -> Record:
 
 @contextmanager
 def open_input(name: str, is_packed: bool = False) -> Iterator[io.BufferedReader]:
-    """A file's bytes, unpacked if `is_packed` or its name ends in .gz. `-` is stdin."""
+    """Open a file for reading bytes, and unzip it if `is_packed` or its name ends in .gz. `-` is stdin."""
     if name == "-":
         # A reader of our own: Python aborts at exit if a thread is still waiting on sys.stdin's.
         file = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
@@ -226,3 +235,17 @@ def open_input(name: str, is_packed: bool = False) -> Iterator[io.BufferedReader
             yield file
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise PsError(f"{name} is not a whole gzip file ({error}). Copy it again.") from None
+
+
+def _read_parquet(file: BinaryIO, label: str) -> Iterator[Parsed]:
+    """Parse the rows of a Parquet file, in which the hub keeps datasets such as LitSearch."""
+    require_extra("parquet", f"reading {label}")
+    import pyarrow
+    from pyarrow import parquet
+
+    try:
+        batches = parquet.ParquetFile(file).iter_batches(batch_size=64)
+        for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
+            yield Parsed(number, plain_record(row))
+    except (pyarrow.ArrowException, OSError) as error:
+        raise PsError(f"{label} is not a whole Parquet file ({str(error)[:120]}). Download it again.") from None

@@ -1,4 +1,4 @@
-"""The one rule for replacing a user's file: if the new file lacks anything that the old one holds, the old one is kept."""
+"""Replacing a user's file. If the new file lacks anything that the old one holds, the old one is kept as a backup."""
 
 import filecmp
 import hashlib
@@ -19,24 +19,29 @@ from ps_tools.records.fields import SCORED_FIELDS, SHEET_ROW, Record, describe, 
 from ps_tools.records.reading import Reader
 
 LOG_START = b'{"log": "ps-tools", "format_version": '
-_ABOUT_A_RUN = frozenset({"error", "anonymized", "rules_version", "digests", "derived"})
+_RUN_FIELDS = frozenset({"error", "anonymized", "rules_version", "digests", "derived"})
 """Fields that describe the run that wrote them, and may go."""
-_FROM_THE_PAPER = frozenset({"found", "removed", "violations", "pages", "panel", "preview"})
+_RENDERED_FIELDS = frozenset({"found", "removed", "violations", "pages", "panel", "preview"})
 # Records without an id are compared by each set of fields that they have. Beyond this many, the file is simply kept.
-_MOST_FIELD_SETS = 50
+_MAX_FIELD_SETS = 50
 _READER = Reader(papers=False, strict=True)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Yield a file that becomes `path` when it is whole. An old file that it does not fully hold becomes `NAME~`."""
+    """Yield a file that atomically replaces `path`. The old file is kept as `NAME~` if the new one lacks any of it."""
     refuse_log(path)
 
-    def keep_what_is_lost(new: Path) -> None:
-        if path.is_file() and path.stat().st_size and not _same_bytes(path, new) and (lost := _loss(path, new)):
+    def back_up_if_lossy(new: Path) -> None:
+        if (
+            path.is_file()
+            and path.stat().st_size
+            and not _same_bytes(path, new)
+            and (lost := _describe_loss(path, new))
+        ):
             alert(f"the new {path} lacks {lost}, so the old one is kept as {_backup(path)}")
 
-    with atomic_file(path, keep_what_is_lost) as file:
+    with atomic_file(path, back_up_if_lossy) as file:
         yield file
 
 
@@ -49,7 +54,7 @@ def refuse_log(path: Path) -> None:
 
 
 def unless_all_failed(records: Iterable[Record], path: Path) -> Iterator[Record]:
-    """Pass the records on. If none was good and `path` has good ones, end with a `PsError`."""
+    """Yield the records. Raise `PsError` at the end if none was good and `path` has good ones, so that it is kept."""
     cause = ""
     has_good = False
     for record in records:
@@ -64,7 +69,7 @@ def unless_all_failed(records: Iterable[Record], path: Path) -> Iterator[Record]
 
 
 def _has_good_records(path: Path) -> bool:
-    """Return True also for a file that cannot be read as records, since it may be anything."""
+    """Return whether a file has a record that has not failed. An unreadable file counts, since it may be anything."""
     if not path.is_file() or not path.stat().st_size:
         return False
     try:
@@ -93,23 +98,23 @@ def _backup(path: Path) -> Path:
 
 
 class _Fields(NamedTuple):
-    """What a new record needs in order to hold an old one."""
+    """The fields that a new record needs to replace an old one: some with the `same` values, others merely `present`."""
 
     same: tuple[str, ...]
     present: tuple[str, ...]
 
     @classmethod
     def of(cls, record: Record, content: Record) -> "_Fields":
-        """Let a rerun renew what is read from the paper, and the scores of one local model, which cost nothing."""
+        """Divide an old record's fields. A rerun may change what is read from the paper, and one local model's scores."""
         renewable = {"violations", *(record["derived"] if isinstance(record.get("derived"), dict) else ())}
         if record.get("anonymized"):
-            renewable |= _FROM_THE_PAPER
+            renewable |= _RENDERED_FIELDS
         if "model" in content and "log_odds" in content:
             # No score has a space, so a value with one is somebody's note.
             renewable |= {name for name in SCORED_FIELDS if " " not in str(content.get(name)) or name == "explanation"}
             renewable.discard("model")
         renewable |= {name for name, value in content.items() if value in ("", [])}
-        names = [name for name in content if name not in _ABOUT_A_RUN]
+        names = [name for name in content if name not in _RUN_FIELDS]
         return cls(
             tuple(name for name in names if name not in renewable), tuple(name for name in names if name in renewable)
         )
@@ -119,9 +124,9 @@ class _Fields(NamedTuple):
         return hashlib.sha256(json.dumps([self, values]).encode()).digest()[:12]
 
 
-def _loss(old: Path, new: Path) -> str:
-    """Say what the new file lacks of the old one. Return "" only if it is shown to hold everything."""
-    waiting: Counter[bytes] = Counter()
+def _describe_loss(old: Path, new: Path) -> str:
+    """Describe what the new file lacks of the old one. Return "" only if it is shown to hold everything."""
+    unmatched: Counter[bytes] = Counter()
     needs: dict[str, dict[_Fields, None]] = defaultdict(dict)
     try:
         if unread := _READER.unread_parts(old):
@@ -129,17 +134,17 @@ def _loss(old: Path, new: Path) -> str:
         for record in _READER.read_file(old):
             fields = _Fields.of(record, content := _content(record))
             needs[str(record.get("id"))][fields] = None
-            waiting[fields.digest(content)] += 1
-        total = waiting.total()
+            unmatched[fields.digest(content)] += 1
+        total = unmatched.total()
         for record in _READER.read_file(new, named_like=old):
             content = _content(record)
-            digests = (fields.digest(content) for fields in islice(needs[str(record.get("id"))], _MOST_FIELD_SETS))
-            if held := next((digest for digest in digests if waiting[digest]), None):
-                waiting[held] -= 1
+            digests = (fields.digest(content) for fields in islice(needs[str(record.get("id"))], _MAX_FIELD_SETS))
+            if held := next((digest for digest in digests if unmatched[digest]), None):
+                unmatched[held] -= 1
     except PsError:
         return "some of what was there"
-    lost = "the record that was" if total == 1 else f"{waiting.total():,} of the {total:,} records that were"
-    return f"all or part of {lost} there" if waiting.total() else ""
+    lost = "the record that was" if total == 1 else f"{unmatched.total():,} of the {total:,} records that were"
+    return f"all or part of {lost} there" if unmatched.total() else ""
 
 
 def _content(record: Record) -> Record:

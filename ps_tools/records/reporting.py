@@ -10,7 +10,7 @@ _IN_A_RECORD = {"is_in_a_record": True}
 
 
 def reported(records: Iterable[Record]) -> Iterator[Record]:
-    """The records without their `AS_READ`, which tells what each already had when it came in."""
+    """Log the failures and warnings that records have gained since they were read, and yield them without `AS_READ`."""
     warned = 0
     for record in records:
         read = record.get(AS_READ, {})

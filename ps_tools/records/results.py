@@ -1,4 +1,4 @@
-"""What the front door's functions return: records to iterate, save, show, or turn into a DataFrame."""
+"""The results of the public functions: records to iterate, save, show, or turn into a DataFrame."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 class _Result:
     index: Any = None
-    """That of the DataFrame whose rows these are."""
+    """The index of the input DataFrame, if these records are its rows."""
 
     def _records(self) -> Iterable[Record]:
         raise NotImplementedError
@@ -70,18 +70,19 @@ class Records(_Result):
     """A sequence of dicts. They wait in a temporary file, so each access gives a fresh copy."""
 
     def __init__(self, records: Iterable[Record]) -> None:
-        self._coming = iter(records)
-        self._kept = Spool()
+        self._pending = iter(records)
+        self._spool = Spool()
         self._fault: BaseException | None = None
         self._cursor = 0
 
-    def _has(self, index: int) -> bool:
-        while index >= len(self._kept):
+    def _read_up_to(self, index: int) -> bool:
+        """Spool records until there is one at `index`, and return whether there is."""
+        while index >= len(self._spool):
             # A broken stream looks ended, and a part must not pass for the whole.
             if self._fault:
                 raise PsError(f"these records were cut off ({self._fault!r}). Call the function again.")
             try:
-                self._kept.append(next(self._coming))
+                self._spool.append(next(self._pending))
             except StopIteration:
                 return False
             except BaseException as error:
@@ -91,19 +92,19 @@ class Records(_Result):
 
     def __iter__(self) -> Iterator[Record]:
         index = 0
-        while self._has(index):
-            yield self._kept[index]
+        while self._read_up_to(index):
+            yield self._spool[index]
             index += 1
 
     def __next__(self) -> Record:
-        if not self._has(self._cursor):
+        if not self._read_up_to(self._cursor):
             raise StopIteration
         self._cursor += 1
-        return self._kept[self._cursor - 1]
+        return self._spool[self._cursor - 1]
 
     def __len__(self) -> int:
-        self._has(2**62)
-        return len(self._kept)
+        self._read_up_to(2**62)
+        return len(self._spool)
 
     @overload
     def __getitem__(self, index: int) -> Record: ...
@@ -113,7 +114,7 @@ class Records(_Result):
         if isinstance(index, str):
             raise TypeError(f"records are indexed by position. For a column, use .to_pandas()[{index!r}].")
         places = range(len(self))[index]
-        return self._kept[places] if isinstance(places, int) else [self._kept[place] for place in places]
+        return self._spool[places] if isinstance(places, int) else [self._spool[place] for place in places]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Records, (list(self),), {"index": self.index}
@@ -126,29 +127,31 @@ class Records(_Result):
 
 
 class RecordFunction(Protocol[Arguments]):
+    """A public function that returns `Records`, and has a `stream` variant."""
+
     def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Records: ...
 
     def stream(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Iterator[Record]:
-        """The same work as a plain iterator, which gives each record when it is ready and keeps none."""
+        """Do the same work as a plain iterator, which yields each record when it is ready and keeps none."""
 
 
 def fetches_records(function: Callable[Arguments, Iterable[Record]]) -> RecordFunction[Arguments]:
-    """Like `gives_records`, for a download that may take days: it goes on only as far as its records are used."""
-    return _record_function(function, at_once=False)
+    """Decorate as `gives_records` does, but lazily: a download that may take days goes only as far as it is read."""
+    return _record_function(function, eager=False)
 
 
 def gives_records(function: Callable[Arguments, Iterable[Record]]) -> RecordFunction[Arguments]:
-    """Check the arguments, do the work, log its new failures and warnings, and return `Records`."""
-    return _record_function(function, at_once=True)
+    """Decorate a public function to check its arguments, log new failures and warnings, and return `Records`."""
+    return _record_function(function, eager=True)
 
 
 def adds_to_records(function: Callable[Arguments, Iterable[Record]]) -> RecordFunction[Arguments]:
-    """Like `gives_records`, for a function that gives one record for each of its first argument's, in order."""
-    return _record_function(function, at_once=True, keeps_rows=True)
+    """Decorate as `gives_records` does, for one result per input record, in order. A DataFrame's index is kept."""
+    return _record_function(function, eager=True, keeps_rows=True)
 
 
 def _record_function(
-    function: Callable[Arguments, Iterable[Record]], at_once: bool, keeps_rows: bool = False
+    function: Callable[Arguments, Iterable[Record]], eager: bool, keeps_rows: bool = False
 ) -> RecordFunction[Arguments]:
     function = checked(function)
     first_argument = next(iter(options_of(function)), "")
@@ -159,10 +162,10 @@ def _record_function(
     @wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Records:
         records = Records(stream(*args, **kwargs))
-        given: Any = args[0] if args else kwargs.get(first_argument)
-        if keeps_rows and (isinstance(given, Records) or hasattr(given, "itertuples")):
-            records.index = given.index
-        if at_once:
+        source: Any = args[0] if args else kwargs.get(first_argument)
+        if keeps_rows and (isinstance(source, Records) or hasattr(source, "itertuples")):
+            records.index = source.index
+        if eager:
             len(records)
         return records
 
@@ -171,7 +174,7 @@ def _record_function(
 
 
 def gives_summary(function: Callable[Arguments, Record]) -> Callable[Arguments, Summary]:
-    """Check the arguments, and return the function's one record as a `Summary`."""
+    """Decorate a public function to check its arguments, and return its one record as a `Summary`."""
 
     function = checked(function)
 

@@ -8,7 +8,7 @@ from ps_tools.records.spool import Spool
 
 
 def sort_records(records: Iterable[Record], keys: Sequence[str]) -> Iterator[Record]:
-    """By each of `keys` in turn; one that starts with `-` descends. Ties keep their order.
+    """Sort records by each of `keys` in turn. A key that starts with `-` descends, and ties keep their order.
 
     In either direction numbers come first, then text, then records without the field, and last the failed ones.
     """
@@ -22,11 +22,11 @@ def sort_records(records: Iterable[Record], keys: Sequence[str]) -> Iterator[Rec
         failed.append(has_failed(record))
     order = list(range(len(spool)))
     for column in reversed(range(len(keys))):
-        own = [row[column] for row in values]
-        if not all(failed) and all(value is None for value in own):
+        column_values = [row[column] for row in values]
+        if not all(failed) and all(value is None for value in column_values):
             good = spool[failed.index(False)]
             raise PsError(f"cannot sort by `{names[column]}`, which no record has. They have: {', '.join(good)}.")
-        order = _sorted(order, own, descending=keys[column].startswith("-"))
+        order = _sorted(order, column_values, descending=keys[column].startswith("-"))
     for index in sorted(order, key=failed.__getitem__):
         yield spool[index]
 
@@ -38,8 +38,9 @@ def _sort_value(value: object) -> float | str | None:
 
 
 def _sorted(order: list[int], values: list[float | str | None], descending: bool) -> list[int]:
+    """Sort the indices in `order` by their values: numbers, then text, then None."""
     result: list[int] = []
     for kind in (float, str):
-        own = {index: value for index in order if (value := values[index]) is not None and isinstance(value, kind)}
-        result += sorted(own, key=own.__getitem__, reverse=descending)
+        of_kind = {index: value for index in order if (value := values[index]) is not None and isinstance(value, kind)}
+        result += sorted(of_kind, key=of_kind.__getitem__, reverse=descending)
     return result + [index for index in order if values[index] is None]

@@ -1,4 +1,4 @@
-"""The one disk spool: records wait in it, so that a step which needs them all does not hold them in memory."""
+"""A disk spool, so that a step which needs all the records does not hold them in memory."""
 
 import os
 import pickle
@@ -13,7 +13,7 @@ _BYTES_IN_MEMORY = 2**20
 
 
 class Spool:
-    """Like a list that is only appended to. Its file has no name, and goes with it."""
+    """An append-only list of records in a temporary file, which is deleted with it."""
 
     def __init__(self, records: Iterable[Record] = ()) -> None:
         self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115

@@ -1,4 +1,4 @@
-"""Bytes to text, as Linux, Windows and spreadsheets save it."""
+"""Decoding bytes to text, in the encodings that Linux, Windows and spreadsheets save."""
 
 import io
 import json
@@ -42,6 +42,7 @@ class Decoder:
         raise PaperError("not_utf8", f"{self.name} is not UTF-8, UTF-16 or Windows-1252 text", "save it as UTF-8")
 
     def report(self, encoding: str) -> None:
+        """Tell the user, once, that the file is read in this encoding and not as UTF-8."""
         if not self._is_quiet:
             alert(
                 f"{self.name} is not UTF-8, and is read as {encoding}. If letters come out wrong, save it as UTF-8 "
@@ -51,7 +52,7 @@ class Decoder:
 
 
 def decode(data: bytes, name: str) -> str:
-    """Turn a whole file's bytes into text, saying nothing of its encoding."""
+    """Decode a whole file's bytes, with no notice about its encoding."""
     return Decoder(name, is_quiet=True)(data)
 
 
@@ -75,7 +76,7 @@ def read_whole(file: IO[bytes] | io.BufferedIOBase, limit: int) -> bytes | None:
 
 
 def lines_of(file: io.BufferedReader, decoder: Decoder) -> Iterator[bytes]:
-    """A stream's lines as they arrive, each fit for `decode`."""
+    """Yield a stream's lines as they arrive, as bytes for the decoder. UTF-16 and UTF-32 are converted to UTF-8."""
     if (encoding := json.detect_encoding(file.peek(4)[:4])).startswith("utf-8"):
         lines = iter(lambda: file.readline(MAX_LINE_BYTES + 1), b"")
     else:

@@ -22,7 +22,7 @@ class WarningCode(Enum):
 
 
 def has_warning(warnings: Iterable[object], *codes: WarningCode) -> bool:
-    """Tell whether a warning has one of the codes. One that is `UNCALIBRATED` is a `DOUBT` too."""
+    """Return whether any warning has one of the codes. One that is `UNCALIBRATED` is a `DOUBT` too."""
     return any(str(warning).startswith(code.value) for warning in warnings for code in codes)
 
 

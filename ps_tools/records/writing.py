@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import TextIO
 
 from ps_tools.errors import PsError, arg
-from ps_tools.records.fields import Record, mistyped
+from ps_tools.records.fields import FROM_THE_MODEL, OUR_PREFIX, Record, listed, lookup, mistyped
+from ps_tools.records.labels import is_flagged
 from ps_tools.records.paths import relative_to
 from ps_tools.records.reading import record_suffix
 from ps_tools.records.replacing import replacing, unless_all_failed
-from ps_tools.records.selecting import only_fields
 from ps_tools.records.sheets.from_records import write_delimited, write_excel
+from ps_tools.records.warning_codes import WarningCode, has_warning
 
 _FORMAT_OF_SUFFIX = {
     **{".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json"},
@@ -38,7 +39,7 @@ _NOT_FOR_RECORDS = (
 
 
 def format_of(path: Path) -> str | None:
-    """The format that a file's suffix asks for, if any. Refuses a name that could be a paper."""
+    """Return the format that a file's suffix asks for, or None. Raise `PsError` for a name that records cannot have."""
     if record_suffix(path) in _NOT_FOR_RECORDS or path.name.lower().endswith(".xlsx.gz"):
         raise PsError(
             f"{path} is to hold records, so it cannot be a {path.suffix}. "
@@ -62,7 +63,7 @@ def save_records(
     kind = kind or format_of(path) or "jsonl"
     if single and kind == "json":
         kind = "jsonl"
-    records = only_fields((relative_to(record, path.parent) for record in unless_all_failed(records, path)), fields)
+    records = _only_fields((relative_to(record, path.parent) for record in unless_all_failed(records, path)), fields)
     if kind == "xlsx":
         with replacing(path) as file:
             write_excel(records, file, every_field=bool(fields))
@@ -73,6 +74,7 @@ def save_records(
 
 @contextmanager
 def open_output(path: Path) -> Iterator[TextIO]:
+    """Open a text file that atomically replaces `path`, gzipped if its name ends in .gz."""
     with replacing(path) as file:
         # No name or time in the gzip header, so that equal records give equal files.
         packed = gzip.GzipFile("", "wb", 6, file, mtime=0) if path.suffix.lower() == ".gz" else None
@@ -89,7 +91,7 @@ def write_records(
     records: Iterable[Record], file: TextIO, kind: str, fields: Sequence[str] = (), *, is_file: bool = False
 ) -> None:
     """Write records as `jsonl`, `json`, `csv` or `tsv`, keeping only `fields` if any are named."""
-    records = only_fields(records, fields)
+    records = _only_fields(records, fields)
     if kind == "jsonl":
         for record in records:
             file.write(json.dumps(record, allow_nan=False) + "\n")
@@ -101,3 +103,32 @@ def write_records(
         file.write("\n]\n")
     else:
         write_delimited(records, file, kind, is_file=is_file)
+
+
+def _only_fields(records: Iterable[Record], fields: Sequence[str]) -> Iterable[Record]:
+    """Keep the named fields, or all of them if none is named."""
+    return _selected(records, fields) if fields else records
+
+
+def _selected(records: Iterable[Record], fields: Sequence[str]) -> Iterator[Record]:
+    names = {name.removeprefix(OUR_PREFIX).lower() for name in fields}
+    for record in records:
+        chosen = {name: lookup(record, name) for name in fields}
+        if "in_training" in chosen and record.get("model_fingerprint"):
+            chosen["in_training"] = is_flagged(record, "in_training")  # an empty cell would read as unknown
+        yield chosen | {name: value for name, value in _qualifiers(record, names).items() if name not in chosen}
+
+
+def _qualifiers(record: Record, names: set[str]) -> Record:
+    """Return the fields that must go with the chosen ones, such as `in_training`, or a later command would misread them."""
+    qualifiers: Record = {}
+    if not names.isdisjoint(FROM_THE_MODEL):
+        qualifiers["in_training"] = is_flagged(record, "in_training")
+        leaks = has_warning(listed(record, "warnings"), WarningCode.LEAKING)
+        qualifiers["warnings"] = [WarningCode.LEAKING.sentence()] if leaks else None
+        qualifiers["model_fingerprint"] = "model" in names and record.get("model_fingerprint")
+    if not names.isdisjoint(("log_odds", "p_accept")):
+        qualifiers["training_rate"] = record.get("training_rate")
+    if "decision" in names:
+        qualifiers["implied_reject"] = is_flagged(record, "implied_reject")
+    return {name: value for name, value in qualifiers.items() if value}

@@ -44,8 +44,10 @@ def _memory_rows(result: Record) -> list[list[str]]:
         found = "claims none"
     if result["leak"]:
         verdict = "remembers, allowed" if result["allowed"] else "REMEMBERS"
+    elif result["p"] is None:
+        verdict = ""
     else:
-        verdict = "" if result["p"] is None else "could be chance" if result["large"] else "ok"
+        verdict = "could be chance" if result["large"] else "ok"
     return [[label, str(result["n"]), found, "" if result["p_holm"] is None else f"{result['p_holm']:.2g}", verdict]]
 
 

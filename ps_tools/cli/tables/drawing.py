@@ -1,4 +1,4 @@
-"""Tables. rich loads only when one is drawn."""
+"""Drawing records as tables. rich loads only when one is drawn."""
 
 import json
 import re
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _ROWS_AT_A_TIME = 500
 _PROSE_WIDTH = 100
+_MAX_UNWRAPPED_WIDTH = 24
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -37,12 +38,13 @@ class Table:
 
 
 def printable(text: str, *, keep_lines: bool = False) -> str:
-    """Text from a paper or a file, with nothing left that a terminal would obey."""
+    """Replace the control characters in text from a paper or a file, so that a terminal obeys none of them."""
     text = _CONTROL.sub(" ", text)
     return text if keep_lines else text.replace("\n", " ")
 
 
 def cell(value: object, width: int = 120) -> str:
+    """Format a value for a table, on one line of at most `width` characters."""
     if value is None:
         return ""
     if isinstance(value, float):
@@ -55,14 +57,15 @@ def paper_name(record: Record) -> str:
     return cell(record.get("title") or record.get("id"))
 
 
-def named(record: Record) -> str:
-    """The id, or the name of the file, before the title: two drafts of a paper have the same title."""
+def id_and_title(record: Record) -> str:
+    """Return a paper's id or file name, followed by its title. The title alone would not tell two drafts apart."""
     label = cell(record.get("id") if record.get("id") is not None else PurePath(str(record.get("pdf") or "")).name)
     title = cell(record.get("title"))
     return f"{label}: {title}" if label and title and label != title else label or title
 
 
 def plain_table(fields: Sequence[str]) -> Table:
+    """Return a table with one column for each field."""
     return Table(fields, lambda record: [[cell(lookup(record, name)) for name in fields]], shows_problems=False)
 
 
@@ -83,10 +86,10 @@ def show_table(records: Iterable[Record], table: Table, file: TextIO) -> None:
                 yield [Text.assemble(printable(cell(record.get("id"))), failed)]
                 continue
             footnotes.update(dict.fromkeys(table.footnotes(record)))
-            made = [[Text(printable(text)) for text in row] for row in table.rows(record)]
-            for warning in listed(record, "warnings") if table.shows_problems and made else ():
-                made[-1][0].append(f"\nwarning: {printable(str(warning))}", "yellow")
-            yield from made
+            record_rows = [[Text(printable(text)) for text in row] for row in table.rows(record)]
+            for warning in listed(record, "warnings") if table.shows_problems and record_rows else ():
+                record_rows[-1][0].append(f"\nwarning: {printable(str(warning))}", "yellow")
+            yield from record_rows
 
     def show(drawn: "RenderableType") -> None:
         with console.capture() as captured:
@@ -102,7 +105,9 @@ def show_table(records: Iterable[Record], table: Table, file: TextIO) -> None:
         drawn = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for index, name in enumerate(table.columns):
             widest = max((len(row[index]) for row in chunk if index < len(row)), default=0)
-            drawn.add_column(Text(printable(name)), overflow="fold", no_wrap=index > 0 and widest <= 24)
+            drawn.add_column(
+                Text(printable(name)), overflow="fold", no_wrap=index > 0 and widest <= _MAX_UNWRAPPED_WIDTH
+            )
         for row in chunk:
             drawn.add_row(*row)
         show(drawn)

@@ -22,6 +22,10 @@ _LABELS = {
     "auc_given_rating": "AUC given the rating",
 }
 
+_SIGNIFICANCE_LEVEL = 0.05
+_MAX_IMBALANCE = 0.02
+"""How far the share of accepts may be from a half before a footnote says so."""
+
 _CITATION_LABELS = {
     "score_rho": "correlation with citations",
     "rating_rho": "ratings' own with citations",
@@ -97,10 +101,11 @@ def full_table(by: Sequence[str]) -> Table:
 
 def _notes(result: Record) -> Iterator[str]:
     yield from _left_out(result)
-    most = result["ceiling"]
+    ceiling = result["ceiling"]
     yield (
-        f"Where committees disagree on {most['disagreement']:.0%} of papers, the ceiling is roughly "
-        f"{most['balanced_accuracy']:.1%} balanced, and {most['natural_accuracy']:.1%} at a rate of {most['base_rate']:.0%}."
+        f"Where committees disagree on {ceiling['disagreement']:.0%} of papers, the ceiling is roughly "
+        f"{ceiling['balanced_accuracy']:.1%} balanced, "
+        f"and {ceiling['natural_accuracy']:.1%} at a rate of {ceiling['base_rate']:.0%}."
     )
 
 
@@ -118,16 +123,16 @@ def _decimals(value: float | None, sign: str = "") -> str:
 
 
 def _summary_rows(result: Record, by: Sequence[str]) -> Iterator[list[str]]:
-    """Each figure has its interval under it."""
+    """Yield a result's rows of the summary table, with each figure's interval under it."""
 
-    def both(figures: Record, key: str, sign: str = "") -> tuple[list[str], list[str]]:
+    def accuracy_and_auc(figures: Record, key: str, sign: str = "") -> tuple[list[str], list[str]]:
         values, intervals = [], []
         for name, written in (("accuracy", _points), ("auc", _decimals)):
             values.append(written(figures.get(name + key), sign))
             intervals.append(",".join(written(end, sign) for end in figures.get(f"{name}{key}_ci") or ()))
         return values, intervals
 
-    values, intervals = both(result, "")
+    values, intervals = accuracy_and_auc(result, "")
     recalls = "/".join(
         "-" if (recall := result[f"recall_{side}"]) is None else f"{100 * recall:.0f}" for side in ("accept", "reject")
     )
@@ -136,8 +141,8 @@ def _summary_rows(result: Record, by: Sequence[str]) -> Iterator[list[str]]:
     yield [name, *values, recalls, _points(result["accept_share"]), rho]
     yield [f"  {result['n']:,} papers, {result['accepts'] / result['n']:.0%} accepted", *intervals]
     for rival in result.get("against", ()):
-        values, intervals = both(rival, "_delta", "+")
-        stars = ["*" if rival.get(f"{name}_p_holm", 1) < 0.05 else "" for name in ("accuracy", "auc")]
+        values, intervals = accuracy_and_auc(rival, "_delta", "+")
+        stars = ["*" if rival.get(f"{name}_p_holm", 1) < _SIGNIFICANCE_LEVEL else "" for name in ("accuracy", "auc")]
         yield [f"  over {cell(rival.get('model') or rival['file'])}", *map(str.__add__, values, stars)]
         yield [f"  paired on {rival['n']:,}", *intervals]
         if "model" not in by:
@@ -145,15 +150,15 @@ def _summary_rows(result: Record, by: Sequence[str]) -> Iterator[list[str]]:
 
 
 def summary_table(by: Sequence[str]) -> Table:
-    """The columns of the PaperScorer paper's Table 3."""
+    """Return a table with the columns of the PaperScorer paper's Table 3."""
 
     def footnotes(result: Record) -> Iterator[str]:
         yield "RA/RR: recall of accepts and of rejects. pA: the share called accept. ρR: correlation with the ratings."
         yield "Under each figure is its 95% interval."
         yield from _left_out(result)
         if result.get("against"):
-            yield "* is better, at p < 0.05 after Holm's correction."
-        if abs(result["accepts"] / result["n"] - 0.5) > 0.02:
+            yield f"* is better, at p < {_SIGNIFICANCE_LEVEL} after Holm's correction."
+        if abs(result["accepts"] / result["n"] - 0.5) > _MAX_IMBALANCE:
             yield "These papers are not half accepts, so Acc cannot be compared with that on a balanced set."
 
     columns = [", ".join(by).capitalize() or "Score", "Acc", "AUC", "RA/RR", "pA", "ρR"]

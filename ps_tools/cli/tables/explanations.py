@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ps_tools.cli.tables.drawing import Table, named
+from ps_tools.cli.tables.drawing import Table, id_and_title
 from ps_tools.models.calibration import YEAR_SOURCES, percent
 from ps_tools.records.fields import Record, listed
 from ps_tools.records.warning_codes import WarningCode, has_warning
@@ -30,7 +30,7 @@ def _rows(record: Record) -> Iterator[list[str]]:
         chance = "cannot tell: see the warning"
     elif record.get("in_training"):
         chance += "; but the model was trained on this paper"
-    yield [named(record), _signed(record["log_odds"]), chance]
+    yield [id_and_title(record), _signed(record["log_odds"]), chance]
     yield ["", "", ""]
     yield [
         f"What each {explanation['unit']} adds to the rest" if explanation["parts"] else "No sections were found",
@@ -39,30 +39,30 @@ def _rows(record: Record) -> Iterator[list[str]]:
     ]
     for family in explanation["families"]:
         yield part_row(family, "  ")
-        own = [part for part in explanation["parts"] if part["family"] == family["name"]]
-        yield from (part_row(part, "    ") for part in own if len(own) > 1)
+        parts = [part for part in explanation["parts"] if part["family"] == family["name"]]
+        yield from (part_row(part, "    ") for part in parts if len(parts) > 1)
     yield from (part_row(part, "  ") for part in explanation["parts"] if "family" not in part)
     if "words" in explanation:
         features, words = explanation["features"], explanation["words"]
         yield from (["", "", ""], ["What the score is the sum of", "", ""])
         yield from (
-            [f"  {each['name']}", _signed(each["contribution"]), each["standing"]]
-            for each in features[:_FEATURES_SHOWN]
+            [f"  {term['name']}", _signed(term["contribution"]), term["standing"]]
+            for term in features[:_FEATURES_SHOWN]
         )
         if rest := features[_FEATURES_SHOWN:]:
-            yield [f"  {len(rest)} other counts", _signed(sum(each["contribution"] for each in rest)), ""]
+            yield [f"  {len(rest)} other counts", _signed(sum(term["contribution"] for term in rest)), ""]
         sides = {
-            "for": [each for each in words if each["contribution"] > 0],
-            "against": [each for each in words[::-1] if each["contribution"] < 0],
+            "for": [term for term in words if term["contribution"] > 0],
+            "against": [term for term in words[::-1] if term["contribution"] < 0],
         }
         strongest = "; ".join(
-            f"most {side}: {', '.join(each['name'] for each in own[:_WORDS_SHOWN])}"
-            for side, own in sides.items()
-            if own
+            f"most {side}: {', '.join(term['name'] for term in side_words[:_WORDS_SHOWN])}"
+            for side, side_words in sides.items()
+            if side_words
         )
         yield [
             "  its words",
-            _signed(explanation["other_words"] + sum(each["contribution"] for each in words)),
+            _signed(explanation["other_words"] + sum(term["contribution"] for term in words)),
             strongest,
         ]
         if explanation["drift"]:

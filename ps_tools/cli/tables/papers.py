@@ -13,6 +13,8 @@ def _removed_kinds(record: Record) -> str:
 
 
 def rendered(file_fields: list[str]) -> Table:
+    """Return the table of rendered papers. With `file_fields`, it shows the folder of their images."""
+
     def rows(record: Record) -> list[list[str]]:
         words = len(str(record.get("text") or record.get("abstract") or "").split())
         folder = [str(Path(listed(record, name)[0]).parent) for name in file_fields[-1:]]
@@ -29,14 +31,18 @@ def _violation_rows(record: Record) -> Iterator[list[str]]:
     yield ["Paper", cell(record.get("id"))]
     for kind, path in record.get("submission", {}).items():
         yield [f"Its {'PDF' if kind == 'pdf' else kind}", str(path)]
-    for found in record["violations"]:
-        where = ", ".join(filter(None, [found["place"], found["page"] and f"page {found['page']}"]))
-        yield from (["", ""], [found["severity"].title(), f"{where}{': ' * bool(where)}{found['message']}"])
-        yield from [["", f"“{found['text']}”"]] * bool(found["text"])
-        yield ["", f"Remedy: {found['remedy']}. To waive: --waive {found['id']}"]
+    for finding in record["violations"]:
+        where = ", ".join(filter(None, [finding["place"], finding["page"] and f"page {finding['page']}"]))
+        yield ["", ""]
+        yield [finding["severity"].title(), f"{where}: {finding['message']}" if where else finding["message"]]
+        if finding["text"]:
+            yield ["", f"“{finding['text']}”"]
+        yield ["", f"Remedy: {finding['remedy']}. To waive: --waive {finding['id']}"]
     count, waived = len(record["violations"]), len(record.get("waived", ()))
-    yield from [["", ""]] * bool(count)
-    yield ["Result", f"{count or 'no'} finding{'s' * (count != 1)}" + f", and {waived} waived" * bool(waived)]
+    if count:
+        yield ["", ""]
+    findings = "1 finding" if count == 1 else f"{count or 'no'} findings"
+    yield ["Result", f"{findings}, and {waived} waived" if waived else findings]
 
 
 def _label_rows(record: Record) -> list[list[str]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ps_tools.cli.tables.drawing import Table, cell, named
+from ps_tools.cli.tables.drawing import Table, cell, id_and_title
 from ps_tools.models.calibration import YEAR_SOURCES, standing, written_chance
 from ps_tools.models.card import Card, all_builtin_cards, card_for
 from ps_tools.progress import in_words
@@ -11,18 +11,18 @@ from ps_tools.records.labels import is_flagged
 
 
 def probability_table(cards: Sequence[Card] | None, calibrated: bool) -> Table:
-    """With no `cards`, the track records are the built-in models'."""
-    known = all_builtin_cards() if cards is None else cards
+    """Return the table of scored papers, with the track records of `cards`, by default the built-in models'."""
+    model_cards = all_builtin_cards() if cards is None else cards
 
     def rows(record: Record) -> list[list[str]]:
         p = parse_number(record["p_calibrated" if calibrated else "p_accept"]) or 0.0
-        own_rate = card.settings.get("natural_rate") if (card := card_for(record, known)) else None
-        rate = record["base_rate"] if calibrated else own_rate
+        natural_rate = card.settings.get("natural_rate") if (card := card_for(record, model_cards)) else None
+        rate = record["base_rate"] if calibrated else natural_rate
         where = standing(p, rate, listed(record, "warnings"), is_flagged(record, "in_training"))
-        return [[named(record), written_chance(p, listed(record, "warnings")), where + _year_note(record)]]
+        return [[id_and_title(record), written_chance(p, listed(record, "warnings")), where + _year_note(record)]]
 
     def footnotes(record: Record) -> Iterator[str]:
-        if card := card_for(record, known):
+        if card := card_for(record, model_cards):
             yield card.track_record()
         if str(record.get("model")).startswith((API, AGENT)):
             yield f"How often {record['model']} is right has not been measured."
@@ -35,7 +35,7 @@ def probability_table(cards: Sequence[Card] | None, calibrated: bool) -> Table:
 
 
 def _year_note(record: Record) -> str:
-    """The year is shown where the user did not give it."""
+    """Return a note of the year that a paper was scored for, unless the user gave that year."""
     source = YEAR_SOURCES.get(str(record.get("year_source")))
     return f", for {record.get('year_used')} ({source})" if source and record["year_source"] != "record" else ""
 
@@ -47,7 +47,7 @@ def _rating(record: Record) -> str:
 
 RATING_TABLE = Table(
     ["Paper", "Rating", "Decision"],
-    lambda record: [[named(record), _rating(record), record["prediction"]]],
+    lambda record: [[id_and_title(record), _rating(record), record["prediction"]]],
     lambda _: ["A rating ranks papers and is no probability. ps-calibrate --fit can fit one to papers with decisions."],
 )
 CALIBRATION_TABLE = Table(
@@ -61,13 +61,13 @@ def _model_rows(model: Record) -> list[list[str]]:
         for name, form in (("balanced_accuracy", ".1%"), ("auc", ".3f"), ("temperature", ".2f"))
     ]
     download = f"{model['download_gb']:.1f} GB" if model["download_gb"] else "built in"
-    name = model["model"] + " *" * model["recommended"]
+    name = f"{model['model']} *" if model["recommended"] else model["model"]
     return [[name, download, f"{model['memory_gb']:.1f} GB", in_words(model["cpu_seconds"]), *figures]]
 
 
 def _model_notes(model: Record) -> Iterator[str]:
     if model["recommended"]:
-        where = ", whose GPU holds it" * model["fits_gpu"]
+        where = ", whose GPU holds it" if model["fits_gpu"] else ""
         yield f"* Recommended for this machine{where}: ps-score paper.pdf --model {model['model']} --calibrate"
     if model["recommended"] and model["temperature"] is None:
         yield f"No temperature (τ) is published for {model['model']}, so its score ranks papers but is no calibrated chance."

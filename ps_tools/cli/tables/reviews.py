@@ -11,12 +11,14 @@ from ps_tools.reviews.wording import agreement, byline, caveat, grade_line, head
 
 
 def _quoted(place: Record) -> list[list[str]]:
-    return [["", f"“{place['quotation']}”{MARK * (not place['found'])}"]] * bool(place["quotation"])
+    if not place["quotation"]:
+        return []
+    return [["", f"“{place['quotation']}”{'' if place['found'] else MARK}"]]
 
 
 def _point_rows(notes: Record) -> Iterator[list[str]]:
     for number, point in enumerate(notes["points"], 1):
-        yield from (["", ""], ["Weaknesses" * (number == 1), f"{number}. {heading_of(point)} {point['point']}"])
+        yield from (["", ""], ["Weaknesses" if number == 1 else "", f"{number}. {heading_of(point)} {point['point']}"])
         yield from (*_quoted(point), ["", f"Fix: {point['fix']}"])
     for point in notes.get("earlier_points", ()):
         yield from (["", ""], ["Resolved" if point["status"] == "resolved" else "Still open", point["point"]])
@@ -30,8 +32,8 @@ def _rows(record: Record) -> Iterator[list[str]]:
     yield ["Paper", paper_name(record)]
     if notes:
         yield ["By", byline(notes)]
-    marks = ", ".join(f"{name} {review[name]}/{most}" for name, (_, most) in SCALES.items())
-    yield ["Decision", agreement(notes) or f"{review['decision'].upper()}: {marks}"]
+    scores = ", ".join(f"{name} {review[name]}/{most}" for name, (_, most) in SCALES.items())
+    yield ["Decision", agreement(notes) or f"{review['decision'].upper()}: {scores}"]
     yield from (["", ""], ["Summary", review["summary"]])
     for name, label in LISTS.items():
         if name == "weaknesses" and "points" in notes:

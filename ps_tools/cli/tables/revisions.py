@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from ps_tools.cli.tables.drawing import Table, named
+from ps_tools.cli.tables.drawing import Table, id_and_title
 from ps_tools.records.fields import Record
 from ps_tools.revisions.wording import CAVEAT, as_patch, caveats, outcome
 
 
 def _rows(record: Record) -> Iterator[list[str]]:
-    yield ["Paper", named(record)]
+    yield ["Paper", id_and_title(record)]
     for edit in record["revision"]["edits"]:
         where = f"{edit['section']}, round {edit['round']}"
         if "rejected" in edit:
@@ -24,7 +24,7 @@ def _rows(record: Record) -> Iterator[list[str]]:
 
 def _notes(record: Record) -> list[str]:
     saving = "Add -o edits.patch to save the patch. The replies are logged, so that costs nothing."
-    return caveats(record["revision"]) + [saving] * bool(record["revision"]["patch"])
+    return caveats(record["revision"]) + ([saving] if record["revision"]["patch"] else [])
 
 
 def _summary_rows(row: Record) -> list[list[str]]:

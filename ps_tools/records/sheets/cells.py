@@ -27,15 +27,16 @@ _NO_VALUE = re.compile(r"na|n/a|nan|null|none|-|#[¡¿]?[^\W\d][\w/.]{0,20}[!?]?
 _FAILURE = re.compile(r"failed \((\w+)\): (.*)", re.DOTALL)
 _BETWEEN_WARNINGS = " | "
 # The cells of such a row may be another's, so only the user can say that they are right.
-_ONCE_MENDED = "; if you mend the row in this file, clear this cell too"
+_MENDING_HINT = "; if you mend the row in this file, clear this cell too"
 
 
 def guard(text: str) -> str:
-    """For CSV, which has no other way to say that a cell is text."""
+    """Prefix an apostrophe to text that a spreadsheet would run as a formula. CSV has no other way to escape it."""
     return f"'{text}" if _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text) else text
 
 
 def unguard(text: str) -> str:
+    """Remove the apostrophe that `guard` added."""
     return text[1:] if text.startswith("'") and guard(text[1:]) == text else text
 
 
@@ -52,7 +53,7 @@ def cell_text(cell: Cell) -> str:
 
 
 def read_cell(field: str, cell: Cell) -> Any:
-    """The value that a cell gives a field, or None."""
+    """Parse a cell as the value of a field. Return None if it holds no value."""
     text = composed(cell_text(cell).strip())
     if text.startswith("'") and _PLAIN_NUMBER.fullmatch(text):
         text = text[1:]
@@ -82,13 +83,13 @@ def failure_code(cell: Cell) -> str | None:
 
 
 def write_cell(field: str, value: object, *, readable: bool) -> Cell:
-    """With `readable`, an error and warnings are sentences, and not JSON."""
+    """Convert a field's value to a cell. With `readable`, an error and warnings are sentences, and not JSON."""
     if value is None:
         return ""
     if readable and field == "error" and isinstance(value, dict):
         message = str(value.get("message"))
-        if value.get("code") == "unreadable_line" and not message.endswith(_ONCE_MENDED):
-            message += _ONCE_MENDED
+        if value.get("code") == "unreadable_line" and not message.endswith(_MENDING_HINT):
+            message += _MENDING_HINT
         return f"failed ({value.get('code')}): {message}"
     if readable and field == "warnings" and isinstance(value, list):
         return _BETWEEN_WARNINGS.join(map(str, value))
@@ -101,7 +102,7 @@ def write_cell(field: str, value: object, *, readable: bool) -> Cell:
 
 
 def is_row(value: object) -> bool:
-    """Whether a `sheet_row` that came through JSON is as we write it."""
+    """Return whether a `sheet_row` that came through JSON has the shape that we write."""
     if not isinstance(value, dict) or not isinstance(columns := value.get("columns"), list):
         return False
     styles = value.get("styles", {})

@@ -23,14 +23,14 @@ from ps_tools.records.sheets.cells import Cell, cell_text, failure_code, read_ce
 from ps_tools.records.sheets.header import EXPECTED, MAPPED, OWN_NAME, Grid, KnownHeaders, Name
 
 CONTENT_FIELDS = ("title", "abstract", "tldr", "text", "pdf", "source")
-"""For these the user's column counts, and ours only fills its gaps."""
+"""The fields for which the user's column takes precedence, and a `ps_` column only fills its gaps."""
 
-_FITTED = ("temperature", "slope")
+_CALIBRATION_PARAMETERS = ("temperature", "slope")
 # Everyday words, which name one of our fields only beside one of these.
-_COMPANY = {
-    "model": (*SCORE_FIELDS, *_FITTED),
+_REQUIRED_COMPANIONS = {
+    "model": (*SCORE_FIELDS, *_CALIBRATION_PARAMETERS),
     "confidence": ("p_calibrated",),
-    "base_rate": (*SCORE_FIELDS, *_FITTED),
+    "base_rate": (*SCORE_FIELDS, *_CALIBRATION_PARAMETERS),
     **dict.fromkeys(("truncated", "year_used", "year_source"), SCORE_FIELDS),
     "in_training": FROM_THE_MODEL,
     **dict.fromkeys(("prompt", "tournament", "batch", "round", "schedule", "shown", "positions"), ("ranking", "theta")),
@@ -52,9 +52,9 @@ _SIGNATURES = [
     ({"review", "review_notes"}, ("warnings",)),
 ]
 _OTHER_RESULTS = frozenset({"query", "score", "blend", "rank", "accepted_at", *RATING_FIELDS})
-_ROWS_LOOKED_AT = 1000
+_SAMPLED_CELLS = 1000
 # Beside abstracts, a Text column with nothing longer holds remarks, and not the papers.
-_LONGEST_REMARK = 300
+_MAX_REMARK_CHARACTERS = 300
 
 
 @dataclass
@@ -67,39 +67,39 @@ class Column:
 
 
 def name_columns(table: Grid, vocabulary: KnownHeaders, name: str, root: Path) -> list[Column]:
-    """`name` is the file's, and `root` is what its paths are relative to."""
+    """Decide which field each column holds. `name` is the file's name, and `root` is what its paths are relative to."""
     headers = [cell_text(cell).strip() for cell in table.header.cells]
-    ours = {index: field for index, header in enumerate(headers) if (field := _prefixed(header, vocabulary))}
+    prefixed = {index: field for index, header in enumerate(headers) if (field := _prefixed_field(header, vocabulary))}
     names = [vocabulary.name_of(header) for header in headers]
-    present = {known.field for known in names if known} | {*ours.values(), *(header.lower() for header in headers)}
+    present = {match.field for match in names if match} | {*prefixed.values(), *(header.lower() for header in headers)}
 
     def cells(index: int) -> Iterator[Cell]:
         filled = (
             row.cells[index] for row in table.rows if index < len(row.cells) and cell_text(row.cells[index]).strip()
         )
-        return (cell for cell, _ in zip(filled, range(_ROWS_LOOKED_AT), strict=False))
+        return (cell for cell, _ in zip(filled, range(_SAMPLED_CELLS), strict=False))
 
-    exact = set(ours.values()) | {
+    exact = set(prefixed.values()) | {
         header
         for index, header in enumerate(headers)
         if header not in NESTED_FIELDS or all(_is_nested(header, cell) for cell in cells(index))
     }
     written = {field for needed, fields in _SIGNATURES if needed <= exact for field in fields}
     chosen: dict[str, int] = {}
-    for known, index in sorted((known, index) for index, known in enumerate(names) if known):
-        is_replaced = known.field in ours.values() and known.field not in CONTENT_FIELDS
+    for match, index in sorted((match, index) for index, match in enumerate(names) if match):
+        is_replaced = match.field in prefixed.values() and match.field not in CONTENT_FIELDS
         is_written = headers[index] in written
-        if is_replaced or not (is_written or _is_field(known, list(cells(index)), present, root)):
+        if is_replaced or not (is_written or _is_field(match, list(cells(index)), present, root)):
             continue
-        first = chosen.setdefault(known.field, index)
-        if first != index and names[first] == known and list(cells(first)) != list(cells(index)):
-            raise PsError(f"{name}: two columns are named {known.field!r}. Rename one.")
+        first = chosen.setdefault(match.field, index)
+        if first != index and names[first] == match and list(cells(first)) != list(cells(index)):
+            raise PsError(f"{name}: two columns are named {match.field!r}. Rename one.")
     fields = {index: field for field, index in chosen.items()}
-    taken = {*KNOWN_FIELDS, SHEET_ROW, *chosen, *ours.values()}
+    taken = {*KNOWN_FIELDS, SHEET_ROW, *chosen, *prefixed.values()}
     columns = []
     for index, (cell, header) in enumerate(zip(table.header.cells, headers, strict=True)):
-        if index in ours:
-            columns.append(Column(cell, ours[index], is_known=True, is_result=True))
+        if index in prefixed:
+            columns.append(Column(cell, prefixed[index], is_known=True, is_result=True))
         elif index in fields:
             is_result = header == fields[index] and (header in written or header in NESTED_FIELDS)
             columns.append(Column(cell, fields[index], is_known=True, is_result=is_result))
@@ -112,23 +112,24 @@ def name_columns(table: Grid, vocabulary: KnownHeaders, name: str, root: Path) -
     return columns
 
 
-def _prefixed(header: str, vocabulary: KnownHeaders) -> str | None:
+def _prefixed_field(header: str, vocabulary: KnownHeaders) -> str | None:
+    """Return the field of a header with our prefix, such as `ps_rank`, or None for any other header."""
     field = header.removeprefix(OUR_PREFIX)
     is_ours = field != header and (field in KNOWN_FIELDS or field in _OTHER_RESULTS)
     return field if is_ours and field not in vocabulary.mapped and not vocabulary.name_of(header) else None
 
 
 def _is_field(name: Name, cells: list[Cell], present: set[str], root: Path) -> bool:
-    """Whether a column with a known name also holds what that field holds."""
+    """Return whether a column with a known name also holds that field's kind of values."""
     field = name.field
     if name.priority == MAPPED or (name.priority == EXPECTED and field not in NESTED_FIELDS):
         return True
-    if field in _COMPANY:
-        return not present.isdisjoint(_COMPANY[field])
+    if field in _REQUIRED_COMPANIONS:
+        return not present.isdisjoint(_REQUIRED_COMPANIONS[field])
     if field in ("source", "panel"):
         return any(is_path(field, cell_text(cell).strip(), root) for cell in cells)
     if field == "text" and "abstract" in present:
-        return not cells or any(len(cell_text(cell)) > _LONGEST_REMARK for cell in cells)
+        return not cells or any(len(cell_text(cell)) > _MAX_REMARK_CHARACTERS for cell in cells)
     if field == "ranking":
         return not cells or any(";" in cell_text(cell) or parse_number(cell) is None for cell in cells)
     if field == "prediction":
@@ -142,6 +143,7 @@ def _is_field(name: Name, cells: list[Cell], present: set[str], root: Path) -> b
 
 
 def _is_nested(field: str, cell: Cell) -> bool:
+    """Return whether a cell holds a list or an object, as a command writes it for this field."""
     if field == "error":
         return bool(failure_code(cell)) or (isinstance(error := read_cell(field, cell), dict) and "code" in error)
     return cell_text(cell).startswith(('["', "[{", "[]", "{")) or (field.endswith(("_ci", "_effects")))

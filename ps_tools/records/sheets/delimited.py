@@ -1,4 +1,4 @@
-"""CSV, TSV and tabbed text to rows."""
+"""Reading rows from CSV, TSV and tab-separated text."""
 
 import csv
 import re
@@ -13,29 +13,31 @@ from ps_tools.records.sheets.header import SEARCHED_ROWS, Grid, KnownHeaders, Ro
 _SEPARATORS = ",;\t|"
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _TYPED_QUOTE = re.compile(r' +"')
-# Each may be followed to the end of the file.
-_MOST_OPEN_QUOTES = 100
+# The parser may read to the end of the file for each unclosed quote.
+_MAX_OPEN_QUOTES = 100
+# A .txt file with more than this above its header is a paper with a table in it.
+_MAX_TITLE_LINES, _MAX_TITLE_LINE_WORDS = 10, 24
 _OPEN_QUOTE = 'a quote (") opens a cell on this line and does not close it; remove it, or save the sheet again as CSV'
 
 
 def read_delimited(text: str, name: str, vocabulary: KnownHeaders) -> Grid | None:
-    """None if no row has a known name."""
+    """Parse delimited text into its header and rows. Return None if no row has a known column name."""
     lines = _LINE.findall(text)
     if (found := _find_header(lines, vocabulary)) is None:
         return None
     header, separator = found
-    fields = [known and known.field for known in map(vocabulary.name_of, header.cells)]
+    fields = [match and match.field for match in map(vocabulary.name_of, header.cells)]
     parser = _Parser(lines, separator, len(fields), fields.index("id") if "id" in fields else None)
     rows = list(parser.rows(header.number - 1))[1:]
-    if parser.open_quotes > _MOST_OPEN_QUOTES:
+    if parser.open_quotes > _MAX_OPEN_QUOTES:
         first = next(row.number for row in rows if row.problem == _OPEN_QUOTE)
-        raise PsError(f"{name}:{first}: {_OPEN_QUOTE}. Over {_MOST_OPEN_QUOTES} lines are like it.")
+        raise PsError(f"{name}:{first}: {_OPEN_QUOTE}. Over {_MAX_OPEN_QUOTES} lines are like it.")
     has_title = any(line.strip(f"{separator} \r\n") for line in lines[: header.number - 1])
     return Grid(header, rows, separator=separator, has_title=has_title)
 
 
 def holds_a_sheet(path: str) -> bool:
-    """Whether a .txt file is rows under a known header, as Excel saves them, and not a paper."""
+    """Return whether a .txt file holds rows under a known header, as Excel saves them, and not a paper."""
     try:
         if not Path(path).is_file():
             return False
@@ -48,15 +50,16 @@ def holds_a_sheet(path: str) -> bool:
     if (found := _find_header(lines, vocabulary)) is None:
         return False
     header, separator = found
-    keys, _, known = vocabulary.likeness(header.cells)
+    key_count, _, field_count = vocabulary.likeness(header.cells)
     above = [line for line in lines[: header.number - 1] if line.strip()]
     if separator == "\t":
-        return keys > 0 and known > 1 and len(above) <= 10 and all(len(line.split()) < 25 for line in above)
-    return keys > 1 and not above and f"{separator} " not in lines[header.number - 1]
+        is_title = len(above) <= _MAX_TITLE_LINES and all(len(line.split()) <= _MAX_TITLE_LINE_WORDS for line in above)
+        return key_count > 0 and field_count > 1 and is_title
+    return key_count > 1 and not above and f"{separator} " not in lines[header.number - 1]
 
 
 def _find_header(lines: list[str], vocabulary: KnownHeaders) -> tuple[Row, str] | None:
-    """The header and its separator."""
+    """Return the header row and its separator, or None if no row looks like a header."""
     heads = {
         separator: list(islice((row for row in _Parser(lines, separator).rows() if row.cells), SEARCHED_ROWS))
         for separator in _SEPARATORS
@@ -68,7 +71,7 @@ def _find_header(lines: list[str], vocabulary: KnownHeaders) -> tuple[Row, str] 
             best = row, separator
         elif vocabulary.likeness(row.cells) > vocabulary.likeness(best[0].cells):
             # Cut at another separator, an abstract's or a keyword cell's own words may look like a header.
-            under_best = next((own for own in heads[best[1]] if own.number == row.number), None)
+            under_best = next((other for other in heads[best[1]] if other.number == row.number), None)
             is_a_row = under_best is None or 1 < len(under_best.cells) <= len(best[0].cells)
             is_prose = len(best[0].cells) == 1 and f"{separator} " in lines[row.number - 1]
             if row.number == best[0].number or not vocabulary.likeness(best[0].cells)[0] or not (is_a_row or is_prose):
@@ -80,7 +83,7 @@ class _Parser:
     """Python's strict reader, one row at a time, so that a stray quote costs its own line and no other."""
 
     def __init__(self, lines: list[str], separator: str, width: int = 0, id_column: int | None = None) -> None:
-        """`width` is the header's, once that is known."""
+        """Prepare to parse lines. `width` is the header's number of columns, or 0 while that is unknown."""
         csv.field_size_limit(2**31 - 1)
         self._lines = lines
         self._separator = separator
@@ -89,7 +92,7 @@ class _Parser:
         self.open_quotes = 0
 
     def rows(self, start: int = 0) -> Iterator[Row]:
-        while start < len(self._lines) and self.open_quotes <= _MOST_OPEN_QUOTES:
+        while start < len(self._lines) and self.open_quotes <= _MAX_OPEN_QUOTES:
             cells, count = self._parse(start)
             problem = ""
             if cells is None or self._swallows_rows(start, count):
@@ -108,7 +111,7 @@ class _Parser:
             start += count
 
     def _parse(self, start: int, *, typed: bool = False) -> tuple[list[str] | None, int]:
-        """The cells of the row that starts at a line, and how many lines it takes."""
+        """Return the cells of the row that starts at a line, or None if it is malformed, and how many lines it takes."""
         following = (self._lines[index] for index in range(start, len(self._lines)))
         reader = csv.reader(following, delimiter=self._separator, skipinitialspace=typed, strict=True)
         try:
@@ -122,7 +125,7 @@ class _Parser:
         return cells, reader.line_num
 
     def _swallows_rows(self, start: int, count: int) -> bool:
-        """Whether a cell of several lines is really whole rows between two stray quotes."""
+        """Return whether a cell of several lines is really whole rows between two stray quotes."""
         if count == 1 or not self._width:
             return False
         lines = [line for line in self._lines[start : start + count] if line.strip()]

@@ -17,19 +17,20 @@ from ps_tools.records.sheets.workbooks import MAX_CELL_CHARACTERS, write_workboo
 from ps_tools.records.spool import Spool
 
 # With one of these a sheet is for people, who have no use for what the models were shown.
-_ANSWERS = (*SCORE_FIELDS, "theta", "review", "violations")
+_RESULT_FIELDS = (*SCORE_FIELDS, "theta", "review", "violations")
 _VIEWS = ("text", "pages", "panel", "preview")
 _BOOKKEEPING = ("anonymized", "rules_version", "digests", "derived", "found", "removed", "latex", CONTACTS)
 _CANONICAL_NUMBER = re.compile(r"-?[1-9]\d{0,14}|0|-?(?:0|[1-9]\d{0,6})\.\d{0,7}[1-9]")
 _DECIMAL = re.compile(r"-?\d+([.,])\d+")
 # Room for what a workbook must escape, and for characters that Excel counts twice.
-_PART = MAX_CELL_CHARACTERS // 2
+_PART_CHARACTERS = MAX_CELL_CHARACTERS // 2
 
 _Key = tuple[str, int]
-"""A header, and how many like it come before it."""
+"""A column's key: its header, and how many columns with the same header come before it."""
 
 
-def _keyed(row: Record) -> Iterator[tuple[_Key, int]]:
+def _column_keys(row: Record) -> Iterator[tuple[_Key, int]]:
+    """Yield the key and the index of each column in a `sheet_row`."""
     seen: Counter[str] = Counter()
     for index, (header, _, _) in enumerate(row["columns"]):
         text = cell_text(header)
@@ -37,20 +38,20 @@ def _keyed(row: Record) -> Iterator[tuple[_Key, int]]:
         seen[text] += 1
 
 
-def _says(cell: Cell, field: str, value: object) -> bool:
-    """Whether a cell still gives the record's value."""
+def _cell_matches(cell: Cell, field: str, value: object) -> bool:
+    """Return whether a cell still gives the record's value for the field."""
     if cell == value:
         return True
-    given = read_cell(field, cell)
-    if isinstance(given, str) and isinstance(value, str):
+    parsed = read_cell(field, cell)
+    if isinstance(parsed, str) and isinstance(value, str):
         if field in PATH_FIELDS:
-            return posixpath.normpath(given.replace("\\", "/")) == posixpath.normpath(value.replace("\\", "/"))
+            return posixpath.normpath(parsed.replace("\\", "/")) == posixpath.normpath(value.replace("\\", "/"))
         if field == "id":
-            return value in (given, id_text(given))
-    return bool(given == value or given == read_cell(field, write_cell(field, value, readable=True)))
+            return value in (parsed, id_text(parsed))
+    return bool(parsed == value or parsed == read_cell(field, write_cell(field, value, readable=True)))
 
 
-def _is_unread(record: Record) -> bool:
+def _is_unreadable(record: Record) -> bool:
     return bool(lookup(record, "error.code") == "unreadable_line")
 
 
@@ -58,19 +59,20 @@ class _SheetColumns:
     """The columns of all the records. The last one may bring a new column, so the rows wait until it is known."""
 
     def __init__(self, for_people: bool) -> None:
-        self.own: dict[_Key, tuple[Cell, str]] = {}
+        self.original: dict[_Key, tuple[Cell, str]] = {}
         """The header and field of each column that came from a sheet."""
         self.separator = ""
-        self.decimal_marks: set[str] = set()
+        self.decimal_separators: set[str] = set()
         self._for_people = for_people
         self._added: dict[str, None] = {}
         self._cleaned: set[str] = set()
         """Fields that are added only because they were anonymized."""
         self._needed: set[str] = set()
-        self._is_answered = False
+        self._has_results = False
 
     def add(self, record: Record) -> None:
-        self._is_answered |= any(name in record for name in _ANSWERS)
+        """Note the columns that a record needs."""
+        self._has_results |= any(name in record for name in _RESULT_FIELDS)
         row = record.get(SHEET_ROW)
         if not row:
             self._added |= dict.fromkeys(record)
@@ -79,19 +81,23 @@ class _SheetColumns:
         self.separator = self.separator or row.get("separator", "")
         cells: dict[str, Cell] = {}
         replaced = set()
-        for key, index in _keyed(row):
+        for key, index in _column_keys(row):
             header, field, cell = row["columns"][index]
-            self.own.setdefault(key, (header, field))
+            self.original.setdefault(key, (header, field))
             if index in row.get("results", ()):
                 replaced.add(field)
                 continue
             cells[field] = cell
             if self.separator == ";" and field != "id" and (decimal := _DECIMAL.fullmatch(cell_text(cell))):
-                self.decimal_marks.add(decimal[1])
+                self.decimal_separators.add(decimal[1])
         # An empty column of ours says that the score in the user's column no longer holds.
-        cleared = [name for name in SCORE_FIELDS if name in cells and self._is_answered]
-        for name in ["error"] if _is_unread(record) else [*record, *cleared]:
-            if name == SHEET_ROW or name in replaced or (name in cells and _says(cells[name], name, record.get(name))):
+        cleared = [name for name in SCORE_FIELDS if name in cells and self._has_results]
+        for name in ["error"] if _is_unreadable(record) else [*record, *cleared]:
+            if (
+                name == SHEET_ROW
+                or name in replaced
+                or (name in cells and _cell_matches(cells[name], name, record.get(name)))
+            ):
                 continue
             if name == "id" and name not in cells and "pdf" in cells:
                 continue
@@ -102,24 +108,24 @@ class _SheetColumns:
                 self._needed.add(name)
 
     def added(self) -> dict[str, str]:
-        """The fields that get a new column, with its header."""
+        """Return the header of each field that gets a new column."""
         hidden: set[str] = set()
-        if self._for_people and self._is_answered:
+        if self._for_people and self._has_results:
             hidden = {*_VIEWS, *_BOOKKEEPING, *(self._cleaned - self._needed)}
         elif self._for_people and not any(name in self._added for name in _VIEWS):
             hidden = set(_BOOKKEEPING)
-        taken = {name for (header, _), (_, field) in self.own.items() for name in (field, field_name(header))}
-        if self.own and self._is_answered:
+        taken = {name for (header, _), (_, field) in self.original.items() for name in (field, field_name(header))}
+        if self.original and self._has_results:
             taken |= set(CONTENT_FIELDS) & self._needed
         names = sorted(self._added, key=lambda name: self._for_people and name in ("warnings", "error"))
         return {name: OUR_PREFIX + name if name in taken else name for name in names if name not in hidden}
 
     def cells(self, record: Record, added: Iterable[str], *, typed: bool) -> list[Cell]:
-        """With `typed`, a CSV's plain numbers become numbers, as they would in a spreadsheet."""
+        """Return a record's row. With `typed`, a CSV's plain numbers become numbers, as they would in a spreadsheet."""
         row = record.get(SHEET_ROW) or {"columns": []}
-        places = dict(_keyed(row))
+        places = dict(_column_keys(row))
         cells = []
-        for key, (_, field) in self.own.items():
+        for key, (_, field) in self.original.items():
             if key not in places:
                 cells.append(self._cell(record, field))
                 continue
@@ -127,29 +133,33 @@ class _SheetColumns:
             if places[key] in row.get("results", ()) and self._is_outdated(record, field, cell):
                 cell = self._cell(record, field)
             elif typed and "separator" in row and _CANONICAL_NUMBER.fullmatch(cell):
-                cell = int(cell) if "." not in cell else cell if field == "id" else float(cell)
+                if "." not in cell:
+                    cell = int(cell)
+                elif field != "id":
+                    cell = float(cell)
             cells.append(cell)
         return cells + [self._cell(record, name) for name in added]
 
     def styles(self, record: Record) -> dict[int, Style]:
         """Return the links and number formats of a record's own cells, by their column in the output."""
         styles = (record.get(SHEET_ROW) or {}).get("styles", {})
-        return {index: styles[field] for index, (_, field) in enumerate(self.own.values()) if field in styles}
+        return {index: styles[field] for index, (_, field) in enumerate(self.original.values()) if field in styles}
 
     def _cell(self, record: Record, name: str) -> Cell:
         return write_cell(name, record.get(name), readable=self._for_people)
 
     @staticmethod
     def _is_outdated(record: Record, field: str, cell: Cell) -> bool:
-        if _is_unread(record) and field != "error":
+        """Return whether a cell that an earlier run wrote must be replaced with the record's value."""
+        if _is_unreadable(record) and field != "error":
             return False
         if field in ("title", "abstract", "tldr", "text"):
             is_ours = field in listed(record, "anonymized") or field in (record.get("derived") or ())
-            return is_ours and not _says(cell, field, record.get(field))
-        return not _says(cell, field, record.get(field))
+            return is_ours and not _cell_matches(cell, field, record.get(field))
+        return not _cell_matches(cell, field, record.get(field))
 
 
-def _laid_out(records: Iterable[Record], for_people: bool) -> tuple[_SheetColumns, Spool]:
+def _lay_out(records: Iterable[Record], for_people: bool) -> tuple[_SheetColumns, Spool]:
     layout = _SheetColumns(for_people)
     spool = Spool()
     for record in records:
@@ -159,17 +169,21 @@ def _laid_out(records: Iterable[Record], for_people: bool) -> tuple[_SheetColumn
 
 
 def write_delimited(records: Iterable[Record], file: TextIO, kind: str, *, is_file: bool) -> None:
-    """`kind` is csv or tsv. A sheet that came with semicolons keeps them, since its user's Excel expects them."""
-    layout, spool = _laid_out(records, for_people=False)
+    """Write records as `csv` or `tsv`.
+
+    A sheet that came with semicolons keeps them, since its user's Excel expects them.
+    """
+    layout, spool = _lay_out(records, for_people=False)
     added = layout.added()
-    headers = [*(header for header, _ in layout.own.values()), *added.values()]
+    headers = [*(header for header, _ in layout.original.values()), *added.values()]
     if not headers:
         return
-    separator = "\t" if kind == "tsv" else ";" if layout.separator == ";" else ","
-    decimal_mark = "," if separator == ";" and layout.decimal_marks != {"."} else "."
+    csv_separator = ";" if layout.separator == ";" else ","
+    separator = "\t" if kind == "tsv" else csv_separator
+    decimal_separator = "," if separator == ";" and layout.decimal_separators != {"."} else "."
 
     def text(cell: Cell) -> str:
-        return cell_text(cell).replace(".", decimal_mark) if isinstance(cell, float) else guard(cell_text(cell))
+        return cell_text(cell).replace(".", decimal_separator) if isinstance(cell, float) else guard(cell_text(cell))
 
     if is_file:
         file.write("\ufeff")  # or Excel would not read it as UTF-8
@@ -180,30 +194,36 @@ def write_delimited(records: Iterable[Record], file: TextIO, kind: str, *, is_fi
 
 
 def write_excel(records: Iterable[Record], file: BinaryIO, *, every_field: bool) -> None:
-    """A cell that is too long for Excel goes on in further columns at the right."""
-    layout, spool = _laid_out(records, for_people=not every_field)
+    """Write records as a workbook. A cell that is too long for Excel continues in further columns at the right."""
+    layout, spool = _lay_out(records, for_people=not every_field)
     rows = Spool()
     added = layout.added()
-    headers = [*(header for header, _ in layout.own.values()), *added.values()]
+    headers = [*(header for header, _ in layout.original.values()), *added.values()]
     parts: dict[int, int] = {}
     for record in spool:
         cells = layout.cells(record, added, typed=True)
         rows.append({"cells": cells, "styles": layout.styles(record)})
         for index, cell in enumerate(cells):
             if _is_too_long(cell):
-                parts[index] = max(parts.get(index, 0), -(-len(str(cell)) // _PART))
-    more = [(index, part) for index in sorted(parts) for part in range(1, parts[index])]
-    headers += [f"{cell_text(headers[index])} (continued {part + 1})" for index, part in more]
-    write_workbook(file, headers, ((_spread(row["cells"], more), row["styles"]) for row in rows), len(rows))
+                parts[index] = max(parts.get(index, 0), -(-len(str(cell)) // _PART_CHARACTERS))
+    continuations = [(index, part) for index in sorted(parts) for part in range(1, parts[index])]
+    headers += [f"{cell_text(headers[index])} (continued {part + 1})" for index, part in continuations]
+    write_workbook(
+        file, headers, ((_split_long_cells(row["cells"], continuations), row["styles"]) for row in rows), len(rows)
+    )
 
 
 def _is_too_long(cell: Cell) -> bool:
-    if not isinstance(cell, str) or len(cell) <= _PART:
+    if not isinstance(cell, str) or len(cell) <= _PART_CHARACTERS:
         return False
     return len(cell.encode("utf-16-le", "backslashreplace")) > 2 * MAX_CELL_CHARACTERS
 
 
-def _spread(cells: list[Any], more: list[tuple[int, int]]) -> list[Cell]:
-    long = {index for index, _ in more if _is_too_long(cells[index])}
-    rest = [cells[index][part * _PART : (part + 1) * _PART] if index in long else "" for index, part in more]
-    return [cell[:_PART] if index in long else cell for index, cell in enumerate(cells)] + rest
+def _split_long_cells(cells: list[Any], continuations: list[tuple[int, int]]) -> list[Cell]:
+    """Cut the overlong cells, and append their remaining parts. `continuations` lists each as (column, part)."""
+    long = {index for index, _ in continuations if _is_too_long(cells[index])}
+    rest = [
+        cells[index][part * _PART_CHARACTERS : (part + 1) * _PART_CHARACTERS] if index in long else ""
+        for index, part in continuations
+    ]
+    return [cell[:_PART_CHARACTERS] if index in long else cell for index, cell in enumerate(cells)] + rest

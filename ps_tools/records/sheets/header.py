@@ -25,7 +25,7 @@ _ALIASES = {
     "rating": "mean_rating average_rating avg_rating",
 }
 _KEY_FIELDS = frozenset({"id", "title", "abstract", "pdf", "text", "ranking"})
-_MARKS = re.compile(r"^[*\"“”']+|(?<![_*:.?\"“”'])[_*:.?\"“”']+$")
+_OUTER_PUNCTUATION = re.compile(r"^[*\"“”']+|(?<![_*:.?\"“”'])[_*:.?\"“”']+$")
 
 
 class Row(NamedTuple):
@@ -38,6 +38,8 @@ class Row(NamedTuple):
 
 
 class Name(NamedTuple):
+    """The field that a header stands for."""
+
     field: str
     priority: int
     """Lowest for a mapped column, then for a field's own name, then for its aliases in order."""
@@ -47,10 +49,10 @@ MAPPED, EXPECTED, OWN_NAME = range(3)
 
 
 class KnownHeaders:
-    """The headers that one reading knows."""
+    """The column headers that a reader recognizes, and their fields."""
 
     def __init__(self, mapped: Mapping[str, str] | None = None, expected: Iterable[str] = ()) -> None:
-        """`mapped` gives the columns of some fields. `expected` names more fields that the caller will look for."""
+        """Index the headers. `mapped` gives the columns of some fields, and `expected` names more fields to look for."""
         self.mapped = mapped or {}
         self._names = {
             alias: Name(field, priority)
@@ -62,18 +64,23 @@ class KnownHeaders:
         self._names |= {field_name(column): Name(field, MAPPED) for field, column in self.mapped.items()}
 
     def name_of(self, cell: Cell) -> Name | None:
+        """Return the field that a header stands for, or None if it is unknown."""
         text = field_name(cell_text(cell)[:200])
-        return self._names.get(text) or self._names.get(_MARKS.sub("", text))
+        return self._names.get(text) or self._names.get(_OUTER_PUNCTUATION.sub("", text))
 
     def likeness(self, cells: Sequence[Cell]) -> tuple[int, bool, int]:
-        """How much a row looks like a header: its fields that identify a paper, no numbers, and all its fields."""
+        """Rate how much a row looks like a header.
+
+        The result sorts by the number of fields that identify a paper, whether the row has known fields and no numbers,
+        and the number of all known fields.
+        """
         names = [name for name in map(self.name_of, cells) if name]
         fields = {name.field for name in names}
         keys = {name.field for name in names if name.field in _KEY_FIELDS or name.priority == MAPPED}
         return len(keys), bool(fields) and all(parse_number(cell) is None for cell in cells), len(fields)
 
     def best_row(self, rows: Iterable[Row]) -> Row | None:
-        """The first of the rows that look most like a header, if any has a known name."""
+        """Return the first of the rows that look most like a header, or None if none has a known name."""
         best = max(rows, key=lambda row: self.likeness(row.cells), default=None)
         return best if best and any(self.likeness(best.cells)) else None
 

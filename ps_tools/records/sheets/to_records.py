@@ -25,11 +25,13 @@ SUFFIXES = (".csv", ".tsv", ".tab", ".txt", *workbooks.SUFFIXES)
 MAX_BYTES = 2 * 2**30
 CONTINUED = re.compile(r"(.*) \(continued \d+\)", re.DOTALL)
 """The header of a column that holds the rest of cells too long for a workbook."""
-_REPORTED = ("id", "title", "abstract", "tldr", "text", "pdf", "source", "authors", "decision", "rating", "ranking")
+_LOGGED = ("id", "title", "abstract", "tldr", "text", "pdf", "source", "authors", "decision", "rating", "ranking")
 
 
 @dataclass(frozen=True)
 class SheetReader:
+    """Reads one spreadsheet file as records."""
+
     name: str
     root: Path
     vocabulary: KnownHeaders
@@ -46,7 +48,7 @@ class SheetReader:
             columns = name_columns(table, self.vocabulary, self.name, self.root)
             self._check_mapped(table, columns)
             if self.logs_columns:
-                self._say_what_is_used(table, columns, is_named=len(tables) + len(others) > 1)
+                self._log_columns(table, columns, is_named=len(tables) + len(others) > 1)
             for place, record, problem in self._records(
                 table, columns, f"{table.worksheet}, row " if len(tables) > 1 else ""
             ):
@@ -54,7 +56,7 @@ class SheetReader:
                 yield Parsed(place, with_people(record, names_of(paper)) if paper else record, problem)
         if others and self.logs_columns:
             alert(
-                f"{self.name}: not read, since they have other columns: {', '.join(repr(each.worksheet) for each in others)}"
+                f"{self.name}: not read, since they have other columns: {', '.join(repr(other.worksheet) for other in others)}"
             )
 
     def _rows_about_people(self, table: Grid) -> Iterator[Record]:
@@ -64,7 +66,7 @@ class SheetReader:
             yield from (parsed.record for parsed in self._records(table, columns, "") if "id" in parsed.record)
 
     def unread_parts(self, file: IO[bytes], suffix: str) -> str:
-        """Say what the file may hold beside its rows, or return "" if it holds nothing else."""
+        """Describe what the file may hold beside its rows, or return "" if it holds nothing else."""
         if suffix in workbooks.SUFFIXES:
             return "" if workbooks.is_as_written(file.read()) else "any formulas, formatting and other worksheets"
         return "the lines above the header" if any(table.has_title for table in self._tables(file, suffix)[0]) else ""
@@ -93,7 +95,10 @@ class SheetReader:
         return tables, others
 
     def _worksheets(self, data: bytes) -> tuple[list[Grid], list[Grid]]:
-        """An export may have a worksheet for each track, and others for authors or reviews."""
+        """Return the worksheets that list papers, and the others.
+
+        An export may have a worksheet for each track, and others for authors or reviews.
+        """
         tables = []
         names = []
         for worksheet, rows in workbooks.read_worksheets(data, self.name):
@@ -101,15 +106,15 @@ class SheetReader:
                 names.append(worksheet)
             if header := self.vocabulary.best_row(filled[:SEARCHED_ROWS]):
                 table = Grid(header, [row for row in filled if row.number > header.number], worksheet)
-                tables.append(_rejoined(table))
+                tables.append(_join_continued_cells(table))
 
         def keys(table: Grid) -> set[str]:
-            known = {name.field for name in map(self.vocabulary.name_of, table.header.cells) if name}
-            return known & {"id", "ranking", *CONTENT_FIELDS}
+            fields = {name.field for name in map(self.vocabulary.name_of, table.header.cells) if name}
+            return fields & {"id", "ranking", *CONTENT_FIELDS}
 
         best = max(tables, key=lambda table: self.vocabulary.likeness(table.header.cells), default=None)
         # With ids alone, nothing says that another worksheet lists papers too.
-        chosen = [table for table in tables if best and (table is best or _is_alike(table, best, keys))]
+        chosen = [table for table in tables if best and (table is best or _has_same_columns(table, best, keys))]
         by_name = {table.worksheet: table for table in tables}
         unchosen = (name for name in names if all(table.worksheet != name for table in chosen))
         return chosen, [by_name.get(name) or Grid(Row(1, []), [], name) for name in unchosen]
@@ -123,10 +128,10 @@ class SheetReader:
                     f"{self.name}: {arg('map')} names the column {header!r}, but the header is: {', '.join(headers)}"
                 )
 
-    def _say_what_is_used(self, table: Grid, columns: list[Column], is_named: bool) -> None:
+    def _log_columns(self, table: Grid, columns: list[Column], is_named: bool) -> None:
         used: dict[str, str] = {}
         for column in columns:
-            if column.is_known and column.field in _REPORTED:
+            if column.is_known and column.field in _LOGGED:
                 used.setdefault(column.field, cell_text(column.header).strip())
         parts = [field if header == field else f"{field} from {header!r}" for field, header in used.items()]
         missing = [field for field in ("id", "title") if "abstract" in used and field not in used]
@@ -144,36 +149,38 @@ class SheetReader:
             for row in table.rows
             if not is_blank(row.cells) and row.cells != table.header.cells
         ]
-        ids = next((index for index, column in enumerate(columns) if column.field == "id"), None)
-        confused = _confused_ids(rows, columns, ids)
+        id_column = next((index for index, column in enumerate(columns) if column.field == "id"), None)
+        id_problems = _ambiguous_ids(rows, columns, id_column)
         # pandas writes every id as 17.0 once one is missing. Among other decimals, 1.0 is an id of its own.
-        are_floats = ids is not None and all(re.fullmatch(r"(\d+\.0)?", cell_text(row.cells[ids])) for row in rows)
-        about: Record = {"separator": table.separator} if table.separator else {}
+        are_floats = id_column is not None and all(
+            re.fullmatch(r"(\d+\.0)?", cell_text(row.cells[id_column])) for row in rows
+        )
+        row_details: Record = {"separator": table.separator} if table.separator else {}
         if results := [index for index, column in enumerate(columns) if column.is_result]:
-            about["results"] = results
+            row_details["results"] = results
         for row in rows:
-            problem = row.problem or confused.get(row.number, "")
+            problem = row.problem or id_problems.get(row.number, "")
             record = {} if problem else self._fields(row.cells, columns)
             if are_floats and "id" in record:
                 record["id"] = id_text(record["id"])
             cells = [[column.header, column.field, cell] for column, cell in zip(columns, row.cells, strict=True)]
-            record[SHEET_ROW] = {"columns": cells, **about}
+            record[SHEET_ROW] = {"columns": cells, **row_details}
             if styles := {columns[index].field: style for index, style in row.styles.items() if index < width}:
                 record[SHEET_ROW]["styles"] = styles
             yield Parsed(f"{place}{row.number}", record, problem)
 
     def _fields(self, cells: list[Cell], columns: list[Column]) -> Record:
         record: Record = {}
-        ours: Record = {}
+        earlier_results: Record = {}
         for column, cell in zip(columns, cells, strict=True):
             value = read_cell(column.field if column.is_known else "", cell)
             if value is None:
                 continue
             if column.is_result and column.field in CONTENT_FIELDS:
-                ours[column.field] = value
+                earlier_results[column.field] = value
             elif not self.retries or failure_code(cell) in (None, "unreadable_line"):
                 record[column.field] = value
-        for field, value in ours.items():
+        for field, value in earlier_results.items():
             # The user's cell may have been edited since. Our path to the same file is right for this folder.
             is_moved = field in ("pdf", "source") and _file_name(record.get(field)) == _file_name(value)
             if is_moved or (field not in record and not self.retries):
@@ -181,7 +188,7 @@ class SheetReader:
         return record
 
 
-def _is_alike(table: Grid, best: Grid, keys: Callable[[Grid], set[str]]) -> bool:
+def _has_same_columns(table: Grid, best: Grid, keys: Callable[[Grid], set[str]]) -> bool:
     return table.header.cells == best.header.cells or (keys(table) == keys(best) and len(keys(best)) > 1)
 
 
@@ -189,33 +196,36 @@ def _file_name(path: object) -> str:
     return PureWindowsPath(str(path)).name
 
 
-def _confused_ids(rows: list[Row], columns: list[Column], ids: int | None) -> dict[int, str]:
-    """By row, why its id is unusable: a workbook keeps 2401.10010 as 2401.1001, which is another paper's."""
+def _ambiguous_ids(rows: list[Row], columns: list[Column], id_column: int | None) -> dict[int, str]:
+    """Return the problem, by row number, of rows that share a decimal id.
+
+    A workbook keeps 2401.10010 as 2401.1001, which is another paper's id.
+    """
     content = [index for index, column in enumerate(columns) if column.field in ("title", "abstract", "pdf")]
     sharing: dict[float, list[Row]] = defaultdict(list)
     for row in rows:
-        if ids is not None and isinstance(number := row.cells[ids], float):
+        if id_column is not None and isinstance(number := row.cells[id_column], float):
             sharing[number].append(row)
-    confused: dict[int, str] = {}
-    for number, own in sharing.items():
-        papers = {tuple(cell_text(row.cells[index]) for index in content) for row in own}
-        if len(own) > 1 and (len(papers) > 1 or not content):
+    problems: dict[int, str] = {}
+    for number, same_id in sharing.items():
+        papers = {tuple(cell_text(row.cells[index]) for index in content) for row in same_id}
+        if len(same_id) > 1 and (len(papers) > 1 or not content):
             problem = (
-                f"rows {own[0].number} and {own[1].number} both have the number {number!r} as their id, since a "
+                f"rows {same_id[0].number} and {same_id[1].number} both have the number {number!r} as their id, since a "
                 "spreadsheet drops a number's last zeros; format the column as text, and enter the ids again"
             )
-            confused |= dict.fromkeys((row.number for row in own), problem)
-    return confused
+            problems |= dict.fromkeys((row.number for row in same_id), problem)
+    return problems
 
 
-def _rejoined(table: Grid) -> Grid:
+def _join_continued_cells(table: Grid) -> Grid:
     """Put together the cells that were too long for one column of a workbook."""
     headers = [cell_text(cell) for cell in table.header.cells]
     for index in reversed(range(len(headers))):
         if (found := CONTINUED.fullmatch(headers[index])) and found[1] in headers:
             first = headers.index(found[1])
             before = max(
-                (at for at in range(index) if (own := CONTINUED.fullmatch(headers[at])) and own[1] == found[1]),
+                (at for at in range(index) if (earlier := CONTINUED.fullmatch(headers[at])) and earlier[1] == found[1]),
                 default=first,
             )
             for row in table.rows:

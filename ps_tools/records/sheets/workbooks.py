@@ -15,10 +15,12 @@ from ps_tools.records.sheets.xlsx_styles import BUILT_IN, DAMAGED, Styles, read_
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 MAX_ROWS, MAX_COLUMNS = 2**20, 2**14
 MAX_CELL_CHARACTERS = 32_767
-_EXACT_WHOLE_NUMBERS = 10**15
+_EXACT_INTEGER_LIMIT = 10**15
+_ROWS_MEASURED_FOR_WIDTH = 100
+_MIN_COLUMN_CHARACTERS, _MAX_COLUMN_CHARACTERS = 9, 60
 _WRITTEN_AT = datetime.datetime(2000, 1, 1)
 """Fixed, so that equal records give equal files."""
-_MOMENTS: dict[str, tuple[Callable[[Any], object], str]] = {
+_TIME_KINDS: dict[str, tuple[Callable[[Any], object], str]] = {
     "datetime": (datetime.datetime.fromisoformat, "yyyy-mm-dd hh:mm:ss"),
     "date": (datetime.date.fromisoformat, "yyyy-mm-dd"),
     "time": (datetime.time.fromisoformat, "hh:mm:ss"),
@@ -32,15 +34,15 @@ def read_worksheets(data: bytes, name: str) -> Iterator[tuple[str, list[Row]]]:
 
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(require_small(data, name)))
-        for about in workbook.sheets_metadata:
-            if about.typ != SheetTypeEnum.WorkSheet or about.visible != SheetVisibleEnum.Visible:
+        for metadata in workbook.sheets_metadata:
+            if metadata.typ != SheetTypeEnum.WorkSheet or metadata.visible != SheetVisibleEnum.Visible:
                 continue
-            styles = read_styles(data, about.name, name)
+            styles = read_styles(data, metadata.name, name)
             worksheet = workbook.get_sheet_by_name(
-                about.name, load_merged_cells=False, load_hyperlinks=styles is not None
+                metadata.name, load_merged_cells=False, load_hyperlinks=styles is not None
             )
             styles = {} if styles is None else with_links(styles, worksheet)
-            yield about.name, list(_rows(worksheet, styles, f"{name}, worksheet {about.name!r}"))
+            yield metadata.name, list(_rows(worksheet, styles, f"{name}, worksheet {metadata.name!r}"))
     except PasswordError:
         raise PsError(f"{name} is encrypted. Save a copy without the password.") from None
     except (CalamineError, *DAMAGED) as error:
@@ -77,7 +79,7 @@ def is_as_written(data: bytes) -> bool:
 
 def _as_cell(value: object) -> Cell:
     if isinstance(value, float):
-        return int(value) if value.is_integer() and abs(value) < _EXACT_WHOLE_NUMBERS else value
+        return int(value) if value.is_integer() and abs(value) < _EXACT_INTEGER_LIMIT else value
     if isinstance(value, str | int):
         return value
     if isinstance(value, datetime.timedelta):
@@ -99,7 +101,11 @@ def write_workbook(
         with Workbook(file, options) as workbook:
             workbook.set_properties({"created": _WRITTEN_AT})
             _fill(
-                workbook.add_worksheet("Papers"), cache(lambda **look: workbook.add_format(look)), headers, rows, count
+                workbook.add_worksheet("Papers"),
+                cache(lambda **properties: workbook.add_format(properties)),
+                headers,
+                rows,
+                count,
             )
     except FileCreateError as error:
         raise error.args[0] from None  # the OSError, such as a full disk
@@ -107,25 +113,26 @@ def write_workbook(
 
 def _fill(
     worksheet: Any,
-    look: Callable[..., Any],
+    format_for: Callable[..., Any],
     headers: Sequence[Cell],
     rows: Iterable[tuple[Sequence[Cell], Mapping[int, Style]]],
     count: int,
 ) -> None:
     widths = [len(cell_text(header)) + 4 for header in headers]
     for column, header in enumerate(headers):
-        _write(worksheet, 0, column, header, look(bold=True, **_number_format(header, {})))
+        _write(worksheet, 0, column, header, format_for(bold=True, **_number_format(header, {})))
     for number, (cells, styles) in enumerate(rows, 1):
         for column, cell in enumerate(cells):
             settings = _number_format(cell, style := styles.get(column, {}))
             if link := style.get("link"):
                 settings |= {"font_color": "blue", "underline": 1}
-                worksheet.write_url(number, column, link, look(**settings))  # the cell's own value then takes its place
-            _write(worksheet, number, column, cell, look(**settings) if settings else None)
-            if number <= 100 and not isinstance(cell, float):
+                # The cell's value, written next, replaces the link's text.
+                worksheet.write_url(number, column, link, format_for(**settings))
+            _write(worksheet, number, column, cell, format_for(**settings) if settings else None)
+            if number <= _ROWS_MEASURED_FOR_WIDTH and not isinstance(cell, float):
                 widths[column] = max(widths[column], len(cell_text(cell)) + 2)
     for column, width in enumerate(widths):
-        worksheet.set_column(column, column, min(max(width, 9), 60))
+        worksheet.set_column(column, column, min(max(width, _MIN_COLUMN_CHARACTERS), _MAX_COLUMN_CHARACTERS))
     if headers:
         worksheet.freeze_panes(1, 0)
         worksheet.autofilter(0, 0, count, len(headers) - 1)
@@ -135,11 +142,11 @@ def _number_format(cell: Cell, style: Style) -> dict[str, Any]:
     """Return the cell's own format, which is a code or the number of a built-in one, or else that of a date or time."""
     if code := style.get("format"):
         return {"num_format": int(code.removeprefix(BUILT_IN)) if code.startswith(BUILT_IN) else code}
-    return {"num_format": _MOMENTS[next(iter(cell))][1]} if isinstance(cell, dict) else {}
+    return {"num_format": _TIME_KINDS[next(iter(cell))][1]} if isinstance(cell, dict) else {}
 
 
-def _write(worksheet: Any, row: int, column: int, cell: Cell, look: Any) -> None:
-    if isinstance(cell, int) and abs(cell) >= _EXACT_WHOLE_NUMBERS:
+def _write(worksheet: Any, row: int, column: int, cell: Cell, cell_format: Any) -> None:
+    if isinstance(cell, int) and abs(cell) >= _EXACT_INTEGER_LIMIT:
         cell = str(cell)
     if isinstance(cell, str):
         text = cell.encode(errors="backslashreplace").decode()
@@ -147,9 +154,9 @@ def _write(worksheet: Any, row: int, column: int, cell: Cell, look: Any) -> None
             # XlsxWriter would take it for its own markup, and write it unescaped.
             worksheet.write_rich_string(row, column, text[0], text[1], text[2:])
         elif text:
-            worksheet.write_string(row, column, text, look)
+            worksheet.write_string(row, column, text, cell_format)
     elif isinstance(cell, dict):
         ((kind, value),) = cell.items()
-        worksheet.write_datetime(row, column, _MOMENTS[kind][0](value), look)
+        worksheet.write_datetime(row, column, _TIME_KINDS[kind][0](value), cell_format)
     else:
-        worksheet.write(row, column, cell, look)
+        worksheet.write(row, column, cell, cell_format)

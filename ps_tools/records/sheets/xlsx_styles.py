@@ -1,4 +1,4 @@
-"""What the workbook library does not tell of an .xlsx file: number formats, formulas' links, and its size in advance."""
+"""The parts of an .xlsx file that calamine does not report: number formats, links in formulas, and its size."""
 
 import io
 import posixpath
@@ -19,14 +19,14 @@ Styles = dict[int, dict[int, Style]]
 MAX_UNPACKED_BYTES = 2**30
 MAX_CELLS = 50 * 10**6
 BUILT_IN = "built-in "
-"""Starts a format that has a number and no code, such as the short date, which each country shows in its own way."""
+"""The prefix of a format that has a number and no code, such as the short date, which each country shows in its own way."""
 DAMAGED = (BadZipFile, zlib.error, ElementTree.ParseError, LookupError, ValueError)
 _LINK_FORMULA = re.compile(r'\s*HYPERLINK\(\s*"([^"]+)"\s*[,;)]', re.IGNORECASE)
 _WEB_ADDRESS = re.compile(r"(?:https?|ftps?|file)://|mailto:")
 
 
 def require_small(data: bytes, name: str) -> bytes:
-    """Return the workbook, unless it unpacks to too much."""
+    """Return the workbook's bytes. Raise `PsError` if they unpack to more than the limit."""
     if (
         is_zipfile(file := io.BytesIO(data))
         and sum(part.file_size for part in ZipFile(file).infolist()) > MAX_UNPACKED_BYTES
@@ -99,8 +99,10 @@ def _number_formats(archive: ZipFile) -> dict[str | None, str]:
     if "xl/styles.xml" not in archive.namelist():
         return {}
     sheet = ElementTree.fromstring(archive.read("xl/styles.xml"))
-    codes = {each.get("numFmtId"): each.get("formatCode", "") for each in sheet.iterfind("{*}numFmts/{*}numFmt")}
-    numbers = (each.get("numFmtId", "0") for each in sheet.iterfind("{*}cellXfs/{*}xf"))
+    codes = {
+        element.get("numFmtId"): element.get("formatCode", "") for element in sheet.iterfind("{*}numFmts/{*}numFmt")
+    }
+    numbers = (element.get("numFmtId", "0") for element in sheet.iterfind("{*}cellXfs/{*}xf"))
     formats = (codes.get(number, BUILT_IN + number) for number in numbers)
     return {str(index): code for index, code in enumerate(formats) if code not in ("General", BUILT_IN + "0")}
 

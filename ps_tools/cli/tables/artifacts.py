@@ -1,4 +1,4 @@
-"""How what a command has made looks in a terminal: a model, an export or a site."""
+"""How a trained model, an export and a report's site look in a terminal."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,16 +9,16 @@ from ps_tools.records.labels import implied_note
 
 
 def _trained_rows(card: Record) -> Iterator[list[str]]:
-    known = card["trained_on"]
+    corpus = card["trained_on"]
     yield ["model", f"{card['name']} in {card['out_dir']}"]
-    yield ["trained on", f"{known['n']:,} {known['papers']} papers, {known['accepts']:,} accepted"]
-    if known["implied_rejects"]:
-        yield ["", implied_note(known["implied_rejects"], known["n"] - known["accepts"])]
-    if known.get("within_decision"):
-        yield ["", f"{known['within_decision']:,} of them by their ratings within a decision alone"]
-    if abstracts := known.get("abstracts"):
+    yield ["trained on", f"{corpus['n']:,} {corpus['papers']} papers, {corpus['accepts']:,} accepted"]
+    if corpus["implied_rejects"]:
+        yield ["", implied_note(corpus["implied_rejects"], corpus["n"] - corpus["accepts"])]
+    if corpus.get("within_decision"):
+        yield ["", f"{corpus['within_decision']:,} of them by their ratings within a decision alone"]
+    if abstracts := corpus.get("abstracts"):
         yield ["", f"and the abstracts of {abstracts['n']:,} other {abstracts['papers']} papers"]
-    if allowed := known["audit"]["leaks_allowed"]:
+    if allowed := corpus["audit"]["leaks_allowed"]:
         yield ["leaks allowed", f"{', '.join(allowed)}: the figures below may be too good"]
     for part in ("out_of_fold", "validation", "held_out"):
         if measured := card["results"].get(part):
