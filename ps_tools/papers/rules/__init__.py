@@ -1,1 +1,1 @@
-"""What is removed from a paper, and why."""
+"""The rules that decide what is removed from a paper to anonymize it."""

@@ -22,20 +22,20 @@ from ps_tools.papers.structure.words import is_common
 
 # How far into markdown, which has no pages, the title page is taken to reach.
 TITLE_PAGE_CHARACTERS = 6000
-_MOST_BEFORE_THE_ABSTRACT = 2000
-_PARTS = (
+_MAX_PROSE_CHARACTERS_BEFORE_ABSTRACT = 2000
+_PART_NAMES = (
     r"background|importance|context|objectives?|purpose|aims?|motivation|rationale|(?:study )?design|setting|participants"
     r"|patients|interventions?|exposures?|(?:main )?outcomes?|(?:materials and )?methods?|methodology|(?:principal )?findings"
     r"|results|conclusions?|interpretation|significance|trial registration"
 )
 # Medical journals label each part of an abstract.
-_PART = lazy(
-    rf"(?=[A-Z])(?i:(?:{_PARTS})(?:(?:,? and |, |/)[a-z ]{{3,20}}){{0,3}}?)(?:[:.]\s|[:.]?$|(?<=[A-Z])\s(?=[A-Z][a-z ]))"
+_PART_LABEL = lazy(
+    rf"(?=[A-Z])(?i:(?:{_PART_NAMES})(?:(?:,? and |, |/)[a-z ]{{3,20}}){{0,3}}?)(?:[:.]\s|[:.]?$|(?<=[A-Z])\s(?=[A-Z][a-z ]))"
 )
 
 
 def find_body_start(blocks: list[Block]) -> Block | None:
-    """The abstract's heading or, failing that, the first running text."""
+    """Return the block where the body starts: the abstract's label or, failing that, the first section or prose."""
     early: list[Block] = []
     length = 0
     for block in blocks:
@@ -44,13 +44,14 @@ def find_body_start(blocks: list[Block]) -> Block | None:
         if block.role not in (Role.TITLE, *FLOATS):
             early.append(block)
         length += len(block.text)
-    passed = 0
+    prose_length = 0
     for block in early:
         if ABSTRACT.match(block.text) and (len(block.text) < 25 or is_prose(block.text, 8)):
             return block
         # Whatever comes before the abstract goes, so a label that follows pages of text is none.
-        passed += len(block.text) if is_prose(block.text, 30) and not is_note(block.text) else 0
-        if section_name(block.text) == "introduction" or passed > _MOST_BEFORE_THE_ABSTRACT:
+        if is_prose(block.text, 30) and not is_note(block.text):
+            prose_length += len(block.text)
+        if section_name(block.text) == "introduction" or prose_length > _MAX_PROSE_CHARACTERS_BEFORE_ABSTRACT:
             break
     for block in early:
         is_section = block.role == Role.HEADING and (section_name(block.text) or is_numbered(block.text))
@@ -62,25 +63,30 @@ def find_body_start(blocks: list[Block]) -> Block | None:
 
 
 def is_numbered(heading: str) -> bool:
-    """A letter with a full stop is more likely an author's initial."""
+    """Return whether a heading starts with a section number. A letter with a full stop may be an author's initial."""
     number = NUMBERED.match(heading)
     return bool(number) and (heading[0].isdigit() or all(map(is_common, heading.split()[1:3])))
 
 
 def find_abstract_end(blocks: list[Block], start: Block | None) -> Block | None:
-    """The first block after the abstract, which on a page ends where the type or the width changes."""
+    """Return the first block after the abstract.
+
+    On a page, the abstract ends where the type or the width changes. The labels of a structured abstract get the role
+    of paragraphs on the way.
+    """
     if start not in blocks or (start.role == Role.HEADING and section_name(start.text) != "abstract"):
         return None
-    place = blocks.index(start)
+    first = blocks.index(start)
     last = None
     parts: list[str] = []
-    for block in blocks[place : place + 40]:
-        part = _PART.match(block.text) if block.lines and (parts or last is None) else None
+    for block in blocks[first : first + 40]:
+        part = _PART_LABEL.match(block.text) if block.lines and (parts or last is None) else None
         if part and (name := part[0].lower()[:6]) not in parts and (name == "trial " or parts[-1:] != ["conclu"]):
             # Its parts' labels may be set as headings are.
             parts.append(name)
             block.role = Role.PARAGRAPH
-            last = last or (block if part.end() < len(block.text) else None)
+            if last is None and part.end() < len(block.text):
+                last = block
             continue
         if block.text == RULE or (last and (part or block.role == Role.HEADING)):
             return block
@@ -90,16 +96,19 @@ def find_abstract_end(blocks: list[Block], start: Block | None) -> Block | None:
             KEYWORDS.match(block.text) or ABSTRACT.match(block.text) or not _is_set_alike(last, block, bool(parts))
         ):
             return block
-        last = block if last is None or "\n" in block.text else last
+        if last is None or "\n" in block.text:
+            last = block
     return None
 
 
 def _is_set_alike(first: Block, second: Block, is_structured: bool) -> bool:
-    """Whether two paragraphs have one type and one width. The second may be in the next column."""
+    """Return whether two paragraphs have the same type and width. The second may be in the next column."""
     if abs(first.size - second.size) > 0.04 * first.size:
         return False
-    ones, others = ({(line.font, line.bold, line.italic) for _, line in block.lines} for block in (first, second))
-    if ones.isdisjoint(others) and not any(line.typewriter for _, line in second.lines):
+    first_styles, second_styles = (
+        {(line.font, line.bold, line.italic) for _, line in block.lines} for block in (first, second)
+    )
+    if first_styles.isdisjoint(second_styles) and not any(line.typewriter for _, line in second.lines):
         return False
     if "\n" not in first.text or is_structured:
         return True
@@ -109,24 +118,27 @@ def _is_set_alike(first: Block, second: Block, is_structured: bool) -> bool:
         return second.box.width < first.box.width + slack and (
             ends_sentence(second.text) or not ends_sentence(first.text)
         )
-    return min(abs(one - other) for one in _widths(first) for other in _widths(second)) < slack
+    return (
+        min(abs(one - other) for one in _longest_line_widths(first) for other in _longest_line_widths(second)) < slack
+    )
 
 
-def _widths(paragraph: Block) -> list[float]:
-    """How far its two longest lines reach, since one may stick out."""
+def _longest_line_widths(paragraph: Block) -> list[float]:
+    """Return the widths of a paragraph's two longest lines, since one may stick out. Of two lines, return one."""
     ends = sorted(line.box.x1 - paragraph.box.x0 for _, line in paragraph.lines)
     return ends[-2:] if paragraph.text.count("\n") > 1 else ends[-1:]
 
 
 def _is_opening_text(block: Block) -> bool:
+    """Return whether a paragraph reads like the start of the body, and not like a byline or a note."""
     text = block.text
-    if _PART.match(text) and is_prose(text, 6) and ends_sentence(text):
+    if _PART_LABEL.match(text) and is_prose(text, 6) and ends_sentence(text):
         return True
     is_byline = len(text) < 300 and AFFILIATION.search(text) and (IS_WITH.search(text) or not ends_sentence(text))
     # On a page, a short sentence this early is a warning or a dedication. Markdown has no such habit.
-    least_words = 8 if not block.page and ends_sentence(text) else 18
+    min_words = 8 if not block.page and ends_sentence(text) else 18
     return (
-        (is_prose(text, least_words) or _is_prose_in_capitals(text))
+        (is_prose(text, min_words) or _is_prose_in_capitals(text))
         and not is_byline
         and not is_note(text[:120] if len(text) > 400 else text)
     )
@@ -139,4 +151,5 @@ def _is_prose_in_capitals(text: str) -> bool:
 
 
 def is_note(text: str) -> bool:
+    """Return whether a text holds an e-mail address, an author's note, a publisher's notice or thanks."""
     return any(pattern.search(text) for pattern in (EMAIL, AUTHOR_NOTE, NOTICE)) or is_thanks(text)

@@ -1,4 +1,4 @@
-"""What goes from an abstract or a TL;DR, which is short enough for stricter rules than a paper's body."""
+"""Anonymize an abstract or a TL;DR, which is short enough for stricter rules than a paper's body."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from ps_tools.papers.rules.institutions import institution_spans, may_name_an_in
 from ps_tools.papers.rules.masking import with_masks
 from ps_tools.papers.rules.people import find_survivors, self_citation_spans
 from ps_tools.papers.rules.provenance import is_venue_label, may_state_provenance, states_venue
-from ps_tools.papers.rules.sentences import NOTE_MARK, cuts_around, links_in, sentence_spans, telling_places
+from ps_tools.papers.rules.sentences import FOOTNOTE_SYMBOL, cuts_around, leak_offsets, links_in, sentence_spans
 from ps_tools.papers.rules.thanks import has_hint
 from ps_tools.papers.structure.layout import Block, Cut, Kind
 from ps_tools.papers.structure.markdown_writing import remaining_text
@@ -22,13 +22,15 @@ _ASIDE = lazy(
     # A sentence is not seen to start in lower case, or after what may be an abbreviation.
     r"|(?:(?<=\.) (?=[a-z])|(?:(?<=al\.)|(?<= [A-Z]\.)) )(?P<sentence>(?i:accepted|to appear|published) [^.]{1,150}+(?:\.|$))"
 )
-_OWN_ASIDE = lazy(r"accepted|appear|review|oral|spotlight|poster|camera|this (?:paper|work)", re.IGNORECASE)
+_ABOUT_THIS_PAPER = lazy(r"accepted|appear|review|oral|spotlight|poster|camera|this (?:paper|work)", re.IGNORECASE)
 _CITING = lazy(r"\bet\.? al|\d{4}[a-z]?[)\]]")
 _BY = lazy(r"\W{0,3}(?:(?:Written|Authored|Joint work|A paper) (?:by|with)|By) (?=[A-ZÀ-Þ]\S* [A-ZÀ-Þdv])")
-_MEMBER = lazy(r"\b(?:by|with) ((?:[A-Z][a-z-]{0,20}\.? ){1,3}[A-Z][a-z-]{1,20}),? (?:(?:at|from|of) (?:the )?|\()$")
+_PERSON_BEFORE_INSTITUTION = lazy(
+    r"\b(?:by|with) ((?:[A-Z][a-z-]{0,20}\.? ){1,3}[A-Z][a-z-]{1,20}),? (?:(?:at|from|of) (?:the )?|\()$"
+)
 _BYLINE_WORDS = PARTICLES | {"and", "of", "at", "from", "for", "the", "et", "al"}
 _LOWER_CASE_WORD = lazy(r"(?<![\w'’-])[a-z]+")
-_LONGEST_BYLINE = 400
+_MAX_BYLINE_CHARACTERS = 400
 _OPENING_NAMES = lazy(
     r"\s*+(?:[*∗†‡]|By [A-ZÀ-Þ]|(?:(?:[^\sa-z]\S{0,40}+|and|van|von|der|de) ){2,60}[^\sa-z]\S{0,40}(?:\.\s|\s?\n))"
 )
@@ -38,7 +40,10 @@ _LABEL_HINT = lazy(
 
 
 def may_leak(text: str, line: str, authors: Authors) -> bool:
-    """A quick test that most abstracts fail. `line` is the text on one line."""
+    """Return whether an abstract may identify its authors or its venue.
+
+    This is a quick filter that most abstracts fail. `line` is the same text on one line.
+    """
     if any(links_in(line)) or (line != text and "\n" in text and any(links_in(text))):
         return True
     if may_state_provenance(line) or may_name_an_institution(line) or _OPENING_NAMES.match(text):
@@ -52,27 +57,30 @@ def may_leak(text: str, line: str, authors: Authors) -> bool:
 
 
 def without_leaks(text: str, authors: Authors) -> str:
-    """One pass of the rules. The result is on one line."""
+    """Apply the rules to an abstract once, and return it on one line."""
     block = Block(text)
-    is_telling = may_state_provenance(text)
-    if is_telling and (shorter := _ASIDE.sub(_kept_aside, text)) != text:
+    may_state_venue = may_state_provenance(text)
+    if may_state_venue and (shorter := _ASIDE.sub(_replace_aside, text)) != text:
         block = Block(shorter)
-    cuts = [*cuts_around(block, telling_places(block)), *_label_cuts(block, authors, is_telling)]
+    cuts = [*cuts_around(block, leak_offsets(block)), *_label_cuts(block, authors, may_state_venue)]
     cuts += find_survivors([block], authors.names, [], []).cuts
-    left = remaining_text(block, cuts)
-    masks = [(start, end, "[name]") for start, end in self_citation_spans(left, authors.names)]
-    for start, end in institution_spans(left, authors.places):
+    remaining = remaining_text(block, cuts)
+    masks = [(start, end, "[name]") for start, end in self_citation_spans(remaining, authors.names)]
+    for start, end in institution_spans(remaining, authors.places):
         masks.append((start, end, "[institution]"))
-        if member := _MEMBER.search(left, max(0, start - 100), start):
-            masks.append((*member.span(1), "[name]"))
-    return " ".join(with_masks(left, masks).split())
+        if person := _PERSON_BEFORE_INSTITUTION.search(remaining, max(0, start - 100), start):
+            masks.append((*person.span(1), "[name]"))
+    return " ".join(with_masks(remaining, masks).split())
 
 
-def _kept_aside(found: re.Match[str]) -> str:
-    """Nothing, if it gives this paper's venue. "(ICML 2020)" within a sentence is a citation's."""
+def _replace_aside(found: re.Match[str]) -> str:
+    """Return an empty string if a matched aside gives this paper's venue, and otherwise the aside itself.
+
+    "(ICML 2020)" within a sentence belongs to a citation, and stays.
+    """
     if sentence := found["sentence"]:
-        is_own = sentence[0].isupper() or not found.string.endswith("al.", 0, found.start())
-        return "" if is_own and states_venue(sentence) else found[0]
+        is_about_this_paper = sentence[0].isupper() or not found.string.endswith("al.", 0, found.start())
+        return "" if is_about_this_paper and states_venue(sentence) else found[0]
     aside = found["bracketed"] or found["clause"]
     before = found.string[max(0, found.start() - 12) : found.start()]
     after = found.string[found.end() : found.end() + 2]
@@ -80,13 +88,13 @@ def _kept_aside(found: re.Match[str]) -> str:
         return found[0]
     stands_alone = (not before or before.endswith(".")) and not after.strip().islower()
     is_list = aside.count(",") > 1 and not any(map(str.isdigit, aside))
-    if states_venue(aside) and not is_list and (stands_alone or _OWN_ASIDE.search(aside) or after in ("", ".")):
+    if states_venue(aside) and not is_list and (stands_alone or _ABOUT_THIS_PAPER.search(aside) or after in ("", ".")):
         return ""
     return "" if stands_alone and is_venue_label(aside) else found[0]
 
 
-def _label_cuts(block: Block, authors: Authors, is_telling: bool) -> Iterator[Cut]:
-    """Sentences and opening lines that are no prose: bylines, authors' notes and a venue's name."""
+def _label_cuts(block: Block, authors: Authors, may_state_venue: bool) -> Iterator[Cut]:
+    """Yield cuts for the sentences and opening lines that are not prose: bylines, authors' notes and venue labels."""
     text = block.text
     line, _, rest = text.partition("\n")
     if rest.lstrip()[:1].isupper() and _is_byline(line, authors, is_first=True):
@@ -97,14 +105,14 @@ def _label_cuts(block: Block, authors: Authors, is_telling: bool) -> Iterator[Cu
         is_first = start == 0 and end < len(text)
         # Within the text, it may be part of a reference.
         is_outer = start == 0 or end == len(text) or sentence[-5:-1].isdigit()
-        if _is_byline(sentence, authors, is_first) or (is_telling and is_outer and is_venue_label(sentence)):
+        if _is_byline(sentence, authors, is_first) or (may_state_venue and is_outer and is_venue_label(sentence)):
             yield Cut(Kind.AUTHORS, block, start, end)
 
 
 def _is_byline(text: str, authors: Authors, is_first: bool) -> bool:
-    if len(text) > _LONGEST_BYLINE:
+    if len(text) > _MAX_BYLINE_CHARACTERS:
         return False
-    if AUTHOR_LABEL.match(text) or (NOTE_MARK.match(text) and AUTHOR_NOTE.search(text)):
+    if AUTHOR_LABEL.match(text) or (FOOTNOTE_SYMBOL.match(text) and AUTHOR_NOTE.search(text)):
         return True
     by = _BY.match(text)
     if any(word[0] not in _BYLINE_WORDS for word in _LOWER_CASE_WORD.finditer(text, by.end() if by else 0)):

@@ -1,4 +1,4 @@
-"""The people and institutions in an author field, as submission systems, bibliographies and people type it."""
+"""Parse the people and institutions in author fields, as submission systems, bibliographies and people type them."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -16,27 +16,32 @@ _DECORATION = lazy(
     r"\b(?:Dr|Prof|Professor|Mrs?|Ms|Jr|Sr|I{2,3}|Ph\.?D|et al)\b\.?|[\d*∗†‡§¶^~_{}\"“”]|(?<!\w)'|'(?!\w)"
 )
 _BETWEEN_PEOPLE = lazy(r"[;|\n\t·•/&]|\s(?:and|AND|And|[-–—])\s")
-_BETWEEN_PLACES = lazy(r"[;,/()|\n]|\s[&–—-]\s")
+_BETWEEN_INSTITUTIONS = lazy(r"[;,/()|\n]|\s[&–—-]\s")
 _INITIALS = lazy(r"(?:[^\W\d_](?:\.[ -]?|[ -]|$))+")
 _UNSPACED = r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
 _UNSPACED_NAME = lazy(rf"{_UNSPACED}{{1,2}}\s{_UNSPACED}{{1,2}}(?!{_UNSPACED})|{_UNSPACED}{{2,20}}")
 _INSTITUTION_WORD = lazy(r"universit|institut|college|school|academy|hospital|foundation|inc\b|corp", re.I)
-_NO_PLACE = lazy(r"anonym|independent|unaffiliated|correspond|contact|author|student|^(?:none|\w)?$", re.I)
+_NOT_AN_INSTITUTION = lazy(r"anonym|independent|unaffiliated|correspond|contact|author|student|^(?:none|\w)?$", re.I)
 
 
 class Authors(NamedTuple):
+    """The names and the institutions in a record's author fields."""
+
     names: list[str]
     """Each as "First Last", where the first name may be an initial."""
     places: list[str]
 
 
 def given_names(authors: Iterable[str]) -> list[str]:
-    """The people in a record's author fields, each as "First Last"."""
+    """Return the names in a record's author fields, each as "First Last"."""
     return read_authors(authors).names
 
 
 def without_unspaced_names(text: str, authors: Iterable[str], mask: str) -> str:
-    """Chinese, Japanese and Korean names have no capitals or spaces for the other rules to go by."""
+    """Replace the authors' Chinese, Japanese and Korean names with `mask`.
+
+    These have no capitals or spaces for the other rules to go by.
+    """
     if text.isascii():
         return text
     for name in _UNSPACED_NAME.findall(";".join(authors))[:MAX_NAMES]:
@@ -45,7 +50,7 @@ def without_unspaced_names(text: str, authors: Iterable[str], mask: str) -> str:
 
 
 def read_authors(authors: Iterable[str]) -> Authors:
-    """The people in a record's author fields, and the affiliations given with them."""
+    """Parse a record's author fields into names and the affiliations given with them."""
     names: list[str] = []
     places: list[str] = []
     for entry in authors:
@@ -53,26 +58,26 @@ def read_authors(authors: Iterable[str]) -> Authors:
         listed = entry.strip("[]") if entry.startswith("[") else entry
         text = _NICKNAME.sub(r"\1", _ADDRESS.sub(";", listed))
         for bracketed in _BRACKETED.finditer(text):
-            places += _BETWEEN_PLACES.split(bracketed[1] or bracketed[2] or "")
+            places += _BETWEEN_INSTITUTIONS.split(bracketed[1] or bracketed[2] or "")
         for group in _BETWEEN_PEOPLE.split(_DECORATION.sub(" ", _BRACKETED.sub(";", text))):
             parts = [" ".join(part.split()) for part in group.split(",") if part.strip(" .\r")]
             places += filter(AFFILIATION.search, parts)
-            names += _people([part for part in parts if not AFFILIATION.search(part)])
+            names += _names_from_parts([part for part in parts if not AFFILIATION.search(part)])
     names = [name.title() if name.islower() else name for name in names]
     names = [name for name in names if 2 <= len(name.split()) <= 8 and not NOT_A_NAME.search(name)]
-    places = [place for place in map(str.strip, places) if len(place) < 100 and not _NO_PLACE.search(place)]
-    places = [place for place in places if not _is_a_subject(place)]
+    places = [place for place in map(str.strip, places) if len(place) < 100 and not _NOT_AN_INSTITUTION.search(place)]
+    places = [place for place in places if not _is_field_of_study(place)]
     return Authors(list(dict.fromkeys(names))[:MAX_NAMES], list(dict.fromkeys(places))[:MAX_NAMES])
 
 
-def _is_a_subject(place: str) -> bool:
-    """Return whether part of an affiliation is only a field of study, such as Machine Learning, which any paper may name."""
+def _is_field_of_study(place: str) -> bool:
+    """Return whether part of an affiliation is only a field, such as Machine Learning, which any paper may name."""
     words = place.split()
     return len(words) > 1 and all(map(is_common, words)) and not _INSTITUTION_WORD.search(place)
 
 
-def _people(parts: list[str]) -> Iterator[str]:
-    """A comma parts two people, or a surname from its first name."""
+def _names_from_parts(parts: list[str]) -> Iterator[str]:
+    """Yield the names in comma-separated parts. A comma separates two people, or a surname from its first name."""
     index = 0
     while index < len(parts):
         part = parts[index]
@@ -82,32 +87,35 @@ def _people(parts: list[str]) -> Iterator[str]:
         # "Van Placeholder" may be a whole name.
         is_inverted = is_surname and (" " not in part or part[0].islower() or " " not in following)
         if following and (is_inverted or _INITIALS.fullmatch(following)):
-            yield f"{_spaced(following)} {part}"
+            yield f"{_space_initials(following)} {part}"
             index += 1
             continue
-        yield from _in_order(part.split())
+        yield from _first_name_first(part.split())
         if len(parts) == 2 and following.istitle() and following.isalpha():
             yield f"{following} {part}"  # a surname of two words
 
 
-def _in_order(words: list[str]) -> Iterator[str]:
-    """A name with no comma, whose surname may still come first: "Placeholder Q", "PLACEHOLDER Quillon"."""
+def _first_name_first(words: list[str]) -> Iterator[str]:
+    """Yield the readings of a name without a comma as "First Last".
+
+    Its surname may come first, as in "Placeholder Q" or "PLACEHOLDER Quillon".
+    """
     initials: list[str] = []
     while len(words) > 1 and _INITIALS.fullmatch(words[-1]):
         initials.append(words.pop())
     if initials:
-        yield " ".join([_spaced(" ".join(reversed(initials))), *words])
+        yield " ".join([_space_initials(" ".join(reversed(initials))), *words])
     elif len(words[0]) > 2 and words[0].isupper() and "." not in words[0] and words[-1].istitle():
         yield " ".join([*words[1:], words[0]])
     else:
-        yield " ".join([_spaced(words[0]), *words[1:]])
+        yield " ".join([_space_initials(words[0]), *words[1:]])
         # Two capitals may be initials or a short surname.
         if len(words) > 1 and len(words[-1]) <= 3 and words[-1].isupper():
             yield " ".join([*words[-1], *words[:-1]])
 
 
-def _spaced(first: str) -> str:
-    """Initials as words of their own."""
+def _space_initials(first: str) -> str:
+    """Return a first name with its initials as separate words."""
     if len(first) == 2 and first.isalpha() and first.isupper() and not set(first) & set("AEIOUY"):
         return " ".join(first)
     return " ".join(re.sub(r"\.-?", ". ", first).split())

@@ -1,4 +1,4 @@
-"""When a paper was written, by what it says of itself and by what it cites."""
+"""Estimate when a paper was written, from its headers and notices and from the years that it cites."""
 
 import datetime
 from collections import Counter
@@ -15,22 +15,22 @@ _OF_AN_EDITION = lazy(
 )
 # A stamp gives the day of an upload or a download, which may be years later.
 _STAMP = lazy(r"arXiv:|[Dd]ownloaded|[Aa]ccessed")
-_LEAST_CITATIONS = 3
-_LONGEST_GAP = 5
+_MIN_CITATIONS = 3
+_MAX_GAP_YEARS = 5
 
 
 def year_findings(furniture: str, body: str, references: str) -> dict[str, int]:
-    """`header_year` and `latest_cited_year`, where the paper has them."""
+    """Return `header_year` and `latest_cited_year`, leaving out either if the paper does not show it."""
     latest_possible = datetime.date.today().year + 1
     found = {}
     cited = [int(year) for year in _IN_A_REFERENCE.findall(references)]
-    if len(cited) < _LEAST_CITATIONS:
+    if len(cited) < _MIN_CITATIONS:
         cited += map(int, _IN_A_CITATION.findall(body))
     cited = sorted(year for year in cited if year <= latest_possible)
     # One number far beyond the rest is a page or a volume.
-    while len(cited) >= _LEAST_CITATIONS and cited[-1] - cited[-2] > _LONGEST_GAP:
+    while len(cited) >= _MIN_CITATIONS and cited[-1] - cited[-2] > _MAX_GAP_YEARS:
         cited.pop()
-    if len(cited) >= _LEAST_CITATIONS:
+    if len(cited) >= _MIN_CITATIONS:
         found["latest_cited_year"] = cited[-1]
     lines = (line[:400] for line in furniture.splitlines() if not _STAMP.search(line))
     stated = Counter(int(one or other) for line in lines for one, other in _OF_AN_EDITION.findall(line))

@@ -19,47 +19,59 @@ _GITHUB = lazy(r"github\s?\.\s?(?:com|io)", re.IGNORECASE)
 
 
 def names_an_organization(text: str) -> bool:
+    """Return whether a text names an institution or a well-known company."""
     return bool(AFFILIATION.search(text) or COMPANY.search(text))
 
 
 def text_of(regions: list[Region], *kinds: Kind) -> str:
+    """Join the text of the regions of these kinds, one region a line."""
     return "\n".join(region.text for region in regions if region.kind in kinds and region.text)
 
 
 def summary_findings(abstract: str) -> dict[str, Any]:
+    """Return the entries of a record's `found` that need only the abstract."""
     return {"github_in_abstract": bool(_GITHUB.search(abstract))}
 
 
 def paper_findings(
-    blocks: list[Block], later: list[Block], start: Block | None, cuts: list[Cut], furniture: list[Region], named: bool
+    blocks: list[Block],
+    later: list[Block],
+    start: Block | None,
+    cuts: list[Cut],
+    furniture: list[Region],
+    has_names: bool,
 ) -> dict[str, Any]:
-    """`blocks` are the main text's, and `later` those read from the references on."""
+    """Return a record's `found`: the paper's years, and the identifying signals it held before the cuts.
+
+    `blocks` are the main text, `later` the blocks from the references on, and `start` the body's first block.
+    `has_names` says whether names were read from the author block.
+    """
     regions = furniture + [Region(cut.kind, text=cut.text) for cut in cuts]
     authors = text_of(regions, Kind.AUTHORS)
     thanks = text_of(regions, Kind.ACKNOWLEDGMENTS)
     return {
         "latex_source": any("\\" in block.text and _LATEX_SOURCE.search(block.text) for block in blocks),
-        "author_names": named or any("anon" not in found[0].lower() for found in EMAIL.finditer(authors)),
+        "author_names": has_names or any("anon" not in found[0].lower() for found in EMAIL.finditer(authors)),
         "affiliation_before_abstract": names_an_organization(authors),
-        "acknowledgments": any(_acknowledges(block) for block in blocks + later),
+        "acknowledgments": any(_starts_acknowledgments(block) for block in blocks + later),
         "affiliation_in_acknowledgments": names_an_organization(thanks),
-        **summary_findings(_abstract(blocks, start)),
+        **summary_findings(_abstract_text(blocks, start)),
         "camera_ready_header": bool(CAMERA_READY.search(text_of(regions, *FURNITURE))),
-        **year_findings(text_of(regions, *FURNITURE), _joined(blocks), _joined(later)),
+        **year_findings(text_of(regions, *FURNITURE), _join_text(blocks), _join_text(later)),
     }
 
 
-def _joined(blocks: list[Block]) -> str:
+def _join_text(blocks: list[Block]) -> str:
     return "\n".join(block.text for block in blocks)
 
 
-def _acknowledges(block: Block) -> bool:
+def _starts_acknowledgments(block: Block) -> bool:
     opening = block.text[:60]
     is_section = block.role == Role.HEADING and section_name(block.text) == "acknowledgments"
     return "knowle" in opening.lower() and (is_section or bool(ACKNOWLEDGING_LEAD.match(opening)))
 
 
-def _abstract(blocks: list[Block], start: Block | None) -> str:
+def _abstract_text(blocks: list[Block], start: Block | None) -> str:
     if start not in blocks:
         return ""
     parts = [start.text]
@@ -72,7 +84,7 @@ def _abstract(blocks: list[Block], start: Block | None) -> str:
 
 
 def introduction_height(blocks: list[Block], pages: list[Page]) -> float | None:
-    """How far down the introduction starts, in pages: 0.5 is the middle of the first."""
+    """Return how far into the paper the introduction starts, in pages: 0.5 is the middle of the first."""
     for block in blocks:
         if block.role == Role.HEADING and "introduction" in block.text.lower()[:24]:
             for index, page in enumerate(pages):

@@ -1,4 +1,4 @@
-"""The author block and the notes and notices around it."""
+"""Find the author block and the notes and notices around it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -28,10 +28,17 @@ from ps_tools.papers.structure.phrases import (
 )
 
 _NUMBERED_NOTE = lazy(r"\d{1,2}\s?\D")
+# Above a caption, type smaller than this is a label of the figure.
+_LABEL_SIZE_POINTS = 9
+# How far above the rest of a figure a label or a drawing may be, and still belong to it.
+_LABEL_GAP_POINTS = 14
+_DRAWING_GAP_POINTS = 40
+# The height of the author block, where no names show it.
+_AUTHOR_BLOCK_POINTS = 30
 
 
-def _about_authors(block: Block) -> Kind | None:
-    """Whether a block on the title page, wherever it stands, is an address, an author's note or a notice."""
+def _front_matter_kind(block: Block) -> Kind | None:
+    """Return the kind of cut for a title-page block that is an address, an author's note or a notice, or else None."""
     text = without_emphasis(block.text)
     if block.role in (Role.TITLE, Role.CAPTION) or len(text) > 1200 or KEYWORDS.match(text):
         return None
@@ -43,7 +50,8 @@ def _about_authors(block: Block) -> Kind | None:
         return Kind.AUTHORS if EMAIL.search(text) or is_address else None
     is_short, runs_on = len(text) < 400, is_prose(text, 6)
     # In a long paragraph, only the opening can tell.
-    text = text[:100] if not is_short and is_prose(text, 40) else text
+    if not is_short and is_prose(text, 40):
+        text = text[:100]
     notice = NOTICE.search(text)
     if (VENUE_LINE.match(text) and is_short) or (notice and (notice.start() < 12 or not is_prose(block.text, 40))):
         return Kind.NOTICE
@@ -56,7 +64,7 @@ def _about_authors(block: Block) -> Kind | None:
 
 
 def markdown_front_cuts(blocks: list[Block]) -> Iterator[Cut]:
-    """Everything but the title and captions before the body, and authors' notes soon after."""
+    """Yield cuts for everything before the body but the title and captions, and for authors' notes soon after."""
     start = find_body_start(blocks)
     in_front = start is not None
     length = 0
@@ -64,11 +72,12 @@ def markdown_front_cuts(blocks: list[Block]) -> Iterator[Cut]:
         in_front = in_front and block is not start
         if in_front and block.role not in (Role.TITLE, Role.CAPTION):
             yield Cut.whole(_kind_in_front(block), block)
-        elif length < TITLE_PAGE_CHARACTERS and block is not start and (kind := _about_authors(block)):
+        elif length < TITLE_PAGE_CHARACTERS and block is not start and (kind := _front_matter_kind(block)):
             yield Cut.whole(kind, block)
         elif start is None and length < 500 and block.role != Role.TITLE and looks_like_names(block.text):
             yield Cut.whole(Kind.AUTHORS, block)
-        length += 0 if in_front else len(block.text)
+        if not in_front:
+            length += len(block.text)
 
 
 def _kind_in_front(block: Block) -> Kind:
@@ -76,7 +85,7 @@ def _kind_in_front(block: Block) -> Kind:
 
 
 def pdf_front_cuts(blocks: list[Block], page: Page, body: Body) -> tuple[list[Cut], list[tuple[Kind, Box]]]:
-    """What to cut from the title page, and the areas to clear so that logos and icons go too."""
+    """Return the cuts for a PDF's title page, and the areas to clear so that logos and icons go too."""
     on_page = [block for block in blocks if block.page == page.number]
     title = next((block for block in on_page if block.role == Role.TITLE), None)
     start = find_body_start(blocks)
@@ -96,12 +105,12 @@ def pdf_front_cuts(blocks: list[Block], page: Page, body: Body) -> tuple[list[Cu
         elif block in aside:
             cuts.append(Cut.whole(Kind.AUTHORS if _names_someone(block) else Kind.STAMP, block))
         elif block in notes and not _is_content_note(block):
-            cuts.append(Cut.whole(_about_authors(block) or Kind.FOOTNOTE, block))
-        elif kind := _about_authors(block):
+            cuts.append(Cut.whole(_front_matter_kind(block) or Kind.FOOTNOTE, block))
+        elif kind := _front_matter_kind(block):
             cuts.append(Cut.whole(kind, block))
         elif block.text.isdecimal() and middle > 0.88 * page.box.y1:
             cuts.append(Cut.whole(Kind.FOOTER, block))
-        elif title and _cites(block, title):
+        elif title and _cites_this_paper(block, title):
             cuts.append(Cut.whole(Kind.NOTICE, block))
     if start and start.page > page.number:
         before = blocks[len(on_page) : blocks.index(start)]
@@ -127,14 +136,19 @@ def _names_someone(block: Block) -> bool:
 
 
 def _side_column(blocks: list[Block], start: Block | None, body: Body) -> set[Block]:
-    """What stands in the margin or in a narrow column beside the opening text: people, dates, licences and topics."""
+    """Return the blocks in the margin or in a narrow column beside the opening text.
+
+    Journals put people, dates, licences and topics there.
+    """
     # The title page's own text may start further in than that of other pages.
-    text = [block.box for block in blocks if block is start or block.role == Role.TITLE or _is_of_the_body(block, body)]
-    own = replace(body, left=union(text).x0, right=union(text).x1) if len(text) > 2 else body
+    text = [
+        block.box for block in blocks if block is start or block.role == Role.TITLE or _belongs_to_body(block, body)
+    ]
+    page_body = replace(body, left=union(text).x0, right=union(text).x1) if len(text) > 2 else body
     aside = {
         block
         for block in blocks
-        if _is_in_margin(block, body) or (block.size < 0.9 * body.size and _is_in_margin(block, own))
+        if _is_in_margin(block, body) or (block.size < 0.9 * body.size and _is_in_margin(block, page_body))
     }
     under = blocks[blocks.index(start) :] if start in blocks else []
     opening = next(
@@ -155,7 +169,7 @@ def _side_column(blocks: list[Block], start: Block | None, body: Body) -> set[Bl
             if block.box.x0 < opening.box.x0 - 5 * body.size < opening.box.x0 < block.box.x1
         ]
         # It ends where the body starts, or where a line runs under both.
-        starts = [block.box.y0 for block in column if _is_of_the_body(block, body)]
+        starts = [block.box.y0 for block in column if _belongs_to_body(block, body)]
         floor = min((y for y in [*starts, *across] if y > opening.box.y0 - 4 * body.size), default=inf)
         column = [block for block in column if opening.box.y0 - 4 * body.size < block.box.y1 and block.box.y0 < floor]
         is_beside = any(block.box.y0 < opening.box.y1 + 4 * body.size for block in column)
@@ -164,7 +178,8 @@ def _side_column(blocks: list[Block], start: Block | None, body: Body) -> set[Bl
     return aside
 
 
-def _is_of_the_body(block: Block, body: Body) -> bool:
+def _belongs_to_body(block: Block, body: Body) -> bool:
+    """Return whether a block is a section heading, a caption, or prose in the body's type size."""
     if block.role == Role.HEADING:
         return bool(is_numbered(block.text) or section_name(block.text))
     return block.role == Role.CAPTION or (body.is_body_size(block.size) and is_prose(block.text))
@@ -172,17 +187,24 @@ def _is_of_the_body(block: Block, body: Body) -> bool:
 
 def _is_in_margin(block: Block, body: Body) -> bool:
     is_outside = block.box.x1 < body.left - body.size or block.box.x0 > body.right + body.size
-    return is_outside and block.role != Role.FIGURE and not _is_of_the_body(block, body)
+    return is_outside and block.role != Role.FIGURE and not _belongs_to_body(block, body)
 
 
-def _spilled_notices(blocks: list[Block], gone: set[Block], title: Block | None, body: Body) -> Iterator[Cut]:
-    """A long title page runs over, and its notices with it. Dates of receipt and licences may stand anywhere."""
-    first = blocks[0].page
+def _spilled_notices(blocks: list[Block], removed: set[Block], title: Block | None, body: Body) -> Iterator[Cut]:
+    """Yield cuts for notices beyond the front matter.
+
+    A long title page runs over, and its notices with it. Dates of receipt and licences may stand anywhere.
+    """
+    first_page = blocks[0].page
     is_citation = False
     for block in blocks:
-        if block in gone or block.role not in (Role.PARAGRAPH, Role.FOOTNOTE, Role.HEADING) or len(block.text) > 1200:
+        if (
+            block in removed
+            or block.role not in (Role.PARAGRAPH, Role.FOOTNOTE, Role.HEADING)
+            or len(block.text) > 1200
+        ):
             continue
-        is_early = block.page <= first + 1
+        is_early = block.page <= first_page + 1
         notice = (
             NOTICE.search(block.text[:300]) if is_early or (len(block.text) < 300 and YEAR.search(block.text)) else None
         )
@@ -192,21 +214,22 @@ def _spilled_notices(blocks: list[Block], gone: set[Block], title: Block | None,
         elif notice and is_apart and (notice.start() < 12 or (is_early and not is_prose(block.text, 40))):
             if YEAR.search(block.text) or not notice[0].endswith(":") or "ormat" in notice[0]:
                 yield Cut.whole(Kind.NOTICE, block)
-        elif is_early and block.page > first and is_apart:
-            if title and _cites(block, title):
+        elif is_early and block.page > first_page and is_apart:
+            if title and _cites_this_paper(block, title):
                 yield Cut.whole(Kind.NOTICE, block)
             elif _is_in_margin(block, body) and is_prose(block.text, 5):
                 yield Cut.whole(Kind.STAMP, block)
         is_citation = is_early and bool(notice) and block.text.endswith(":")
 
 
-def _cites(block: Block, title: Block) -> bool:
-    """Whether a block says how to cite this very paper."""
+def _cites_this_paper(block: Block, title: Block) -> bool:
+    """Return whether a block says how to cite this paper: it holds the title and a year."""
     wording = fold(title.text)
     return len(wording) > 20 and len(block.text) < 600 and bool(YEAR.search(block.text)) and wording in fold(block.text)
 
 
 def _author_block_bottom(blocks: list[Block], page: Page, start: Block | None, top: float) -> float:
+    """Return the y coordinate at which the author block ends. `top` is the title's lower edge."""
     if start is None:
         # With no running text to stop at, take only what looks like people and places.
         people = [block for block in blocks if looks_like_names(block.text) or AFFILIATION.search(block.text)]
@@ -217,39 +240,42 @@ def _author_block_bottom(blocks: list[Block], page: Page, start: Block | None, t
         return bottom
     # A figure between the authors and the abstract stays. It reaches up from its caption as far as drawings go on.
     above = [block for block in blocks if top < block.box.y1 < min(captions)]
-    names_end = [block.box.y1 for block in above if _about_authors(block) or looks_like_names(block.text)]
-    limit = max(names_end, default=top + 30)
+    names_end = [block.box.y1 for block in above if _front_matter_kind(block) or looks_like_names(block.text)]
+    limit = max(names_end, default=top + _AUTHOR_BLOCK_POINTS)
     edge = min(captions)
     drawn = [box for box in page.graphics if box.height > 3 or box.width < 0.5 * page.box.x1]
-    labels = [block.box for block in above if block.size < 9]
+    labels = [block.box for block in above if block.size < _LABEL_SIZE_POINTS]
     for box in sorted(drawn + labels, key=lambda box: -box.y1):
-        if limit < box.y0 < edge < box.y1 + (14 if box in labels else 40):
+        max_gap = _LABEL_GAP_POINTS if box in labels else _DRAWING_GAP_POINTS
+        if limit < box.y0 < edge < box.y1 + max_gap:
             edge = box.y0
     return edge
 
 
-def _foot_areas(blocks: list[Block], cut: set[Block], page: Page, body: Body) -> Iterator[tuple[Kind, Box]]:
-    """Under the last text that stays in a column, once notes have gone from there: their rule and badges go too."""
+def _foot_areas(blocks: list[Block], removed: set[Block], page: Page, body: Body) -> Iterator[tuple[Kind, Box]]:
+    """Yield the area under a column's last kept text, where notes were cut, so that their rule and badges go too."""
     for column in range(len(body.gutters[page.number]) + 1):
         left, right = body.column_span(column, page)
-        own = [block for block in blocks if min(block.box.x1, right) - max(block.box.x0, left) > 2]
-        floor = max((block.box.y1 for block in own if block not in cut), default=0)
-        notes = [block.box.y0 for block in own if block in cut and block.box.y0 > max(floor, 0.5 * page.box.y1)]
+        in_column = [block for block in blocks if min(block.box.x1, right) - max(block.box.x0, left) > 2]
+        floor = max((block.box.y1 for block in in_column if block not in removed), default=0)
+        notes = [
+            block.box.y0 for block in in_column if block in removed and block.box.y0 > max(floor, 0.5 * page.box.y1)
+        ]
         if notes:
             yield Kind.FOOTNOTE, Box(left, max(floor + 2, min(notes) - body.size), right, page.box.y1)
 
 
 def _is_body_beside(block: Block, start: Block | None, body: Body) -> bool:
-    """The next column's text may begin higher than the abstract does."""
+    """Return whether a block is body text in the next column, which may begin higher than the abstract does."""
     if start is None or not body.gutters[block.page] or block.box.x0 < start.box.x1:
         return False
     if block.box.y1 < start.box.y0:
-        return _is_of_the_body(block, body) and not _about_authors(block) and not _names_someone(block)
+        return _belongs_to_body(block, body) and not _front_matter_kind(block) and not _names_someone(block)
     return is_prose(block.text)
 
 
 def _foot_of_page(blocks: list[Block], page: Page, body: Body, start: Block | None) -> set[Block]:
-    """Blocks in smaller type with nothing of the body under them."""
+    """Return the notes at the foot of a page: blocks in smaller type with no body text under them."""
     abstract: set[Block] = set()
     if start in blocks:
         for block in blocks[blocks.index(start) :]:
@@ -276,7 +302,7 @@ def _foot_of_page(blocks: list[Block], page: Page, body: Body, start: Block | No
 
 
 def _is_lone_footer(block: Block, blocks: list[Block], page: Page) -> bool:
-    """A line or two in the bottom margin, or under a footnote."""
+    """Return whether a block is a line or two set apart in the bottom margin, or under a footnote."""
     if block.text.count("\n") > 1 or block.role == Role.HEADING or block.box.y0 < 0.8 * page.box.y1:
         return False
     above = [other for other in blocks if other.box.y1 < block.box.y0 and other.box.shared_width(block.box) > 0]
@@ -287,7 +313,7 @@ def _is_lone_footer(block: Block, blocks: list[Block], page: Page) -> bool:
 
 
 def _is_content_note(block: Block) -> bool:
-    """A numbered footnote that belongs to the argument, and says nothing of who wrote it."""
+    """Return whether a block is a numbered footnote about the paper's content, which says nothing of who wrote it."""
     text = block.text
     if block.role != Role.FOOTNOTE or not _NUMBERED_NOTE.match(text) or not is_prose(text, 8):
         return False

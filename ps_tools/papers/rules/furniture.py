@@ -1,4 +1,4 @@
-"""What is printed around the text: cover sheets, headers, footers, line numbers, stamps and watermarks."""
+"""Find the page furniture: cover sheets, headers, footers, line numbers, stamps and watermarks."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -11,12 +11,12 @@ from ps_tools.papers.structure.phrases import ABSTRACT, ARXIV_STAMP, CAPTION, NU
 
 MAX_COVER_PAGES = 3
 # Headers and footers lie in this share of the page's height. Small pages on large paper need this much.
-_EDGE = 0.24
+_EDGE_SHARE = 0.24
 _MAX_RUNNING_ROWS = 4
 
 
 def count_cover_pages(pages: list[Page], body: Body) -> int:
-    """How many pages a repository or a submission system put before the paper's own title page."""
+    """Count the pages that a repository or a submission system put before the paper's title page."""
     for index in range(min(MAX_COVER_PAGES, len(pages) - 1), 0, -1):
         page = pages[index]
         top = [line for line in page.lines if line.upright and line.box.y1 < 0.4 * page.box.y1 and len(line.text) > 11]
@@ -33,12 +33,12 @@ def count_cover_pages(pages: list[Page], body: Body) -> int:
 
 
 def _is_section(heading: Line, page: Page) -> bool:
-    """Whether a large line has a section number beside it."""
+    """Return whether a large line has a section number beside it."""
     return any(line.text.rstrip(".").isdigit() and abs(line.baseline - heading.baseline) < 1 for line in page.lines)
 
 
 def take_furniture(pages: list[Page], body: Body) -> list[Region]:
-    """Take the furniture's lines off the pages, and return where they were."""
+    """Remove the furniture's lines from the pages, and return the regions where they were."""
     regions = []
     numbers = _line_numbers(pages, body)
     sideways = Counter(
@@ -68,7 +68,7 @@ def _region(kind: Kind, page: Page, box: Box, lines: list[Line]) -> Region:
 
 
 def _band_to_edge(page: Page, lines: list[Line], kind: Kind, body: Body) -> Box:
-    """The page's whole width out to its edge, so that rules and logos go with the words."""
+    """Return a box of the page's whole width from the lines out to its edge, so that rules and logos go too."""
     box = union(line.box for line in lines)
     if kind == Kind.HEADER:
         room = min((line.box.y0 for line in page.lines if line.box.y0 > box.y1), default=page.box.y1) - box.y1
@@ -78,6 +78,7 @@ def _band_to_edge(page: Page, lines: list[Line], kind: Kind, body: Body) -> Box:
 
 
 def _stamps(page: Page, body: Body, sideways: Counter[str]) -> Iterator[tuple[Kind, list[Line]]]:
+    """Yield a page's stamps and watermarks. `sideways` counts the pages on which each rotated wording occurs."""
     for line in page.lines:
         if line.upright:
             if ARXIV_STAMP.match(line.text):
@@ -89,13 +90,16 @@ def _stamps(page: Page, body: Body, sideways: Counter[str]) -> Iterator[tuple[Ki
                 yield Kind.WATERMARK, [line]
         else:
             at_edge = not 0.09 < line.box.middle[0] / page.box.x1 < 0.91
-            is_telling = at_edge or len(line.text) > 35 or sideways[_letters(line.text)] > 1
-            if ARXIV_STAMP.match(line.text) or (is_telling and _is_in_margin(line, page, body)):
+            may_be_stamp = at_edge or len(line.text) > 35 or sideways[_letters(line.text)] > 1
+            if ARXIV_STAMP.match(line.text) or (may_be_stamp and _is_in_margin(line, page, body)):
                 yield Kind.STAMP, [line]
 
 
 def _is_in_margin(line: Line, page: Page, body: Body) -> bool:
-    """Left of all of the page's upright text, or right of it. Odd and even pages may have different margins."""
+    """Return whether a line is left or right of all the page's upright text.
+
+    Odd and even pages may have different margins.
+    """
     if line.box.x1 < body.left - body.size or line.box.x0 > body.right + body.size:
         return True
     text = [other.box for other in page.lines if other.upright and len(other.text) > 20]
@@ -107,18 +111,21 @@ def _letters(text: str) -> str:
 
 
 def _line_numbers(pages: list[Page], body: Body) -> dict[int, list[tuple[Kind, list[Line]]]]:
-    """Columns of counting numbers that stand where the text never runs, unlike a table's or an algorithm's."""
-    long: dict[int, list[Box]] = {0: [], 1: []}
+    """Find line numbers, by page.
+
+    They are columns of counting numbers that stand where the text never runs, unlike a table's or an algorithm's.
+    """
+    long_lines: dict[int, list[Box]] = {0: [], 1: []}
     for page in pages:
-        long[page.number % 2] += [line.box for line in page.lines if len(line.text) > 30 and line.upright]
+        long_lines[page.number % 2] += [line.box for line in page.lines if len(line.text) > 30 and line.upright]
     edges = {
         side: (sorted(box.x0 for box in boxes[:400]), sorted(box.x1 for box in boxes[:400]))
-        for side, boxes in long.items()
+        for side, boxes in long_lines.items()
     }
     columns: list[tuple[Page, list[Line]]] = []
     for page in pages:
         numbers = [line for line in page.lines if len(line.text) <= 5 and line.text.isdecimal() and line.upright]
-        for column in _aligned(numbers, body.size / 2):
+        for column in _group_into_columns(numbers, body.size / 2):
             x = column[0].box.middle[0]
             starts, ends = edges[page.number % 2]
             if bisect_left(starts, x) - bisect_left(ends, x) <= 0.03 * len(starts) or _in_gutter(x, page, body):
@@ -139,7 +146,8 @@ def _in_gutter(x: float, page: Page, body: Body) -> bool:
     return any(abs(x - gutter) < body.size for gutter in body.gutters[page.number])
 
 
-def _aligned(lines: list[Line], tolerance: float) -> list[list[Line]]:
+def _group_into_columns(lines: list[Line], tolerance: float) -> list[list[Line]]:
+    """Group lines whose horizontal centres lie within `tolerance` points of the group's first."""
     groups: list[list[Line]] = []
     for line in sorted(lines, key=lambda line: line.box.middle[0]):
         if groups and line.box.middle[0] - groups[-1][0].box.middle[0] <= tolerance:
@@ -155,12 +163,19 @@ def _counts_up(column: list[Line]) -> bool:
 
 
 def _running_rows(pages: list[Page], body: Body, kind: Kind) -> dict[Page, list[Line]]:
-    """Peel rows off one edge of the pages for as long as they recur from page to page."""
+    """Find the running headers or footers, by page.
+
+    Rows are peeled off one edge of the pages for as long as they recur from page to page.
+    """
     rows = {page: _rows_from_edge(page, kind) for page in pages}
     found: dict[Page, list[Line]] = defaultdict(list)
     for _ in range(_MAX_RUNNING_ROWS):
-        outer = {page: left[0] for page, left in rows.items() if left and _edge_distance(left[0], page, kind) < _EDGE}
-        keys = {page: _wording(row) for page, row in outer.items()}
+        outer = {
+            page: remaining[0]
+            for page, remaining in rows.items()
+            if remaining and _edge_distance(remaining[0], page, kind) < _EDGE_SHARE
+        }
+        wordings = {page: _wording(row) for page, row in outer.items()}
         apart = {page: _stands_apart(rows[page], body) for page in outer}
         running = []
         for page, row in outer.items():
@@ -173,9 +188,10 @@ def _running_rows(pages: list[Page], body: Body, kind: Kind) -> dict[Page, list[
             same = [
                 other
                 for other in level
-                if keys[other] == keys[page] and (keys[page] or apart[other] or outer[other][0].text == row[0].text)
+                if wordings[other] == wordings[page]
+                and (wordings[page] or apart[other] or outer[other][0].text == row[0].text)
             ]
-            recurs = len(same) >= max(2, min(3, len(pages) // 3)) and (len(keys[page]) > 3 or len(row) <= 2)
+            recurs = len(same) >= max(2, min(3, len(pages) // 3)) and (len(wordings[page]) > 3 or len(row) <= 2)
             # Headers that name the section differ in wording, but keep their place and their distance.
             keeps_place = (
                 not found
@@ -193,7 +209,10 @@ def _running_rows(pages: list[Page], body: Body, kind: Kind) -> dict[Page, list[
 
 
 def _is_running_alone(row: list[Line], page: Page, pages: list[Page], body: Body, kind: Kind) -> bool:
-    """A header or footer that has no twin: a page number, a venue, or small type beyond every page's text."""
+    """Return whether a row is a header or footer even if it does not recur.
+
+    Such a row is a page number, a venue, or small type at the top of a paper with too few pages to compare.
+    """
     if len(row) == 1 and row[0].text.isdecimal() and len(row[0].text) <= 5:
         return kind == Kind.FOOTER or _edge_distance(row, page, kind) < 0.1
     if any(VENUE_LINE.match(line.text) for line in row):
@@ -205,6 +224,7 @@ def _is_running_alone(row: list[Line], page: Page, pages: list[Page], body: Body
 
 
 def _rows_from_edge(page: Page, kind: Kind) -> list[list[Line]]:
+    """Return the first few rows of a page, from the top for a header and from the bottom for a footer."""
     rows: list[list[Line]] = []
     lines = sorted((line for line in page.lines if line.upright), key=lambda line: line.baseline)
     for line in lines if kind == Kind.HEADER else reversed(lines):
@@ -218,14 +238,16 @@ def _rows_from_edge(page: Page, kind: Kind) -> list[list[Line]]:
 
 
 def _edge_distance(row: list[Line], page: Page, kind: Kind) -> float:
+    """Return a row's distance from the top or bottom edge, as a share of the page's height."""
     share = row[0].baseline / page.box.y1
     return share if kind == Kind.HEADER else 1 - share
 
 
 def _wording(row: list[Line]) -> str:
-    """A row's letters, which stay the same when its page number changes."""
+    """Return a row's letters, which stay the same when its page number changes."""
     return _letters("".join(line.text for line in sorted(row, key=lambda line: line.box.x0)))
 
 
 def _stands_apart(rows: list[list[Line]], body: Body) -> bool:
+    """Return whether the outermost row has more than the usual line spacing between it and the next."""
     return len(rows) < 2 or abs(rows[1][0].baseline - rows[0][0].baseline) > 1.35 * body.pitch * body.size

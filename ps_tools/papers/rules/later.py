@@ -14,7 +14,7 @@ from ps_tools.papers.structure.phrases import section_name
 
 
 def bibliography_of(later: Sequence[Block]) -> list[Block]:
-    """From its heading, or from the end of the main text, to the next heading."""
+    """Return the bibliography's blocks: from its heading, or from the end of the main text, to the next heading."""
     entries, is_inside = [], True
     for block in later:
         if block.role == Role.HEADING:
@@ -25,12 +25,16 @@ def bibliography_of(later: Sequence[Block]) -> list[Block]:
 
 
 def appendix_of(later: Sequence[Block]) -> list[Block]:
+    """Return the blocks after the main text that are not the bibliography."""
     entries = set(bibliography_of(later))
     return [block for block in later if block not in entries]
 
 
 def later_text(removal: Removal) -> str:
-    """As anonymized markdown. Another paper in the same file has authors who are not known, and is left out."""
+    """Return the bibliography and the appendix as anonymized markdown.
+
+    The result is empty if another paper follows in the same file, because its authors are not known.
+    """
     if has_another_paper(removal.later):
         return ""
     blocks = join_paragraphs(list(removal.later), set(bibliography_of(removal.later)), None)

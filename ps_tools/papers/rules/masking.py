@@ -1,4 +1,4 @@
-"""Links and authors' names replaced in place, for reviews and titles, whose sentences are too dear to drop."""
+"""Replace links and authors' names in place, for reviews and titles, which cannot afford to lose whole sentences."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,33 +16,40 @@ _Mask = tuple[int, int, str]
 
 
 def masked(text: str, authors: Sequence[str]) -> str:
-    """On one line, with `[link]`, `[address]` and `[name]`. A surname is enough, even where it may be another's."""
+    """Return a text on one line, with `[link]`, `[address]` and `[name]` for links, e-mail addresses and authors.
+
+    An author's surname is enough, even where it may be someone else's.
+    """
     text = " ".join(text.split())
-    return with_masks(text, [*_links(text), *_names(text, authors, least_words=1)])
+    return with_masks(text, [*_link_masks(text), *_name_masks(text, authors, min_words=1)])
 
 
 def masked_title(title: str, authors: Sequence[str]) -> str:
-    """Only addresses and full names go, since a title's words have capitals and many are someone's surname."""
-    addresses = (mask for mask in _links(title) if mask[2] == "[address]") if "@" in title else ()
-    return with_masks(title, [*addresses, *_names(title, authors, least_words=2)])
+    """Return a title with its e-mail addresses and the authors' full names masked.
+
+    A surname alone stays, since a title's words have capitals and many are someone's surname.
+    """
+    addresses = (mask for mask in _link_masks(title) if mask[2] == "[address]") if "@" in title else ()
+    return with_masks(title, [*addresses, *_name_masks(title, authors, min_words=2)])
 
 
 def with_masks(text: str, masks: Iterable[_Mask]) -> str:
-    """The text with each span replaced. Of two that overlap, the first stands for both."""
-    parts, at = [], 0
-    for start, end, mask in sorted(masks, key=lambda each: (each[0], -each[1])):
-        parts += [text[at:start], mask] if start >= at else []
-        at = max(at, end)
-    return "".join([*parts, text[at:]])
+    """Return the text with each span replaced by its mask. Of two that overlap, the first stands for both."""
+    parts, position = [], 0
+    for start, end, mask in sorted(masks, key=lambda span: (span[0], -span[1])):
+        if start >= position:
+            parts += [text[position:start], mask]
+        position = max(position, end)
+    return "".join([*parts, text[position:]])
 
 
-def _links(text: str) -> Iterator[_Mask]:
+def _link_masks(text: str) -> Iterator[_Mask]:
     for start, end, kind in link_spans(text):
         yield start, end, "[address]" if kind == Kind.EMAIL else "[link]"
 
 
-def _names(text: str, authors: Sequence[str], least_words: int) -> Iterator[_Mask]:
-    """Runs of the authors' names and initials that hold a surname."""
+def _name_masks(text: str, authors: Sequence[str], min_words: int) -> Iterator[_Mask]:
+    """Yield a mask for each run of the authors' names and initials that holds a surname."""
     names = given_names(authors)
     parts = {fold(word) for name in names for word in _WORD.findall(name)}
     surnames = {fold(word) for name in names for word in _WORD.findall(name.split()[-1]) if len(word) > 1}
@@ -61,5 +68,5 @@ def _names(text: str, authors: Sequence[str], least_words: int) -> Iterator[_Mas
         else:
             runs.append([word])
     for run in runs:
-        if len(run) >= least_words and any(word[0][0].isupper() and fold(word[0]) in surnames for word in run):
+        if len(run) >= min_words and any(word[0][0].isupper() and fold(word[0]) in surnames for word in run):
             yield run[0].start(), run[-1].end(), "[name]"

@@ -1,4 +1,4 @@
-"""The authors' names, and where they survive in what is left of a paper."""
+"""Read the authors' names, and find where they still occur in what is left of a paper."""
 
 import re
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from ps_tools.records.text import decomposed
 
 MAX_NAMES = 500
 # Mentioned more often than this, a name is the paper's subject, and cutting its sentences would cut the paper.
-_MOST_MENTIONS = 6
+_MAX_MENTIONS = 6
 _SEPARATOR = lazy(r"[,;&·•|\t\d*∗†‡§¶⋆♢♠♣♡♦✉()\[\]{}$^]+|\s(?:and|AND|und|et(?! al)|y|e)\s|\s{2,}|</?\w+>|\\\w+")
 NOT_A_NAME = lazy(
     r"\b(?:anonym\w*|authors?|papers?|submission|affiliations?|address|e-?mail|review|conference|user|office|"
@@ -30,8 +30,10 @@ _NOTE = lazy(
     r"(?:(?P<opening>[\[({⟨])[*_ ]{0,3}(?i:(?:todo|note|comment)\W{1,2}(?:by |from |to )?)?@?|(?<![^\s])(?<![A-Za-z,] ))"
     r"(?P<name>[A-ZÀ-Þ][^\W\d_]{1,20})\)?[*_]{0,2}:\s(?=\S+\s)"
 )
+# How far after a name a year or "et al." makes it a citation.
+_CITATION_REACH_CHARACTERS = 120
 _CLOSING = {"[": "]", "(": ")", "{": "}", "⟨": "⟩"}
-_LONGEST_NOTE = 600
+_MAX_NOTE_CHARACTERS = 600
 _CITATION = lazy(
     r"(?:['’]s)?(?:[\s,&-]|and\b|[A-Z]\.|[A-Z][\w`]*+(?:-[a-z`]\w*+)*+){0,24}?(?:et\s+al\b|[(\[]?\s*(?:19|20)\d\d(?![-–]\d)|\[\d)"
 )
@@ -50,17 +52,17 @@ _BY_ONE_NAME = (
     r"\b(?:by|with|to|from)\s(?=(?-i:[A-Z]))NAME(?=[.,;]|\s(?:and|in|at|on|over|for|who)\s)"
     r"|(?:^|(?<=[.!?]\s))NAME(?=\s(?-i:[a-z]{3,20}ed|wrote|built|made|did)\s)|[/\\](?:home|users)[/\\][\w.]{0,12}?NAME"
 )
-_OF_A_PLACE = r"\bNAME(?=(?:['’]s)?\s(?:[\w-]{1,20}\s){0,2}(?:cluster|supercomputer|servers?|campus)\b)"
+_OF_AN_INSTITUTION = r"\bNAME(?=(?:['’]s)?\s(?:[\w-]{1,20}\s){0,2}(?:cluster|supercomputer|servers?|campus)\b)"
 _NAME_GOES_ON = lazy(r"-\w|\s(?!(?i:and|at|from|of|et)\b)[A-Z]")
 
 
-def _name_shaped(words: list[str]) -> bool:
+def _is_name_shaped(words: list[str]) -> bool:
     spelled = all(word[0].isupper() or word in PARTICLES or word[0] in "´¨ˇ" for word in words)
     return len(words) >= 2 and spelled and len(fold(words[-1])) > 1 and not re.search(r"[@:/=]", "".join(words))
 
 
 def names_in(text: str) -> list[str]:
-    """The people that an author block, a list of authors or a PDF's Author field names.
+    """Return the people that an author block, a list of authors or a PDF's Author field names.
 
     Under an institution, two capitalized words are more often its town. They are a name again if another institution
     follows them, if an e-mail address spells them, or if there are several.
@@ -70,29 +72,31 @@ def names_in(text: str) -> list[str]:
     rows = _FIELD_NAME.sub("", text).split("\n")
     addresses = fold(" ".join(word.partition("@")[0] for word in text.split() if "@" in word))
     for row, following in zip(rows, [*rows[1:], ""], strict=True):
-        own, has_address = _names_in_row(row)
-        is_stacked = len(own) == 1 and own[0] == row.strip(" *†‡∗,0123456789") and AFFILIATION.search(following)
+        row_names, has_address = _names_in_row(row)
+        is_stacked = (
+            len(row_names) == 1 and row_names[0] == row.strip(" *†‡∗,0123456789") and AFFILIATION.search(following)
+        )
         if (
             not after_address
-            or len(own) > 2
+            or len(row_names) > 2
             or is_stacked
-            or (has_address and own and not is_common(own[0].split()[-1]))
+            or (has_address and row_names and not is_common(row_names[0].split()[-1]))
         ):
-            names += own
+            names += row_names
         else:
-            names += [name for name in own if len(last := fold(name.split()[-1])) > 3 and last in addresses]
+            names += [name for name in row_names if len(last := fold(name.split()[-1])) > 3 and last in addresses]
         after_address = after_address or has_address
     return [name for name in names if len(name.split()) <= 5]
 
 
 def _names_in_row(row: str) -> tuple[list[str], bool]:
-    """The names before the first institution, and whether there is one."""
+    """Return a row's names before its first institution, and whether it has an institution."""
     names: list[str] = []
     for part in _SEPARATOR.split(re.sub(r"(?<!\S)[^\s@]*@\S*|[_#]|^(?i:by) ", ",", row)):
         if AFFILIATION.search(part):
             return names, True
         words = part.strip(" .\"'").split()
-        if _name_shaped(words) and not NOT_A_NAME.search(part):
+        if _is_name_shaped(words) and not NOT_A_NAME.search(part):
             # Names set side by side may have nothing but a space between them.
             paired = (
                 len(words) >= 4
@@ -104,53 +108,63 @@ def _names_in_row(row: str) -> tuple[list[str], bool]:
 
 
 def note_cuts(blocks: list[Block], people: list[str]) -> Iterator[Cut]:
-    """What authors write to each other in a draft, such as "[Marisol: fix the table]"."""
-    own = {fold(word) for name in people for word in name.split() if len(word) > 2}
-    own |= {fold("".join(word[0] for word in name.split())) for name in people}
+    """Yield cuts for the notes that authors write to each other in a draft, such as "[Marisol: fix the table]"."""
+    author_words = {fold(word) for name in people for word in name.split() if len(word) > 2}
+    author_words |= {fold("".join(word[0] for word in name.split())) for name in people}
     for block in blocks:
-        for note in _NOTE.finditer(block.text) if ":" in block.text and block.role != Role.VERBATIM else ():
+        if ":" not in block.text or block.role == Role.VERBATIM:
+            continue
+        for note in _NOTE.finditer(block.text):
             name = note["name"]
-            is_own = fold(name) in own and (len(name) > 2 or note["opening"] == "[")
-            if note["opening"] and (is_own or (note["opening"] == "[" and name.istitle() and not is_common(name))):
-                closing = block.text.find(_CLOSING[note["opening"]], note.end(), note.end() + _LONGEST_NOTE)
+            is_author = fold(name) in author_words and (len(name) > 2 or note["opening"] == "[")
+            if note["opening"] and (is_author or (note["opening"] == "[" and name.istitle() and not is_common(name))):
+                closing = block.text.find(_CLOSING[note["opening"]], note.end(), note.end() + _MAX_NOTE_CHARACTERS)
                 if closing >= 0:
                     yield Cut(Kind.NAME, block, note.start(), closing + 1)
                     continue
-            if is_own and not is_common(name):
+            if is_author and not is_common(name):
                 yield from cuts_around(block, [(Kind.NAME, note.start("name"))])
 
 
 def rare_surnames(names: list[str]) -> list[str]:
-    """Folded. Only these can be looked for inside a link."""
+    """Return the folded surnames that are neither short nor common words. Only these can be looked for in a link."""
     return [surname for name in names if len(surname := fold(name.split()[-1])) > 3 and not is_common(surname)]
 
 
 def organizations_in(text: str) -> list[str]:
+    """Return the names of universities, institutes, laboratories and companies in an author block."""
     parts = (part.strip(" .") for row in text.split("\n") for part in _SEPARATOR.split(without_emphasis(row)))
     return [part for part in parts if _ORGANIZATION.search(part) and 2 <= len(part.split()) <= 7 and part[0].isupper()]
 
 
 @dataclass
 class Survivors:
+    """The mentions of authors and their organizations that the other rules left in a paper."""
+
     cuts: list[Cut] = field(default_factory=list)
     in_title: list[tuple[int, int]] = field(default_factory=list)
     """The spans of the title that hold a name. They are not among the cuts."""
 
 
-def find_survivors(blocks: list[Block], known: list[str], guessed: list[str], organizations: list[str]) -> Survivors:
-    """Look for people and their organizations in `blocks`. A citation of their work is no survivor.
+def find_survivors(
+    blocks: list[Block], record_names: list[str], guessed_names: list[str], organizations: list[str]
+) -> Survivors:
+    """Find mentions of the authors and their organizations in `blocks`.
 
-    `guessed` names come from the author block, and count only if they are not made of the paper's common words.
+    Citations of their work do not count. `record_names` always count. `guessed_names` come from the author block, and
+    count only if they are not made of the paper's common words.
     """
     found = Survivors()
-    if not (known or guessed or organizations):
+    if not (record_names or guessed_names or organizations):
         return found
     texts = [_unaccented(block.text) for block in blocks]
     whole = " ".join(texts)
     folded = [fold(text) for text in texts]
-    letters, common = "".join(folded), set(whole.split())
-    people = known + [name for name in guessed if not all(word.lower() in common for word in name.split())]
-    places = [name for name in organizations if not all(word.lower() in common for word in name.split())]
+    letters, paper_words = "".join(folded), set(whole.split())
+    people = record_names + [
+        name for name in guessed_names if not all(word.lower() in paper_words for word in name.split())
+    ]
+    places = [name for name in organizations if not all(word.lower() in paper_words for word in name.split())]
     hits: dict[Block, list[tuple[Kind, int]]] = {}
     for name in list(dict.fromkeys(people + places))[:MAX_NAMES]:
         words = [word for word in map(fold, name.split()) if word]
@@ -163,13 +177,13 @@ def find_survivors(blocks: list[Block], known: list[str], guessed: list[str], or
         pattern = _person_pattern(words) if is_person else _place_pattern(words)
         mentions = [
             (block, mention)
-            for block, text, own in zip(blocks, texts, folded, strict=True)
-            if words[-1] in own
+            for block, text, folded_text in zip(blocks, texts, folded, strict=True)
+            if words[-1] in folded_text
             for mention in pattern.finditer(text)
             if _is_mention(mention, block)
         ]
         in_sentences = {block for block in {block for block, _ in mentions} if is_prose(block.text)}
-        is_subject = sum(block in in_sentences for block, _ in mentions) > _MOST_MENTIONS
+        is_subject = sum(block in in_sentences for block, _ in mentions) > _MAX_MENTIONS
         for block, mention in mentions:
             if block.role == Role.TITLE:
                 found.in_title.append(mention.span())
@@ -181,17 +195,17 @@ def find_survivors(blocks: list[Block], known: list[str], guessed: list[str], or
                 hits.setdefault(block, []).append((Kind.NAME, mention.start()))
     for block, text in zip(blocks, texts, strict=True):
         if block.role == Role.TITLE:
-            found.in_title += _shortened_places(text, places[:MAX_NAMES], common)
+            found.in_title += _shortened_places(text, places[:MAX_NAMES], paper_words)
     surnames = {fold(name.split()[-1]) for name in people}
-    for block, text, own in zip(blocks, texts, folded, strict=True):
-        for mention in (
-            _BY_SURNAME.finditer(text) if block.role == Role.PARAGRAPH and any(map(own.__contains__, surnames)) else ()
-        ):
+    for block, text, folded_text in zip(blocks, texts, folded, strict=True):
+        if block.role != Role.PARAGRAPH or not any(surname in folded_text for surname in surnames):
+            continue
+        for mention in _BY_SURNAME.finditer(text):
             named = {fold(word) for word in mention.groups() if word}
-            if named <= surnames and not _CITATION.match(text, mention.end(), mention.end() + 120):
+            if named <= surnames and not _citation_follows(text, mention.end()):
                 hits.setdefault(block, []).append((Kind.NAME, mention.start()))
-    for block, place in _lone_names(blocks, texts, folded, letters, people[:MAX_NAMES], places[:MAX_NAMES]):
-        hits.setdefault(block, []).append((Kind.NAME, place))
+    for block, offset in _lone_names(blocks, texts, folded, letters, people[:MAX_NAMES], places[:MAX_NAMES]):
+        hits.setdefault(block, []).append((Kind.NAME, offset))
     for block in blocks:
         byline = _ET_AL.fullmatch(block.text) if block.role != Role.FIGURE and len(block.text) < 60 else None
         if byline and fold(byline[1]) in surnames:
@@ -204,47 +218,62 @@ def find_survivors(blocks: list[Block], known: list[str], guessed: list[str], or
 def _lone_names(
     blocks: list[Block], texts: list[str], folded: list[str], letters: str, people: list[str], places: list[str]
 ) -> Iterator[tuple[Block, int]]:
-    """One rare word of a name: of a person who did something, in a home folder, or of an institution's computer."""
-    for names, use in ((people, _BY_ONE_NAME), (places, _OF_A_PLACE)):
+    """Yield the block and offset of each telling use of one rare word of a name.
+
+    That is a person who did something, a home folder, or an institution's computer.
+    """
+    for names, template in ((people, _BY_ONE_NAME), (places, _OF_AN_INSTITUTION)):
         for word in dict.fromkeys(fold(word) for name in names for word in name.split() if not is_common(word)):
             if len(word) < 5 or word not in letters:
                 continue
-            pattern = re.compile(use.replace("NAME", _spelled(word)), re.IGNORECASE)
+            pattern = re.compile(template.replace("NAME", _spelling_pattern(word)), re.IGNORECASE)
             mentions = [
                 (block, found.end() - 1)
-                for block, text, own in zip(blocks, texts, folded, strict=True)
-                if block.role in (Role.PARAGRAPH, Role.FOOTNOTE, Role.CAPTION) and word in own
+                for block, text, folded_text in zip(blocks, texts, folded, strict=True)
+                if block.role in (Role.PARAGRAPH, Role.FOOTNOTE, Role.CAPTION) and word in folded_text
                 for found in pattern.finditer(text)
-                if not _CITATION.match(text, found.end(), found.end() + 120) and not _CITED.match(text, found.end())
+                if not _citation_follows(text, found.end()) and not _CITED.match(text, found.end())
             ]
-            yield from mentions if len(mentions) <= _MOST_MENTIONS else ()
+            if len(mentions) <= _MAX_MENTIONS:
+                yield from mentions
+
+
+def _citation_follows(text: str, offset: int) -> bool:
+    return bool(_CITATION.match(text, offset, offset + _CITATION_REACH_CHARACTERS))
 
 
 def _is_mention(mention: re.Match[str], block: Block) -> bool:
+    """Return whether a match of a name's pattern is that name, and not ordinary words or a citation."""
     text = mention.string
     if not mention[0][0].isupper() and mention[0].split()[0] not in PARTICLES:
         return False
     # With only an initial to go by, "Scaling Long Contexts" must not pass for S. Long.
     if mention.groupdict().get("guessed") and _NAME_GOES_ON.match(text, mention.end()):
         return False
-    return block.role == Role.TITLE or not _CITATION.match(text, mention.end(), mention.end() + 120)
+    return block.role == Role.TITLE or not _citation_follows(text, mention.end())
 
 
-def _shortened_places(title: str, places: list[str], common: set[str]) -> Iterator[tuple[int, int]]:
-    """A title often gives only a name's first two words. Those of a "Machine Learning Institute" are no name."""
+def _shortened_places(title: str, places: list[str], paper_words: set[str]) -> Iterator[tuple[int, int]]:
+    """Yield the spans at which a title gives only the first two words of an institution's name.
+
+    Words that the paper uses anyway, such as those of a "Machine Learning Institute", do not count.
+    """
     for place in places:
         words = [word for word in map(fold, place.split()[:2]) if word]
         if (
             len(words) == 2
             and "".join(words) in fold(title)
             and not place.lower().startswith(("univ", "inst"))
-            and not set(words) <= common
+            and not set(words) <= paper_words
         ):
             yield from (found.span() for found in _place_pattern(words).finditer(title))
 
 
 def self_citation_spans(text: str, people: list[str]) -> Iterator[tuple[int, int]]:
-    """Where an author's surname is cited, with any first name before it. Elsewhere only a double one is no ordinary word."""
+    """Yield the spans at which an author's surname is cited, with any first name before it.
+
+    A hyphenated surname counts outside citations too, since it is no ordinary word.
+    """
     if not people:
         return
     plain = _unaccented(text)
@@ -264,16 +293,17 @@ def self_citation_spans(text: str, people: list[str]) -> Iterator[tuple[int, int
 
 
 def _starts_a_word(surname: str, text: str) -> bool:
-    """Whether a short surname may stand in a text, with a capital and without a lower-case letter after it."""
+    """Return whether a short surname may stand in a text, with a capital and no lower-case letter after it."""
     if not surname.isascii() or "`" in text or "ss" in surname:
         return True
     for spelling in (surname.title(), surname.upper()):
         if any(not after[:1].islower() for after in text.split(spelling)[1:]):
             return True
-    return any(f"{surname[0].upper()}{mark}{surname[1:2].upper()}" in text for mark in "'’-")
+    return any(f"{surname[0].upper()}{joiner}{surname[1:2].upper()}" in text for joiner in "'’-")
 
 
 def _may_occur(words: list[str], letters: str, is_person: bool) -> bool:
+    """Return whether a name's folded words may occur in the paper's folded `letters`. This is a quick filter."""
     if not is_person:
         return "".join(words) in letters
     first, last = words[0], words[-1]
@@ -292,7 +322,10 @@ def _may_occur(words: list[str], letters: str, is_person: bool) -> bool:
 
 
 def _unaccented(text: str) -> str:
-    """Without accents, and still the same length. An accent that was drawn apart from its letter becomes a backtick."""
+    """Return a text without accents and of the same length.
+
+    An accent drawn apart from its letter becomes a backtick.
+    """
     return text if text.isascii() else _ACCENTED.sub(_bare_letter, text)
 
 
@@ -300,21 +333,22 @@ def _bare_letter(found: re.Match[str]) -> str:
     return decomposed(found[0])[0] if "À" <= found[0] <= "ɏ" else "`"
 
 
-def _spelled(word: str) -> str:
-    """A pattern for every spelling that folds to this word."""
+def _spelling_pattern(word: str) -> str:
+    """Return a pattern for every spelling that folds to this word."""
     between = f"(?:[-']|’)?{_LOOSE}"
     return _LOOSE + between.join(map(re.escape, word)).replace(f"s{between}s", f"(?:ß|s{between}s)")
 
 
 def _place_pattern(words: list[str]) -> re.Pattern[str]:
-    return re.compile(r"\W{1,20}".join(map(_spelled, words)), re.IGNORECASE)
+    return re.compile(r"\W{1,20}".join(map(_spelling_pattern, words)), re.IGNORECASE)
 
 
 def _person_pattern(words: list[str]) -> re.Pattern[str]:
-    first = _spelled(words[0])
-    last = _spelled(words[-1])
+    """Compile a pattern for a person's name in full, with initials, or with the surname first."""
+    first = _spelling_pattern(words[0])
+    last = _spelling_pattern(words[-1])
     initial = re.escape(words[0][0])
-    middle = "|".join([r"[a-z]", *map(_spelled, words[1:-1])])
+    middle = "|".join([r"[a-z]", *map(_spelling_pattern, words[1:-1])])
     middles = rf"(?:(?:{middle})\.{{0,2}}\s*+){{0,3}}"
     particles = "".join(rf"(?:{word}\s)?" for word in words[1:-1] if word in PARTICLES)
     # "Placeholder, Q." and "Placeholder Q,", but not the start of "Long, A new" or "Long Q-learning".

@@ -1,4 +1,4 @@
-"""Wording by which a paper says where it was accepted or submitted, and where or by whom it was done."""
+"""Recognize wording by which a paper says where it was accepted or submitted, and where or by whom it was done."""
 
 import re
 
@@ -36,14 +36,14 @@ _AUXILIARY = r"(?i:,?\s(?:(?:which|that)\s)?(?:(?:was|were|is|are|has|have|had|w
 _OPENING = r"[\W_]{0,4}(?i:(?:note|comments?|update|status|news|venue)\W{1,4})?"
 
 # Without a subject, it can only be about the paper itself.
-_BARE = lazy(
+_STATUS_WITHOUT_SUBJECT = lazy(
     rf"{_OPENING}(?i:{_ADVERBS}{_STATUS})(?:{_WHERE}|(?<=ccepted)[\W_]{{0,4}}$|(?<=review)[\W_]{{0,4}}$)"
     rf"|{_OPENING}(?i:accepted|published|to\sappear|under\sreview|forthcoming)\s(?i:at|in|to|by)\s(?:the\s)?"
     r"(?!Tab|Fig|Sec|App|Alg)[A-Z][\w&'’-]{1,30}(?:,?\s(?:[A-Z\d][\w&'’-]{0,30}|of|on|and)){0,8}[\W_]{0,4}$"
     rf"|{_OPENING}(?i:(?:to\sappear|in\spress|accepted\s(?:manuscript|version|paper))[\W_]{{0,4}}$"
     r"|(?:this\sis\s)?(?:the\s|an?\s|our\s)?(?:final\s)?camera[- ]ready\b)"
 )
-_STATED = lazy(
+_STATUS_WITH_SUBJECT = lazy(
     rf"{_THIS_PAPER}{_AUXILIARY}(?i:{_ADVERBS})(?:(?i:{_STATUS}){_WHERE}|(?i:accepted|under\s(?:review|submission))[\W_]{{0,4}}$"
     r"|(?:accepted|published|forthcoming|to\sappear)\s(?:at|in|by)\s(?:the\s)?[A-Z][a-z]{2,30}\s[A-Z][a-z]"
     rf"|(?i:won|received|awarded)\s[^.]{{0,40}}?\b{_HONOUR})"
@@ -91,7 +91,7 @@ _ORIGIN = lazy(
     rf"|^The\sauthors\sare\s(?:with|at|from)\s{_SOMEONE}"
     rf"|\bWe\s(?:did|conducted|performed|carried\sout)\sthis\s(?:work|research|study)\s(?:while\s)?at\s{_SOMEONE}"
 )
-_LONGEST_SENTENCE = 600
+_MAX_SENTENCE_CHARACTERS = 600
 # Words that settle it, and words that are common enough to need their neighbours.
 _RARE_WORDS = frozenset(
     f"{_ACRONYMS.lower().replace('t?pami', 'tpami|pami')}|accepted|acceptance|published|publication|submitted|submission"
@@ -116,7 +116,7 @@ _IN_CONTEXT = re.compile(
 
 
 def may_state_provenance(text: str) -> bool:
-    """A quick test that most paragraphs fail, and that spares them the patterns."""
+    """Return whether a text may state its venue or origin. Most paragraphs fail this quick filter."""
     words = plain_words(text)
     if not _RARE_WORDS.isdisjoint(words):
         return True
@@ -130,15 +130,15 @@ def may_state_provenance(text: str) -> bool:
 
 
 def states_venue(sentence: str) -> bool:
-    """Whether a sentence says that this paper was accepted, published or submitted."""
-    text = " ".join(sentence[:_LONGEST_SENTENCE].split())
-    if _BARE.match(text) or _DECISION.match(text) or _STATED.search(text):
+    """Return whether a sentence says that this paper was accepted, published or submitted."""
+    text = " ".join(sentence[:_MAX_SENTENCE_CHARACTERS].split())
+    if _STATUS_WITHOUT_SUBJECT.match(text) or _DECISION.match(text) or _STATUS_WITH_SUBJECT.search(text):
         return "ccepted" in text or not _CONTEST.search(text)
     return bool(_HONOURED.search(text)) and is_venue_label(text)
 
 
 def is_venue_label(text: str) -> bool:
-    """Whether there is nothing to a text but a venue and what the paper got there, as in "NeurIPS 2025 Oral"."""
+    """Return whether a text is only a venue and what the paper got there, as in "NeurIPS 2025 Oral"."""
     if len(text) > 150 or not (_VENUE.search(text) or _HONOURED.search(text)):
         return False
     if _CITED_PROCEEDINGS.match(text):
@@ -148,12 +148,15 @@ def is_venue_label(text: str) -> bool:
 
 
 def states_origin(sentence: str) -> bool:
-    """Whether a sentence says where or by whom this work was done."""
-    return bool(_ORIGIN.search(" ".join(sentence[:_LONGEST_SENTENCE].split())))
+    """Return whether a sentence says where or by whom this work was done."""
+    return bool(_ORIGIN.search(" ".join(sentence[:_MAX_SENTENCE_CHARACTERS].split())))
 
 
 def says_accepted(note: str) -> bool:
-    """Whether a note about a paper, such as its arXiv comment, gives it as accepted. A venue's name alone does."""
+    """Return whether a note about a paper, such as its arXiv comment, gives it as accepted.
+
+    A venue's name alone does.
+    """
     text = " ".join(note.split())
     if _DECIDED.search(text):
         return True

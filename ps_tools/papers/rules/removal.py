@@ -1,4 +1,4 @@
-"""The one list of what to remove from a paper. Every view is drawn from it."""
+"""Apply all rules to a paper, giving the one list of what to remove. Every view is drawn from it."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -29,7 +29,7 @@ from ps_tools.records.warning_codes import WarningCode, without_warnings
 MAX_TEXT_CHARACTERS = 5 * 2**20
 # A quarter of ordinary PDFs hold a stray hidden word or two.
 WORDS_IN_A_SENTENCE = 5
-_MOST_PASSES = 5
+_MAX_PASSES = 5
 _WORD = lazy(r"[^\W\d_]{2,}")
 _JOINING = lazy(r"\b(?:the|this|all|you|is|not)\b", re.IGNORECASE)
 
@@ -47,7 +47,7 @@ class Removal:
     names: list[str] = field(default_factory=list)
     """The authors, for the checks. Never written to a record."""
     later: list[Block] = field(default_factory=list)
-    """What was read from the references on."""
+    """The blocks after the main text, from the references on."""
     pages: list[Page] = field(default_factory=list)
     """The pages that hold the main text."""
     last_page: int = 0
@@ -64,11 +64,11 @@ class Removal:
     """A PDF's regions, with the areas of each cut together."""
 
     def fields(self) -> dict[str, Any]:
-        """What a record gains."""
+        """Return the fields that a record gains."""
         return {"text": self.text, "removed": self.listed(), "found": self.found, "warnings": self.warnings}
 
     def listed(self) -> list[dict[str, Any]]:
-        """The regions as a record's `removed`: never their text."""
+        """Return the regions as a record's `removed`, which never holds their text."""
         return (self.earlier or []) + [
             {"kind": str(region.kind), "page": region.page, "box": region.box and [round(x, 1) for x in region.box]}
             for region in self.regions + (self.figures if self.earlier is None else [])
@@ -76,7 +76,7 @@ class Removal:
 
 
 def hidden_sentences(regions: Iterable[Region]) -> dict[int | None, str]:
-    """By page, the hidden text that is more than stray labels."""
+    """Return the hidden text of each page on which it is more than stray labels."""
     pages: dict[int | None, list[str]] = {}
     for region in regions:
         if region.kind == Kind.HIDDEN:
@@ -85,17 +85,19 @@ def hidden_sentences(regions: Iterable[Region]) -> dict[int | None, str]:
 
 
 def _hold_a_sentence(lines: list[str]) -> bool:
-    """Labels in a figure add up to many words too, but they do not run on."""
+    """Return whether lines hold a sentence. Labels in a figure add up to many words too, but they do not run on."""
     words = [_WORD.findall(line) for line in lines]
-    flowing = [word for line in words for word in line]
-    if len(set(flowing)) >= WORDS_IN_A_SENTENCE and (
-        max(map(len, words)) >= WORDS_IN_A_SENTENCE or _JOINING.search(" ".join(flowing))
+    all_words = [word for line in words for word in line]
+    if len(set(all_words)) >= WORDS_IN_A_SENTENCE and (
+        max(map(len, words)) >= WORDS_IN_A_SENTENCE or _JOINING.search(" ".join(all_words))
     ):
         return True
+    # Chinese, Japanese and Korean are counted by the character.
     return sum(char > "\u2e7f" and char < "\ud800" and char.isalpha() for line in lines for char in line) > 12
 
 
 def on_pages(pages: Iterable[int | None]) -> str:
+    """Return a phrase such as " on pages 1-3, 7" for a message, or an empty string if there are no pages."""
     numbers = sorted({page for page in pages if page})
     runs = [[page for _, page in run] for _, run in groupby(enumerate(numbers), lambda entry: entry[1] - entry[0])]
     spans = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
@@ -111,32 +113,41 @@ def apply_rules(
     regions_of: Callable[[Cut], Iterable[Region]],
     links: Sequence[tuple[int, Box]] = (),
 ) -> Removal:
-    """The rules that hold for any extractor's blocks, once its front matter and its end are known."""
+    """Apply the rules that hold for any extractor's blocks, once the front matter and the end are known.
+
+    `end` is the index of the first block after the main text, and `front` holds the front matter's cuts. `regions_of`
+    gives the areas that a cut covers, and `links` the page and box of each clickable link.
+    """
     blocks, later = blocks[:end], blocks[end:] if end is not None else []
     start = find_body_start(blocks)
-    gone = {cut.block for cut in front}
-    after_abstract = find_abstract_end([block for block in blocks if block not in gone], start)
-    blocks = join_paragraphs(blocks, gone, after_abstract)
-    cuts = front + list(acknowledgment_cuts([block for block in blocks if block not in gone]))
-    gone = {cut.block for cut in cuts}
-    left = [block for block in blocks if block not in gone]
+    removed = {cut.block for cut in front}
+    after_abstract = find_abstract_end([block for block in blocks if block not in removed], start)
+    blocks = join_paragraphs(blocks, removed, after_abstract)
+    cuts = front + list(acknowledgment_cuts([block for block in blocks if block not in removed]))
+    removed = {cut.block for cut in cuts}
+    remaining = [block for block in blocks if block not in removed]
     cuts += [
-        cut for block in left if block.role != Role.TITLE for cut in sentence_cuts(block, _linked_places(block, links))
+        cut
+        for block in remaining
+        if block.role != Role.TITLE
+        for cut in sentence_cuts(block, _link_offsets(block, links))
     ]
-    cuts = _with_wider(cuts, closing_cuts(blocks, cuts))
+    cuts = _merge_cuts(cuts, closing_cuts(blocks, cuts))
 
-    author_block = [_without_marks(cut.block) for cut in front if cut.kind == Kind.AUTHORS]
+    author_block = [_without_superscripts(cut.block) for cut in front if cut.kind == Kind.AUTHORS]
     author_block += [region.text for region in furniture if region.kind == Kind.AUTHORS]
-    known, places = read_authors(authors)
+    record_names, places = read_authors(authors)
     # Each block alone, and all in a row, since a name and its institution may or may not share a block.
-    guessed = list(dict.fromkeys(name for text in [*author_block, "\n".join(author_block)] for name in names_in(text)))
+    guessed_names = list(
+        dict.fromkeys(name for text in [*author_block, "\n".join(author_block)] for name in names_in(text))
+    )
     organizations = places + organizations_in("\n".join(author_block))
-    survivors = find_survivors(left, known, guessed, organizations)
-    cuts = _with_wider([*survivors.cuts, *note_cuts(left, known + guessed)], cuts)
-    cuts = _with_wider(cuts, emptied_sections(blocks, cuts))
-    for block in left:
+    survivors = find_survivors(remaining, record_names, guessed_names, organizations)
+    cuts = _merge_cuts([*survivors.cuts, *note_cuts(remaining, record_names + guessed_names)], cuts)
+    cuts = _merge_cuts(cuts, emptied_sections(blocks, cuts))
+    for block in remaining:
         if block.role == Role.TITLE:
-            cuts += title_cuts(block, survivors.in_title, known, places)
+            cuts += title_cuts(block, survivors.in_title, record_names, places)
 
     regions = furniture + [region for cut in cuts for region in regions_of(cut)]
     warnings = [] if author_block else [WarningCode.NO_AUTHOR_BLOCK.sentence()]
@@ -147,31 +158,41 @@ def apply_rules(
     if hidden := hidden_sentences(regions):
         warnings.append(f"hidden text was removed{on_pages(hidden)}; ps-anonymize --check shows it")
     text = write_markdown(blocks, cuts, start, after_abstract)
-    found = paper_findings(blocks, later, start, cuts, furniture, bool(guessed)) | {"words": len(text.split())}
-    whole = {cut.block for cut in cuts if cut.end - cut.start == len(cut.block.text)}
+    found = paper_findings(blocks, later, start, cuts, furniture, bool(guessed_names)) | {"words": len(text.split())}
+    wholly_cut = {cut.block for cut in cuts if cut.end - cut.start == len(cut.block.text)}
     last_page = max(
-        (block.lines[-1][1].page if block.lines else block.page for block in blocks if block not in whole), default=0
+        (block.lines[-1][1].page if block.lines else block.page for block in blocks if block not in wholly_cut),
+        default=0,
     )
-    figures = list(_figure_regions([block for block in blocks if block not in whole]))
+    figures = list(_figure_regions([block for block in blocks if block not in wholly_cut]))
     if text:
         check_body(text, regions + figures)
-    removal = Removal(text, regions, found, warnings, known + guessed, later, last_page=last_page, figures=figures)
+    removal = Removal(
+        text, regions, found, warnings, record_names + guessed_names, later, last_page=last_page, figures=figures
+    )
     return replace(removal, blocks=blocks, places=organizations)
 
 
-def _with_wider(cuts: list[Cut], wider: list[Cut]) -> list[Cut]:
-    """Both lists, without the cuts of the first that lie within one of the second."""
-    spans: dict[Block, list[Cut]] = {}
+def _merge_cuts(cuts: list[Cut], wider: list[Cut]) -> list[Cut]:
+    """Return both lists of cuts, without those of the first that lie within one of the second."""
+    wider_by_block: dict[Block, list[Cut]] = {}
     for cut in wider:
-        spans.setdefault(cut.block, []).append(cut)
-    own = [
-        cut for cut in cuts if not any(w.start <= cut.start and cut.end <= w.end for w in spans.get(cut.block, ())[:50])
+        wider_by_block.setdefault(cut.block, []).append(cut)
+    uncovered = [
+        cut
+        for cut in cuts
+        if not any(
+            other.start <= cut.start and cut.end <= other.end for other in wider_by_block.get(cut.block, ())[:50]
+        )
     ]
-    return own + wider
+    return uncovered + wider
 
 
-def _without_marks(block: Block) -> str:
-    """A raised letter after a name points to an institution, and would pass for the name's last."""
+def _without_superscripts(block: Block) -> str:
+    """Return a block's text with commas for its superscripts.
+
+    A raised letter after a name points to an institution, and would pass for the name's last letter.
+    """
     text = block.text
     for offset, line in block.lines:
         for start, end in line.raised:
@@ -181,6 +202,7 @@ def _without_marks(block: Block) -> str:
 
 
 def _figure_regions(blocks: list[Block]) -> Iterator[Region]:
+    """Yield one region for each run of figure labels on a page."""
     for (is_label, page), run in groupby(blocks, lambda block: (block.role == Role.FIGURE, block.page)):
         if is_label and page:
             labels = list(run)
@@ -189,7 +211,8 @@ def _figure_regions(blocks: list[Block]) -> Iterator[Region]:
             )
 
 
-def _linked_places(block: Block, links: Sequence[tuple[int, Box]]) -> list[int]:
+def _link_offsets(block: Block, links: Sequence[tuple[int, Box]]) -> list[int]:
+    """Estimate the offsets in a block's text at which the PDF has a clickable link."""
     return [
         start + int(len(line.text) * min(0.99, max(0, box.middle[0] - line.box.x0) / max(1, line.box.width)))
         for page, box in links
@@ -232,24 +255,24 @@ def remove_from_text(text: str, authors: Sequence[str] = (), *, again: bool = Fa
 
 
 def clean_field(text: str, authors: Sequence[str] = ()) -> str:
-    """An abstract or TL;DR on one line, without sentences that give its authors, its venue, a link or thanks.
+    """Return an abstract or TL;DR on one line, without sentences that give its authors, its venue, a link or thanks.
 
-    A self-citation's surname becomes `[name]`, and an institution `[institution]`.
-    `authors` are the record's author fields, as typed.
+    A self-citation's surname becomes `[name]`, and an institution `[institution]`. `authors` are the record's author
+    fields, as typed.
     """
-    known = read_authors(authors)
+    parsed_authors = read_authors(authors)
     text = without_unspaced_names(text, authors, "[name]")
     line = " ".join(text.split())
-    return _settled(without_leaks, text, known) if may_leak(text, line, known) else line
+    return _fixed_point(without_leaks, text, parsed_authors) if may_leak(text, line, parsed_authors) else line
 
 
 def clean_title(text: str, authors: Sequence[str] = ()) -> str:
-    """A title on one line, without names, institutions, links, its venue, and the words that attach them.
+    """Return a title on one line, without names, institutions, links, its venue, and the words that attach them.
 
     `authors` are the record's author fields, as typed.
     """
     text = without_unspaced_names(text, authors, " ")
-    return _settled(_title_without_leaks, " ".join(text.split()), read_authors(authors))
+    return _fixed_point(_title_without_leaks, " ".join(text.split()), read_authors(authors))
 
 
 def _title_without_leaks(text: str, authors: Authors) -> str:
@@ -258,9 +281,9 @@ def _title_without_leaks(text: str, authors: Authors) -> str:
     return " ".join(remaining_text(block, title_cuts(block, names, authors.names, authors.places)).split())
 
 
-def _settled(clean: Callable[[str, Authors], str], text: str, authors: Authors) -> str:
-    """A cut can bring two halves of a leak together, and cleaning again must change nothing."""
-    for _ in range(_MOST_PASSES):
+def _fixed_point(clean: Callable[[str, Authors], str], text: str, authors: Authors) -> str:
+    """Clean a text until it stops changing, since a cut can bring two halves of a leak together."""
+    for _ in range(_MAX_PASSES):
         cleaned = clean(text, authors)
         if cleaned == text:
             break

@@ -1,4 +1,4 @@
-"""Sentences that carry a link, an e-mail address, thanks, or where the paper was accepted or done."""
+"""Find sentences that carry a link, an e-mail address, thanks, or where the paper was accepted or done."""
 
 import re
 from bisect import bisect_right
@@ -11,7 +11,7 @@ from ps_tools.papers.structure.layout import Block, Cut, Kind, Role
 from ps_tools.papers.structure.patterns import lazy
 from ps_tools.papers.structure.phrases import AFFILIATION, AUTHOR_LABEL, AUTHOR_NOTE, IS_WITH
 
-# A link may be broken by a line end at any of its marks. Each branch starts with one, which keeps the search fast.
+# A link may be broken by a line end at any of its punctuation. Each branch starts with one, which keeps the search fast.
 LINK = lazy(
     r":(?:(?<=http:)|(?<=https:)|(?<=ftp:)|(?<=HTTP:)|(?<=HTTPS:)|\s?/\s?/\s?\w|(?<=doi:)\s?10\.)"
     r"|\.(?:(?<=www\.)\s?\w"
@@ -45,13 +45,13 @@ _REST_OF_LINK = lazy(r"\S{0,200}[/_@]\S|\d{3}")
 _BARE_DOMAIN = lazy(r"\.(?:com|org|edu|ai|io)\b")
 _POINTING = lazy(r"\b(?:at|[Vv]isit|[Ss]ee)\s[\w.-]+$")
 _NAMED_LINK = lazy(r"(?<![\w\]])\[[A-Za-z][A-Za-z ]{2,60}\]\[[A-Za-z][\w-]{2,40}\]")
-NOTE_MARK = lazy(r"\*(?!\*)|[∗†‡]|<sup>|\$\^|\\\*|\[\^|_[∗†‡]")
-_MAX_NOTE_LENGTH = 400
-_LONGEST_LINK = 500
+FOOTNOTE_SYMBOL = lazy(r"\*(?!\*)|[∗†‡]|<sup>|\$\^|\\\*|\[\^|_[∗†‡]")
+_MAX_NOTE_CHARACTERS = 400
+_MAX_LINK_CHARACTERS = 500
 
 
 def links_in(text: str) -> Iterator[tuple[Kind, re.Match[str]]]:
-    """Links and e-mail addresses, each by the part that gives it away."""
+    """Yield the kind of each link and e-mail address, with a match of the part that gives it away."""
     if "@" in text or "at]" in text or "at)" in text or "at}" in text or " dot " in text:
         yield from ((Kind.EMAIL, found) for found in EMAIL.finditer(text))
     yield from ((Kind.LINK, found) for found in LINK.finditer(text))
@@ -63,32 +63,32 @@ def links_in(text: str) -> Iterator[tuple[Kind, re.Match[str]]]:
 
 
 def link_spans(text: str) -> Iterator[tuple[int, int, Kind]]:
-    """Links and e-mail addresses, widened to whole words."""
+    """Yield the start, end and kind of each link and e-mail address, widened to whole words."""
     for kind, found in links_in(text):
-        before = text[max(0, found.start() - _LONGEST_LINK) : found.start()]
+        before = text[max(0, found.start() - _MAX_LINK_CHARACTERS) : found.start()]
         head = before[before.rstrip().replace("\n", " ").rfind(" ") + 1 :].lstrip("([<\"“'")
-        tail = text[found.end() : found.end() + _LONGEST_LINK].partition(" ")[0].rstrip(".,;:!?)]>\"”'")
+        tail = text[found.end() : found.end() + _MAX_LINK_CHARACTERS].partition(" ")[0].rstrip(".,;:!?)]>\"”'")
         yield found.start() - len(head), found.end() + len(tail), kind
 
 
 def sentence_cuts(block: Block, linked: Iterable[int] = ()) -> Iterator[Cut]:
-    """The sentences of a block that must go. `linked` gives places that are clickable in the PDF."""
-    hits = [(Kind.LINK, place) for place in linked]
+    """Yield cuts for the sentences of a block that must go. `linked` gives offsets that are clickable in the PDF."""
+    hits = [(Kind.LINK, offset) for offset in linked]
     if block.role not in (Role.PARAGRAPH, Role.FOOTNOTE):
         hits += [(kind, found.start()) for kind, found in links_in(block.text)]
-    elif len(block.text) < _MAX_NOTE_LENGTH and _is_authors_note(block):
+    elif len(block.text) < _MAX_NOTE_CHARACTERS and _is_authors_note(block):
         yield Cut.whole(Kind.FOOTNOTE, block)
         return
     else:
-        hits += telling_places(block)
+        hits += leak_offsets(block)
     yield from cuts_around(block, hits)
 
 
-def telling_places(block: Block) -> list[tuple[Kind, int]]:
-    """Where running text holds a link, an address, thanks, its venue or its origin."""
+def leak_offsets(block: Block) -> list[tuple[Kind, int]]:
+    """Return the kind and offset of each link, address, thanks and statement of venue or origin in running text."""
     text = block.text
     hits = [(kind, found.start()) for kind, found in links_in(text)]
-    hits += [(Kind.ACKNOWLEDGMENTS, place) for place in thanks_in(text)]
+    hits += [(Kind.ACKNOWLEDGMENTS, offset) for offset in thanks_in(text)]
     if may_state_provenance(text):
         for start, end in sentence_spans(block):
             sentence = text[start:end]
@@ -102,8 +102,8 @@ def telling_places(block: Block) -> list[tuple[Kind, int]]:
 
 
 def sentence_spans(block: Block) -> Iterator[tuple[int, int]]:
-    """Where each sentence, or table row, starts and ends."""
-    return pairwise([0, *_unit_starts(block), len(block.text)])
+    """Return the start and end of each sentence, or table row, of a block."""
+    return pairwise([0, *_sentence_starts(block), len(block.text)])
 
 
 def split_sentences(text: str) -> list[str]:
@@ -113,24 +113,25 @@ def split_sentences(text: str) -> list[str]:
 
 def _is_authors_note(block: Block) -> bool:
     text = block.text
-    if block.role == Role.FOOTNOTE or NOTE_MARK.match(text):
+    if block.role == Role.FOOTNOTE or FOOTNOTE_SYMBOL.match(text):
         return bool(AUTHOR_NOTE.search(text) or (IS_WITH.search(text) and AFFILIATION.search(text)))
     return bool(AUTHOR_LABEL.match(text))
 
 
 def cuts_around(block: Block, hits: list[tuple[Kind, int]]) -> Iterator[Cut]:
-    """One cut for each sentence, or table row, in which something was found."""
+    """Yield one cut for each sentence, or table row, that holds one of the offsets in `hits`."""
     if not hits:
         return
-    starts = [0, *_unit_starts(block), len(block.text)]
+    starts = [0, *_sentence_starts(block), len(block.text)]
     kinds: dict[int, Kind] = {}
-    for kind, place in hits:
-        kinds.setdefault(bisect_right(starts, place, hi=len(starts) - 1) - 1, kind)
+    for kind, offset in hits:
+        kinds.setdefault(bisect_right(starts, offset, hi=len(starts) - 1) - 1, kind)
     for index, kind in sorted(kinds.items()):
         yield Cut(kind, block, starts[index], starts[index + 1])
 
 
-def _unit_starts(block: Block) -> Iterator[int]:
+def _sentence_starts(block: Block) -> Iterator[int]:
+    """Yield the offset at which each sentence, or table row, after the first starts."""
     text = block.text
     if block.role in (Role.TABLE, Role.VERBATIM):
         for found in re.finditer(r"\n|(?=<tr>)|(?<=</tr>)", text):

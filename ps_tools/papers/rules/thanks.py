@@ -1,4 +1,4 @@
-"""Sentences that thank people or name a funder."""
+"""Recognize sentences that thank people or name a funder."""
 
 import re
 from collections.abc import Iterator
@@ -30,14 +30,14 @@ _IN_ENGLISH = (
     r"|\b[Gg]rant\s+(?:[Nn]os?\.|[Nn]umbers?\b|[Aa]greement)"
 )
 # An accent may be drawn apart from its letter.
-_ELSEWHERE = (
+_IN_OTHER_LANGUAGES = (
     r"\b(?:[Ww]ir|[Ii]ch|Autor\w{0,5})\s+(?:be)?danken?\b|\bDank\s+(?:gilt|geb)|\bgef¨?[oö]rdert\s+(?:durch|vo[mn])\s"
     r"|\b(?:Arbeit|Forschung|Projekt|Studie)\s+wurde\s[^.]{0,100}?(?:gef¨?[oö]rdert|finanziert|unterst¨?[uü]tzt)"
     r"|\bremerci(?:ons|ent|e|er)\b|\b(?:travail|travaux|recherche|tude)\s+(?:a|ont)\s+(?:\S+\s+){1,3}(?:financ|soutenu|subvention)"
     r"|\b[Aa]gradec(?:emos|en?|em)\b|\b(?:trabajo|trabalho|pesquisa|estudi?o|investigaci\S+)\s+(?:\S+\s+){1,3}financiad"
     r"|\b[Rr]ingrazi(?:amo|ano)\b|\blavoro\s+(?:\S+\s+){1,3}finanziat|при\s+(?:\w+\s+){0,2}поддержке|благодар(?:им|ят|ны)|感谢[^。]{0,30}(?:教授|博士|老师)|基金[^。]{0,40}资助"
 )
-THANKS = lazy(f"{_IN_ENGLISH}|{_ELSEWHERE}")
+THANKS = lazy(f"{_IN_ENGLISH}|{_IN_OTHER_LANGUAGES}")
 # Cheap to look for, and one of them is in every sentence of thanks.
 _HINTS = (
     *(
@@ -73,7 +73,7 @@ _HELPING = lazy(
 _GRANT_NUMBER = lazy(
     r"(?<![\w/.-])(?=[\w/.-]{0,30}\d{3})(?:[A-Z][A-Z\d]{0,9}(?:[-/][A-Z\d.]{1,9}){0,5}|\d[\d/A-Z-]{5,20})(?![\w-]|\.\d)"
 )
-_NO_GRANT = lazy(r"(?:19|20)\d\d[-/](?:\d\d){1,2}|[A-Z]{1,6}-?\d{1,3}[A-Z]?|10+")
+_NOT_A_GRANT = lazy(r"(?:19|20)\d\d[-/](?:\d\d){1,2}|[A-Z]{1,6}-?\d{1,3}[A-Z]?|10+")
 _PROPER_NAME = lazy(
     r"(?<![.:]\s)(?<=\s)(?!Table|Fig|Sec|Theorem|Lemma|App|Eq|Alg)(?:[A-Z]\.\s?)*([A-ZÀ-Þ][^\s\d,.;:()]{2,})"
 )
@@ -81,46 +81,50 @@ _NAMED_FUNDER = lazy(rf"{_FUNDER}|Stiftung|Fonda|Funda|Progra|Universi|Institut|
 
 
 def has_hint(text: str) -> bool:
-    """A quick test that most paragraphs fail."""
+    """Return whether a text has a word that hints at thanks or funding. Most paragraphs fail this quick filter."""
     lowered = text.lower()
     return any(hint in lowered for hint in _HINTS)
 
 
 def thanks_in(text: str) -> Iterator[int]:
-    """The places at which a text surely thanks someone or names its funder."""
+    """Yield the offsets at which a text surely thanks someone or names its funder."""
     lowered = text.lower()
-    reached = 0
+    searched_to = 0
     # Only the neighbourhood of a hint is worth the patterns.
-    for place in sorted(found.start() for hint in _HINTS if hint in lowered for found in re.finditer(hint, lowered)):
-        if place >= reached:
-            start, reached = max(0, place - 130), place + 100
-            yield from (found.start() for found in THANKS.finditer(text, start, place + 300))
-        if _PAYING.match(text, place) and _grant_number_in(
-            re.split(r"(?<![A-Z])(?<![Nn]o)\.\s", text[place : place + 200])[0]
+    for offset in sorted(found.start() for hint in _HINTS if hint in lowered for found in re.finditer(hint, lowered)):
+        if offset >= searched_to:
+            start, searched_to = max(0, offset - 130), offset + 100
+            yield from (found.start() for found in THANKS.finditer(text, start, offset + 300))
+        if _PAYING.match(text, offset) and _has_grant_number(
+            re.split(r"(?<![A-Z])(?<![Nn]o)\.\s", text[offset : offset + 200])[0]
         ):
-            yield place
+            yield offset
 
 
 def is_thanks(text: str) -> bool:
+    """Return whether a text surely thanks someone or names its funder."""
     return next(thanks_in(text), None) is not None
 
 
 def may_be_thanks(text: str, *, anywhere: bool = False) -> bool:
-    """Whether a sentence has a word of thanks, help or money, and a name. With `anywhere`, the word is enough."""
+    """Return whether a sentence has a word of thanks, help or money, and a name or a grant's number.
+
+    With `anywhere`, a word of thanks or help needs no name.
+    """
     is_personal = _THANKING.search(text) or _HELPING.search(text)
     if is_personal and (anywhere or _has_a_name(text)):
         return True
     if not _PAYING.search(text):
         return False
     names = len(_PROPER_NAME.findall(text))
-    return _grant_number_in(text) or (names > 0 and bool(_NAMED_FUNDER.search(text)))
+    return _has_grant_number(text) or (names > 0 and bool(_NAMED_FUNDER.search(text)))
 
 
 def _has_a_name(text: str) -> bool:
     return any(not is_common(word) for word in _PROPER_NAME.findall(text))
 
 
-def _grant_number_in(text: str) -> bool:
+def _has_grant_number(text: str) -> bool:
     return any(
-        sum(map(str.isdigit, found)) > 3 and not _NO_GRANT.fullmatch(found) for found in _GRANT_NUMBER.findall(text)
+        sum(map(str.isdigit, found)) > 3 and not _NOT_A_GRANT.fullmatch(found) for found in _GRANT_NUMBER.findall(text)
     )

@@ -1,4 +1,4 @@
-"""What goes from a title: each leak with the words that attach it, and never the rest."""
+"""Anonymize a title: cut each leak with the words that attach it, and keep the rest."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,7 +21,7 @@ from ps_tools.papers.structure.patterns import lazy
 from ps_tools.papers.structure.phrases import AUTHOR_LABEL
 
 _Leak = tuple[int, int, Kind]
-_REACH = 200
+_REACH_CHARACTERS = 200
 _PART_START = lazy(r"^|[(\[{]|(?:[,;:.!?|]|\s[-–/]|--)\s+|[—–]\s*|(?<=[)\]])\s+")
 _PART_END = lazy(r"[(\[{)\]};|—]|:\s|\s[-–/]{1,2}\s|$")
 _RUN_IN = lazy(
@@ -32,42 +32,45 @@ _RUN_IN = lazy(
 )
 _PERSON = r"(?:[A-Z]\.\s?){0,3}[A-ZÀ-Þ][\w'’-]{1,30}(?:\s(?:[A-Z]\.|van|von|der|de|[A-ZÀ-Þ][\w'’-]{1,30})){0,3}"
 _PEOPLE = rf"{_PERSON}(?:(?:,|,?\sand|\s&)\s{_PERSON}){{0,9}}(?:\set\sal\.?)?"
-# "by Gradient Descent" has the shape of a byline, so a stranger's name needs a mark before it, or an initial.
+# "by Gradient Descent" has the shape of a byline, so a stranger's name needs punctuation before it, or an initial.
 _BYLINE = lazy(
     rf"(?:(?:(?<=[,;.|—–-]\s)|(?<=[(\[—]))(?:[Ww]ritten\s)?(?:by|By|BY)\s(?=\S{{1,30}}\s\w)|\b[Bb]y\s(?=[A-Z]\.\s?[A-Z]))"
     rf"(?>{_PEOPLE})(?=\s?(?:[,;.()\[\]]|$)|\s(?:at|from|of)\s)"
 )
-_MEMBER = lazy(rf"\bby\s(?=\S{{1,30}}\s\w)(?>{_PEOPLE})(?=\s\($)")
-_MARKS = r"[\s,;:|/@&—–-]"
+_PERSON_BEFORE_INSTITUTION = lazy(rf"\bby\s(?=\S{{1,30}}\s\w)(?>{_PEOPLE})(?=\s\($)")
+_PUNCTUATION = r"[\s,;:|/@&—–-]"
 _ATTACHING = (
     r"(?:by|at|from|with|and|of|in|on|to|for|the|written|presented|dr\.?|prof\.?|see|visit|available"
     r"|(?:code|data|demo|project\spage|website|contact|e-?mail|authors?)(?=\s?:|\s(?:at|available)\b))"
 )
-_LEAD = lazy(rf"(?:{_MARKS}|(?<![\w-]){_ATTACHING}(?![\w-])){{1,16}}$", re.IGNORECASE)
-_BETWEEN = lazy(rf"(?:{_MARKS}|[.*∗†‡\d]|\b{_ATTACHING}\b)*+", re.IGNORECASE)
+_LEAD = lazy(rf"(?:{_PUNCTUATION}|(?<![\w-]){_ATTACHING}(?![\w-])){{1,16}}$", re.IGNORECASE)
+_BETWEEN = lazy(rf"(?:{_PUNCTUATION}|[.*∗†‡\d]|\b{_ATTACHING}\b)*+", re.IGNORECASE)
 _TAIL = lazy(r"(?:['’][sS]\b|,?\set\sal\b\.?|[*∗†‡])*(?:,?\s(?:19|20)\d\d\b|\s\((?:19|20)\d\d\))?")
-_OPENING_MARKS = lazy(rf"(?:{_MARKS}|\.)*")
+_OPENING_PUNCTUATION = lazy(rf"(?:{_PUNCTUATION}|\.)*")
 
 
 def title_cuts(block: Block, names: Iterable[tuple[int, int]], people: list[str], places: Sequence[str]) -> list[Cut]:
-    """`names` are the spans at which an author or their institution was already found."""
+    """Return the cuts for a title. `names` are the spans at which an author or their institution was already found."""
     text = block.text
     spans = [*names, *self_citation_spans(text, people), *institution_spans(text, places, is_title=True)]
     for start, _ in list(spans):
-        if member := _MEMBER.search(text, max(0, start - _REACH), start):
-            spans.append(member.span())
+        if person := _PERSON_BEFORE_INSTITUTION.search(text, max(0, start - _REACH_CHARACTERS), start):
+            spans.append(person.span())
     spans += [found.span() for found in _BYLINE.finditer(text)]
     leaks = [(start, end, Kind.NAME) for start, end in spans]
     leaks += [*link_spans(text), *_notices(text)]
     leaks += [(*found.span(), Kind.NOTICE) for found in DECISION_IN_A_TITLE.finditer(text)]
     # What is left between brackets only shows once their contents are joined, and they may then join a neighbour.
     for _ in range(3):
-        leaks = [_widened(text, leak) for leak in _joined(text, leaks)]
-    return [Cut(kind, block, start, end) for start, end, kind in [*leaks, *_marks(block)]]
+        leaks = [_widen(text, leak) for leak in _merge_neighbours(text, leaks)]
+    return [Cut(kind, block, start, end) for start, end, kind in [*leaks, *_label_and_footnote_symbols(block)]]
 
 
-def _marks(title: Block) -> Iterator[_Leak]:
-    """A manuscript's label, and the raised marks of notes. After a short word, such a mark may be a power."""
+def _label_and_footnote_symbols(title: Block) -> Iterator[_Leak]:
+    """Yield the spans of a leading "Title:" and of trailing footnote symbols.
+
+    After a short word, a superscript may be a power, and stays.
+    """
     if label := re.match(r"(?:Full |Paper )?(?:Title|TITLE):\s+(?=\S)", title.text):
         yield 0, label.end(), Kind.NOTICE
     start = len(title.text)
@@ -82,13 +85,13 @@ def _marks(title: Block) -> Iterator[_Leak]:
 
 
 def _notices(text: str) -> Iterator[_Leak]:
-    """Parts of the title that give a venue, an origin or thanks."""
+    """Yield the parts of a title that give a venue, an origin or thanks."""
     if not (may_state_provenance(text) or is_thanks(text) or "uthor" in text):
         return
     starts = {found.end() for found in _PART_START.finditer(text)}
     starts |= {found.start() for found in _RUN_IN.finditer(text)}
     for start in starts:
-        part = _PART_END.split(text[start : start + _REACH], maxsplit=1)[0].rstrip()
+        part = _PART_END.split(text[start : start + _REACH_CHARACTERS], maxsplit=1)[0].rstrip()
         if start == 0:
             part = re.split(r"[.,]\s", part, maxsplit=1)[0]
         end = start + len(part)
@@ -100,15 +103,16 @@ def _notices(text: str) -> Iterator[_Leak]:
         elif start and (states_origin(part) or 0 in thanks_in(part)):
             yield start, end, Kind.NAME
         elif start and AUTHOR_LABEL.match(text, start):
-            yield start, start + len(re.split(r"[)\]]", text[start : start + _REACH])[0]), Kind.NAME
+            yield start, start + len(re.split(r"[)\]]", text[start : start + _REACH_CHARACTERS])[0]), Kind.NAME
 
 
 def _opens_with_venue(part: str) -> bool:
-    """A later clause that states one is a part of its own."""
+    """Return whether the first clause of a title's part states a venue. A later clause is a part of its own."""
     return states_venue(re.split(r"[.,]\s", part, maxsplit=1)[0])
 
 
-def _joined(text: str, leaks: list[_Leak]) -> list[_Leak]:
+def _merge_neighbours(text: str, leaks: list[_Leak]) -> list[_Leak]:
+    """Merge leaks that overlap, or that have only punctuation and attaching words between them."""
     joined: list[_Leak] = []
     for start, end, kind in sorted(leaks):
         if joined and (start <= joined[-1][1] or _BETWEEN.fullmatch(text, joined[-1][1], start)):
@@ -119,7 +123,8 @@ def _joined(text: str, leaks: list[_Leak]) -> list[_Leak]:
     return joined
 
 
-def _widened(text: str, leak: _Leak) -> _Leak:
+def _widen(text: str, leak: _Leak) -> _Leak:
+    """Extend a leak over the brackets, punctuation and words that attach it to the title."""
     start, end, kind = leak
     tail = _TAIL.match(text, end)
     end = tail.end() if tail else end
@@ -128,8 +133,8 @@ def _widened(text: str, leak: _Leak) -> _Leak:
     if first and text[first - 1] + text[end : end + 1] in ("()", "[]", "{}", "<>"):
         return first - 1, end + 1, kind
     if first == 0 or text[first - 1] in "([":
-        marks = _OPENING_MARKS.match(text, end)
-        return first, marks.end() if marks else end, kind
+        punctuation = _OPENING_PUNCTUATION.match(text, end)
+        return first, punctuation.end() if punctuation else end, kind
     if re.match(r"\s\w", text[end : end + 2]):
         # The title goes on, and a colon or a preposition before the leak now belongs to what follows.
         is_place = lead and lead[0].strip().lower() in ("at", "at the", "by", "with")

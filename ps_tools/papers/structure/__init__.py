@@ -1,1 +1,1 @@
-"""From lines to blocks, their roles, sections and markdown."""
+"""A paper's structure: lines grouped into blocks, the blocks' roles, sections, and markdown in and out."""

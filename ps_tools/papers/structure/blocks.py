@@ -1,4 +1,4 @@
-"""Rows to blocks, blocks to reading order."""
+"""Group a page's rows into blocks, and put the blocks in reading order."""
 
 from math import inf
 
@@ -19,16 +19,22 @@ from ps_tools.papers.structure.phrases import (
 )
 from ps_tools.papers.structure.rows import Row, in_columns, join_rows
 
-_FOOTNOTE_MARK = lazy(r"[*∗†‡§¶⋆]")
+_FOOTNOTE_SYMBOL = lazy(r"[*∗†‡§¶⋆]")
 _FIRST_REFERENCE = lazy(r"\[1\]|1\.?\s?[A-Z]\.[ -]")
+# By what share two rows of one block may differ in type size. Small capitals and links need more.
+_SIZE_TOLERANCE = 0.085
+_LOOSE_SIZE_TOLERANCE = 0.25
 
 
 def page_blocks(page: Page, body: Body) -> list[Block]:
-    """A page's text as blocks in reading order. Only tables and the labels of figures have a role yet."""
+    """Return a page's text as blocks in reading order. Only tables and the labels of figures have a role yet."""
     rows = join_rows([line for line in page.lines if line.upright], body)
-    legible = 0.48 * body.size
-    blocks = [_block(stack, page) for stack in _stacks([row for row in rows if row.main.size >= legible], body)]
-    labels = [row for row in rows if row.main.size < legible]
+    min_legible_size = 0.48 * body.size
+    blocks = [
+        _make_block(stack, page)
+        for stack in _stack_rows([row for row in rows if row.main.size >= min_legible_size], body)
+    ]
+    labels = [row for row in rows if row.main.size < min_legible_size]
     labels += [Row.of(line) for line in page.lines if not line.upright]
     blocks += [
         Block(row.text, Role.FIGURE, size=row.main.size, page=page.number, box=row.box, lines=row.lines)
@@ -37,16 +43,16 @@ def page_blocks(page: Page, body: Body) -> list[Block]:
     return reading_order(blocks, body)
 
 
-def _stacks(rows: list[Row], body: Body) -> list[list[Row]]:
-    """Put each row under the one it follows on the page, whatever order they were drawn in."""
+def _stack_rows(rows: list[Row], body: Body) -> list[list[Row]]:
+    """Group rows into stacks, each row under the one it follows on the page, whatever order they were drawn in."""
     stacks: list[list[Row]] = []
     near: list[list[Row]] = []
     for row in sorted(rows, key=lambda row: row.main.baseline):
         (left, _, right, _), baseline = row.box, row.main.baseline
         near = [stack for stack in near[-40:] if baseline - stack[-1].main.baseline < 3 * stack[-1].main.size]
         above = [stack for stack in near if stack[-1].box.x0 < right and left < stack[-1].box.x1]
-        nearest = max(above, key=_nearness) if len(above) > 1 else above[0] if above else None
-        if nearest and _follows(nearest, row, body):
+        nearest = max(above, key=_nearness, default=None)
+        if nearest and _continues_stack(nearest, row, body):
             nearest.append(row)
         else:
             stacks.append([row])
@@ -55,22 +61,29 @@ def _stacks(rows: list[Row], body: Body) -> list[list[Row]]:
 
 
 def _nearness(stack: list[Row]) -> float:
-    """The lowest stack is nearest, but a full row of text beats a stray subscript just under it."""
+    """Score how near a stack is to the next row.
+
+    The lowest stack is nearest, but a full row of text beats a stray subscript just under it.
+    """
     return stack[-1].main.baseline + 0.05 * min(len(stack[-1].text), 60)
 
 
-def _follows(stack: list[Row], row: Row, body: Body) -> bool:
+def _continues_stack(stack: list[Row], row: Row, body: Body) -> bool:
+    """Return whether a row belongs to the stack above it, by its type size, spacing and column."""
     last = stack[-1]
     size = max(last.main.size, row.main.size)
     step = (row.main.baseline - last.main.baseline) / max(size, 1)
-    if row.text.count("\t") > 1 and last.text.count("\t") > bool(last.bold and NUMBERED.match(last.text)):
+    # The tab after a heading's number does not separate cells.
+    heading_tabs = 1 if last.bold and NUMBERED.match(last.text) else 0
+    if row.text.count("\t") > 1 and last.text.count("\t") > heading_tabs:
         return step < 2.1
     # The rest of a word in small capitals has no full-sized letter.
-    tolerance = 0.25 if last.text.endswith("-") and last.text.isupper() and row.text.isupper() else 0.085
-    if (last.main.typewriter or row.main.typewriter) and not (last.main.typewriter and row.main.typewriter):
-        tolerance = (
-            0.25 if "/" in (row if row.main.typewriter else last).text and not ends_sentence(last.text) else 0.085
-        )
+    is_small_capitals = last.text.endswith("-") and last.text.isupper() and row.text.isupper()
+    tolerance = _LOOSE_SIZE_TOLERANCE if is_small_capitals else _SIZE_TOLERANCE
+    if bool(last.main.typewriter) != bool(row.main.typewriter):
+        typewritten = row if row.main.typewriter else last
+        is_link = "/" in typewritten.text and not ends_sentence(last.text)
+        tolerance = _LOOSE_SIZE_TOLERANCE if is_link else _SIZE_TOLERANCE
     if abs(last.main.size - row.main.size) > tolerance * size:
         return False
     if step > 1.22 * max(body.pitch, 1.15) and not (step < 2.8 and _is_widely_spaced(stack, row)):
@@ -80,11 +93,11 @@ def _follows(stack: list[Row], row: Row, body: Body) -> bool:
     is_shifted = len(stack) > 1 and (row.box.x1 > last.box.x1 + 1 or abs(row.box.x0 - last.box.x0) >= size)
     if is_shifted and body.columns_of(last.box, page) != body.columns_of(row.box, page):
         return False
-    return not _starts_anew(stack, row, size)
+    return not _starts_new_block(stack, row, size)
 
 
 def _is_widely_spaced(stack: list[Row], row: Row) -> bool:
-    """An abstract or a quotation may have more space between its lines than the body has."""
+    """Return whether a row continues a stack with wider line spacing than the body's, as an abstract may have."""
     last = stack[-1]
     size = last.main.size
     if (
@@ -104,7 +117,8 @@ def _is_widely_spaced(stack: list[Row], row: Row) -> bool:
     )
 
 
-def _starts_anew(stack: list[Row], row: Row, size: float) -> bool:
+def _starts_new_block(stack: list[Row], row: Row, size: float) -> bool:
+    """Return whether a row starts a new paragraph, heading, note, list item or caption under the stack."""
     last, first_line = stack[-1], row.lines[0][1]
     finished = ends_sentence(last.text)
     stops_short = last.box.x1 < max(row.box.x1, stack[0].box.x1) - 2.5 * size
@@ -130,7 +144,7 @@ def _starts_anew(stack: list[Row], row: Row, size: float) -> bool:
         labelled = None
     if labelled:
         return finished or stops_short or first_line.lead > 0
-    if first_line.marked or _FOOTNOTE_MARK.match(row.text) or row.text.startswith("[1] "):
+    if first_line.starts_raised or _FOOTNOTE_SYMBOL.match(row.text) or row.text.startswith("[1] "):
         return finished or stops_short
     if BULLET.match(row.text) and (finished or stops_short or row.text[0] == "•"):
         return True
@@ -144,7 +158,7 @@ def _starts_anew(stack: list[Row], row: Row, size: float) -> bool:
     return finished and (stops_short or indented) and not row.text[0].islower()
 
 
-def _block(stack: list[Row], page: Page) -> Block:
+def _make_block(stack: list[Row], page: Page) -> Block:
     is_table = _is_table(stack)
     if is_table:
         stack = in_columns(stack)
@@ -170,13 +184,14 @@ def _is_table(stack: list[Row]) -> bool:
     if with_cells <= 0.5 * len(stack):
         return False
     text = "\n".join(row.text for row in stack)
-    if text.count("\t") < len(stack) + (len(stack) < 3) or text.count("=") >= len(stack):
+    min_tabs = len(stack) + 1 if len(stack) < 3 else len(stack)
+    if text.count("\t") < min_tabs or text.count("=") >= len(stack):
         return False
     return not (is_prose(text, 25) or CAPTION.match(text) or section_name(text))
 
 
 def reading_order(blocks: list[Block], body: Body) -> list[Block]:
-    """Down each column in turn. A block that spans columns ends the ones above it."""
+    """Sort blocks down each column in turn. A block that spans columns ends the columns above it."""
     if not blocks or not body.gutters[blocks[0].page]:
         return sorted(blocks, key=lambda block: (round(block.box.y0), block.box.x0))
     foot = next((block.box.y0 - block.size for block in blocks if _starts_references(block, blocks, body)), inf)
@@ -195,7 +210,10 @@ def reading_order(blocks: list[Block], body: Body) -> list[Block]:
 
 
 def _take_heading(band: list[tuple[int, Block]]) -> list[tuple[int, Block]]:
-    """A short line under all the columns heads the wide block that follows."""
+    """Pop and return a band's last block if it is one line under all the columns.
+
+    It heads the wide block that follows.
+    """
     if len(band) > 1 and band[-1][0] == 0 and "\n" not in (block := band[-1][1]).text:
         is_under_all = all(other.box.y1 + block.size < block.box.y0 for _, other in band[:-1])
         return [band.pop()] if is_under_all else []
@@ -203,7 +221,10 @@ def _take_heading(band: list[tuple[int, Block]]) -> list[tuple[int, Block]]:
 
 
 def _starts_references(block: Block, blocks: list[Block], body: Body) -> bool:
-    """Some journals end the columns level, and set the references under both with no heading."""
+    """Return whether a block starts references that are set under all the columns.
+
+    Some journals end the columns level, and set the references under both with no heading.
+    """
     if not (_FIRST_REFERENCE.match(block.text) or (block.size < 0.96 * body.size and YEAR.search(block.text))):
         return False
     top = block.box.y0

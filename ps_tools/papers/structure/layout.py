@@ -1,4 +1,4 @@
-"""The shapes that every extractor produces and every removal rule reads."""
+"""The data types that every extractor produces and every removal rule reads."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class Box(NamedTuple):
-    """Points from the top left of the page, turned so that its text is upright."""
+    """A rectangle, in points from the top left of the page, turned so that its text is upright."""
 
     x0: float
     y0: float
@@ -27,6 +27,7 @@ class Box(NamedTuple):
         return (self.x0 + self.x1) / 2, (self.y0 + self.y1) / 2
 
     def shared_width(self, other: "Box") -> float:
+        """Return the width of the horizontal overlap with another box, which is negative if they are apart."""
         return min(self.x1, other.x1) - max(self.x0, other.x0)
 
     def overlaps(self, other: "Box") -> bool:
@@ -36,10 +37,12 @@ class Box(NamedTuple):
         return self.x0 <= point[0] <= self.x1 and self.y0 <= point[1] <= self.y1
 
     def grown(self, across: float, down: float) -> "Box":
+        """Return the box with a margin of `across` points at each side, and of `down` points above and below."""
         return Box(self.x0 - across, self.y0 - down, self.x1 + across, self.y1 + down)
 
 
 def union(boxes: Iterable[Box]) -> Box:
+    """Return the smallest box that contains all the boxes."""
     x0, y0, x1, y1 = zip(*boxes, strict=True)
     return Box(min(x0), min(y0), max(x1), max(y1))
 
@@ -58,19 +61,21 @@ class Line:
     italic: bool = False
     lead: int = 0
     """How many of the first characters are bold or italic."""
-    marked: bool = False
+    starts_raised: bool = False
     """Whether it starts with a superscript, as a footnote does."""
     direction: tuple[float, float] = (1.0, 0.0)
     address: tuple[int, int, int] = (0, 0, 0)
     """Where the extractor can find its characters again: block, line and first character."""
     typewriter: bool = False
     raised: tuple[tuple[int, int], ...] = ()
-    """Where the text has superscripts, such as the marks on a title or a name."""
+    """Where the text has superscripts, such as the footnote symbols on a title or a name."""
     upright: bool = True
 
 
 @dataclass(slots=True, eq=False)
 class Page:
+    """A PDF's page: its lines of text, and how they were read."""
+
     number: int
     """Counted from 1."""
     box: Box
@@ -82,12 +87,14 @@ class Page:
     is_scan: bool = False
     """Whether its text is the OCR layer of an image."""
     by_ocr: bool = False
-    """Whether that layer is our own."""
+    """Whether ps-tools made that layer, by running OCR."""
     is_unread: bool = False
     """Whether it seems to show text that could not be read."""
 
 
 class Role(StrEnum):
+    """What a block is in the paper."""
+
     TITLE = "title"
     HEADING = "heading"
     PARAGRAPH = "paragraph"
@@ -116,9 +123,10 @@ class Block:
     """Where it starts. 0 for markdown, which also has no box and no lines."""
     box: Box = field(default_factory=lambda: Box(0, 0, 0, 0))
     lines: list[tuple[int, Line]] = field(default_factory=list)
-    """Each line, with the place in `text` where it starts."""
+    """Each line, with the offset in `text` where it starts."""
 
     def absorb(self, other: "Block") -> None:
+        """Append another block's text and lines to this one. The box stays as it is."""
         offset = len(self.text) + 1
         self.text += "\n" + other.text
         self.lines += [(offset + start, line) for start, line in other.lines]
@@ -159,6 +167,7 @@ class Cut(NamedTuple):
 
     @classmethod
     def whole(cls, kind: Kind, block: Block) -> "Cut":
+        """Return a cut of a block's whole text."""
         return cls(kind, block, 0, len(block.text))
 
     @property

@@ -1,4 +1,4 @@
-"""Markdown or plain text to blocks, without what an extractor left of the page's furniture."""
+"""Parse markdown or plain text into blocks, without the page furniture that an extractor left in it."""
 
 import re
 from collections import defaultdict
@@ -29,7 +29,7 @@ _UNDERLINE = lazy(r"={3,}|-{3,}")
 _NUMBERS_ALONE = lazy(r"(?:\*\*)?\d{1,4}(?:\*\*)?(?: (?:\*\*)?\d{3,4}(?:\*\*)?)*")
 _LEADING_NUMBER = lazy(r"(?:\*\*)?(\d{1,4})(?:\*\*)?(?:\s+|$)")
 _BOLD_LINE_NUMBER = lazy(r"\*\*\d{3,4}(?: \d{3,4})*\*\* ?")
-_QUOTATION_MARK = lazy(r"^> ", re.MULTILINE)
+_BLOCK_QUOTE = lazy(r"^> ", re.MULTILINE)
 _BURIED_HEADING = lazy(
     r"(?<=[\w*]) (ABSTRACT(?= [A-Z][a-z ])|[*\d ]{0,20}Anonymous authors[*\d ]{0,20}(?= Paper under))"
 )
@@ -52,24 +52,27 @@ _FENCES = ("```", "~~~", "$$")
 
 
 def read_markdown(text: str) -> tuple[list[Block], list[Region]]:
-    """The blocks of a text, and the furniture that was taken out of it."""
+    """Return the blocks of a text, and the furniture that was taken out of it."""
     text, regions = _without_metadata(spell_out("\n".join(map(str.rstrip, text.splitlines()))) + "\n")
     if "![" in text:
-        text = _IMAGE.sub("", _FIGURE.sub(_caption, text))
+        text = _IMAGE.sub("", _FIGURE.sub(_replace_with_caption, text))
     if "$$" in text:
         text = _DOUBLED_FENCE.sub(r"$$\n\1$$", text)
     text = _HTML_HEADING.sub(lambda found: f"\n\n{'#' * int(found[1])} {found[2]}\n\n", _without_hidden(text, regions))
     # Extractors turn indented text into quotations, and run the front matter into one line.
-    text = _QUOTATION_MARK.sub("", text)
+    text = _BLOCK_QUOTE.sub("", text)
     text = _BURIED_HEADING.sub(r"\n\n\1\n\n", text[:1500], count=2) + text[1500:]
     lines = _without_furniture([line.strip() for line in text.split("\n")], regions)
-    blocks = _blocks(lines)
+    blocks = _parse_blocks(lines)
     mark_title(blocks)
     return blocks, regions
 
 
-def _caption(figure: re.Match[str]) -> str:
-    """Extractors put a figure's caption in its description. Any other description is not on the page."""
+def _replace_with_caption(figure: re.Match[str]) -> str:
+    """Return a matched image's description if it is a caption, and otherwise the match unchanged.
+
+    Extractors put a figure's caption in its description. Any other description is not on the page.
+    """
     text = figure[1]
     is_caption = CAPTION.match(text) or (figure[2].startswith("images/") and is_prose(text, 6))
     is_repeated = text[:60] in figure.string[figure.end() : figure.end() + 100]
@@ -77,7 +80,7 @@ def _caption(figure: re.Match[str]) -> str:
 
 
 def _without_hidden(text: str, regions: list[Region]) -> str:
-    """Comments, and elements styled so that a rendered page does not show them."""
+    """Remove comments, and elements styled so that a rendered page hides them. Add them to `regions`."""
     regions += [Region(Kind.HIDDEN, text=found[0]) for found in _UNSEEN_MARKDOWN.finditer(text)]
     text = _UNSEEN_MARKDOWN.sub("", text)
     if "<" not in text:
@@ -91,7 +94,10 @@ def _without_hidden(text: str, regions: list[Region]) -> str:
 
 
 def _without_metadata(text: str) -> tuple[str, list[Region]]:
-    """Of a YAML block at the top, only the title and abstract are the paper's."""
+    """Replace a YAML block at the top with its title and abstract.
+
+    Return the text, and the other fields as a region.
+    """
     found = _METADATA.match(text)
     if not found:
         return text, []
@@ -104,6 +110,7 @@ def _without_metadata(text: str) -> tuple[str, list[Region]]:
 
 
 def _without_furniture(lines: list[str], regions: list[Region]) -> list[str]:
+    """Remove line numbers, page numbers, stamps and running headers. Add all but page numbers to `regions`."""
     running = _running_lines(lines)
     if _has_line_numbers(lines):
         regions.append(Region(Kind.LINE_NUMBERS))
@@ -127,16 +134,16 @@ def _is_header(line: str, alone: bool, index: int) -> bool:
 
 
 def _running_lines(lines: list[str]) -> set[str]:
-    """Short lines that come back again and again, about a page apart."""
-    places: dict[str, list[int]] = defaultdict(list)
+    """Return the running headers: short lines that come back again and again, about a page apart."""
+    offsets: dict[str, list[int]] = defaultdict(list)
     position = 0
     for line in lines:
         if 15 < len(line) < 130:
-            places[line.strip("0123456789 ")].append(position)
+            offsets[line.strip("0123456789 ")].append(position)
         position += len(line) + 1
     running = {
         wording
-        for wording, found in places.items()
+        for wording, found in offsets.items()
         if len(found) >= 3
         and wording[:1].isupper()
         and wording.count(" ") >= 2
@@ -150,6 +157,7 @@ def _running_lines(lines: list[str]) -> set[str]:
 
 
 def _leading_numbers(lines: list[str]) -> list[tuple[int, int]]:
+    """Return the index and the number of each line that starts with a number."""
     found = ((index, _LEADING_NUMBER.match(line)) for index, line in enumerate(lines))
     return [(index, int(number[1])) for index, number in found if number]
 
@@ -177,7 +185,7 @@ def _without_line_numbers(lines: list[str]) -> list[str]:
     return kept
 
 
-def _blocks(lines: list[str]) -> list[Block]:
+def _parse_blocks(lines: list[str]) -> list[Block]:
     found: list[tuple[Role, int, list[str]]] = []
     is_open = False
     in_front = True
@@ -195,7 +203,7 @@ def _blocks(lines: list[str]) -> list[Block]:
             if len(rows) == 1 and len(rows[0]) < 200:
                 found[-1] = (Role.HEADING, 1 if line[0] == "=" else 2, rows)
             is_open = False
-        elif heading := _heading(line, rows, lines[index : index + 1]):
+        elif heading := _parse_heading(line, rows, lines[index : index + 1]):
             found.append((Role.HEADING, heading[0], [heading[1]]))
             in_front = in_front and not section_name(heading[1])
             is_open = False
@@ -220,7 +228,7 @@ def _continues_caption(found: list[tuple[Role, int, list[str]]], rows: list[str]
 
 
 def _fence_end(lines: list[str], start: int) -> int | None:
-    """Where a fenced formula or listing ends. A fence that is not closed soon is ordinary text."""
+    """Return the index after a fenced formula or listing, or None. A fence that is not closed soon is ordinary text."""
     fence = next((fence for fence in _FENCES if lines[start].startswith(fence)), None)
     if fence is None or fence in lines[start][len(fence) :]:
         return None
@@ -232,10 +240,10 @@ def _fence_end(lines: list[str], start: int) -> int | None:
     return None
 
 
-def _heading(line: str, rows: list[str], following: list[str]) -> tuple[int, str] | None:
-    """A line's level and text, if it is a heading: marked as one, or shaped like one in plain text."""
-    if marked := _HEADING.match(line):
-        return len(marked[1]), _HEADING_ATTRIBUTES.sub("", marked[2]).rstrip("# ") or marked[2]
+def _parse_heading(line: str, rows: list[str], following: list[str]) -> tuple[int, str] | None:
+    """Return a line's level and text if it is a heading: written with `#`, or shaped like one in plain text."""
+    if explicit := _HEADING.match(line):
+        return len(explicit[1]), _HEADING_ATTRIBUTES.sub("", explicit[2]).rstrip("# ") or explicit[2]
     if len(line) > 100 or line[0].islower() or line[0] in "|<-" or _UNDERLINE.fullmatch("".join(following)):
         return None
     plain = without_emphasis(line)
@@ -261,20 +269,21 @@ def _starts_block(line: str, previous: str) -> bool:
 
 
 def mark_title(blocks: list[Block]) -> None:
+    """Find the title among the first blocks, give it the title's role, and join its continuation lines to it."""
     if not blocks:
         return
-    marked = (block for block in blocks[:8] if block.role == Role.HEADING and block.level == 1)
-    title = next(marked, blocks[0])
+    top_headings = (block for block in blocks[:8] if block.role == Role.HEADING and block.level == 1)
+    title = next(top_headings, blocks[0])
     if may_be_a_name(title.text) and (title.role != Role.HEADING or blocks[0].role == Role.HEADING):
         front = takewhile(lambda block: not _ends_front(block), blocks[:6])
         longer = (block for block in front if len(block.text.split()) > 3 and not _is_about_people(block.text))
         other = next(longer, title)
         title = other if title.role != Role.HEADING or other is blocks[0] else title
     index = blocks.index(title)
-    before = any(is_prose(block.text, 20) or section_name(block.text) for block in blocks[:index])
+    follows_body = any(is_prose(block.text, 20) or section_name(block.text) for block in blocks[:index])
     is_section = section_name(title.text) or (ABSTRACT.match(title.text) and title.role != Role.HEADING)
     if (
-        before
+        follows_body
         or is_section
         or title.text.strip("*").startswith("Anonymous ")
         or title.role not in (Role.HEADING, Role.PARAGRAPH)
@@ -288,7 +297,8 @@ def mark_title(blocks: list[Block]) -> None:
         # Two or three capitalized words are the author, unless an author follows them.
         following = blocks[index + 2 : index + 3]
         is_author = may_be_a_name(block.text) and not any(
-            looks_like_names(b.text) and not AFFILIATION.search(b.text) and "@" not in b.text for b in following
+            looks_like_names(after.text) and not AFFILIATION.search(after.text) and "@" not in after.text
+            for after in following
         )
         if is_author or not _continues_title(title.text, block):
             break

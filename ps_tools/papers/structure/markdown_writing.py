@@ -1,4 +1,4 @@
-"""The text view: what is left of the blocks, as markdown."""
+"""Write the text view, which is what is left of the blocks as markdown, and read its title and abstract back."""
 
 import re
 from collections import defaultdict
@@ -12,14 +12,17 @@ from ps_tools.papers.structure.phrases import ABSTRACT, BULLET, KEYWORDS, sectio
 _HEADING = lazy(r"^#{1,6} +(.*)$", re.MULTILINE)
 _WORD = lazy(r"\w")
 RULE = "* * *"
+# How far into a text view the title and the abstract are looked for.
+_FRONT_CHARACTERS = 30_000
 
 
 def write_markdown(
     blocks: list[Block], cuts: list[Cut], start: Block | None, after_abstract: Block | None = None
 ) -> str:
-    """`start` is where the body begins. It gets an Abstract heading if it has none of its own.
+    """Return the blocks as markdown, without the cuts and the labels of figures.
 
-    Where no heading ends the abstract, a rule before `after_abstract` does.
+    `start` is where the body begins. It gets an Abstract heading if it has none. Where no heading ends the abstract, a
+    rule before `after_abstract` does.
     """
     cuts_of: dict[Block, list[Cut]] = defaultdict(list)
     for cut in cuts:
@@ -29,7 +32,7 @@ def write_markdown(
         for block in blocks
         if block.role != Role.FIGURE
     ]
-    lines = Dehyphenator("\n\n".join(text for _, text in kept))
+    dehyphenator = Dehyphenator("\n\n".join(text for _, text in kept))
     has_title = any(block.role == Role.TITLE for block in blocks)
     parts = []
     is_rule_due = False
@@ -48,11 +51,11 @@ def write_markdown(
                 parts.append("## Abstract")
             text = text[lead.end() if lead else 0 :]
         if text:
-            parts.append(_as_markdown(block, text, lines))
+            parts.append(_as_markdown(block, text, dehyphenator))
     return "\n\n".join(parts) + "\n" if parts else ""
 
 
-def _as_markdown(block: Block, text: str, lines: Dehyphenator) -> str:
+def _as_markdown(block: Block, text: str, dehyphenator: Dehyphenator) -> str:
     if block.role == Role.VERBATIM:
         return text
     if block.role == Role.TABLE:
@@ -61,7 +64,7 @@ def _as_markdown(block: Block, text: str, lines: Dehyphenator) -> str:
         rows = [row + [""] * (width - len(row)) for row in rows]
         rows.insert(1, ["---"] * width)
         return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    text = lines.join(text)
+    text = dehyphenator.join(text)
     if block.role == Role.TITLE:
         return "# " + text.rstrip(" *∗†‡⋆")
     if block.role == Role.HEADING:
@@ -73,7 +76,7 @@ def _as_markdown(block: Block, text: str, lines: Dehyphenator) -> str:
 
 def title_and_abstract(markdown: str) -> tuple[str, str]:
     """Read the title and the abstract back from a text view. Either may be empty."""
-    headings = list(_HEADING.finditer(markdown[:30_000]))
+    headings = list(_HEADING.finditer(markdown[:_FRONT_CHARACTERS]))
     title = ""
     if (
         headings
@@ -81,17 +84,18 @@ def title_and_abstract(markdown: str) -> tuple[str, str]:
         and (headings[0][1].count(" ") > 4 or not section_name(headings[0][1]))
     ):
         title = headings[0][1].strip()
-    for index, heading in list(enumerate(headings[:4]))[bool(title) :]:
+    first = 1 if title else 0
+    for index, heading in enumerate(headings[first:4], first):
         wording = heading[1].lower()
         # A "Summary" further on is a conclusion.
         if wording == "abstract" or (section_name(heading[1]) == "abstract" and (index < 2 or "abstract" in wording)):
-            end = headings[index + 1].start() if index + 1 < len(headings) else 30_000
+            end = headings[index + 1].start() if index + 1 < len(headings) else _FRONT_CHARACTERS
             return title, _abstract_in(markdown[heading.end() : end])
     return title, ""
 
 
 def _abstract_in(section: str) -> str:
-    """The section's running text, up to the keywords, captions or notes that may follow it."""
+    """Return a section's running text, up to the keywords, captions or notes that may follow it."""
     kept: list[str] = []
     for paragraph in filter(str.strip, section.split("\n\n")):
         is_other = kept and (KEYWORDS.match(paragraph) or re.match(r"(?i)\W*(Fig|Table|\d|\|)", paragraph))
@@ -102,6 +106,7 @@ def _abstract_in(section: str) -> str:
 
 
 def remaining_text(block: Block, cuts: Iterable[Cut]) -> str:
+    """Return a block's text without the cuts, which may overlap."""
     kept, position = [], 0
     for cut in sorted(cuts, key=lambda cut: cut.start):
         kept.append(block.text[position : max(position, cut.start)])

@@ -1,4 +1,4 @@
-"""What a document's body text looks like: its type, its spacing and its columns."""
+"""Measure a document's body text: its type, its spacing and its columns."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -9,46 +9,49 @@ from statistics import median
 
 from ps_tools.papers.structure.layout import Box, Line, Page
 
-_LONG_LINE = 30
-_COLUMN_LINE = 20
-_LINES_OF_A_COLUMN = 10
+_LONG_LINE_CHARACTERS = 30
+_COLUMN_LINE_CHARACTERS = 20
+_MIN_COLUMN_LINES = 10
 # Odd and even pages may mirror each other.
-_NEARBY = (-2, -1, 2, 1)
+_NEARBY_PAGE_STEPS = (-2, -1, 2, 1)
 
 
 @dataclass(frozen=True)
 class Body:
+    """The type size, font, line spacing, margins and columns of a document's body text."""
+
     size: float
     font: str
     pitch: float
-    """From one baseline to the next, in multiples of the size."""
+    """The distance from one baseline to the next, in multiples of the type size."""
     left: float
     right: float
     gutters: dict[int, tuple[float, ...]]
-    """Where columns part, by page."""
+    """The x coordinates of the gaps between columns, by page."""
 
     def is_body_size(self, size: float) -> bool:
         return abs(size - self.size) < 0.06 * self.size
 
     def columns_of(self, box: Box, page: int) -> tuple[int, int]:
-        """The first and last column that a box reaches well into."""
+        """Return the first and last column that a box reaches well into."""
         gutters = self.gutters[page]
         slack = min(2 * self.size, box.width / 2)
         return bisect_left(gutters, box.x0 + slack), bisect_left(gutters, box.x1 - slack)
 
     def column_span(self, column: int, page: Page) -> tuple[float, float]:
+        """Return the x coordinates of a column's left and right edge."""
         edges = (page.box.x0, *self.gutters[page.number], page.box.x1)
         return edges[column], edges[column + 1]
 
 
 def measure_body(pages: list[Page], main_pages: int | None = None) -> Body:
-    """The type is that of the first `main_pages`. Columns are each page's own."""
+    """Measure the body text. The type is measured on the first `main_pages`, and the columns on every page."""
     upright = [line for page in pages[:main_pages] for line in page.lines if line.upright]
-    long = [line for line in upright if len(line.text) >= _LONG_LINE] or upright
-    if not long:
+    long_lines = [line for line in upright if len(line.text) >= _LONG_LINE_CHARACTERS] or upright
+    if not long_lines:
         return Body(10, "", 1.2, 0, pages[0].box.x1, {page.number: () for page in pages})
-    size = _commonest_size(long)
-    body = [line for line in long if abs(line.size - size) < 0.06 * size] or long
+    size = _commonest_size(long_lines)
+    body = [line for line in long_lines if abs(line.size - size) < 0.06 * size] or long_lines
     steps = [(below.baseline - above.baseline) / size for above, below in pairwise(body)]
     pitch = median([step for step in steps if 0.9 < step < 2.6] or [1.2])
     lefts, rights = sorted(line.box.x0 for line in body), sorted(line.box.x1 for line in body)
@@ -66,38 +69,46 @@ def _commonest_size(lines: list[Line]) -> float:
 
 
 def _gutters_by_page(pages: list[Page], size: float) -> dict[int, tuple[float, ...]]:
-    """A page with too little text to show its columns has those of a page near it, unless its text crosses them."""
+    """Find the gutters between columns, by page.
+
+    A page with too little text to show its columns has those of a page near it, unless its text crosses them.
+    """
     boxes = {
-        page.number: [line.box for line in page.lines if len(line.text) >= _COLUMN_LINE and line.size > 0.6 * size]
+        page.number: [
+            line.box for line in page.lines if len(line.text) >= _COLUMN_LINE_CHARACTERS and line.size > 0.6 * size
+        ]
         for page in pages
     }
-    likely = {number: _gutters(lines, size) for number, lines in boxes.items()}
-    own = {}
+    likely = {number: _find_gutters(lines, size) for number, lines in boxes.items()}
+    confirmed = {}
     for number, lines in boxes.items():
-        nearby = [x for step in _NEARBY for x in likely.get(number + step, ())]
+        nearby = [x for step in _NEARBY_PAGE_STEPS for x in likely.get(number + step, ())]
         # A table's cells stand side by side too, but only for a few lines, and on one page.
-        own[number] = [
+        confirmed[number] = [
             x
             for x, count in sorted(likely[number].items())
-            if count >= _LINES_OF_A_COLUMN
-            or _crossing(lines, x, size) < count
+            if count >= _MIN_COLUMN_LINES
+            or _count_crossing(lines, x, size) < count
             or any(abs(x - other) < 2 * size for other in nearby)
         ]
     found = {}
     for number, lines in boxes.items():
-        near = next((own[number + step] for step in _NEARBY if own.get(number + step)), [])
-        found[number] = tuple(own[number] or [x for x in near if 3 * _crossing(lines, x, size) <= len(lines)])
+        near = next((confirmed[number + step] for step in _NEARBY_PAGE_STEPS if confirmed.get(number + step)), [])
+        found[number] = tuple(
+            confirmed[number] or [x for x in near if 3 * _count_crossing(lines, x, size) <= len(lines)]
+        )
     return found
 
 
-def _crossing(lines: list[Box], x: float, size: float) -> int:
+def _count_crossing(lines: list[Box], x: float, size: float) -> int:
+    """Count the lines that run across `x`, and further than `size` on both sides of it."""
     return sum(box.x0 < x - size and x + size < box.x1 for box in lines)
 
 
-def _gutters(lines: list[Box], size: float) -> dict[float, int]:
-    """A gutter lies left of a place where many lines start, and beside them more lines stop short of it than cross it.
+def _find_gutters(lines: list[Box], size: float) -> dict[float, int]:
+    """Return the x coordinate of each gutter on a page, with the number of lines on its shorter side.
 
-    Each comes with the number of lines on its shorter side.
+    A gutter lies left of a place where many lines start, and beside them more lines stop short of it than cross it.
     """
     gutters: dict[float, int] = {}
     reach = (-inf, inf)
@@ -118,7 +129,7 @@ def _gutters(lines: list[Box], size: float) -> dict[float, int]:
         x = max(first - 2 - 0.35 * size, (edge + first) / 2)
         # Of two parts of a page with other columns, the longer one counts.
         is_level = min(bottom, reach[1]) - max(top, reach[0]) > 3 * size
-        if is_level and _crossing(beside, x, size) < min(len(ends), len(column)) and first - edge < 12 * size:
+        if is_level and _count_crossing(beside, x, size) < min(len(ends), len(column)) and first - edge < 12 * size:
             gutters[x] = min(len(ends), len(column))
             reach = (top, bottom)
     return gutters

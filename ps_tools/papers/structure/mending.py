@@ -1,4 +1,4 @@
-"""Undoing what typesetting did to words: ligatures, loose accents and hyphens at line ends."""
+"""Undo what typesetting did to words: ligatures, loose accents and hyphens at line ends."""
 
 import re
 from itertools import pairwise
@@ -29,13 +29,13 @@ _KEEP_HYPHEN_AFTER = frozenset({"self", "well", "cross", "non", "low", "high"})
 
 
 def spell_out(text: str) -> str:
-    """Ligatures as letters, without invisible and control characters."""
+    """Replace ligatures with their letters, and drop invisible and control characters."""
     text = _TO_SPELL_OUT.sub(lambda found: _SPELLED_OUT.get(found[0], ""), text.replace("\u00ad\n", "-\n"))
     return composed(text)
 
 
 def mend_accents(text: str) -> str:
-    """Older TeX draws an accent and its letter separately."""
+    """Join accents to their letters, which older TeX draws separately."""
     if not any(accent in text for accent in _COMBINING):
         return text
     text = text.replace("c¸", "ç").replace("C¸", "Ç")
@@ -43,7 +43,7 @@ def mend_accents(text: str) -> str:
 
 
 class Dehyphenator:
-    """Joins lines. The document's own spelling, then that of other papers, decides whether a hyphen is real."""
+    """A joiner of lines. The document's spelling, then that of other papers, decides whether a hyphen is real."""
 
     def __init__(self, document: str) -> None:
         self._spellings: set[str] = set()
@@ -58,6 +58,8 @@ class Dehyphenator:
         self._breaks_words = len(broken) < 4 or any(whole)
 
     def join(self, text: str) -> str:
+        """Return a text on one line, without the hyphens that only broke a word at a line's end."""
+
         def mend(found: re.Match[str]) -> str:
             before = _word_before(found)
             if not before or (found[1] in ("and", "or") and not self._is_word(before + found[1])):
@@ -70,6 +72,7 @@ class Dehyphenator:
         return word.lower() in self._spellings or is_common(word)
 
     def _is_compound(self, before: str, after: str) -> bool:
+        """Return whether the hyphen between two parts of a word is real, as in "self-attention"."""
         earlier, _, head = before.rpartition("-")
         first, second = head.lower(), after.lower()
         if first + second in self._spellings:

@@ -1,22 +1,30 @@
-"""Paragraphs that a column's end, a page's end or a float has cut, made whole again."""
+"""Rejoin paragraphs that a column's end, a page's end or a float has split."""
 
 from ps_tools.papers.structure.layout import FLOATS, Block, Role
 from ps_tools.papers.structure.phrases import ACKNOWLEDGING_LEAD, BULLET, KEYWORDS, ends_sentence, is_prose
 
 
-def join_paragraphs(blocks: list[Block], apart: set[Block], fresh: Block | None = None) -> list[Block]:
-    """Blocks in `apart` stay as they are, and `fresh` continues nothing."""
+def join_paragraphs(blocks: list[Block], keep_apart: set[Block], new_paragraph: Block | None = None) -> list[Block]:
+    """Return the blocks with split paragraphs joined, in place.
+
+    Blocks in `keep_apart` stay as they are, and `new_paragraph` is never joined to the one before it.
+    """
     joined: list[Block] = []
     unfinished: Block | None = None
     for block in blocks:
         if (
-            block in apart
+            block in keep_apart
             or block.role in (*FLOATS, Role.FOOTNOTE)
             or (unfinished and _interrupts_link(unfinished, block))
         ):
             joined.append(block)
             continue
-        if unfinished and block is not fresh and block.role == Role.PARAGRAPH and _carries_on(unfinished, block):
+        if (
+            unfinished
+            and block is not new_paragraph
+            and block.role == Role.PARAGRAPH
+            and _continues_paragraph(unfinished, block)
+        ):
             unfinished.absorb(block)
         else:
             joined.append(block)
@@ -34,7 +42,7 @@ def _ends_in_link(paragraph: Block) -> bool:
 
 
 def _interrupts_link(paragraph: Block, block: Block) -> bool:
-    """Whether a scrap of a float lies between the two halves of a link."""
+    """Return whether a block is a scrap of a float that lies between the two halves of a link."""
     return (
         _ends_in_link(paragraph)
         and block.role == Role.PARAGRAPH
@@ -43,7 +51,8 @@ def _interrupts_link(paragraph: Block, block: Block) -> bool:
     )
 
 
-def _carries_on(paragraph: Block, block: Block) -> bool:
+def _continues_paragraph(paragraph: Block, block: Block) -> bool:
+    """Return whether a block is the rest of an unfinished paragraph."""
     text = block.text
     if _ends_in_link(paragraph) and "/" in text.split()[0]:
         return True

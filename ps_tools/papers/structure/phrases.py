@@ -1,4 +1,4 @@
-"""The wording by which parts of a paper are known. None of it names a template."""
+"""Patterns and tests for the wording by which the parts of a paper are recognized. None depends on a template."""
 
 import re
 from functools import lru_cache
@@ -19,14 +19,14 @@ CAPTION = lazy(
 BULLET = lazy(r"[•◦▪●‣∙\uf0b7]\s*|[-–*+]\s+")
 # An accent may be drawn apart from its letter.
 _E = r"´? ?[eéEÉ]"
-_ABSTRACT_ELSEWHERE = (
+_ABSTRACT_SYNONYMS = (
     rf"summary|zusammenfassung|kurzfassung|r{_E}sum{_E}|resumen|resumo|sommario|riassunto|samenvatting|streszczenie"
     r"|аннотация|摘\s?要|概要"
 )
 ABSTRACT = lazy(
     r"[*_\s]*(?:(?:A ?bstract|A ?B ?S ?T ?R ?A ?C ?T|a ?b ?s ?t ?r ?a ?c ?t(?=\s*(?:[:\n]|$)))"
     r"(?:[*_]*\s*[.:—–-]+[*_]*\s*(?:[—–]\s)?|[*_]*\s+(?=[^\sa-z])|[*_]*\s*$)"
-    rf"|(?=[^a-z])(?i:{_ABSTRACT_ELSEWHERE})(?:[*_]*\s*[.:：—–]+[*_]*\s*(?:[—–]\s)?|[*_]*\s+(?=[A-Z][a-z ])|[*_]*\s*$))"
+    rf"|(?=[^a-z])(?i:{_ABSTRACT_SYNONYMS})(?:[*_]*\s*[.:：—–]+[*_]*\s*(?:[—–]\s)?|[*_]*\s+(?=[A-Z][a-z ])|[*_]*\s*$))"
 )
 KEYWORDS = lazy(
     r"[*_\W]{0,4}(?:keywords:|(?=[^a-z])(?i:key ?words|index terms|ccs concepts|categories and subject|general terms"
@@ -56,7 +56,7 @@ _ACKNOWLEDGING = (
 ACKNOWLEDGING_LEAD = lazy(rf"[*_]*{_NUMBERING}(?i:{_ACKNOWLEDGING})(?:[*_]*\s*[.:—–]|[*_]*\s*\n|[*_]+\s|\s+(?=[A-Z]))")
 
 _SECTIONS = {
-    "abstract": rf"abstract|(?<![\s.])(?:{_ABSTRACT_ELSEWHERE})",
+    "abstract": rf"abstract|(?<![\s.])(?:{_ABSTRACT_SYNONYMS})",
     "introduction": r"introduction|einleitung|einf¨?[uü]hrung|introducci´?[oó]n|introdu\S{2,5}o|introduzione|引言",
     "references": (
         r"references?(?: and notes| cited| list)?|notes and references|bibliography|literature(?: cited)?|works cited"
@@ -118,12 +118,14 @@ NOTICE = lazy(
     r"|^(?:Communicated|Edited|Reviewed|Recommended)\s+by\b|^(?i:arXiv\s+e-?print)"
 )
 YEAR = lazy(r"(?<!\d)(?:19|20)\d\d(?!\d)")
+_PROSE_LOWER_CASE_SHARE = 0.52
 _NOT_ALPHANUMERIC = lazy(r"[\W_ˆˇ]+")
-_ASCII_MARKS = bytes(code for code in range(128) if not chr(code).isalnum())
+_ASCII_NOT_ALPHANUMERIC = bytes(code for code in range(128) if not chr(code).isalnum())
 _LETTERS_ONLY = bytes(ord(bytes([code]).lower() if bytes([code]).isalpha() else b" ") for code in range(256))
 
 
 def without_emphasis(text: str) -> str:
+    """Return a text on one line, without markdown's or HTML's emphasis and heading symbols."""
     return " ".join(_EMPHASIS.sub("", text).split())
 
 
@@ -140,29 +142,33 @@ def _section_name(text: str) -> str | None:
 
 
 def section_name(text: str) -> str | None:
-    """Which of the sections that matter here a heading names, if any."""
+    """Return the kind of section that a heading names, such as "abstract" or "references", or None.
+
+    The kinds are the keys of `_SECTIONS`.
+    """
     return _section_name(text) if 1 < len(text) <= 120 else None
 
 
 def fold(text: str) -> str:
-    """Letters and digits only, in lower case and without accents."""
+    """Return only a text's letters and digits, in lower case and without accents."""
     if text.isascii():
-        return text.encode().translate(None, _ASCII_MARKS).lower().decode()
+        return text.encode().translate(None, _ASCII_NOT_ALPHANUMERIC).lower().decode()
     return _NOT_ALPHANUMERIC.sub("", decomposed(text).casefold())
 
 
 def plain_words(text: str) -> list[bytes]:
-    """The ASCII words in lower case. Looking them up in a set is far cheaper than a search for each."""
+    """Return a text's ASCII words in lower case. Looking them up in a set is far cheaper than a search for each."""
     return text.encode("ascii", "replace").translate(_LETTERS_ONLY).split()
 
 
 def is_prose(text: str, least_words: int = 12) -> bool:
-    """Whether text runs on in sentences, unlike names, addresses, labels and tables. Any language."""
+    """Return whether a text, in any language, runs on in sentences, unlike names, addresses, labels and tables."""
     words = text[:2000].split()
-    if len(words) >= least_words and len([1 for word in words if word[0].islower() and "@" not in word]) > 0.52 * len(
-        words
-    ):
-        return True
+    if len(words) >= least_words:
+        lower_case = [word for word in words if word[0].islower() and "@" not in word]
+        if len(lower_case) > _PROSE_LOWER_CASE_SHARE * len(words):
+            return True
+    # Chinese, Japanese and Korean have no case, and are counted by the character.
     if text.isascii() or max(text[:400]) <= "\u2e7f":
         return False
     return sum(char > "\u2e7f" and char.isalpha() for char in text[:400]) > 4 * least_words
@@ -173,12 +179,13 @@ def ends_sentence(text: str) -> bool:
 
 
 def may_be_a_name(text: str) -> bool:
+    """Return whether a text is two or three capitalized words."""
     words = without_emphasis(text).split()
     return 2 <= len(words) <= 3 and all(word[0].isupper() for word in words)
 
 
 def looks_like_names(text: str) -> bool:
-    """Whether a line is a list of people, as opposed to more of a title."""
+    """Return whether a line is a list of people, as opposed to more of a title."""
     if "@" in text or re.search(r"\bAnonymous\b|Universit|\bDepartment of", text):
         return True
     parts = [part.split() for part in re.split(r",|\band\b|&|·|\t", re.sub(r"[\d*∗†‡§¶]", "", text))]

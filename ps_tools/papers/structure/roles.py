@@ -1,4 +1,4 @@
-"""What each block of a PDF is, from its type and its place."""
+"""Give each block of a PDF its role, from its type and its place on the page."""
 
 import re
 
@@ -19,23 +19,27 @@ def assign_roles(blocks: list[Block], page: Page, body: Body, is_title_page: boo
         blocks = with_title(blocks, page, body)
     for block in blocks:
         if block.role == Role.PARAGRAPH:
-            block.role = _role(block, body)
+            block.role = _classify(block, body)
     for block in blocks:
         if block.role == Role.CAPTION and block.text[:3].lower() == "fig":
-            _mark_figure_labels(block, blocks, body)
-    _mark_footnotes(blocks, page, body)
+            _assign_figure_labels(block, blocks, body)
+    _assign_footnotes(blocks, page, body)
     _demote_stray_headings(blocks, body)
     return blocks
 
 
-def _role(block: Block, body: Body) -> Role:
+def _classify(block: Block, body: Body) -> Role:
+    """Return a block's role: caption, heading or paragraph. Set a heading's level too."""
     text = block.text
     if CAPTION.match(text):
         return Role.CAPTION
     if _is_heading(block, body):
         numbered = NUMBERED.match(text)
-        lettered = numbered and re.fullmatch(r"[A-H]\.", numbered[1])
-        block.level = 2 + (numbered[1].rstrip(".").count(".") + bool(lettered) if numbered else 0)
+        block.level = 2
+        if numbered:
+            block.level += numbered[1].rstrip(".").count(".")
+            if re.fullmatch(r"[A-H]\.", numbered[1]):
+                block.level += 1
         return Role.HEADING
     return Role.PARAGRAPH
 
@@ -57,7 +61,7 @@ def _is_heading(block: Block, body: Body) -> bool:
         return block.size > (0.65 if stands_out else 0.75) * body.size and (stands_out or not text[0].islower())
     if block.size < 0.87 * body.size or text[0].islower() or (block.size < 1.12 * body.size and "—" in text[:14]):
         return False
-    if numbered and block.lines[0][1].marked and not stands_out:
+    if numbered and block.lines[0][1].starts_raised and not stands_out:
         return False
     if numbered:
         set_apart = all(line.italic or line.font != body.font for line in words) or wording[:10].isupper()
@@ -66,9 +70,9 @@ def _is_heading(block: Block, body: Body) -> bool:
 
 
 def _demote_stray_headings(blocks: list[Block], body: Body) -> None:
-    """Bold words in a table or a figure are no heading: an unnumbered heading has text under it."""
+    """Turn bold words in a table or a figure back into paragraphs. A real unnumbered heading has text under it."""
     tables = [block.box for block in blocks if block.role == Role.TABLE]
-    for block in blocks if tables else ():
+    for block in blocks:
         # A header cell that spans two rows, such as "Method", is on the baseline of neither.
         is_cell = block.role == Role.HEADING and any(table.holds(block.box.middle) for table in tables)
         if is_cell and not NUMBERED.match(block.text) and section_name(block.text) in (None, "other"):
@@ -88,8 +92,8 @@ def _in_body_font(block: Block, body: Body) -> bool:
     return any(line.font == body.font for _, line in block.lines)
 
 
-def _mark_figure_labels(caption: Block, blocks: list[Block], body: Body) -> None:
-    """Going up from a figure's caption, what is not set like the paper's text belongs to the figure."""
+def _assign_figure_labels(caption: Block, blocks: list[Block], body: Body) -> None:
+    """Give the figure role to the blocks above a figure's caption that are not set like the paper's text."""
     above = [block for block in blocks if block.box.y1 <= caption.box.y0 + 2 and block is not caption]
     floor = max(
         (
@@ -119,17 +123,17 @@ def _mark_figure_labels(caption: Block, blocks: list[Block], body: Body) -> None
             block.role = Role.FIGURE
 
 
-def _mark_footnotes(blocks: list[Block], page: Page, body: Body) -> None:
-    """Smaller type at the foot of a column, from its first footnote mark down."""
+def _assign_footnotes(blocks: list[Block], page: Page, body: Body) -> None:
+    """Give the footnote role to smaller type at the foot of a column, from its first footnote symbol down."""
 
     def is_note_type(block: Block) -> bool:
-        numbered = block.lines[0][1].marked and block.text[0].isdigit() and block.box.y0 > 0.8 * page.box.y1
+        numbered = block.lines[0][1].starts_raised and block.text[0].isdigit() and block.box.y0 > 0.8 * page.box.y1
         return block.size < 0.95 * body.size or numbered
 
     for block in blocks:
         if block.role not in (Role.PARAGRAPH, Role.TABLE) or block.box.y0 < 0.5 * page.box.y1:
             continue
-        if not (block.lines[0][1].marked or (_NOTE_START.match(block.text) and block.role == Role.PARAGRAPH)):
+        if not (block.lines[0][1].starts_raised or (_NOTE_START.match(block.text) and block.role == Role.PARAGRAPH)):
             continue
         below = [other for other in blocks if other.box.y0 >= block.box.y0 and other.box.shared_width(block.box) > 0]
         if all(is_note_type(other) and other.role != Role.CAPTION for other in below):

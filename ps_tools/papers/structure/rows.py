@@ -1,4 +1,4 @@
-"""Lines to rows: the cells, pieces of a formula or drop capital that share a baseline."""
+"""Join lines into rows: the cells, pieces of a formula or drop capital that share a baseline."""
 
 from bisect import bisect_left
 from dataclasses import dataclass, replace
@@ -10,10 +10,14 @@ from ps_tools.papers.structure.words import is_common
 
 # Wider than this many times the type size, a gap parts two cells and not two words.
 _CELL_GAP = 0.95
+# Narrower than this many times the type size, a gap before a short piece is no space.
+_WORD_GAP = 0.12
 
 
 @dataclass(slots=True)
 class Row:
+    """Lines that share a baseline, each with the offset in `text` where it starts."""
+
     lines: list[tuple[int, Line]]
     text: str
     box: Box
@@ -23,9 +27,11 @@ class Row:
 
     @classmethod
     def of(cls, line: Line) -> "Row":
+        """Return a row of one line."""
         return cls([(0, line)], line.text, line.box, line, line.bold)
 
     def add(self, line: Line, separator: str) -> None:
+        """Append a line to the row, after `separator`."""
         self.text += separator
         self.lines.append((len(self.text), line))
         self.text += line.text
@@ -42,7 +48,7 @@ def _weight(line: Line) -> float:
 
 def join_rows(lines: list[Line], body: Body) -> list[Row]:
     """Join lines drawn one after another along a baseline: cells, pieces of a formula, a number and its heading."""
-    capitals = _drop_capitals(lines, body)
+    capitals = _find_drop_capitals(lines, body)
     dropped = set(capitals.values())
     rows: list[Row] = []
     for line in lines:
@@ -54,9 +60,12 @@ def join_rows(lines: list[Line], body: Body) -> list[Row]:
             rest = line.text.partition(" ")[0].strip(",;:")
             is_a_word = capital.text in "AI" and is_common(rest) and not is_common(capital.text + rest)
             rows[-1].add(line, " " if is_a_word else "")
-        elif rows and _continues(rows[-1], line, body):
+        elif rows and _continues_row(rows[-1], line, body):
             gap = (line.box.x0 - rows[-1].box.x1) / max(rows[-1].main.size, 1)
-            rows[-1].add(line, "\t" if gap > _CELL_GAP else " " if gap > 0.12 or len(line.text) > 3 else "")
+            if gap > _CELL_GAP:
+                rows[-1].add(line, "\t")
+            else:
+                rows[-1].add(line, " " if gap > _WORD_GAP or len(line.text) > 3 else "")
         else:
             rows.append(Row.of(line))
     _keep_to_columns(rows, body)
@@ -64,20 +73,22 @@ def join_rows(lines: list[Line], body: Body) -> list[Row]:
 
 
 def _keep_to_columns(rows: list[Row], body: Body) -> None:
-    """An overfull line that runs into the next column's text belongs to its own column all the same."""
-    for gutter in body.gutters[rows[0].main.page] if rows else ():
+    """Clip the box of an overfull row that runs into the next column's text, so that it stays in its column."""
+    if not rows:
+        return
+    for gutter in body.gutters[rows[0].main.page]:
         beyond = sorted(
             row.main.baseline for row in rows if 0 < row.box.x0 - gutter < 3 * body.size and len(row.text) > 25
         )
         for row in rows:
             if row.box.x0 < gutter - 5 * body.size and row.box.x1 > gutter and len(row.text) > 25:
-                at = bisect_left(beyond, row.main.baseline - 0.7 * body.size)
-                if at < len(beyond) and beyond[at] < row.main.baseline + 0.7 * body.size:
+                index = bisect_left(beyond, row.main.baseline - 0.7 * body.size)
+                if index < len(beyond) and beyond[index] < row.main.baseline + 0.7 * body.size:
                     row.box = row.box._replace(x1=gutter - 0.5 * body.size)
 
 
-def _drop_capitals(lines: list[Line], body: Body) -> dict[Line, Line]:
-    """For each line that starts with one, the large letter that reaches down beside it and the next."""
+def _find_drop_capitals(lines: list[Line], body: Body) -> dict[Line, Line]:
+    """Map each line that starts with a drop capital to that large letter."""
     found = {}
     for capital in [line for line in lines if line.size > 1.7 * body.size and len(line.text) <= 2][:10]:
         beside = [
@@ -92,7 +103,7 @@ def _drop_capitals(lines: list[Line], body: Body) -> dict[Line, Line]:
     return found
 
 
-def _continues(row: Row, line: Line, body: Body) -> bool:
+def _continues_row(row: Row, line: Line, body: Body) -> bool:
     size = max(row.main.size, line.size, 1)
     previous = row.lines[-1][1]
     gap = line.box.x0 - row.box.x1
@@ -111,24 +122,24 @@ def _continues(row: Row, line: Line, body: Body) -> bool:
 
 
 def in_columns(rows: list[Row]) -> list[Row]:
-    """A table's rows with one tab between neighbouring columns, however narrow the gap and however empty the cell."""
+    """Return a table's rows with one tab between neighbouring columns, however narrow the gap or empty the cell."""
     widest = max(rows, key=lambda row: (row.text.count("\t"), row.box.width))
     columns = _cells(widest)
     if not 3 <= len(columns) <= 40:
         return rows
     aligned = []
     for row in rows:
-        new, column = None, 0
+        aligned_row, column = None, 0
         for start, line in row.lines:
-            own = max(range(len(columns)), key=lambda index: columns[index].shared_width(line.box))
-            if new is None:
-                new = Row([(own, line)], "\t" * own + line.text, line.box, line, line.bold)
+            line_column = max(range(len(columns)), key=lambda index: columns[index].shared_width(line.box))
+            if aligned_row is None:
+                aligned_row = Row([(line_column, line)], "\t" * line_column + line.text, line.box, line, line.bold)
             else:
                 separator = row.text[start - 1] if row.text[start - 1] in " \t" else ""
-                is_apart = own > column and line.box.x0 - new.box.x1 > 0.6 * line.size
-                new.add(line, "\t" * (own - column) if is_apart else separator)
-            column = new.text.count("\t")
-        aligned.append(new or row)
+                is_apart = line_column > column and line.box.x0 - aligned_row.box.x1 > 0.6 * line.size
+                aligned_row.add(line, "\t" * (line_column - column) if is_apart else separator)
+            column = aligned_row.text.count("\t")
+        aligned.append(aligned_row or row)
     return aligned
 
 

@@ -10,7 +10,7 @@ def _listing() -> str:
 
 
 def is_common(word: str) -> bool:
-    """Whether papers write this word in lower case, which they do with few names."""
+    """Return whether papers often write this word in lower case, which they do with few names."""
     listing, wanted = _listing(), word.lower()
     # A paper asks for a few hundred words, so bisecting the sorted text is quicker than making a set of it.
     low, high = 0, len(listing) - 1
