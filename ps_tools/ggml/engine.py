@@ -15,11 +15,12 @@ from ps_tools.parallel.mapping import usable_cores
 from ps_tools.parallel.workers import Worker
 from ps_tools.records.fields import Record
 
-_PIECE = 512
-_LONGEST_CALL = 86_400.0
+_TOKENS_PER_CALL = 512
+_CALL_TIMEOUT_SECONDS = 86_400.0
 
 
 def require_runtime(purpose: str) -> None:
+    """Raise unless exactly the supported version of llama-cpp-python is installed."""
     require_extra("gguf", purpose)
     if (found := version("llama-cpp-python")) != VERSION:
         raise PsError(
@@ -28,14 +29,14 @@ def require_runtime(purpose: str) -> None:
 
 
 def default_threads() -> int:
-    """One for each physical core, since a core's second thread only slows arithmetic down."""
+    """Return the number of usable physical cores, since a core's second thread only slows arithmetic down."""
     import psutil
 
     return min(usable_cores(), psutil.cpu_count(logical=False) or usable_cores())
 
 
 class LoadError(PsError):
-    """Raised when llama.cpp cannot load a model, for that `cause`."""
+    """An error raised when llama.cpp cannot load a model."""
 
     def __init__(self, path: Path, cause: str) -> None:
         super().__init__(path, cause)
@@ -46,7 +47,7 @@ class LoadError(PsError):
 
 
 class Engine:
-    """Calls the methods of `native.Runtime`. The model loads once, and again only after a crash."""
+    """A proxy for a `native.Runtime` in a child process. The model loads once, and again only after a crash."""
 
     def __init__(self, path: Path, *, threads: int | None = None, use_gpu: bool = True) -> None:
         check_gguf(path)
@@ -61,11 +62,13 @@ class Engine:
             raise LoadError(path, cause) from None
 
     def call(self, method: str, *arguments: object) -> Any:
+        """Call a method of the runtime, and return its result."""
         return _in_child(self._worker, {"model": self._model, "method": method, "arguments": arguments})
 
     def feed(self, ids: Sequence[int], fed: Callable[[int], None] | None = None) -> None:
-        for start in range(0, len(ids), _PIECE):
-            self.call("feed", piece := ids[start : start + _PIECE])
+        """Run tokens through the model in pieces, and call `fed` with the length of each finished piece."""
+        for start in range(0, len(ids), _TOKENS_PER_CALL):
+            self.call("feed", piece := ids[start : start + _TOKENS_PER_CALL])
             if fed:
                 fed(len(piece))
 
@@ -80,7 +83,7 @@ def quantize(source: Path, target: Path, quant: str) -> None:
 
 def _in_child(worker: Worker, request: Record) -> Any:
     try:
-        return worker.run(_serve, request, _LONGEST_CALL)["result"]
+        return worker.run(_serve, request, _CALL_TIMEOUT_SECONDS)["result"]
     except PaperError as error:
         if error.code != "crashed":
             raise

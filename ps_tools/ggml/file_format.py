@@ -1,4 +1,4 @@
-"""GGUF files as bytes: knowing one, and adding text to its metadata."""
+"""Recognize GGUF files, and add text to their metadata."""
 
 import hashlib
 import os
@@ -12,9 +12,9 @@ from ps_tools.errors import PsError
 
 # The magic, the version, the number of tensors and the number of metadata entries.
 _HEADER = struct.Struct("<4sIQQ")
-_STRING = 8
+_STRING_TYPE = 8
 # A multiple of any alignment in use, so that no tensor's offset changes.
-_BLOCK = 2**16
+_BLOCK_BYTES = 2**16
 
 
 def is_gguf(name: str | Path) -> bool:
@@ -30,29 +30,30 @@ def check_gguf(path: Path) -> None:
 
 
 def projector_beside(path: Path) -> Path:
+    """Return the path of the vision projector that goes with a model's file."""
     return path.with_name(f"mmproj-{path.name}")
 
 
 def sampled_hash(path: Path) -> str:
-    """Tells models apart without reading gigabytes: a hash of the size and of 64 evenly spaced blocks."""
+    """Hash a file's size and 64 evenly spaced blocks, which tells models apart without reading gigabytes."""
     size = path.stat().st_size
     digest = hashlib.sha256(b"%d" % size)
     with path.open("rb") as file:
         for part in range(64):
-            file.seek(max(size - _BLOCK, 0) * part // 63)
-            digest.update(file.read(_BLOCK))
+            file.seek(max(size - _BLOCK_BYTES, 0) * part // 63)
+            digest.update(file.read(_BLOCK_BYTES))
     return digest.hexdigest()[:16]
 
 
 def _entry(key: str, value: bytes) -> bytes:
-    return struct.pack("<Q", len(key)) + key.encode() + struct.pack("<IQ", _STRING, len(value)) + value
+    return struct.pack("<Q", len(key)) + key.encode() + struct.pack("<IQ", _STRING_TYPE, len(value)) + value
 
 
 def copy_with_json(source: Path, target: BinaryIO, entries: Mapping[str, str]) -> None:
-    """Put JSON texts ahead of the other metadata. The first is padded with blanks, which leaves room to rewrite it."""
+    """Copy a GGUF file with JSON entries ahead of its metadata. The first is padded, so that it can be rewritten."""
     (first_key, first), *others = ((key, text.encode()) for key, text in entries.items())
     rest = b"".join(_entry(key, value) for key, value in others)
-    blanks = _BLOCK + -(len(_entry(first_key, first)) + len(rest)) % _BLOCK
+    blanks = _BLOCK_BYTES + -(len(_entry(first_key, first)) + len(rest)) % _BLOCK_BYTES
     with source.open("rb") as file:
         magic, version, tensors, count = _HEADER.unpack(file.read(_HEADER.size))
         target.write(_HEADER.pack(magic, version, tensors, count + len(entries)))
@@ -61,7 +62,7 @@ def copy_with_json(source: Path, target: BinaryIO, entries: Mapping[str, str]) -
 
 
 def rewrite_first_json(path: Path, key: str, text: str) -> None:
-    """In place, since the file may be too large to copy."""
+    """Replace the first metadata entry's text in place, since the file may be too large to copy."""
     with path.open("rb+") as file:
         file.seek(_HEADER.size + len(_entry(key, b"")) - 8)
         (room,) = struct.unpack("<Q", file.read(8))

@@ -35,8 +35,8 @@ mtmd.mtmd_helper_log_set(_keep_errors, ctypes.c_void_p())
 llama.llama_backend_init()
 
 
-def _cause() -> str:
-    """llama.cpp's first complaint, which is the one that says why."""
+def _take_first_error() -> str:
+    """Return llama.cpp's first logged error, which is the one that gives the cause, and clear the log."""
     first = _errors[0] if _errors else "no cause given"
     _errors.clear()
     return " ".join(first.split())[:200]
@@ -46,11 +46,11 @@ def quantize(source: str, target: str, quant: str, threads: int) -> None:
     settings = llama.llama_model_quantize_default_params()
     settings.ftype, settings.nthread = _QUANTS[quant], threads
     if llama.llama_model_quantize(os.fsencode(source), os.fsencode(target), ctypes.byref(settings)):
-        raise PsError(f"llama.cpp cannot quantize this model ({_cause()}). Use {arg('quant', 'f16')}.")
+        raise PsError(f"llama.cpp cannot quantize this model ({_take_first_error()}). Use {arg('quant', 'f16')}.")
 
 
 class Runtime:
-    """One model, and one sequence at a time."""
+    """A model loaded in llama.cpp, which runs one sequence at a time."""
 
     def __init__(self, path: str, threads: int, use_gpu: bool) -> None:
         self._threads, self._on_gpu = threads, use_gpu and llama.llama_supports_gpu_offload()
@@ -62,21 +62,21 @@ class Runtime:
             settings.load_mode = llama.LLAMA_LOAD_MODE_NONE
         self._model: Any = llama.llama_model_load_from_file(os.fsencode(path), settings)
         if not self._model:
-            raise PaperError("runtime_failed", _cause())
+            raise PaperError("runtime_failed", _take_first_error())
         self._vocabulary: Any = llama.llama_model_get_vocab(self._model)
         self._context: Any = None
         self._projector: Any = None
         self._position = 0
 
     def metadata(self, keys: Sequence[str]) -> dict[str, str]:
-        found = {}
+        values = {}
         for key in keys:
             length = llama.llama_model_meta_val_str(self._model, key.encode(), ctypes.create_string_buffer(1), 1)
             if length >= 0:
                 value = ctypes.create_string_buffer(length + 1)
                 llama.llama_model_meta_val_str(self._model, key.encode(), value, len(value))
-                found[key] = value.value.decode(errors="replace")
-        return found
+                values[key] = value.value.decode(errors="replace")
+        return values
 
     def is_on_gpu(self) -> bool:
         return self._on_gpu
@@ -95,7 +95,7 @@ class Runtime:
         return llama.llama_vocab_get_text(self._vocabulary, token).decode(errors="replace") if token >= 0 else ""
 
     def chat(self, messages: Sequence[Any], ask: bool) -> str:
-        """The messages in the file's chat template, which runs in a sandbox. `ask` opens the assistant's turn."""
+        """Render messages with the file's chat template, which runs in a sandbox. `ask` opens the assistant's turn."""
         from jinja2 import TemplateError
         from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
@@ -144,7 +144,9 @@ class Runtime:
         batch.pos = positions
         if llama.llama_decode(self._context, batch):
             raise PaperError(
-                "runtime_failed", f"llama.cpp failed ({_cause()})", "free some memory, or export the model again"
+                "runtime_failed",
+                f"llama.cpp failed ({_take_first_error()})",
+                "free some memory, or export the model again",
             )
         self._position += count
 
@@ -153,7 +155,7 @@ class Runtime:
         return [float(last[token]) for token in tokens]
 
     def generate(self, grammar: str, limit: int, temperature: float = 0, seed: int = 0) -> tuple[str, int]:
-        """The text that the grammar allows, and its length in tokens. At no temperature, each token is the likeliest."""
+        """Generate text that the grammar allows, and return it with its length in tokens. Temperature 0 is greedy."""
         sampler = llama.llama_sampler_chain_init(llama.llama_sampler_chain_default_params())
         llama.llama_sampler_chain_add(
             sampler, llama.llama_sampler_init_grammar(self._vocabulary, grammar.encode(), b"root")
@@ -182,20 +184,18 @@ class Runtime:
             return
         self._require_room_for(path)
         settings = mtmd.mtmd_context_params_default()
-        settings.use_gpu, settings.n_threads, settings.warmup, settings.print_timings = (
-            self._on_gpu,
-            self._threads,
-            False,
-            False,
-        )
+        settings.use_gpu, settings.n_threads = self._on_gpu, self._threads
+        settings.warmup = settings.print_timings = False
         # Images arrive at their final size, and must not be resized again.
         settings.image_min_tokens, settings.image_max_tokens = 1, 2**14
         self._projector = mtmd.mtmd_init_from_file(os.fsencode(path), self._model, settings)
         if not self._projector:
-            raise PsError(f"llama.cpp cannot load the projector {path} ({_cause()}). Copy or export it again.")
+            raise PsError(
+                f"llama.cpp cannot load the projector {path} ({_take_first_error()}). Copy or export it again."
+            )
 
     def feed_image(self, width: int, height: int, rgb: bytes, tokens: int) -> None:
-        """The image alone: the marks around it are among the ids, as for transformers."""
+        """Run an image through the model. The tokens before and after it are fed as ids, as in transformers."""
         needed = _BYTES_A_PAIR_OF_PATCHES * (_PATCHES_A_TOKEN * tokens) ** 2
         if needed > self._free_bytes():
             raise PaperError(
@@ -209,10 +209,10 @@ class Runtime:
         text: Any = ctypes.byref(mtmd.mtmd_input_text(marker, len(marker), False, True))
         try:
             failed = mtmd.mtmd_tokenize(self._projector, chunks, text, (mtmd.mtmd_bitmap_p_ctypes * 1)(bitmap), 1)
-            made: list[Any] = [
+            all_chunks: list[Any] = [
                 mtmd.mtmd_input_chunks_get(chunks, at) for at in range(mtmd.mtmd_input_chunks_size(chunks))
             ]
-            images = [chunk for chunk in made if mtmd.mtmd_input_chunk_get_type(chunk) == _IMAGE_CHUNK]
+            images = [chunk for chunk in all_chunks if mtmd.mtmd_input_chunk_get_type(chunk) == _IMAGE_CHUNK]
             if failed or [mtmd.mtmd_input_chunk_get_n_tokens(chunk) for chunk in images] != [tokens]:
                 raise PsError(
                     "the projector does not cut images as Qwen2.5-VL's does. Export the model with ps-export."
@@ -222,14 +222,16 @@ class Runtime:
             if mtmd.mtmd_helper_eval_chunk_single(
                 self._projector, self._context, images[0], self._position, 0, BATCH, False, after
             ):
-                raise PaperError("runtime_failed", f"llama.cpp failed on an image ({_cause()})", "free some memory")
+                raise PaperError(
+                    "runtime_failed", f"llama.cpp failed on an image ({_take_first_error()})", "free some memory"
+                )
             self._position = position.value
         finally:
             mtmd.mtmd_input_chunks_free(chunks)
             mtmd.mtmd_bitmap_free(bitmap)
 
     def _free_bytes(self) -> float:
-        """A card's own memory is left for llama.cpp to check. A Mac's GPU has none."""
+        """Return the free memory, or infinity on a GPU with separate memory, which llama.cpp checks itself."""
         return math.inf if self._on_gpu and sys.platform != "darwin" else psutil.virtual_memory().available
 
     def _require_room_for(self, path: str) -> None:

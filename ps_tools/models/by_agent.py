@@ -23,8 +23,10 @@ folders, and do not try to find out who wrote it or what became of it.
 
 
 class AgentScorer(PaidScorer):
+    """A scorer that gives a coding agent a folder with the paper, and reads the forecast that it writes there."""
+
     def __init__(self, agent: Agent, view: str | None = None) -> None:
-        """Show the agent the `view` or, with none, the text and any pages."""
+        """Set up the scorer. With no `view`, the agent gets the text and any pages."""
         self.worker, self._view, self.takes_any_pages = agent, view, view is None
         self.card = plain_card(agent.name, "prompted", "text", None)
         self.card = self.card.variant(view, view, None) if view else self.card

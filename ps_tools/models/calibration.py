@@ -1,4 +1,4 @@
-"""Calibrations: fitting one to scored records, and applying one at a venue's base rate."""
+"""Fit a calibration to scored records, and apply one at a venue's base rate."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -46,10 +46,10 @@ DEFAULT_BASE_RATE = 0.31
 """ICLR's acceptance rate."""
 LEAST_PER_CLASS = 10
 _FITTING = "With --fit"
-CANNOT_TELL = 0.25
-"""In log-odds. At a base rate of 31%, this is from 26% to 37%."""
+_NEAR_BASE_RATE = 0.25
+"""How close to the base rate, in log-odds, is too close to call. At a base rate of 31%, from 26% to 37%."""
 YEAR_SOURCES = {"record": "as given", "header": "by its header", "citations": "by its citations", "assumed": "assumed"}
-"""In words, where the year came from that a paper was judged against."""
+"""The words shown to a user for each value of `year_source`."""
 
 
 def sigmoid(x: float) -> float:
@@ -61,16 +61,17 @@ def logit(p: float) -> float:
 
 
 def moved(p: float, old_rate: float, new_rate: float) -> float:
-    """A chance at another base rate. Certainty stays."""
+    """Convert a probability from one base rate to another. Probabilities of 0 and 1 stay as they are."""
     return sigmoid(logit(p) + logit(new_rate) - logit(old_rate)) if 1e-9 < p < 1 - 1e-9 else p
 
 
 def percent(p: float) -> str:
+    """Format a probability as a whole percentage, never as 0% or 100%."""
     return "<1%" if p < 0.01 else ">99%" if p > 0.99 else f"{p:.0%}"
 
 
 def written_chance(p: float, warnings: Iterable[object]) -> str:
-    """No number where it would mean little."""
+    """Format a probability as a percentage, or as "?" if a warning casts doubt on the score."""
     return "?" if has_warning(warnings, WarningCode.DOUBT) else percent(p)
 
 
@@ -84,12 +85,12 @@ def standing(
     """Say whether a probability is above, below or `near` the base rate, or even odds if there is none."""
     if in_training:
         return f"{standing(p, base_rate, warnings, near=near)}; but the model was trained on this paper"
-    what, rate = (f"the {base_rate:.0%} base rate", base_rate) if base_rate else ("even odds", 0.5)
+    reference, rate = (f"the {base_rate:.0%} base rate", base_rate) if base_rate else ("even odds", 0.5)
     if has_warning(warnings, WarningCode.DOUBT):
         return "cannot tell: see the warning"
-    if 0 < p < 1 and rate < 1 and abs(logit(p) - logit(rate)) < CANNOT_TELL:
-        return f"{near} {what}"
-    return f"{'above' if p > rate else 'below'} {what}"
+    if 0 < p < 1 and rate < 1 and abs(logit(p) - logit(rate)) < _NEAR_BASE_RATE:
+        return f"{near} {reference}"
+    return f"{'above' if p > rate else 'below'} {reference}"
 
 
 @dataclass(frozen=True)
@@ -105,24 +106,25 @@ class Calibration:
     slope: float = 1.0
     intercept: float = 0.0
     threshold: float | None = None
-    """If tuned, a score from this value up is called accept."""
+    """The lowest score that predicts accept, if a threshold was tuned."""
     model_fingerprint: str | None = None
-    """Of the weights whose scores it fits. Models of card format 1 have none."""
+    """The fingerprint of the weights that it was fitted for. Models of card format 1 have none."""
 
     def fits(self, scored: Record) -> bool:
+        """Return whether this calibration is for the model and the weights that scored a record."""
         return (self.model, self.model_fingerprint) == (scored.get("model"), scored.get("model_fingerprint") or None)
 
     @property
     def is_fitted(self) -> bool:
-        """False for the stand-in of a model that has no calibration, which applies the base rate only."""
+        """Return whether this is a fitted calibration, and not the default that only applies the base rate."""
         return self.n > 0 or self.temperature != 1 or (self.method != "temperature" and self.slope != 1)
 
     def evidence(self, score: float) -> float:
-        """How far a score moves the log-odds away from the base rate."""
+        """Return how far a score moves the log-odds away from the base rate."""
         return score / self.temperature if self.method == "temperature" else self.slope * score + self.intercept
 
     def trained_at(self, rate: float) -> "Calibration":
-        """This temperature, for log-odds that already hold the acceptance rate of the model's training papers."""
+        """Return this temperature as a Platt scaling that removes the training accept `rate` from the log-odds."""
         slope = 1 / self.temperature
         return replace(self, method="platt", temperature=1.0, slope=slope, intercept=-slope * logit(rate))
 
@@ -137,17 +139,17 @@ class Calibration:
             raise PaperError("no_score", f"the record has no number in `{self.score_field}`", "run ps-score first")
         rate = self.base_rate if base_rate is None else base_rate
         p = sigmoid(self.evidence(score) + logit(rate))
-        called = _own_call(record)
-        if called is None:
-            called = (score if self.score_field == "log_odds" else self.evidence(score)) >= 0
+        accepts = _untuned_prediction(record)
+        if accepts is None:
+            accepts = (score if self.score_field == "log_odds" else self.evidence(score)) >= 0
         record = without(record, ["untuned_prediction"])
         if self.is_fitted and has_warning(listed(record, "warnings"), WarningCode.UNCALIBRATED):
-            others = without_warnings(listed(record, "warnings"), WarningCode.UNCALIBRATED)
-            record = with_warnings(without(record, ["warnings"]), others)
+            other_warnings = without_warnings(listed(record, "warnings"), WarningCode.UNCALIBRATED)
+            record = with_warnings(without(record, ["warnings"]), other_warnings)
         if self.threshold is not None:
-            record["untuned_prediction"], called = ("accept" if called else "reject"), score >= self.threshold
-        record["prediction"] = "accept" if called else "reject"
-        return record | {"p_calibrated": p, "base_rate": rate, "confidence": p if called else 1 - p}
+            record["untuned_prediction"], accepts = ("accept" if accepts else "reject"), score >= self.threshold
+        record["prediction"] = "accept" if accepts else "reject"
+        return record | {"p_calibrated": p, "base_rate": rate, "confidence": p if accepts else 1 - p}
 
     def to_record(self) -> Record:
         fitted = ["temperature"] if self.method == "temperature" else ["slope", "intercept"]
@@ -180,15 +182,17 @@ class Calibration:
 
 
 def _verdict_field(record: Record) -> str | None:
+    """Return the name of the field that holds a prompted model's rating or vote share, if there is one."""
     return next((name for name in VERDICT_FIELDS if record.get(name) is not None), None)
 
 
-def _own_call(record: Record) -> bool | None:
-    """The model's, from before any tuned threshold."""
+def _untuned_prediction(record: Record) -> bool | None:
+    """Return whether the model itself predicted accept, before any tuned threshold."""
     return parse_decision(record.get("untuned_prediction") or record.get("prediction"))
 
 
 def _score_of(record: Record, field: str) -> float | None:
+    """Return the number in `field`. Missing log-odds are computed from `p_accept`."""
     value = parse_number(lookup(record, field))
     if value is None and field == "log_odds" and (p := parse_number(record.get("p_accept"))) and 0 < p < 1:
         return logit(p)
@@ -196,7 +200,7 @@ def _score_of(record: Record, field: str) -> float | None:
 
 
 def read_calibrations(records: Iterable[Record], name: str) -> list[Calibration]:
-    """A file's calibrations: one, or one for each of several models."""
+    """Parse the calibrations of the file `name`, which must hold exactly one for each of its models."""
     calibrations = [Calibration.from_record(record) for record in records]
     models = [(calibration.model, calibration.model_fingerprint) for calibration in calibrations]
     if not models or len(set(models)) < len(models):
@@ -205,23 +209,23 @@ def read_calibrations(records: Iterable[Record], name: str) -> list[Calibration]
 
 
 def calibration_for(scored: Record, calibrations: Sequence[Calibration]) -> Calibration:
-    """Refuses to carry a calibration over to another model's scores, or to those of other weights."""
+    """Return the calibration for the model and the weights that scored a record. Raise if there is none."""
     for calibration in calibrations:
         if calibration.fits(scored):
             return calibration
     model = scored.get("model")
-    if namesake := next((each for each in calibrations if each.model == model), None):
-        theirs, ours = namesake.model_fingerprint, scored.get("model_fingerprint")
+    if same_name := next((other for other in calibrations if other.model == model), None):
+        fitted_for, scored_by = same_name.model_fingerprint, scored.get("model_fingerprint")
         raise PsError(
-            f"the calibration was fitted for other weights of {model}: its `model_fingerprint` is {theirs or 'absent'}, "
-            f"and the scores' is {ours or 'absent'}. Score the papers with decisions and the new ones with the same "
+            f"the calibration was fitted for other weights of {model}: its `model_fingerprint` is {fitted_for or 'absent'}, "
+            f"and the scores' is {scored_by or 'absent'}. Score the papers with decisions and the new ones with the same "
             "version, keep that field, and fit again with ps-calibrate --fit."
         )
     fitted = " and ".join(dict.fromkeys(calibration.model or "an unnamed model" for calibration in calibrations))
-    own = "" if str(model).startswith((API, AGENT)) else ", or use the model's own with ps-score --calibrate"
+    alternative = "" if str(model).startswith((API, AGENT)) else ", or use the model's own with ps-score --calibrate"
     raise PsError(
         f"the calibration was fitted for {fitted}, but the scores are from {model or 'an unnamed model'}. "
-        f"Fit one for it with ps-calibrate --fit{own}."
+        f"Fit one for it with ps-calibrate --fit{alternative}."
     )
 
 
@@ -273,11 +277,11 @@ def fit_calibration(
 
     skipped = Skipped()
     score_field = score
-    values, outcomes, calls, models = [], [], [], set()
+    values, outcomes, predictions, models = [], [], [], set()
     implied = seen = 0
     for record, outcome in labelled(read_labelled(records, labels, as_names(score), papers=False), skipped):
-        prompted = _verdict_field(record) if _score_of(record, "log_odds") is None else None
-        score_field = score_field or prompted or "log_odds"
+        verdict_field = _verdict_field(record) if _score_of(record, "log_odds") is None else None
+        score_field = score_field or verdict_field or "log_odds"
         # A temperature has no intercept to take the training papers' rate out again.
         method = method or ("platt" if record.get("training_rate") else None)
         if method == "temperature" and score_field != "log_odds":
@@ -295,7 +299,7 @@ def fit_calibration(
         seen += score_field in SCORE_FIELDS and may_be_seen(record)
         values.append(value)
         outcomes.append(outcome)
-        calls.append(_own_call(record) if score_field in VERDICT_FIELDS else None)
+        predictions.append(_untuned_prediction(record) if score_field in VERDICT_FIELDS else None)
         model = None if record.get("model") is None else str(record["model"])
         models.add((model, str(record.get("model_fingerprint") or "") or None))
     require_both_classes(sum(outcomes), len(outcomes) - sum(outcomes), LEAST_PER_CLASS, "a calibration", skipped)
@@ -325,8 +329,10 @@ def fit_calibration(
     elif tune_threshold:
         threshold = best_threshold(scores, accepted)
         tuned = balanced_accuracy(scores >= threshold, accepted)
-        if None not in calls and (own := balanced_accuracy(np.array(calls), accepted)) > tuned:
-            warnings.append(f"no threshold is set: the model's own calls are better ({own:.1%} against {tuned:.1%})")
+        if None not in predictions and (untuned := balanced_accuracy(np.array(predictions), accepted)) > tuned:
+            warnings.append(
+                f"no threshold is set: the model's own calls are better ({untuned:.1%} against {tuned:.1%})"
+            )
         else:
             calibration = replace(calibration, threshold=threshold)
     return with_warnings(replace(calibration, model_fingerprint=fingerprint).to_record(), warnings)

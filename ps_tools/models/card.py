@@ -25,8 +25,10 @@ BUILTIN_MODELS = {"builtin": BUILTIN_FOLDER} | {f"builtin-{view}": BUILTIN_FOLDE
 
 @dataclass(frozen=True)
 class Card:
+    """A model's description: its input, calibration, training data and results."""
+
     name: str
-    """What a scored record's `model` says."""
+    """The value of `model` in the records that it scores."""
     kind: str
     view: str
     calibration: Calibration
@@ -37,16 +39,16 @@ class Card:
     drift: dict[str, Any] | None = None
     """Under `offsets`, what is added to the log-odds of each year's papers."""
     training_papers: str = ""
-    """Their fingerprints."""
+    """The fingerprints of the training papers, packed into one base64 string."""
 
     @property
     def identity(self) -> dict[str, str]:
-        """The fields by which a score names this model."""
+        """Return the fields that identify this model in a scored record."""
         fingerprint = self.calibration.model_fingerprint
         return {"model": self.name} | ({"model_fingerprint": fingerprint} if fingerprint else {})
 
     def summary(self) -> dict[str, Any]:
-        """The card as a command writes it."""
+        """Return the card as a command prints it, without the training papers' fingerprints."""
         return without(self.to_record(), ["training_papers"])
 
     def to_record(self) -> dict[str, Any]:
@@ -65,24 +67,26 @@ class Card:
 
     @classmethod
     def parse(cls, text: str | bytes, path: Path) -> "Card":
+        """Parse a card's JSON, and migrate an older format. `path` names the file in errors."""
         try:
             stored = json.loads(text)
             refuse_newer_format(stored["format_version"], FORMAT_VERSION, path)
-            known = {name: value for name, value in stored.items() if name in cls.__dataclass_fields__}
-            known["calibration"] = Calibration.from_record(stored["calibration"])
+            values = {name: value for name, value in stored.items() if name in cls.__dataclass_fields__}
+            values["calibration"] = Calibration.from_record(stored["calibration"])
             if stored["format_version"] == 1 and (drift := stored.get("drift")):
                 last = drift["applies_after"]
-                known["drift"] = drift | {"offsets": {str(last): 0.0, str(last + 1): drift["offset"]}}
-            base64.b64decode(known.get("training_papers", ""), validate=True)
-            return cls(**known)
+                values["drift"] = drift | {"offsets": {str(last): 0.0, str(last + 1): drift["offset"]}}
+            base64.b64decode(values.get("training_papers", ""), validate=True)
+            return cls(**values)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise PsError(f"{path} is damaged ({error!r}). Copy or train the model again.") from None
 
     def seeing(self, view: str | None) -> "Card":
+        """Return the card for reading `view`: this one, or a variant if the model was trained on another view."""
         return self if view in (None, self.view) else self.variant(str(view), str(view), self.prompt)
 
     def variant(self, label: str, view: str, prompt: dict[str, str] | None) -> "Card":
-        """For another input than the model's own, for which neither its calibration nor its results hold."""
+        """Return a card for another input than the model was trained on, without its calibration and results."""
         plain = plain_card(f"{self.name}:{label}", self.kind, view, prompt, self.calibration.base_rate)
         if rate := self.settings.get("natural_rate"):
             plain = replace(plain, calibration=plain.calibration.trained_at(rate))
@@ -90,29 +94,34 @@ class Card:
 
     @property
     def reasons(self) -> bool:
-        """Whether it writes its reasoning before it decides, as a model from GRPO does."""
+        """Return whether the model writes its reasoning before it decides, as a model from GRPO does."""
         return "think" in (self.prompt or {})
 
     @property
     def is_published_form(self) -> bool:
-        """Whether it was trained on the published corpus's own form of a paper, and not on ps-render's."""
+        """Return whether the model was trained on the published corpus's format, and not on ps-render's."""
         return "form" in (self.prompt or {})
 
     @property
     def measured(self) -> dict[str, Any] | None:
-        """Its results on papers that it was not trained on."""
+        """Return the model's results on papers that it was not trained on, if any were measured."""
         return self.results.get("held_out") or self.results.get("out_of_fold") or self.results.get("validation")
 
     def similar_scores(self, log_odds: float) -> dict[str, Any] | None:
-        """How many held-out papers there were in this score's tenth, and how many of them were accepted."""
-        if not self.measured or not (tenths := self.measured.get("by_score")):
+        """Count the held-out papers in this score's decile, and how many of them were accepted."""
+        if not self.measured or not (deciles := self.measured.get("by_score")):
             return None
-        own = next((tenth for tenth in tenths if log_odds <= tenth["up_to"]), tenths[-1])
+        matching = next((decile for decile in deciles if log_odds <= decile["up_to"]), deciles[-1])
         rate = self.measured["accepts"] / self.measured["n"]
-        return {"papers": self.measured["papers"], "n": own["n"], "accepts": own["accepts"], "sample_rate": rate}
+        return {
+            "papers": self.measured["papers"],
+            "n": matching["n"],
+            "accepts": matching["accepts"],
+            "sample_rate": rate,
+        }
 
     def track_record(self) -> str:
-        """How often the model is right, in one plain line."""
+        """Say in one line how often the model is right."""
         line = self._accuracy()
         if "quant" not in self.settings or not self.results:
             return line
@@ -143,7 +152,7 @@ class Card:
 def plain_card(
     name: str, kind: str, view: str, prompt: dict[str, str] | None, base_rate: float = DEFAULT_BASE_RATE
 ) -> Card:
-    """For a model about which nothing is known."""
+    """Return a card with no fitted calibration and no results, for a model that comes without one."""
     return Card(name, kind, view, Calibration(name, base_rate, 0), prompt)
 
 
@@ -152,7 +161,7 @@ def builtin_cards() -> list[Card]:
 
 
 def earlier_builtin_cards() -> list[Card]:
-    """Those of weights that are no longer shipped, for the scores that users have stored."""
+    """Load the cards of built-in weights that are no longer shipped, for scores that users have stored."""
     return [Card.parse(path.read_bytes(), path) for path in sorted((BUILTIN_FOLDER / "earlier").glob("*.json"))]
 
 
@@ -161,5 +170,5 @@ def all_builtin_cards() -> list[Card]:
 
 
 def card_for(scored: Record, cards: Iterable[Card]) -> Card | None:
-    """That of the model, and the weights, that gave a score."""
+    """Return the card of the model and the weights that scored a record, or None."""
     return next((card for card in cards if card.calibration.fits(scored)), None)

@@ -1,4 +1,4 @@
-"""What ps-export does. The conversion is loaded only when it runs."""
+"""The function behind ps-export. The conversion code is imported only when it runs."""
 
 from functools import partial
 from pathlib import Path
@@ -57,10 +57,8 @@ def export_model(
     from ps_tools.models.export_check import Check
     from ps_tools.models.gguf_conversion import convert_model
 
-    read_check = (
-        None
-        if check is None
-        else partial(Check, read_labelled(check, labels, carried=["split"]), max_tokens=max_tokens)
-    )
+    read_check = None
+    if check is not None:
+        read_check = partial(Check, read_labelled(check, labels, carried=["split"]), max_tokens=max_tokens)
     converter = Path(llama_cpp) if llama_cpp else None
     return convert_model(str(model), Path(target), quant, view, converter, read_check, tolerance, device or "auto")

@@ -1,4 +1,4 @@
-"""How far an export's scores are from the original's."""
+"""Measure how far an export's scores are from the original model's."""
 
 import gc
 from collections.abc import Iterable
@@ -21,12 +21,12 @@ from ps_tools.records.fields import Record, describe, has_failed, lookup, parse_
 from ps_tools.records.labels import Skipped, named_split
 from ps_tools.records.spool import Spool
 
-"""In log-odds: about two points of probability at a base rate of 31%."""
-
 
 class Check:
+    """The papers on which an export is compared with its original."""
+
     def __init__(self, records: Iterable[Record], card: Card, max_tokens: int | None = None) -> None:
-        """The papers are rendered once and wait on disk, so that only one of the two models is in memory at a time."""
+        """Render the papers once and spool them to disk, so that the two models can score them one after the other."""
         self._view = view = card.view
         self._max_tokens, self._skipped = max_tokens, Skipped()
         self._papers = Spool()
@@ -42,8 +42,8 @@ class Check:
             left_out = f" ({self._skipped})" if self._skipped.total else ""
             raise PsError(f"{arg('check')} has no paper with the {view}{left_out}.")
 
-    def _scores(self, scorer: Scorer, doing: str) -> list[Record]:
-        kept = (
+    def _scores(self, scorer: Scorer, progress_label: str) -> list[Record]:
+        kept_fields = (
             "id",
             "model",
             "model_fingerprint",
@@ -54,8 +54,8 @@ class Check:
             "training_rate",
             "error",
         )
-        scored = counted(score_records(self._papers, scorer), doing, self.count)
-        return [{name: record[name] for name in kept if name in record} for record in scored]
+        scored = counted(score_records(self._papers, scorer), progress_label, self.count)
+        return [{name: record[name] for name in kept_fields if name in record} for record in scored]
 
     def run(
         self,
@@ -65,7 +65,7 @@ class Check:
         tolerance: float,
         device: str,
     ) -> Card:
-        """The export's card with the comparison and, given enough decisions, a new temperature."""
+        """Score with both models, and return the card with the comparison and, given enough decisions, a new fit."""
         from ps_tools.models.hf.devices import release_memory
         from ps_tools.models.hf.transformer import transformer_scorer
 
@@ -76,10 +76,10 @@ class Check:
                 "the original fits only in bf16, whose own rounding can move a score by 0.1 and counts as change"
             )
         originals = self._scores(reference, "Checking the original")
-        where = reference.device
+        reference_device = reference.device
         del reference
         gc.collect()
-        release_memory(where)
+        release_memory(reference_device)
         scorer = load_scorer(export, max_tokens=self._max_tokens, device="cpu" if device == "cpu" else "auto")
         exports = self._scores(scorer, "Checking the export")
         pairs = []
@@ -96,7 +96,7 @@ class Check:
         self._skipped.report()
         changes = np.abs(exported - exact)
         # A temperature for papers that are cut short would not hold for whole ones.
-        calibration = None if self._max_tokens else _refitted([after for _, after in pairs], card.calibration)
+        calibration = None if self._max_tokens else _refit_calibration([after for _, after in pairs], card.calibration)
         has_order = len(pairs) > 1 and np.ptp(exact) > 0 and np.ptp(exported) > 0
         check = {
             "n": len(pairs),
@@ -115,8 +115,12 @@ class Check:
         )
 
 
-def _refitted(scored: list[Record], earlier: Calibration) -> Calibration | None:
-    """A model is too sure of its training papers, and the test papers must stay unseen. The base rate is the venue's, and stays."""
+def _refit_calibration(scored: list[Record], earlier: Calibration) -> Calibration | None:
+    """Fit a calibration to the export's scores at the earlier base rate. Return None with too few decisions.
+
+    Training papers are left out because a model is overconfident on them, and test papers because they must stay
+    unseen.
+    """
     usable = [
         record for record in scored if named_split(record) not in ("train", "test") and "in_training" not in record
     ]

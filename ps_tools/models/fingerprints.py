@@ -10,19 +10,21 @@ from ps_tools.papers.same_paper import FINGERPRINT_BYTES, PaperIndex
 
 
 def packed(papers: Iterable[Iterable[str]]) -> str:
-    """Return the fingerprints of many papers as one string for a card, without those of a template."""
+    """Pack the fingerprints of many papers into one string for a card, leaving out those of a shared template."""
     kept = sorted(PaperIndex(enumerate(papers)).groups())
     return base64.b64encode(bytes.fromhex("".join(kept))).decode()
 
 
 def weights_fingerprint(content: bytes) -> str:
-    """It starts with a letter, so that no spreadsheet takes it for a number."""
+    """Return a short hash of the weights. It starts with a letter, so that no spreadsheet takes it for a number."""
     return "w" + hashlib.sha256(content).hexdigest()[:11]
 
 
-class KnownPapers:
-    def __init__(self, packed_marks: str) -> None:
-        self._packed = packed_marks
+class TrainingPapers:
+    """The packed fingerprints of a model's training papers, for binary search."""
+
+    def __init__(self, packed_fingerprints: str) -> None:
+        self._packed = packed_fingerprints
 
     @cached_property
     def _sorted(self) -> bytes:
@@ -31,6 +33,8 @@ class KnownPapers:
     def _at(self, place: int) -> bytes:
         return self._sorted[place * FINGERPRINT_BYTES : (place + 1) * FINGERPRINT_BYTES]
 
-    def has_any(self, marks: Iterable[str]) -> bool:
+    def has_any(self, fingerprints: Iterable[str]) -> bool:
         places = range(len(self._sorted) // FINGERPRINT_BYTES)
-        return any(self._at(bisect_left(places, mark, key=self._at)) == mark for mark in map(bytes.fromhex, marks))
+        return any(
+            self._at(bisect_left(places, digest, key=self._at)) == digest for digest in map(bytes.fromhex, fingerprints)
+        )

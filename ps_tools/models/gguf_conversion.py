@@ -27,6 +27,9 @@ from ps_tools.records.private import private_folder
 if TYPE_CHECKING:
     from ps_tools.models.hf.pretrained import Pretrained
 
+_MEMORY_HEADROOM = 1.2
+"""The memory that loading takes, as a multiple of the weights' size."""
+
 
 def convert_model(
     model: str,
@@ -39,7 +42,7 @@ def convert_model(
     device: str,
 ) -> Record:
     """Write the GGUF file and any projector, and return the card. `check` reads the papers to compare the two models on."""
-    _refuse_unfit(model, target)
+    _check_model_and_target(model, target)
     require_extra("gguf,models", "ps-export")
     require_runtime("ps-export")
     from ps_tools.models.hf.pretrained import Pretrained
@@ -54,26 +57,26 @@ def convert_model(
     card = source.card.seeing(view)
     source.check_view(card.view)
     with scratch_beside(target, private_folder) as scratch:
-        # Read first, so that a fault in them is found before the slow part.
+        # Read the papers first, so that a fault in them is found before the slow conversion.
         papers = None if check is None else check(card)
-        made = scratch / "made" / target.name
-        card = _write(source, card, made, quant, find_converter(llama_cpp), scratch)
-        _require_loadable(made, model)
+        draft = scratch / "made" / target.name
+        card = _write_gguf(source, card, draft, quant, find_converter(llama_cpp), scratch)
+        _require_loadable(draft, model)
         if papers:
             log.info(f"scoring {papers.count} papers with the original and the export")
-            card = papers.run(model, made, card, tolerance, device)
-            rewrite_first_json(made, CARD_KEY, json.dumps(card.to_record()))
+            card = papers.run(model, draft, card, tolerance, device)
+            rewrite_first_json(draft, CARD_KEY, json.dumps(card.to_record()))
             if target.exists() and not card.results["export_check"]["passed"]:
                 alert(f"{target} stays as it was, since the new export failed its check")
                 target = target.with_suffix(".failed.gguf")
         if source.sees_images:
-            replace_file(projector_beside(target), projector_beside(made))
-        replace_file(target, made)
+            replace_file(projector_beside(target), projector_beside(draft))
+        replace_file(target, draft)
     projector = absolute(projector_beside(target)) if source.sees_images else None
     return card.summary() | {"file": absolute(target), "projector": projector, "bytes": target.stat().st_size}
 
 
-def _refuse_unfit(model: str, target: Path) -> None:
+def _check_model_and_target(model: str, target: Path) -> None:
     if kind_of(model) == "linear":
         raise PsError(f"{model} is a linear model, which is already portable: ps-score runs it offline, without torch.")
     if is_gguf(model):
@@ -83,19 +86,22 @@ def _refuse_unfit(model: str, target: Path) -> None:
     hub_name(model)
 
 
-def _require_loadable(made: Path, model: str) -> None:
-    """The converter does not notice a missing tensor. A machine may export a file that is too large for it to load."""
+def _require_loadable(export: Path, model: str) -> None:
+    """Raise if llama.cpp cannot load the export, since the converter does not notice a missing tensor.
+
+    The check is skipped if the file is too large for this machine's memory.
+    """
     import psutil
 
-    if 1.2 * made.stat().st_size < psutil.virtual_memory().available:
+    if _MEMORY_HEADROOM * export.stat().st_size < psutil.virtual_memory().available:
         try:
-            Engine(made, use_gpu=False).close()
+            Engine(export, use_gpu=False).close()
         except LoadError as error:
             cause = f"llama.cpp cannot load the export ({error.cause})"
             raise PsError(f"{cause}. Check that the weights of {model} are whole.") from None
 
 
-def _write(
+def _write_gguf(
     source: "Pretrained",
     card: Card,
     target: Path,
@@ -103,14 +109,16 @@ def _write(
     converter: Path,
     scratch: Path,
 ) -> Card:
+    """Convert and quantize the model, write it with its card and tokenizer to `target`, and return the card."""
     encoder = source.encoder(card.prompt or ICLR_PROMPT, card.view, card.settings.get("max_tokens"))
-    number_type, size = ("f32", 4) if quant == "f32" else ("f16", 2)
+    number_type, weight_bytes = ("f32", 4) if quant == "f32" else ("f16", 2)
     # Each step holds its input and its output, and a merged adapter is one more copy.
-    require_disk(scratch, source.parameters * size * (2.05 + bool(source.adapts)), "the export")
+    copies = 3.05 if source.adapts else 2.05
+    require_disk(scratch, source.parameters * weight_bytes * copies, "the export")
     folder = source.weights_folder()
     if source.adapts:
         log.info("merging the adapter into its base")
-        folder = _merged(source, scratch / "merged", size)
+        folder = _merge_adapter(source, scratch / "merged", weight_bytes)
     name = card.name if card.results or card.trained_on else Path(absolute(card.name)).name
     name, weights, projector = f"{name}.{quant}", scratch / "weights.gguf", scratch / "projector.gguf"
     settings = card.settings | {"quant": quant, "llama_cpp_python": VERSION, "max_tokens": encoder.max_tokens}
@@ -131,10 +139,10 @@ def _write(
         quantize(weights, scratch / "quantized.gguf", quant)
         (scratch / "quantized.gguf").replace(weights)
     card = replace(card, name=name, kind="gguf", calibration=replace(card.calibration, model=name), settings=settings)
-    given = {"frame": encoder.frame, "image_marks": encoder.marks and asdict(encoder.marks)}
+    input_format = {"frame": encoder.frame, "image_marks": encoder.image_tokens and asdict(encoder.image_tokens)}
     entries = {
         CARD_KEY: json.dumps(card.to_record()),
-        INPUT_KEY: json.dumps(given),
+        INPUT_KEY: json.dumps(input_format),
         TOKENIZER_KEY: source.tokenizer_json,
     }
     with atomic_file(target) as file:
@@ -145,17 +153,18 @@ def _write(
     return card
 
 
-def _merged(source: "Pretrained", folder: Path, size: int) -> Path:
+def _merge_adapter(source: "Pretrained", folder: Path, weight_bytes: int) -> Path:
+    """Merge a LoRA adapter into its base model, save the result in `folder`, and return that folder."""
     import torch
 
     from ps_tools.models.hf.devices import free_bytes
 
-    needed, free = 1.2 * size * source.parameters, free_bytes(torch.device("cpu"))
+    needed, free = _MEMORY_HEADROOM * weight_bytes * source.parameters, free_bytes(torch.device("cpu"))
     if needed > free:
         raise PsError(
             f"merging the adapter needs {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. Use a larger machine."
         )
     # Not in bf16, which would round most of a small adapter away.
-    source.load(torch.float32 if size == 4 else torch.float16, merge=True).save_pretrained(folder)
+    source.load(torch.float32 if weight_bytes == 4 else torch.float16, merge=True).save_pretrained(folder)
     source.save_inputs(folder)
     return folder

@@ -24,12 +24,12 @@ _DISTILL = (
     "which of their reasons the paper bears out. Give no verdict."
 )
 _REFINE = "These notes distill several independent forecasts for it. Check them against the paper itself."
-_LONGEST_QUOTED = 6000
+_MAX_QUOTED_CHARACTERS = 6000
 
 
 @dataclass(frozen=True)
 class Prompting:
-    """Set how the model is prompted. `ps_tools.score` documents the fields."""
+    """The settings for prompting a chat model. `ps_tools.score` documents the fields."""
 
     prompt: Prompt = prompts.DEFAULT
     temperature: float | None = None
@@ -45,7 +45,7 @@ class Prompting:
 
     @property
     def name(self) -> str:
-        """Name what differs from the defaults, since each variant is measured and calibrated apart."""
+        """Name the settings that differ from the defaults, since each variant is calibrated separately."""
         parts = [
             self.prompt != prompts.DEFAULT and self.prompt.name,
             self.temperature is not None and f"t{self.temperature:g}",
@@ -56,7 +56,7 @@ class Prompting:
 
 
 class PaidScorer(Scorer):
-    """Score by asking a chat model or an agent. All papers are planned before the first is sent."""
+    """A scorer that asks a chat model or an agent. All papers are planned before the first is sent."""
 
     worker: Worker[Any]
 
@@ -78,6 +78,8 @@ class PaidScorer(Scorer):
 
 
 class PromptedScorer(PaidScorer):
+    """A scorer that asks a chat model for a rating and a decision."""
+
     worker: Session
     is_slow = False  # its session counts the answers
 
@@ -89,17 +91,17 @@ class PromptedScorer(PaidScorer):
         view: str | None = None,
         max_tokens: int | None = None,
     ) -> None:
-        """Show the model the `view` or, with none, the text or else the abstract."""
+        """Set up the scorer. With no `view`, the model reads the text, or the abstract if there is no text."""
         check_view(session, view)
         self.worker, self._prompting, self._view = session, prompting, view
-        self._max_tokens = prompting.few_shot.tokens_each if prompting.few_shot else max_tokens
+        self._max_tokens = prompting.few_shot.tokens_per_paper if prompting.few_shot else max_tokens
         reasoning = session.client.reasoning and f"reasoning-{session.client.reasoning}"
         name = ":".join(filter(None, [API + session.client.model, prompting.name, reasoning]))
         self.card = plain_card(name, "prompted", "text", None).seeing(view)
 
     def score_many(self, records: Iterable[Record]) -> Iterator[Record]:
         few_shot = self._prompting.few_shot
-        return super().score_many(few_shot.apart_from(records) if few_shot else records)
+        return super().score_many(few_shot.refuse_overlap(records) if few_shot else records)
 
     def verdict(self, ask: Ask, paper: Paper) -> Verdict | None:
         prompt, samples = self._prompting.prompt, self._prompting.samples
@@ -112,16 +114,21 @@ class PromptedScorer(PaidScorer):
             return None
         forecasts: list[Forecast] = [answer.value for answer in answers]
         rating, accepts, share = _combine(forecasts[:samples], forecasts[-1] if len(answers) > samples else None)
-        counted = [answer.reasoning_tokens for answer in answers if answer.reasoning_tokens is not None]
+        token_counts = [answer.reasoning_tokens for answer in answers if answer.reasoning_tokens is not None]
         warnings = [*shown.warnings, *dict.fromkeys(answer.cut for answer in answers if answer.cut)]
         warnings += contradiction(rating, accepts) if rating else []
-        share_shown = share if samples > 1 or rating is None else None
-        tokens = sum(counted) if counted else None
-        return Verdict(self.card.name, rating, accepts, shown.truncated, warnings, share_shown, tokens)
+        vote_share = share if samples > 1 or rating is None else None
+        tokens = sum(token_counts) if token_counts else None
+        return Verdict(self.card.name, rating, accepts, shown.truncated, warnings, vote_share, tokens)
 
     def _ask_to_combine(self, ask: Ask, shown: Shown, samples: Sequence[Answer | None]) -> list[Answer | None]:
-        """Ask for a meta-review, or for notes and a new decision. A plan quotes only the replies that it has."""
-        quoted = "\n".join(fenced("forecast", each.value.reply[-_LONGEST_QUOTED:]) for each in samples if each)
+        """Combine the samples by asking for a meta-review, or for notes and then a new decision.
+
+        While the work is only planned, the samples that have no reply yet are left out.
+        """
+        quoted = "\n".join(
+            fenced("forecast", sample.value.reply[-_MAX_QUOTED_CHARACTERS:]) for sample in samples if sample
+        )
         if self._prompting.combine == "meta-review":
             return [self._ask(ask, self.question("meta-review", shown, f"{quoted}\n\n{_META_REVIEW} "))]
         notes = self._ask(ask, self.question("distill", shown, f"{quoted}\n\n{_DISTILL}", decides=False))
@@ -129,17 +136,18 @@ class PromptedScorer(PaidScorer):
         return [notes, self._ask(ask, self.question("refine", shown, before))]
 
     def _ask(self, ask: Ask, question: Question) -> Answer | None:
-        """Raise at the first failure, so that the paper's other questions are not paid for."""
+        """Ask one question, and raise if it fails, so that the paper's other questions are not paid for."""
         answer = ask_about_paper(ask, self.worker, question)
         if answer and answer.error:
             raise answer.error
         return answer
 
     def question(self, label: str, shown: Shown, before: str = "", *, decides: bool = True) -> Question:
+        """Build a question with the text `before` ahead of the request. Unless it `decides`, it asks for notes."""
         prompting, prompt = self._prompting, self._prompting.prompt
-        system, turn = shown.messages(prompt.system, before + prompt.request * decides)
+        system, turn = shown.messages(prompt.system, before + prompt.request if decides else before)
         messages = [system, *(prompting.few_shot.turns if prompting.few_shot else ()), turn]
-        # A model in a file would otherwise give the same sample every time.
+        # A local GGUF model would otherwise give the same sample every time.
         temperature = 1.0 if prompting.temperature is None and prompting.samples > 1 else prompting.temperature
         if decides:
             return Question(label, messages, prompt.schema, prompt.parse, prompt.grammar, temperature=temperature)
@@ -149,13 +157,15 @@ class PromptedScorer(PaidScorer):
 def _parse_notes(reply: str) -> str:
     if not (notes := without_thinking(reply).strip()):
         raise ValueError("it is empty")
-    return notes[:_LONGEST_QUOTED]
+    return notes[:_MAX_QUOTED_CHARACTERS]
 
 
 def _combine(samples: Sequence[Forecast], final: Forecast | None) -> tuple[float | None, bool, float]:
-    """Return the rating, the call, and the share of the samples that accept. A tie rejects, as most papers are."""
-    share = fmean(each.accepts for each in samples)
+    """Return the rating, the decision and the share of samples that accept."""
+    # Ties go to reject because most papers are rejected.
+    share = fmean(sample.accepts for sample in samples)
     if final or len(samples) == 1:
-        return (final or samples[0]).rating, (final or samples[0]).accepts, share
-    ratings = [each.rating for each in samples if each.rating is not None]
+        forecast = final or samples[0]
+        return forecast.rating, forecast.accepts, share
+    ratings = [sample.rating for sample in samples if sample.rating is not None]
     return fmean(ratings) if ratings else None, share > 0.5, share

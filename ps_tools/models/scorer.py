@@ -1,4 +1,4 @@
-"""The one interface that every kind of model has."""
+"""The interface that every kind of model implements, with its input and its results."""
 
 import math
 from abc import ABC, abstractmethod
@@ -28,16 +28,19 @@ from ps_tools.records.fields import (
 )
 from ps_tools.records.warning_codes import WarningCode, without_warnings
 
-_OF_A_REVIEW = ("summary", "strengths", "weaknesses", "questions", "rating", "decision")
+_REVIEW_FIELDS = ("summary", "strengths", "weaknesses", "questions", "rating", "decision")
 
 
 class Year(NamedTuple):
+    """A paper's year, and where it came from."""
+
     year: int
     source: str
     """`record`, `header`, `citations` or `assumed`."""
 
 
-def _own_year(record: Record) -> Year | None:
+def _inferred_year(record: Record) -> Year | None:
+    """Return the year in the paper's header, or else the year after its latest citation."""
     if stated := parse_number(lookup(record, "found.header_year")):
         return Year(int(stated), "header")
     # A conference's papers are written in the year before it.
@@ -47,7 +50,7 @@ def _own_year(record: Record) -> Year | None:
 
 @dataclass(frozen=True)
 class Paper:
-    """All that a model is shown."""
+    """The parts of a record that a model may see."""
 
     title: str
     abstract: str
@@ -55,33 +58,39 @@ class Paper:
     year: int | None = None
     pages: Sequence[str] = ()
     panel: str = ""
-    own_year: Year | None = None
-    """What the paper itself says of when it was written."""
+    inferred_year: Year | None = None
+    """The year according to the paper's header or citations."""
     is_from_corpus: bool = False
-    """Whether its words are already in the form of the published checkpoints."""
+    """Whether the text is already in the format that the published checkpoints were trained on."""
     review: str = ""
 
     @classmethod
     def shown(cls, record: Record, *, corpus_as_it_is: bool = False, with_review: bool = False) -> "Paper":
-        """Take the anonymized fields, and no others.
+        """Build a paper from a record's anonymized fields, and no others.
 
-        With a text, the title and abstract come from it: a venue's own are camera-ready for accepted papers.
+        If there is a text, the title and abstract come from it, since a venue lists the camera-ready ones for accepted
+        papers. With `corpus_as_it_is`, a record from the published corpus counts as anonymized, except for its panel.
         """
-        as_it_is = corpus_as_it_is and is_from_corpus(record)
+        trusts_corpus = corpus_as_it_is and is_from_corpus(record)
 
         def clean(name: str) -> str:
-            is_shown = is_clean(record, name) or (as_it_is and name != "panel")
+            is_shown = is_clean(record, name) or (trusts_corpus and name != "panel")
             return text_field(record, name) if is_shown else ""
 
         text = clean("text")
         title, abstract = title_and_abstract(text) if text else (clean("title"), clean("abstract"))
         pages = tuple(map(str, listed(record, "pages"))) if is_clean(record, "pages") else ()
         review = _generated_review(record) if with_review else ""
-        return cls(title, abstract, text, year_of(record), pages, clean("panel"), _own_year(record), as_it_is, review)
+        return cls(
+            title, abstract, text, year_of(record), pages, clean("panel"), _inferred_year(record), trusts_corpus, review
+        )
 
 
 def _generated_review(record: Record) -> str:
-    """Only one in ps-review's form, and masked: people's reviews tell the decision, and a model may guess the authors."""
+    """Return the record's review as text with names masked, or "" unless it is in ps-review's format.
+
+    A human review would leak the decision, and a model's review may guess the authors.
+    """
     from ps_tools.papers.people import people_of
     from ps_tools.papers.rules.masking import masked
 
@@ -89,22 +98,24 @@ def _generated_review(record: Record) -> str:
     if not isinstance(review, dict) or not record.get("review_notes"):
         return ""
     lines = (
-        f"{name}: {' '.join(map(str, listed(review, name)))}" for name in _OF_A_REVIEW if review.get(name) is not None
+        f"{name}: {' '.join(map(str, listed(review, name)))}" for name in _REVIEW_FIELDS if review.get(name) is not None
     )
     return masked("\n".join(lines), people_of(record))
 
 
 @dataclass(frozen=True)
 class Score:
+    """A model's log-odds of acceptance for one paper."""
+
     model: str
     log_odds: float
-    """Under a 50/50 prior."""
+    """The log-odds under a 50/50 prior."""
     doubts: Sequence[str] = ()
-    """How the paper is unlike those the model was trained on."""
+    """Reasons to distrust the score, such as that the paper is unlike the training papers."""
     truncated: str = ""
-    """What the model read of a paper that is over its context."""
+    """A note on how much the model read, if the paper exceeds its context."""
     reasoning: str | None = None
-    """What a model that reasons wrote first."""
+    """The reply that a reasoning model wrote before its score was read."""
     year: Year | None = None
     """The year whose papers it was judged against."""
 
@@ -115,7 +126,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Verdict:
-    """What a prompted model gives in the place of a score. Its rating ranks papers, and is no probability."""
+    """A prompted model's rating and decision. The rating ranks papers, and is not a probability."""
 
     model: str
     rating: float | None
@@ -123,24 +134,24 @@ class Verdict:
     truncated: str = ""
     warnings: Sequence[str] = ()
     vote_share: float | None = None
-    """Of its samples, those that accept."""
+    """The share of the samples that accept."""
     reasoning_tokens: int | None = None
 
 
 @dataclass(frozen=True)
 class Part:
-    """What an explanation leaves out of a paper: a section, a sentence of the abstract, or a page."""
+    """A part that an explanation leaves out of a paper: a section, a sentence of the abstract, or a page."""
 
     name: str
     start: int
-    """In characters of the text or the abstract; for a page, its place from 0."""
+    """The character offset in the text or the abstract. For a page, its index from 0."""
     end: int = 0
     family: str | None = None
 
 
 @dataclass(frozen=True)
 class Options:
-    """What the user asked of a model that is being loaded. `ps_tools.load_model` says what each means."""
+    """The user's options for loading a model. `ps_tools.load_model` documents them."""
 
     view: str | None = None
     max_tokens: int | None = None
@@ -156,11 +167,11 @@ DEFAULTS = Options()
 
 
 class Scorer(ABC):
-    """A model. A new kind sets `card` and writes `score`; the other members have defaults."""
+    """A model that scores papers. A subclass sets `card` and implements `score`; the other members have defaults."""
 
     card: Card
     warnings: Sequence[str] = ()
-    """About the model, for whoever loads it."""
+    """Warnings about the model, which are logged when it is loaded."""
     is_slow: bool = True
     """Whether it takes longer on a paper than rendering does."""
     takes_any_pages: bool = False
@@ -168,30 +179,31 @@ class Scorer(ABC):
 
     @property
     def cards(self) -> Sequence[Card]:
-        """The card of each model that may answer."""
+        """Return the card of every model that may give a score."""
         return [self.card]
 
     @property
     def view(self) -> str:
-        """What it is shown: text, abstract, pages or panel."""
+        """Return the view of a paper that the model reads: text, abstract, pages or panel."""
         return self.card.view
 
     def shown(self, record: Record) -> Paper:
+        """Return the parts of a record that this model may see."""
         return Paper.shown(record, corpus_as_it_is=self.card.is_published_form)
 
     @abstractmethod
     def score(self, paper: Paper) -> Score | Verdict:
-        """Raises `PaperError` for a paper that it cannot score."""
+        """Score one paper. Raise `PaperError` if it cannot be scored."""
 
     def score_many(self, records: Iterable[Record]) -> Iterator[Record]:
-        """Each record with its score, in order. A model that gains by working ahead overrides this."""
+        """Yield each record with its score, in order. A model that gains from prefetching overrides this."""
         return (attempt(self._scored, "score", record) for record in records)
 
     def _scored(self, record: Record) -> Record:
         return with_score(record, self.score(self.shown(record)))
 
     def calibrations(self) -> list[Calibration]:
-        """Its own, for a user who gives none."""
+        """Return the calibrations in the model's cards, for a user who gives none."""
         if self.card.kind == "prompted":
             raise PsError(
                 f"{self.card.name} gives a rating, which is no probability. Score papers that have decisions, fit a "
@@ -205,27 +217,28 @@ class Scorer(ABC):
         return [card.calibration for card in self.cards]
 
     def chosen_for(self, paper: Paper) -> "Scorer":
-        """Of a model that is several, the one that scores this paper."""
+        """Return the scorer that handles this paper. Only a model that combines several overrides this."""
         return self
 
     def explain(self, paper: Paper) -> Record:
-        """Fields to add to the paper's `explanation`, beyond what leaving out each part shows."""
+        """Return model-specific fields to add to the paper's `explanation`."""
         return {}
 
     def attention(self, paper: Paper, parts: Sequence[Part]) -> Sequence[float]:
-        """How much of its attention falls on each part. Empty for a model that has none to show."""
+        """Return the share of the model's attention on each part, or nothing if the model cannot report it."""
         return ()
 
 
 def with_score(record: Record, score: Score | Verdict) -> Record:
+    """Return the record with the fields and warnings of a new score in place of any earlier score's."""
     scored = without(set_aside(without_score(record), SCORED_FIELDS), SCORED_FIELDS) | {"model": score.model}
     if "warnings" in scored:
         stale = (WarningCode.DOUBT, WarningCode.OVER_CONTEXT, WarningCode.ABOUT_RATING)
         scored["warnings"] = without_warnings(listed(record, "warnings"), *stale)
     if isinstance(score, Verdict):
-        said = {"predicted_rating": score.rating, "vote_share": score.vote_share}
-        said |= {"reasoning_tokens": score.reasoning_tokens}
-        scored |= {name: value for name, value in said.items() if value is not None}
+        verdict_fields = {"predicted_rating": score.rating, "vote_share": score.vote_share}
+        verdict_fields |= {"reasoning_tokens": score.reasoning_tokens}
+        scored |= {name: value for name, value in verdict_fields.items() if value is not None}
         accepts = score.accepts
         warnings = [WarningCode.ABOUT_RATING.sentence(warning) for warning in score.warnings]
     else:

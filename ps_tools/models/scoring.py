@@ -1,4 +1,4 @@
-"""What ps-score does: choose a model, show it only what is anonymized, and add its score to each record."""
+"""The work of ps-score: load a model, show it only anonymized fields, and add its score to each record."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -10,7 +10,7 @@ from typing import Annotated
 from ps_tools.errors import PsError, arg
 from ps_tools.ggml.file_format import is_gguf
 from ps_tools.models.card import BUILTIN_MODELS, CARD_FILE, Card, builtin_cards
-from ps_tools.models.fingerprints import KnownPapers
+from ps_tools.models.fingerprints import TrainingPapers
 from ps_tools.models.scorer import Options, Scorer
 from ps_tools.options.declaring import Option, as_names, checked, operand
 from ps_tools.options.shared import Compiled, Device, MaxReplyTokens, MaxTokens, Threads, Transform, View
@@ -27,6 +27,7 @@ _MODULES = {"linear": "linear.model", "transformers": "hf", "gguf": "language.gg
 
 
 def kind_of(model: str | Path) -> str:
+    """Return a model's kind, such as linear, gguf or transformers, without loading it."""
     if str(model) in BUILTIN_MODELS:
         return "linear"
     if Path(model, CARD_FILE).is_file():
@@ -71,7 +72,7 @@ def load_scorer(
 
 @gives_records
 def list_models() -> Iterator[Record]:
-    """The models that have a name, with how good each is said to be and what it would take here. One is `recommended`."""
+    """List the named models, with their accuracy and their needs on this machine. One is `recommended`."""
     from ps_tools.models.language.outlook import with_outlook
     from ps_tools.models.language.published import PUBLISHED
 
@@ -100,18 +101,18 @@ def score_records(
     if scorer.takes_any_pages:
         work, is_slow = partial(with_any_pages), partial(needs_rendering, view="pages")
     scored = scorer.score_many(map_records(work, records, "score", jobs=jobs, timeout=timeout, isolate=is_slow))
-    cards = {card.name: (card, KnownPapers(card.training_papers)) for card in scorer.cards}
+    cards = {card.name: (card, TrainingPapers(card.training_papers)) for card in scorer.cards}
     for record in scored:
-        own = None if has_failed(record) else cards.get(record["model"])
-        yield _with_provenance(record, *own) if own else record
+        provenance = None if has_failed(record) else cards.get(record["model"])
+        yield _with_provenance(record, *provenance) if provenance else record
 
 
-def _with_provenance(record: Record, card: Card, known: KnownPapers) -> Record:
-    """What the card says about a score: which weights gave it, and whether they have seen the paper."""
+def _with_provenance(record: Record, card: Card, training_papers: TrainingPapers) -> Record:
+    """Add what the card says about a score: which weights gave it, and whether they were trained on the paper."""
     record = record | card.identity
     if rate := card.settings.get("natural_rate"):
         record["training_rate"] = rate
-    if card.training_papers and known.has_any(fingerprints_of(record)):
+    if card.training_papers and training_papers.has_any(fingerprints_of(record)):
         record["in_training"] = True
-    is_raw = "log_odds" in record and card.kind in ("transformers", "gguf") and not card.calibration.is_fitted
-    return with_warnings(record, [WarningCode.UNCALIBRATED.sentence()]) if is_raw else record
+    is_uncalibrated = "log_odds" in record and card.kind in ("transformers", "gguf") and not card.calibration.is_fitted
+    return with_warnings(record, [WarningCode.UNCALIBRATED.sentence()]) if is_uncalibrated else record

@@ -1,4 +1,4 @@
-"""Scores of a built-in model that may be of its training papers, and cannot say so."""
+"""Detect old scores of the first built-in weights, which do not record whether the paper was a training paper."""
 
 from ps_tools.records.fields import Record, year_of
 
@@ -17,6 +17,7 @@ def may_be_seen(record: Record) -> bool:
 
 
 def seen_note(seen: int, total: int, model: object) -> str:
+    """Return the warning that `seen` of `total` papers may be among the model's training papers."""
     return (
         f"{seen:,} of the {total:,} papers are of ICLR years that {model} was trained on. Any that it has seen make "
         "these figures too good; score them again to leave those out"

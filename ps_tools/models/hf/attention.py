@@ -16,30 +16,33 @@ _FASTEST_FIRST = [
     SDPBackend.EFFICIENT_ATTENTION,
     SDPBackend.MATH,
 ]
-# cuDNN plans anew for each length that it meets, so it is shown few. No real token attends to the added ones.
+# cuDNN plans anew for each length, so lengths are padded to a multiple of this. No real token attends to the padding.
 _CUDNN_LENGTH_STEP = 256
 PIECE = 512
-"""Queries at a time, where attention would otherwise take memory for every pair of tokens."""
+"""The number of queries to run at a time, where attention would otherwise take memory for every pair of tokens."""
 
 
 def without_cudnn() -> AbstractContextManager[object]:
-    """For transformers' own layers, which would have it plan for every paper, and for every token of a reply."""
+    """Turn off cuDNN attention, which in transformers' layers would plan anew for every paper and generated token."""
     return sdpa_kernel([kernel for kernel in _FASTEST_FIRST if kernel != SDPBackend.CUDNN_ATTENTION])
 
 
 def holds_all_pairs(heads: Tensor) -> bool:
-    """Whether torch has no fused kernel for these: on Apple silicon, and for bf16 on GPUs from before it."""
+    """Return whether torch lacks a fused attention kernel for these heads, and so stores every pair of tokens.
+
+    That is so on Apple silicon, and for bf16 on GPUs without native bf16.
+    """
     return heads.is_mps or (heads.is_cuda and heads.dtype == torch.bfloat16 and not has_fast_bf16(heads.device))
 
 
 def rotate(heads: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-    """`cos` and `sin` are (tokens, 1, width / 2), in fp32."""
+    """Apply rotary position embeddings. `cos` and `sin` are (tokens, 1, width / 2), in fp32."""
     first, second = heads.chunk(2, dim=-1)
     return torch.cat([first * cos - second * sin, second * cos + first * sin], dim=-1).to(heads.dtype)
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    """The queries are those of the last tokens. Returns (queries, heads × width)."""
+    """Compute causal attention for the queries, which are those of the last tokens, as (queries, heads × width)."""
     count, total = len(query), len(key)
     if count > PIECE and holds_all_pairs(query):
         ends = [min(end, count) for end in range(PIECE, count + PIECE, PIECE)]
@@ -61,13 +64,14 @@ def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
 
 
 def attend_in_steps(query: Tensor, key: Tensor, value: Tensor, step: int) -> Tensor:
-    added = (0, 0, 0, 0, 0, -len(query) % step)
-    query_in, key_in, value_in = (functional.pad(heads, added) for heads in (query, key, value))
+    """Compute causal attention with the length padded to a multiple of `step`."""
+    padding = (0, 0, 0, 0, 0, -len(query) % step)
+    query_in, key_in, value_in = (functional.pad(heads, padding) for heads in (query, key, value))
     return _attention(query_in, key_in, value_in, None)[: len(query)]
 
 
 def last_weights(query: Tensor, key: Tensor) -> Tensor:
-    """The last token's attention in fp32, as (key heads, query heads for each, tokens)."""
+    """Return the last token's attention weights in fp32, as (key heads, query heads per key head, tokens)."""
     grouped = query[-1].view(key.shape[1], -1, key.shape[2]).float()
     return torch.softmax(grouped @ key.permute(1, 2, 0).float() / key.shape[2] ** 0.5, dim=-1)
 

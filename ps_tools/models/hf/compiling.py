@@ -1,4 +1,4 @@
-"""torch.compile: when it pays for its minute, and what happens when it fails."""
+"""Decide when torch.compile is worth its minute of start-up, and fall back when it fails."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,18 +12,22 @@ from ps_tools.models.hf.devices import is_out_of_memory
 from ps_tools.progress import log
 
 PAYS_AFTER = 1e17
-"""Operations. They take a large GPU about five minutes, of which compiled layers save a fifth."""
+"""The operations from which compiling pays. A large GPU takes about five minutes for them, and compiling saves a fifth."""
 BACKEND: Any = "inductor"
 
 
 def should_compile(device: torch.device, asked: bool | None, operations: float) -> bool:
-    return device.type == "cuda" and operations >= PAYS_AFTER if asked is None else asked
+    """Return the user's choice or, with none, whether there is enough work on a CUDA device to repay compiling."""
+    if asked is not None:
+        return asked
+    return device.type == "cuda" and operations >= PAYS_AFTER
 
 
 def for_all_lengths(function: Callable[..., Any], backend: Any = None) -> Callable[..., Any]:
-    """Compiled once, or else run as it is. Its floats stay constants: as tensors they would need a C++ compiler on a GPU."""
+    """Compile a function once for all sequence lengths. If that fails, warn and run it uncompiled."""
+    # As tensors, floats would need a C++ compiler even on a GPU.
     constant_floats = torch._dynamo.config.patch(specialize_float=True)
-    # Or the backward pass would be compiled, and fail, out of our reach.
+    # A lazily compiled backward pass would fail where the error cannot be caught.
     backward_too = autograd_config.patch(force_non_lazy_backward_lowering=True)
     chosen = function
 

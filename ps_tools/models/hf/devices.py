@@ -1,4 +1,4 @@
-"""Where a network runs, and how much memory is there."""
+"""Choose a torch device, and measure its memory."""
 
 import os
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from ps_tools.errors import PsError, arg
 
 
 def choose_device(name: str = "auto") -> torch.device:
+    """Return the named device or, for "auto", the fastest present. Under torchrun, take this process's GPU."""
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     kind = next(kind for kind in present if present[kind]) if name == "auto" else name
     if not present.get(kind):
@@ -28,6 +29,7 @@ def has_fast_bf16(device: torch.device) -> bool:
 
 
 def free_bytes(device: torch.device) -> int:
+    """Return the memory that this process may use on a device. Local processes share the CPU's equally."""
     if device.type == "cuda":
         return int(torch.cuda.mem_get_info(device)[0])
     if device.type == "mps":
@@ -36,12 +38,12 @@ def free_bytes(device: torch.device) -> int:
 
 
 def held_bytes(device: torch.device) -> int:
-    """What torch has taken from a CUDA device."""
+    """Return the memory that torch has reserved on a CUDA device, or 0 on any other."""
     return int(torch.cuda.memory_reserved(device)) if device.type == "cuda" else 0
 
 
 def least_free_during(device: torch.device, work: Callable[[], object]) -> int | None:
-    """The bytes that were free at the peak of `work`. Off CUDA this is None, and `work` is not run."""
+    """Run `work` and return the bytes that were free at its peak. Without CUDA, skip it and return None."""
     if device.type != "cuda":
         return None
     release_memory(device)
@@ -51,7 +53,7 @@ def least_free_during(device: torch.device, work: Callable[[], object]) -> int |
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Only CUDA has an exception of its own for it."""
+    """Return whether an error means that memory ran out. Only CUDA has an exception type for that."""
     phrases = ("out of memory", "can't allocate memory", "not enough memory", "invalid buffer size")
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(p in str(error).lower() for p in phrases)
 
@@ -62,5 +64,6 @@ def release_memory(device: torch.device) -> None:
 
 
 def wait_for(device: torch.device) -> None:
+    """Wait until the device has finished its queued work."""
     if device.type != "cpu":
         getattr(torch, device.type).synchronize()

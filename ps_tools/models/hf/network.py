@@ -17,6 +17,7 @@ DECODER_TYPES = ("qwen2", "qwen2_5_vl_text", "qwen3", "llama")
 
 
 def is_supported(config: Any) -> bool:
+    """Return whether `Network` can run the decoder of a model with this config."""
     text = config.get_text_config()
     return (
         text.model_type in DECODER_TYPES
@@ -75,12 +76,13 @@ class DecoderLayer(nn.Module):
 
 
 def decoder_of(model: Any) -> Any:
+    """Return a model's text decoder, wherever its architecture nests it."""
     inner = model.model
     return getattr(inner, "language_model", None) or getattr(inner, "text_model", inner)
 
 
 class Rotation:
-    """From positions, as (axes, length), to the cosines and sines that `rotate` takes."""
+    """A map from positions, as (axes, length), to the cosines and sines that `rotate` takes."""
 
     def __init__(self, rotary: Any) -> None:
         self._frequencies, self._scale = rotary.inv_freq.float(), rotary.attention_scaling
@@ -96,7 +98,7 @@ class Rotation:
 
 
 class Network(nn.Module):
-    """The language model's weights. A vision tower is frozen, and so is not among them."""
+    """A language model's decoder and head. The frozen vision tower is not part of it."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -107,7 +109,7 @@ class Network(nn.Module):
         self._rotation = Rotation(decoder.rotary_emb)
 
     def compile_layers(self, backend: Any = None) -> None:
-        """Two graphs serve every layer and every length."""
+        """Compile the layers' two halves, as two graphs that serve every layer and every length."""
         before, after = (for_all_lengths(half, backend) for half in (_before_attention, _after_attention))
         for block in self.blocks:
             block.before, block.after = before, after  # type: ignore[assignment]
@@ -122,7 +124,7 @@ class Network(nn.Module):
         recomputed: int = 0,
         piece: int | None = None,
     ) -> Tensor:
-        """The logits of the next token: all of them or, computed in fp32, those of `tokens`.
+        """Return the logits of the next token: all of them or, computed in fp32, those of `tokens`.
 
         `positions` is (axes, length), and `images` is which tokens stand for images, and their embeddings. The first
         `recomputed` layers keep no activations. `piece` saves memory by running that many tokens at a time.

@@ -1,4 +1,4 @@
-"""Scoring on a CPU: all of a paper goes through one layer at a time, in fp32, with the weights left on disk.
+"""Score on a CPU: all of a paper goes through one layer at a time, in fp32, with the weights left on disk.
 
 Reading a layer takes a hundredth of the time of using it. So a model of any size runs at the speed of the machine's
 matrix multiplication, with nothing rounded, in the memory of one layer.
@@ -26,15 +26,17 @@ from ps_tools.models.hf.vision import Collator, freeze_towers
 from ps_tools.progress import step
 
 _CPU = torch.device("cpu")
-_ROWS = 1024
+_TOKENS_PER_MULTIPLY = 1024
 # Unrelated papers share only the prompt, which is shorter. Their scores must not differ even in the last digit.
-_LEAST_SHARED = 256
-_KEPT_IMAGES = 20
+_MIN_SHARED_TOKENS = 256
+_MAX_CACHED_IMAGES = 20
+_MIN_WIDTH_TO_TIME_BLAS = 1024
 
 Multiply = Callable[[Tensor, Tensor, Tensor], object]
 
 
 def can_prefill(source: Pretrained) -> bool:
+    """Return whether `Prefill` can run a model: a supported decoder that is neither an adapter nor quantized."""
     is_plain = not source.adapts and not getattr(source.config, "quantization_config", None)
     return is_plain and is_supported(source.config) and source.config.get_text_config().hidden_act == "silu"
 
@@ -49,8 +51,15 @@ def _by_numpy(rows: Tensor, weight: Tensor, out: Tensor) -> object:
 
 @cache
 def _fastest_multiply() -> Multiply:
-    """torch's BLAS is Intel's, which holds back on other makers' cores."""
-    rows, weight, out = torch.ones(_ROWS, 2048), torch.ones(2048, 2048), torch.empty(_ROWS, 2048)
+    """Time torch's and numpy's matrix multiplication, and return numpy's if it is clearly faster.
+
+    torch's BLAS is Intel's, which runs slower on other makers' cores.
+    """
+    rows, weight, out = (
+        torch.ones(_TOKENS_PER_MULTIPLY, 2048),
+        torch.ones(2048, 2048),
+        torch.empty(_TOKENS_PER_MULTIPLY, 2048),
+    )
 
     def seconds(multiply: Multiply) -> float:
         start = time.perf_counter()
@@ -62,7 +71,10 @@ def _fastest_multiply() -> Multiply:
 
 
 class Prefill:
-    """It keeps the last paper's keys and values, and runs the next from the first token in which the two differ."""
+    """A forward pass that reads one layer at a time from disk.
+
+    It caches the last paper's keys and values, and runs the next paper from the first token in which the two differ.
+    """
 
     def __init__(self, source: Pretrained, threads: int | None = None) -> None:
         model = copy.deepcopy(source.skeleton).float().requires_grad_(False).eval()
@@ -80,75 +92,80 @@ class Prefill:
         self._image_token: int = getattr(model.config, "image_token_id", -1)
         if threads:
             torch.set_num_threads(threads)
-        self._multiply = _by_torch if threads or self._config.hidden_size < 1024 else _fastest_multiply()
+        is_narrow = self._config.hidden_size < _MIN_WIDTH_TO_TIME_BLAS
+        self._multiply = _by_torch if threads or is_narrow else _fastest_multiply()
         self._images: dict[bytes, Tensor] = {}
-        self._marks = torch.empty(0, dtype=torch.long)
+        self._token_keys = torch.empty(0, dtype=torch.long)
         self._past: list[tuple[Tensor, Tensor] | None] = []
         self._result: tuple[Tensor, Tensor] | None = None
 
     @torch.no_grad()
     def run(self, ids: Sequence[int], images: Sequence[Image.Image], tokens: Sequence[int]) -> tuple[Tensor, Tensor]:
-        """The logits of `tokens` after `ids`, and the last layer's attention on each of `ids`."""
-        given, positions = self._collator.placed(ids, images)
-        hidden, marks = self._embedded(given, images)
-        if not (self._result and torch.equal(marks, self._marks)):
-            start, past = self._shared(marks), self._past
-            # Forgotten first, since a run that is stopped leaves them half new.
-            self._marks, self._past, self._result = marks[:0], [], None
+        """Return the logits of `tokens` after `ids`, and the last token's last-layer attention on each of `ids`."""
+        id_tensor, positions = self._collator.placed(ids, images)
+        hidden, token_keys = self._embed(id_tensor, images)
+        if not (self._result and torch.equal(token_keys, self._token_keys)):
+            start, past = self._shared_prefix_length(token_keys), self._past
+            # Clear the cache first, since an interrupted run would leave it half updated.
+            self._token_keys, self._past, self._result = token_keys[:0], [], None
             self._result = self._through_layers(hidden[start:], self._rotation(positions[:, start:]), start, past)
-            self._marks = marks
+            self._token_keys = token_keys
         last, attention = self._result
         return self._weights.rows("lm_head.weight", torch.tensor(tokens)) @ last, attention
 
-    def _embedded(self, ids: Tensor, images: Sequence[Image.Image]) -> tuple[Tensor, Tensor]:
-        """The first layer's input, and a number for each token that tells it from any other."""
-        hidden, marks = self._weights.rows("embed_tokens.weight", ids), ids.clone()
+    def _embed(self, ids: Tensor, images: Sequence[Image.Image]) -> tuple[Tensor, Tensor]:
+        """Return the first layer's input, and a key for each token: its id, or its image's negated hash."""
+        hidden, token_keys = self._weights.rows("embed_tokens.weight", ids), ids.clone()
         places = (ids == self._image_token).nonzero()[:, 0]
         for done, image in enumerate(images, 1):
             digest = hashlib.sha256(repr(image.size).encode() + image.tobytes()).digest()
             embedded = self._images.pop(digest, None)
             self._images[digest] = embedded = self._collator.embed(image) if embedded is None else embedded
-            if len(self._images) > _KEPT_IMAGES:
+            if len(self._images) > _MAX_CACHED_IMAGES:
                 del self._images[next(iter(self._images))]
-            own, places = places[: len(embedded)], places[len(embedded) :]
-            hidden[own], marks[own] = embedded, -1 - int.from_bytes(digest[:7])
+            image_places, places = places[: len(embedded)], places[len(embedded) :]
+            hidden[image_places], token_keys[image_places] = embedded, -1 - int.from_bytes(digest[:7])
             step("Pages of this paper", done, len(images))
-        return hidden, marks
+        return hidden, token_keys
 
-    def _shared(self, marks: Tensor) -> int:
-        length = min(len(marks) - 1, len(self._marks)) if self._past else 0
-        count = int((marks[:length] == self._marks[:length]).cumprod(0).sum())
-        return count if count >= _LEAST_SHARED else 0
+    def _shared_prefix_length(self, token_keys: Tensor) -> int:
+        """Return how many leading tokens can be reused from the last paper's keys and values."""
+        length = min(len(token_keys) - 1, len(self._token_keys)) if self._past else 0
+        count = int((token_keys[:length] == self._token_keys[:length]).cumprod(0).sum())
+        return count if count >= _MIN_SHARED_TOKENS else 0
 
     def _through_layers(
-        self, hidden: Tensor, turns: tuple[Tensor, Tensor], start: int, past: list[tuple[Tensor, Tensor] | None]
+        self, hidden: Tensor, rotation: tuple[Tensor, Tensor], start: int, past: list[tuple[Tensor, Tensor] | None]
     ) -> tuple[Tensor, Tensor]:
+        """Run the tokens from `start` on through all layers. Return the last token's hidden state and attention."""
         config, layer = self._config, self._layer
         shape = (start + len(hidden), config.num_key_value_heads, layer.self_attn.head_dim)
         if not start:
             past.clear()
-        keeps = 8 * self._layers * int(np.prod(shape)) < free_bytes(_CPU) / 3
+        cache_fits = 8 * self._layers * int(np.prod(shape)) < free_bytes(_CPU) / 3
         # Made once: the system would clear new memory of this size at every use.
-        inner, kept = torch.empty(2, min(_ROWS, len(hidden)), config.intermediate_size), []
+        inner = torch.empty(2, min(_TOKENS_PER_MULTIPLY, len(hidden)), config.intermediate_size)
         query = torch.empty(len(hidden), config.num_attention_heads, shape[2])
+        kept = []
         for index in range(self._layers):
             step("Layers of this paper", index, self._layers)
             self._weights.copy_into(layer.state_dict(), f"layers.{index}.")
             key, value, is_last = torch.empty(shape), torch.empty(shape), index == self._layers - 1
             if start and (earlier := past[index]):
                 key[:start], value[:start], past[index] = earlier[0][:start], earlier[1][:start], None
-            for rows in _pieces(len(hidden), _ROWS):
-                normed, turn = layer.input_layernorm(hidden[rows]), (turns[0][rows], turns[1][rows])
-                key[start:][rows] = rotate(self._heads("k", normed), *turn)
+            for rows in _pieces(len(hidden), _TOKENS_PER_MULTIPLY):
+                normed, cos_sin = layer.input_layernorm(hidden[rows]), (rotation[0][rows], rotation[1][rows])
+                key[start:][rows] = rotate(self._heads("k", normed), *cos_sin)
                 value[start:][rows] = self._heads("v", normed)
                 if not is_last or rows.stop == len(hidden):
-                    query[rows] = rotate(self._heads("q", normed), *turn)
+                    query[rows] = rotate(self._heads("q", normed), *cos_sin)
             if is_last:
                 hidden, query = hidden[-1:], query[-1:]
             mixed = _attend(query, key, value)
-            for rows in _pieces(len(hidden), _ROWS):
-                self._add_rest(hidden[rows], mixed[rows], inner)
-            kept += [(key, value)] * keeps
+            for rows in _pieces(len(hidden), _TOKENS_PER_MULTIPLY):
+                self._after_attention(hidden[rows], mixed[rows], inner)
+            if cache_fits:
+                kept.append((key, value))
         step("Layers of this paper", self._layers, self._layers)
         self._past = list(kept)
         return self._norm(hidden[-1]), last_weights(query, key).mean((0, 1))
@@ -164,7 +181,8 @@ class Prefill:
         norm: Any = getattr(attention, f"{kind}_norm", None)
         return norm(heads) if norm else heads
 
-    def _add_rest(self, hidden: Tensor, mixed: Tensor, inner: Tensor) -> None:
+    def _after_attention(self, hidden: Tensor, mixed: Tensor, inner: Tensor) -> None:
+        """Add the attention output and the feed-forward layer's output to `hidden`, in place."""
         layer = self._layer
         hidden += self._linear(layer.self_attn.o_proj, mixed)
         normed = layer.post_attention_layernorm(hidden)
@@ -173,14 +191,17 @@ class Prefill:
         hidden += self._linear(layer.mlp.down_proj, gate)
 
 
-def _pieces(count: int, most: int) -> list[slice]:
-    """Of like size, since a short last one would multiply slowly."""
-    ends = np.linspace(0, count, -(-count // most) + 1).round().astype(int).tolist()
+def _pieces(count: int, max_size: int) -> list[slice]:
+    """Split `count` rows into slices of similar size, since a short last slice would multiply slowly."""
+    ends = np.linspace(0, count, -(-count // max_size) + 1).round().astype(int).tolist()
     return list(map(slice, ends, ends[1:]))
 
 
 def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    """After a shared prefix the kernel needs a mask, under which it skips nothing. Pieces keep that waste small."""
+    """Compute causal attention, in pieces if the queries follow a cached prefix.
+
+    After a prefix the kernel needs a mask, under which it skips no pair of tokens. Pieces keep that waste small.
+    """
     if not (start := len(key) - len(query)):
         return attend(query, key, value)
     pieces = _pieces(len(query), PIECE)

@@ -15,7 +15,7 @@ from ps_tools.errors import PsError, arg, first_line
 from ps_tools.extras import require_extra
 from ps_tools.models.card import CARD_FILE, UNFINISHED, Card, plain_card
 from ps_tools.models.language.hub import fetch, hub_name
-from ps_tools.models.language.images import ImageMarks
+from ps_tools.models.language.images import ImageTokens
 from ps_tools.models.language.prompt import ICLR_PROMPT, MAX_TOKENS, Encoder, Vocabulary, chat_frame
 from ps_tools.models.language.published import published_as, published_in
 
@@ -30,8 +30,10 @@ _ADAPTER_FILE = "adapter_config.json"
 
 
 class Pretrained:
+    """A model's config, card and tokenizer. For a LoRA adapter, `adapts` is its base model."""
+
     def __init__(self, name: str, revision: str | None = None) -> None:
-        """`name` is an alias, a hub name or a folder, which may hold a LoRA adapter."""
+        """Read the config of an alias, a hub name or a folder, which may hold a LoRA adapter."""
         transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
         if not sys.stderr.isatty():
             transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
@@ -41,7 +43,7 @@ class Pretrained:
         self.adapts: Pretrained | None = None
         if (self.folder / UNFINISHED).is_dir() and not (self.folder / CARD_FILE).is_file():
             raise PsError(f"the training of {name} has not finished. Run the same ps-train command again.")
-        with self._reading():
+        with self._explain_load_errors():
             if (self.folder / _ADAPTER_FILE).is_file():
                 adapter = json.loads((self.folder / _ADAPTER_FILE).read_bytes())
                 self.adapts = Pretrained(adapter["base_model_name_or_path"], adapter.get("revision"))
@@ -55,7 +57,7 @@ class Pretrained:
             raise PsError(f"{name} is a {self.config.model_type} model. Of vision models, Qwen2.5-VL and SmolVLM run.")
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def _explain_load_errors(self) -> Iterator[None]:
         try:
             yield
         except PsError:
@@ -69,20 +71,20 @@ class Pretrained:
     def card(self) -> Card:
         if (self.folder / CARD_FILE).is_file():
             return Card.load(self.folder)
-        if known := published_as(self.name) if self.revision else published_in(self.folder):
-            return known.card()
+        if published := published_as(self.name) if self.revision else published_in(self.folder):
+            return published.card()
         return plain_card(self.name, "transformers", "pages" if self.sees_images else "text", ICLR_PROMPT)
 
     @cached_property
     def tokenizer(self) -> Any:
         if self.adapts and not (self.folder / "tokenizer_config.json").is_file():
             return self.adapts.tokenizer
-        with self._reading():
+        with self._explain_load_errors():
             return transformers.AutoTokenizer.from_pretrained(self.folder, trust_remote_code=False)
 
     @cached_property
     def tokenizer_json(self) -> str:
-        with self._reading():
+        with self._explain_load_errors():
             return str(self.tokenizer.backend_tokenizer.to_str())
 
     @cached_property
@@ -90,21 +92,21 @@ class Pretrained:
         return Vocabulary.from_json(self.tokenizer_json)
 
     def file(self, name: str) -> Path | None:
-        """One of the model's files or, for an adapter, of its base's."""
+        """Return the path of one of the model's files, or None. An adapter falls back on its base's."""
         if (self.folder / name).is_file():
             return self.folder / name
         return self.adapts.file(name) if self.adapts else None
 
     @cached_property
     def image_settings(self) -> dict[str, Any]:
-        with self._reading():
+        with self._explain_load_errors():
             if path := self.file("preprocessor_config.json"):
                 return dict(json.loads(path.read_bytes()))
             path = self.file("processor_config.json")
             return dict(json.loads(path.read_bytes()).get("image_processor", {})) if path else {}
 
     def save_inputs(self, folder: Path) -> None:
-        """The files of the tokenizer and the image processor."""
+        """Save the files of the tokenizer and the image processor in `folder`."""
         self.tokenizer.save_pretrained(folder)
         for path in filter(None, map(self.file, _IMAGE_FILES)):
             (folder / path.name).write_bytes(path.read_bytes())
@@ -118,6 +120,7 @@ class Pretrained:
     def encoder(
         self, prompt: Mapping[str, str], view: str, max_tokens: int | None = None, reply_tokens: int = 0
     ) -> Encoder:
+        """Build the encoder for a prompt and a view, leaving `reply_tokens` of the context free."""
         self.check_view(view)
         context = getattr(self.config.get_text_config(), "max_position_embeddings", MAX_TOKENS)
         if reply_tokens > context // 2:
@@ -126,17 +129,22 @@ class Pretrained:
             )
         frame = chat_frame(lambda turns: self.tokenizer.apply_chat_template(turns, tokenize=False), prompt["system"])
         return Encoder(
-            self.vocabulary, frame, prompt, view, min(max_tokens or MAX_TOKENS, context - reply_tokens), self._marks()
+            self.vocabulary,
+            frame,
+            prompt,
+            view,
+            min(max_tokens or MAX_TOKENS, context - reply_tokens),
+            self._image_tokens(),
         )
 
-    def _marks(self) -> ImageMarks | None:
+    def _image_tokens(self) -> ImageTokens | None:
         config = self.config
         if config.model_type == "qwen2_5_vl":
-            return ImageMarks([config.vision_start_token_id], config.image_token_id, [config.vision_end_token_id])
+            return ImageTokens([config.vision_start_token_id], config.image_token_id, [config.vision_end_token_id])
         if config.model_type == "idefics3":
             fence, whole = self.tokenizer.convert_tokens_to_ids(["<fake_token_around_image>", "<global-img>"])
             side = config.vision_config.image_size // config.vision_config.patch_size // config.scale_factor
-            return ImageMarks([fence, whole], config.image_token_id, [fence], side**2)
+            return ImageTokens([fence, whole], config.image_token_id, [fence], side**2)
         return None
 
     @property
@@ -145,8 +153,8 @@ class Pretrained:
 
     @cached_property
     def skeleton(self) -> Any:
-        """The model without its weights, which are neither downloaded nor held."""
-        with self._reading(), torch.device("meta"):
+        """Build the model on the meta device, without downloading or allocating its weights."""
+        with self._explain_load_errors(), torch.device("meta"):
             return self._auto_class.from_config(self.config, trust_remote_code=False)
 
     @property
@@ -154,25 +162,26 @@ class Pretrained:
         return int(self.skeleton.num_parameters())
 
     def weights_folder(self) -> Path:
+        """Return the folder with the weights, and download them if necessary."""
         folder = fetch(self.name, weights=True, revision=self.revision)
         if not any(folder.glob("*.safetensors")):
             raise PsError(f"{self.name} has no .safetensors weights, and pickled ones are never loaded. Convert them.")
         return folder
 
     def load(self, dtype: torch.dtype, *, merge: bool = False) -> Any:
-        """The transformers model, on the CPU. An adapter stays beside its base's weights unless it is to `merge`."""
+        """Load the transformers model on the CPU. An adapter is merged into its base only with `merge`."""
         folder = self.weights_folder()
-        with self._reading():
+        with self._explain_load_errors():
             if self.adapts:
                 require_extra("train", f"the adapter {self.name}")
                 from peft import PeftModel
 
                 adapted = PeftModel.from_pretrained(self.adapts.load(dtype), folder, torch_device="cpu")
                 return adapted.merge_and_unload() if merge else adapted.get_base_model()
-            model, found = self._auto_class.from_pretrained(
+            model, loading_info = self._auto_class.from_pretrained(
                 folder, dtype=dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
             )
         # transformers would fill them with random numbers.
-        if missing := sorted(found["missing_keys"]):
+        if missing := sorted(loading_info["missing_keys"]):
             raise PsError(f"{self.name} lacks {len(missing)} weights, such as {missing[0]}. Copy or download it again.")
         return model

@@ -1,4 +1,4 @@
-"""A model's weights where they lie on disk, read a few at a time."""
+"""Read a model's weights from its safetensors files, a few at a time."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -14,11 +14,13 @@ from ps_tools.models.language.hub import weight_files
 
 
 def short_name(name: str) -> str:
-    """transformers' versions differ in how they nest the decoder."""
+    """Strip the prefixes from a weight's name, since versions of transformers nest the decoder differently."""
     return re.sub(r"^(?:(?:model|language_model|text_model)\.)+", "", name)
 
 
 class StoredWeights:
+    """An index of the weights in a model's files, checked against the shapes that the model needs."""
+
     def __init__(self, name: str, folder: Path, skeleton: Any) -> None:
         self._name = name
         self._places: dict[str, tuple[Path, str]] = {}
@@ -36,7 +38,7 @@ class StoredWeights:
 
     @contextmanager
     def _opened(self, path: Path) -> Iterator[Any]:
-        """For a moment only: while a file is mapped, all that was read of it counts as the process's memory."""
+        """Open a weights file. Keep it open briefly: all that is read of a mapped file counts as process memory."""
         try:
             with safe_open(path, "pt") as file:
                 yield file
@@ -44,12 +46,14 @@ class StoredWeights:
             raise PsError(f"cannot load {self._name} ({first_line(error)}). Copy or download it again.") from None
 
     def copy_into(self, targets: Mapping[str, Tensor], prefix: str = "") -> None:
+        """Fill each target tensor with the stored weight whose name is `prefix` and the target's."""
         for name, target in targets.items():
             path, key = self._places[short_name(prefix + name)]
             with self._opened(path) as file:
                 target.copy_(file.get_tensor(key))
 
     def rows(self, name: str, rows: Tensor) -> Tensor:
+        """Read some rows of a weight matrix, in fp32."""
         path, key = self._places[name]
         with self._opened(path) as file:
             chosen: Tensor = file.get_tensor(key)[rows].float()

@@ -1,4 +1,4 @@
-"""From token ids and page images to what `Network` takes. The vision tower is frozen."""
+"""Turn token ids and page images into the inputs of `Network`. The vision tower is frozen."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,7 +17,7 @@ Inputs = tuple[Tensor, Tensor, tuple[Tensor, Tensor] | None]
 
 
 def image_processor(model_type: str, settings: Mapping[str, Any]) -> Any:
-    """None for a model that reads text only."""
+    """Return transformers' image processor for a model type, or None for a model that reads text only."""
     if model_type == "qwen2_5_vl":
         from transformers import Qwen2VLImageProcessorPil
 
@@ -36,7 +36,10 @@ def image_processor(model_type: str, settings: Mapping[str, Any]) -> Any:
 
 
 def freeze_towers(model: Any) -> list[Any]:
-    """Freezing the weights is not enough: transformers' checkpointing asks for the gradient of a tower's input."""
+    """Freeze the model's vision towers, and return them.
+
+    They also run under `no_grad`, since transformers' checkpointing asks for the gradient of a tower's input.
+    """
     names = {"qwen2_5_vl": ["visual"], "idefics3": ["vision_model", "connector"]}.get(model.config.model_type, [])
     towers = [getattr(model.model, name).requires_grad_(False) for name in names]
     for tower in towers:
@@ -45,6 +48,8 @@ def freeze_towers(model: Any) -> list[Any]:
 
 
 class Collator:
+    """A builder of `Network`'s inputs for one paper: ids, positions and image embeddings."""
+
     def __init__(self, model: Any, image_settings: Mapping[str, Any], device: torch.device) -> None:
         self._inner, self._type, self._device = model.model, model.config.model_type, device
         self._processor = image_processor(self._type, image_settings)
@@ -60,7 +65,7 @@ class Collator:
         return ids, positions, (places, torch.cat([self.embed(image) for image in images]))
 
     def placed(self, token_ids: Sequence[int], images: Sequence[Image.Image]) -> tuple[Tensor, Tensor]:
-        """The ids and their positions."""
+        """Return the ids as a tensor, and their rotary positions as (axes, length)."""
         ids = torch.tensor(token_ids, dtype=torch.long)
         if not images or self._type != "qwen2_5_vl":
             return ids, torch.arange(len(ids)).expand(3, -1)
@@ -70,18 +75,19 @@ class Collator:
         return ids, placed[0][:, 0]
 
     def embed(self, image: Image.Image) -> Tensor:
+        """Run the vision tower on an image, and return one embedding for each of its tokens."""
         if self._type == "idefics3":
             pixels = self._processor([[image]], return_tensors="pt")["pixel_values"][0]
-            seen = self._inner.vision_model(pixel_values=pixels.to(self._device, self._inner.vision_model.dtype))
-            embedded: Tensor = self._inner.connector(seen.last_hidden_state)[0]
+            features = self._inner.vision_model(pixel_values=pixels.to(self._device, self._inner.vision_model.dtype))
+            embedded: Tensor = self._inner.connector(features.last_hidden_state)[0]
             return embedded
         pixels = torch.from_numpy(np.array(image)).to(self._device) / 255
-        mean, spread = (pixels.new_tensor(values) for values in (self._processor.image_mean, self._processor.image_std))
-        return qwen_tower(self._inner.visual, (pixels - mean) / spread)
+        mean, std = (pixels.new_tensor(values) for values in (self._processor.image_mean, self._processor.image_std))
+        return qwen_tower(self._inner.visual, (pixels - mean) / std)
 
 
 def qwen_tower(tower: Any, pixels: Tensor) -> Tensor:
-    """Qwen2.5-VL's embeddings of one (height, width, colour) image.
+    """Compute Qwen2.5-VL's embeddings of one (height, width, colour) image.
 
     All windows attend in one call a layer. Without the flash-attn package, transformers makes 80 calls for a page.
     """
@@ -125,5 +131,5 @@ def qwen_tower(tower: Any, pixels: Tensor) -> Tensor:
 
 
 def _tiles(grid: Tensor, side: int) -> Tensor:
-    """One row for each square of a grid."""
+    """Cut a grid into squares of this side, and return each as one row."""
     return grid.unfold(0, side, side).unfold(1, side, side).reshape(-1, side * side)

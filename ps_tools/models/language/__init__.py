@@ -1,1 +1,1 @@
-"""What all language models share, and the GGUF path."""
+"""The code that all language models share, and the scorer for GGUF files."""

@@ -1,4 +1,4 @@
-"""What scoring with a language model is, whichever runtime holds the weights."""
+"""The base class of language-model scorers, whichever runtime holds the weights."""
 
 import math
 from abc import abstractmethod
@@ -19,12 +19,14 @@ _PREPARING_THREADS = 2
 
 
 class Prepared(NamedTuple):
+    """A paper's token ids and decoded images, ready for the model."""
+
     encoded: "Encoded"
     images: "Sequence[Image.Image]"
 
 
 class LanguageScorer(Scorer):
-    """Scoring is in two steps, so that the next paper can be tokenized and decoded while this one runs."""
+    """A scorer that works in two steps, so that the next paper is prepared while the model runs on this one."""
 
     encoder: "Encoder"
 
@@ -32,13 +34,13 @@ class LanguageScorer(Scorer):
         return self.encoder.shown(record)
 
     def score_many(self, records: Iterable[Record]) -> Iterator[Record]:
-        for record, prepared in ahead(self._started, records, _PREPARING_THREADS):
+        for record, prepared in ahead(self._prepare_record, records, _PREPARING_THREADS):
             try:
                 yield with_score(record, self.finish(prepared)) if prepared else record
             except PaperError as error:
                 yield fail(record, "score", error)
 
-    def _started(self, record: Record) -> tuple[Record, Prepared | None]:
+    def _prepare_record(self, record: Record) -> tuple[Record, Prepared | None]:
         try:
             return record, None if has_failed(record) else self.prepare(self.shown(record))
         except PaperError as error:
@@ -48,12 +50,14 @@ class LanguageScorer(Scorer):
         return self.finish(self.prepare(paper))
 
     def prepare(self, paper: Paper) -> Prepared:
+        """Tokenize a paper and load its images."""
         from ps_tools.models.language.images import load
 
         encoded = self.encoder.encode(paper)
         return Prepared(encoded, [load(picture) for picture in encoded.pictures])
 
     def finish(self, prepared: Prepared) -> Score:
+        """Run the model on a prepared paper, and return its score."""
         accept, reject = self.decision_logits(prepared.encoded.ids, prepared.images)
         if not math.isfinite(accept - reject):
             raise PaperError("not_finite", "the model's output is not a number; its weights may be damaged")
@@ -64,7 +68,7 @@ class LanguageScorer(Scorer):
         return Score(self.card.name, accept - reject, prepared.encoded.doubts, prepared.encoded.truncated)
 
     def attention(self, paper: Paper, parts: Sequence[Part]) -> Sequence[float]:
-        from ps_tools.models.language.part_weights import attention_by_part
+        from ps_tools.models.language.part_attention import attention_by_part
 
         if {"reversed", "text-before", "text-after"} & set(self.encoder.transforms):
             return ()
@@ -74,9 +78,9 @@ class LanguageScorer(Scorer):
         return attention_by_part(by_token, self.encoder, prepared.encoded, paper, parts) or ()
 
     def token_attention(self, prepared: Prepared) -> Sequence[float] | None:
-        """The decision token's last-layer attention on each token, averaged over heads, if the runtime shows it."""
+        """Return the decision token's last-layer attention on each token, averaged over heads, if available."""
         return None
 
     @abstractmethod
     def decision_logits(self, ids: Sequence[int], images: "Sequence[Image.Image]") -> Sequence[float]:
-        """Those of Accept and of Reject, after `ids`."""
+        """Return the logits of Accept and of Reject as the next token after `ids`."""

@@ -1,4 +1,4 @@
-"""ps-render's markdown in the form that the published checkpoints were trained on."""
+"""Convert ps-render's markdown to the format that the published checkpoints were trained on."""
 
 import re
 from itertools import count
@@ -15,6 +15,7 @@ _FORMULA = re.compile(r"(?:\$\$\s*)++((?:[^$]|\$(?!\$))++)(?:\$\$\s*)++")
 
 
 def in_form(markdown: str, form: str) -> str:
+    """Rewrite a paper's headings, formulas, figure captions and spacing in one of the published `FORMS`."""
     blocks: list[str] = []
     figures = count(1)
     for block in (found[0] for found in _BLOCK.finditer(markdown)):
@@ -31,6 +32,8 @@ def in_form(markdown: str, form: str) -> str:
 
 
 def summary_in_form(title: str, abstract: str) -> str:
-    """What comes before the pages: each part on one line, and no heading over nothing."""
+    """Format the title and abstract that precede the pages, each on one line. Omit an empty one with its heading."""
     title, abstract = " ".join(title.split()), " ".join(abstract.split())
-    return f"# {title}\n\n" * bool(title) + f"## Abstract\n{abstract}\n\n" * bool(abstract)
+    title_block = f"# {title}\n\n" if title else ""
+    abstract_block = f"## Abstract\n{abstract}\n\n" if abstract else ""
+    return title_block + abstract_block

@@ -1,4 +1,4 @@
-"""Scoring with a GGUF file, which needs neither torch nor a network."""
+"""Score with a GGUF file, which needs neither torch nor a network."""
 
 import json
 from collections.abc import Sequence
@@ -12,9 +12,9 @@ from ps_tools.ggml.engine import Engine
 from ps_tools.ggml.file_format import projector_beside, sampled_hash
 from ps_tools.models.card import Card, plain_card
 from ps_tools.models.language.base import LanguageScorer
-from ps_tools.models.language.images import ImageMarks
+from ps_tools.models.language.images import ImageTokens
 from ps_tools.models.language.prompt import ICLR_PROMPT, MAX_TOKENS, Encoder, Vocabulary, chat_frame
-from ps_tools.models.language.variants import card_as_asked
+from ps_tools.models.language.variants import card_for_options
 from ps_tools.models.scorer import DEFAULTS, Options
 from ps_tools.papers.render import IMAGE_VIEWS
 from ps_tools.progress import step
@@ -22,7 +22,7 @@ from ps_tools.records.text import composed
 
 CARD_KEY, INPUT_KEY, TOKENIZER_KEY = "ps_tools.card", "ps_tools.input", "tokenizer.huggingface.json"
 _PRE_TOKENIZER_KEY = "tokenizer.ggml.pre"
-_QWEN_MARKS = ("<|vision_start|>", "<|image_pad|>", "<|vision_end|>")
+_QWEN_IMAGE_TOKENS = ("<|vision_start|>", "<|image_pad|>", "<|vision_end|>")
 
 
 def load(model: str, options: Options) -> "GgufScorer":
@@ -30,6 +30,8 @@ def load(model: str, options: Options) -> "GgufScorer":
 
 
 class GgufScorer(LanguageScorer):
+    """A scorer that runs a GGUF file in llama.cpp."""
+
     def __init__(self, path: Path, options: Options = DEFAULTS) -> None:
         device = options.device
         self._engine = Engine(path, threads=options.threads, use_gpu=device != "cpu")
@@ -40,18 +42,18 @@ class GgufScorer(LanguageScorer):
             )
         stored = self._engine.call("metadata", [CARD_KEY, INPUT_KEY, TOKENIZER_KEY, _PRE_TOKENIZER_KEY])
         if CARD_KEY in stored:
-            self.card = card_as_asked(Card.parse(stored[CARD_KEY], path), options)
-            vocabulary, frame, marks = _exported_input(stored, path)
+            self.card = card_for_options(Card.parse(stored[CARD_KEY], path), options)
+            vocabulary, frame, image_tokens = _exported_input(stored, path)
         else:
-            self.card = card_as_asked(plain_card(path.name, "gguf", options.view or "text", ICLR_PROMPT), options)
-            vocabulary, frame, marks = self._foreign_input(stored.get(_PRE_TOKENIZER_KEY))
+            self.card = card_for_options(plain_card(path.name, "gguf", options.view or "text", ICLR_PROMPT), options)
+            vocabulary, frame, image_tokens = self._input_without_card(stored.get(_PRE_TOKENIZER_KEY))
         self.warnings = _warnings(self.card, path, CARD_KEY in stored)
         limit = min(
             options.max_tokens or self.card.settings.get("max_tokens") or MAX_TOKENS, self._engine.context_limit
         )
         self._projector = None
         if self.card.view in IMAGE_VIEWS:
-            if not marks:
+            if not image_tokens:
                 raise PsError(f"{path} reads text only. Use {arg('view', 'text')}, or export a Qwen2.5-VL model.")
             self._projector = str(_projector(path, self.card.settings.get("projector")))
             try:
@@ -60,10 +62,13 @@ class GgufScorer(LanguageScorer):
                 raise PsError(
                     f"llama.cpp stopped on the projector {self._projector}. Copy or export it again."
                 ) from None
-        self.encoder = Encoder(vocabulary, frame, self.card.prompt or ICLR_PROMPT, self.card.view, limit, marks)
+        self.encoder = Encoder(vocabulary, frame, self.card.prompt or ICLR_PROMPT, self.card.view, limit, image_tokens)
 
-    def _foreign_input(self, pre_tokenizer: str | None) -> tuple[Vocabulary, Sequence[str], ImageMarks | None]:
-        """By llama.cpp's own tokenizer, which leaves out the normalizing that Qwen's does."""
+    def _input_without_card(self, pre_tokenizer: str | None) -> tuple[Vocabulary, Sequence[str], ImageTokens | None]:
+        """Return the vocabulary, chat frame and image tokens of a file that ps-export did not write.
+
+        They come from llama.cpp, whose tokenizer skips Qwen's Unicode normalization, so that is done here.
+        """
 
         def tokenize(text: str) -> list[int]:
             normal = composed(text) if pre_tokenizer == "qwen2" else text
@@ -71,15 +76,15 @@ class GgufScorer(LanguageScorer):
 
         frame = chat_frame(lambda turns: self._engine.call("chat", turns, False), ICLR_PROMPT["system"])
         special = self._engine.call("special_tokens")
-        start, token, end = map(special.get, _QWEN_MARKS)
+        start, token, end = map(special.get, _QWEN_IMAGE_TOKENS)
         return (
             Vocabulary(special, tokenize),
             frame,
-            None if None in (start, token, end) else ImageMarks([start], token, [end]),
+            None if None in (start, token, end) else ImageTokens([start], token, [end]),
         )
 
     def decision_logits(self, ids: Sequence[int], images: Sequence[Image.Image]) -> Sequence[float]:
-        image_token = self.encoder.marks.token if images and self.encoder.marks else None
+        image_token = self.encoder.image_tokens.token if images and self.encoder.image_tokens else None
         waiting, done = iter(images), 0
 
         def fed(count: int) -> None:
@@ -102,24 +107,24 @@ class GgufScorer(LanguageScorer):
         return list(self._engine.call("logits", self.encoder.decision_ids))
 
 
-def _exported_input(stored: dict[str, str], path: Path) -> tuple[Vocabulary, Sequence[str], ImageMarks | None]:
-    """The tokenizer and the chat frame that transformers used, so that the ids are the same."""
+def _exported_input(stored: dict[str, str], path: Path) -> tuple[Vocabulary, Sequence[str], ImageTokens | None]:
+    """Return the vocabulary, chat frame and image tokens that ps-export stored, which give transformers' ids."""
     try:
-        given = json.loads(stored[INPUT_KEY])
-        marks = given["image_marks"] and ImageMarks(**given["image_marks"])
-        return Vocabulary.from_json(stored[TOKENIZER_KEY]), given["frame"], marks
+        input_format = json.loads(stored[INPUT_KEY])
+        image_tokens = input_format["image_marks"] and ImageTokens(**input_format["image_marks"])
+        return Vocabulary.from_json(stored[TOKENIZER_KEY]), input_format["frame"], image_tokens
     except Exception:  # the tokenizer raises a bare Exception
         raise PsError(f"the metadata of {path} is damaged. Copy or export it again.") from None
 
 
-def _projector(path: Path, known: dict[str, str] | None) -> Path:
-    """Under the name that goes with the model's, or the one it was exported with."""
-    candidates = [projector_beside(path), *([path.with_name(Path(known["file"]).name)] if known else [])]
+def _projector(path: Path, exported: dict[str, str] | None) -> Path:
+    """Find the model's vision projector, under the name that goes with the model's or the name it was exported with."""
+    candidates = [projector_beside(path), *([path.with_name(Path(exported["file"]).name)] if exported else [])]
     present = [candidate for candidate in candidates if candidate.is_file()]
     if not present:
         raise PsError(f"{path} needs its projector, {candidates[-1].name}, in the same folder. Copy that file too.")
-    if own := next((each for each in present if not known or sampled_hash(each) == known["hash"]), None):
-        return own
+    if match := next((file for file in present if not exported or sampled_hash(file) == exported["hash"]), None):
+        return match
     raise PsError(
         f"the projector {present[0]} is damaged or is another model's. Copy the one exported with {path.name}."
     )

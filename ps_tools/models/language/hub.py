@@ -34,8 +34,8 @@ def hub_name(model: str) -> str | None:
     """Return the model's name on the hub, or None for a folder."""
     if Path(model).is_dir():
         return None
-    if known := published_as(model):
-        return known.hub_name
+    if published := published_as(model):
+        return published.hub_name
     if is_hub_name(model):
         return model
     raise PsError(
@@ -69,9 +69,9 @@ def fetch(model: str, *, weights: bool, revision: str | None = None) -> Path:
     from huggingface_hub import try_to_load_from_cache
 
     for description in _CONFIGS:
-        held = try_to_load_from_cache(name, description, revision=revision)
-        if isinstance(held, str) and all(path.is_file() for path in weight_files(Path(held).parent)):
-            return Path(held).parent
+        cached = try_to_load_from_cache(name, description, revision=revision)
+        if isinstance(cached, str) and all(path.is_file() for path in weight_files(Path(cached).parent)):
+            return Path(cached).parent
     with explain_hub_errors(f"get {name} from the hub"):
         folder = _download_descriptions(name, revision)
         if weights:
@@ -113,20 +113,22 @@ def _download_weights(name: str, folder: Path) -> None:
             if not path.is_file()
         }
         try:
-            about = {path: get_hf_file_metadata(url) for path, url in urls.items()}
+            metadata = {path: get_hf_file_metadata(url) for path, url in urls.items()}
         except EntryNotFoundError:
             raise PsError(
                 f"{name} has no .safetensors weights, and pickled ones are never loaded. Convert them."
             ) from None
-        left = sum(each.size or 0 for each in about.values()) - sum(part.stat().st_size for part in parts.iterdir())
+        bytes_left = sum(entry.size or 0 for entry in metadata.values()) - sum(
+            part.stat().st_size for part in parts.iterdir()
+        )
         if urls:
-            require_disk(folder, left, f"the weights of {name}")
+            require_disk(folder, bytes_left, f"the weights of {name}")
             alert(
-                f"downloading {left / 1e9:.1f} GB of {name}, once: {in_words(left * 8 / 1e8)} at 100 Mbit/s. "
+                f"downloading {bytes_left / 1e9:.1f} GB of {name}, once: {in_words(bytes_left * 8 / 1e8)} at 100 Mbit/s. "
                 "If it breaks off, the same command resumes"
             )
         for path, url in urls.items():
-            part, size, digest = parts / path.name, about[path].size, about[path].etag or ""
+            part, size, digest = parts / path.name, metadata[path].size, metadata[path].etag or ""
             with part.open("ab") as file:
                 http_get(url, file, resume_size=file.tell(), headers=build_hf_headers(), expected_size=size)
             with part.open("rb") as file:

@@ -15,22 +15,24 @@ _PUBLISHED_DPI = 150
 
 
 class Picture(NamedTuple):
+    """An image file, and the size in pixels at which the model sees it."""
+
     path: str
     width: int
     height: int
     shrunk: tuple[int, int] | None = None
-    """A size that it goes through on the way."""
+    """An intermediate size to resize to first."""
 
 
 @dataclass(frozen=True)
-class ImageMarks:
+class ImageTokens:
     """The tokens that stand for an image."""
 
     before: Sequence[int]
     token: int
     after: Sequence[int]
     count: int | None = None
-    """For a model that shrinks every image to one size. Otherwise there is a token for each patch."""
+    """The tokens per image, for a model that shrinks every image to one size. Otherwise each patch is a token."""
 
     def ids(self, picture: Picture) -> list[int]:
         count = self.count or picture.width * picture.height // PATCH**2
@@ -39,6 +41,7 @@ class ImageMarks:
 
 @contextmanager
 def opened(path: str) -> Iterator[Image.Image]:
+    """Open a PNG, JPEG or WebP image. Raise `PaperError` if it is missing, damaged or too large."""
     try:
         with Image.open(path, formats=["PNG", "JPEG", "WEBP"]) as image:
             if image.width * image.height > (Image.MAX_IMAGE_PIXELS or math.inf):
@@ -53,14 +56,17 @@ def opened(path: str) -> Iterator[Image.Image]:
 
 
 def measure(path: str, view: str) -> Picture:
-    """The size that the model sees: the nearest in whole patches, within the view's limit. ps-render's are unchanged."""
+    """Return an image's size for the model: the nearest in whole patches, within the view's limit.
+
+    Images from ps-render already have that size.
+    """
     with opened(path) as image:
         sides = _page_sides(*image.size)
     return Picture(path, *_in_patches(sides, math.prod(PANEL_SIZE) if view == "panel" else MAX_PIXELS))
 
 
 def measure_as_published(path: str) -> Picture:
-    """The published checkpoints saw pages drawn at 150 dpi, shrunk to the limit, and then rounded to whole patches."""
+    """Return a page's size for the published checkpoints: drawn at 150 dpi, shrunk, and rounded to whole patches."""
     with opened(path) as image:
         points = image.info.get(PAGE_POINTS)
         drawn = (
@@ -89,6 +95,7 @@ def _in_patches(sides: tuple[int, int], limit: int) -> tuple[int, int]:
 
 
 def load(picture: Picture) -> Image.Image:
+    """Load a picture as RGB on white, at the size that the model sees."""
     with opened(picture.path) as image:
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

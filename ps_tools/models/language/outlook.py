@@ -1,4 +1,4 @@
-"""What a published checkpoint would take on this machine, and so which one to recommend. It needs no torch."""
+"""Estimate, without torch, the time and memory that each published checkpoint needs here, and recommend one."""
 
 import os
 import shutil
@@ -17,12 +17,12 @@ _TEXT_TOKENS, _PAGES, _PAGE_TOKENS, _PAGE_OPERATIONS = 10_000, 10, 1271, 7e12
 _SHAPES = {"3b": (36, 2048, 11008, 256), "7b": (28, 3584, 18944, 512)}
 _SHARE_OF_PEAK = 0.8
 _TOWER_BYTES, _PROGRAM_BYTES = 2.7e9, 1e9
-MOST_SECONDS = 15 * 60
+_MAX_SECONDS_PER_PAPER = 15 * 60
 
 
 @cache
 def matmul_speed() -> float:
-    """Operations a second in fp32, on all cores."""
+    """Measure the operations a second of fp32 matrix multiplication, on all cores."""
     import numpy as np
 
     square, seconds = np.ones((1536, 1536), np.float32), []
@@ -35,7 +35,7 @@ def matmul_speed() -> float:
 
 
 def prefill_operations(layers: int, hidden: int, inner: int, keys: int, tokens: int) -> float:
-    """The last layer runs for one token, and so is left out."""
+    """Count the operations of one forward pass. The last layer runs for one token, and so is left out."""
     return (layers - 1) * tokens * 2.0 * hidden * (2 * hidden + 2 * keys + 3 * inner + tokens)
 
 
@@ -44,22 +44,29 @@ def _tokens(model: Published) -> int:
 
 
 def cpu_seconds(model: Published) -> float:
+    """Estimate the seconds that a typical paper takes on this CPU."""
     operations = prefill_operations(*_SHAPES[model.size], _tokens(model))
-    return (operations + _PAGES * _PAGE_OPERATIONS * (model.input == "vision")) / (_SHARE_OF_PEAK * matmul_speed())
+    if model.input == "vision":
+        operations += _PAGES * _PAGE_OPERATIONS
+    return operations / (_SHARE_OF_PEAK * matmul_speed())
 
 
 def cpu_bytes(model: Published) -> float:
-    """One layer as stored and in fp32, the paper's keys and values, its activations, and a vision tower."""
+    """Estimate the memory that a typical paper takes on a CPU.
+
+    That is one layer as stored and in fp32, the paper's keys, values and activations, and any vision tower.
+    """
     layers, hidden, inner, keys = _SHAPES[model.size]
     numbers = 2 * hidden * (2 * hidden + 2 * keys + 3 * inner) + _tokens(model) * (2 * layers * keys + 6 * hidden)
-    return _PROGRAM_BYTES + 4 * numbers + _TOWER_BYTES * 1.3 * (model.input == "vision")
+    tower_bytes = _TOWER_BYTES * 1.3 if model.input == "vision" else 0
+    return _PROGRAM_BYTES + 4 * numbers + tower_bytes
 
 
 def _gpu_bytes() -> float:
-    """Of the first NVIDIA card, if there is one."""
+    """Return the memory of the first NVIDIA GPU, or 0 if there is none."""
     try:
-        asking = ["nvidia-smi", "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
-        return float(subprocess.run(asking, capture_output=True, text=True, timeout=10).stdout.split()[0]) * 2**20
+        command = ["nvidia-smi", "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
+        return float(subprocess.run(command, capture_output=True, text=True, timeout=10).stdout.split()[0]) * 2**20
     except (OSError, IndexError, ValueError, subprocess.TimeoutExpired):
         return 0
 
@@ -70,7 +77,7 @@ def _hub_cache() -> Path:
 
 
 def with_outlook(models: Sequence[Published]) -> list[Record]:
-    """Each model's listing. The most accurate on ICLR that fits and is quick enough is `recommended`, if any is."""
+    """List the models with their needs here. Recommend the most accurate ICLR model that fits and is fast enough."""
     import psutil
 
     cache_folder, gpu = _hub_cache(), _gpu_bytes()
@@ -83,10 +90,13 @@ def with_outlook(models: Sequence[Published]) -> list[Record]:
         }
         size = listing["download_gb"] * 1e9
         # On a GPU, the weights take half as much as they do on disk.
-        listings.append(listing := listing | {"fits_gpu": 0.6 * size < gpu})
-        held = (cache_folder / f"models--{model.hub_name.replace('/', '--')}").glob("snapshots/*/*.safetensors")
-        fits_cpu = cpu_bytes(model) < 0.75 * psutil.virtual_memory().total and listing["cpu_seconds"] <= MOST_SECONDS
-        has_room = size < disk + sum(path.stat().st_size for path in held if path.exists())
+        listing["fits_gpu"] = 0.6 * size < gpu
+        listings.append(listing)
+        downloaded = (cache_folder / f"models--{model.hub_name.replace('/', '--')}").glob("snapshots/*/*.safetensors")
+        fits_cpu = (
+            cpu_bytes(model) < 0.75 * psutil.virtual_memory().total and listing["cpu_seconds"] <= _MAX_SECONDS_PER_PAPER
+        )
+        has_room = size < disk + sum(path.stat().st_size for path in downloaded if path.exists())
         if model.corpus == "ICLR" and has_room and (listing["fits_gpu"] or fits_cpu):
             suitable.append(listing)
     best = max(suitable, key=lambda listing: (listing["balanced_accuracy"], -listing["cpu_seconds"]), default=None)

@@ -11,12 +11,14 @@ from ps_tools.records.fields import Record
 
 @dataclass(frozen=True)
 class Published:
+    """A published checkpoint."""
+
     corpus: str
     input: str
     size: str
     temperature: float | None = None
     accuracy: float | None = None
-    """On the balanced test set of its own corpus, as is the AUC."""
+    """The accuracy on the balanced test set of its corpus. The AUC is from the same set."""
     auc: float | None = None
 
     @property
@@ -41,6 +43,7 @@ class Published:
         )
 
     def listing(self) -> Record:
+        """Return the model's record for `ps-score --list-models`."""
         return {
             "model": self.alias,
             "view": self.card().view,
@@ -71,10 +74,11 @@ PUBLISHED = (
 
 
 def published_as(name: str) -> Published | None:
+    """Return the published checkpoint with this alias or hub name, or None."""
     return next((model for model in PUBLISHED if name.lower() in (model.alias, model.hub_name)), None)
 
 
 def published_in(folder: Path) -> Published | None:
-    """A copy from git or from the hub's own tools, by the name that they give its folder."""
+    """Recognize a published checkpoint by the name of its folder, as git or the hub's cache names it."""
     names = (name.lower().removeprefix("models--skonan--") for name in folder.absolute().parts[-3:][::-2])
     return next(filter(None, (published_as(f"skonan/{name}") for name in names)), None)

@@ -28,6 +28,7 @@ _CITATION = re.compile(r"\b(?:19|20)\d\d[a-z]?[);]|\[\d{1,3}(?:, ?\d{1,3}){0,20}
 
 
 def transforms_in(prompt: Mapping[str, str] | None) -> list[str]:
+    """Return the names of the transforms in a card's prompt."""
     names = (prompt or {}).get("transforms", "").split()
     if unknown := set(names) - set(TRANSFORMS.names):
         raise PsError(f"the model's card asks for the transform {min(unknown)!r}, of a newer ps-tools. Upgrade.")
@@ -35,7 +36,7 @@ def transforms_in(prompt: Mapping[str, str] | None) -> list[str]:
 
 
 def with_transforms(prompt: Mapping[str, str], names: Sequence[str], view: str) -> dict[str, str]:
-    """Refuses those that the view or the model cannot take."""
+    """Return the prompt with more transforms. Raise for one that the view or the model cannot take."""
     wanted = {*transforms_in(prompt), *names}
     for name in sorted(wanted):
         if view not in _VIEWS.get(name, [view]):
@@ -49,13 +50,14 @@ def with_transforms(prompt: Mapping[str, str], names: Sequence[str], view: str) 
 
 
 def reversed_paper(paper: Paper) -> Paper:
-    """The title stays first. Each section keeps its own order."""
-    blocks = [paper.text[each.start : each.end].rstrip() + "\n\n" for each in sections_of(paper.text)]
+    """Reverse the order of a paper's sections and pages. The title stays first."""
+    blocks = [paper.text[section.start : section.end].rstrip() + "\n\n" for section in sections_of(paper.text)]
     start = sections_of(paper.text)[0].start if blocks else len(paper.text)
     return replace(paper, text=paper.text[:start] + "".join(reversed(blocks)), pages=paper.pages[::-1])
 
 
 def suffix_of(paper: Paper, names: Sequence[str]) -> str:
+    """Return the text that the named transforms append to a paper: its statistics and its generated review."""
     suffix = ""
     if "statistics" in names:
         suffix += f"\n\n## Statistics of the paper\n\n{_statistics(paper)}"
@@ -67,13 +69,14 @@ def suffix_of(paper: Paper, names: Sequence[str]) -> str:
 
 
 def text_of(paper: Paper) -> str:
+    """Return a paper's full text, or raise if it has none."""
     if not paper.text:
         raise PaperError("no_text", "this model reads the full text", "give a `pdf` or a `text`")
     return paper.text
 
 
 def _statistics(paper: Paper) -> str:
-    """From the anonymized text alone, so that the same paper gives the same in every view."""
+    """List a paper's counts of words, figures and so on. They come from the text, so every view gets the same."""
     prose = read_prose(text_of(paper), READING)
     counts = {"Words": len(prose.words), "Sentences": len(prose.sentence_lengths)}
     counts |= {"Sections": len(sections_of(paper.text)), "Citations": len(_CITATION.findall(paper.text))}

@@ -1,4 +1,4 @@
-"""A model that is asked otherwise than it was trained: with another view, prompt or transform."""
+"""The card of a model that is run with another view, prompt or transform than it was trained with."""
 
 from ps_tools.models.card import Card
 from ps_tools.models.language import reasoning
@@ -9,13 +9,15 @@ from ps_tools.options.declaring import require
 from ps_tools.options.values import Choice
 
 
-def card_as_asked(card: Card, options: Options) -> Card:
+def card_for_options(card: Card, options: Options) -> Card:
+    """Return the card itself, or a variant of it if the options change the model's input."""
     card = card.seeing(options.view)
-    own = card.prompt or ICLR_PROMPT
-    prompt = with_transforms(own, options.transform, card.view)
-    changes = [name for name in transforms_in(prompt) if name not in transforms_in(own)]
+    trained_prompt = card.prompt or ICLR_PROMPT
+    prompt = with_transforms(trained_prompt, options.transform, card.view)
+    changes = [name for name in transforms_in(prompt) if name not in transforms_in(trained_prompt)]
     if options.prompt:
         require("prompt", options.prompt, Choice(*PROMPTS))
         prompt |= (reasoning.PROMPTS if card.reasons else PROMPTS)[options.prompt]
-        changes += [options.prompt] * any(prompt[turn] != own[turn] for turn in ("system", "user"))
+        if any(prompt[turn] != trained_prompt[turn] for turn in ("system", "user")):
+            changes.append(options.prompt)
     return card.variant(",".join(changes), card.view, prompt) if changes else card

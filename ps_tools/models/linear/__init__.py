@@ -1,1 +1,1 @@
-"""The built-in kind of model."""
+"""Linear models, of which the built-in model is one."""

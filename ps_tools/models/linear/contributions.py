@@ -1,4 +1,4 @@
-"""A linear model's log-odds, taken apart exactly."""
+"""Split a linear model's log-odds into the exact contributions of its words and features."""
 
 import math
 
@@ -41,6 +41,7 @@ def contributions(weights: Weights, features: Features, drift: float, papers: in
 
 
 def _standing(value: float, quantiles: Floats) -> Record:
+    """Return a feature's percentile among the training papers, as a number and in words."""
     if math.isnan(value):
         return {"percentile": 50.0, "standing": "not known, so taken as typical"}
     below, above = (float(np.mean(beyond)) for beyond in (quantiles < value - 1e-5, quantiles > value + 1e-5))

@@ -87,6 +87,7 @@ _CITED_YEAR = re.compile(r"(?:199|20[0-4])\d(?!\d)")
 
 
 def _forms(listed: str) -> list[str]:
+    """Return every term of a comma-separated list with each of the word endings."""
     return [term + ending for term in listed.split(", ") for ending in _ENDINGS]
 
 
@@ -94,10 +95,10 @@ _FORMS = {name: _forms(listed) for name, listed in (_PER_THOUSAND_WORDS | _COUNT
 
 
 def probe_features(title: str, abstract: str, prose: Prose, reading: int) -> dict[str, float]:
-    """Each feature by its name in plain words. Skewed counts are on a log scale."""
-    count = max(len(prose.words), 1)
-    pages = max(count / WORDS_PER_PAGE, 1)
-    found = {name: sum(prose.terms.get(form, 0) for form in forms) for name, forms in _FORMS.items()}
+    """Compute the probe's features, keyed by their names in plain words. Skewed counts are on a log scale."""
+    word_count = max(len(prose.words), 1)
+    pages = max(word_count / WORDS_PER_PAGE, 1)
+    counts = {name: sum(prose.terms.get(form, 0) for form in forms) for name, forms in _FORMS.items()}
     lengths = prose.sentence_lengths or [0]
     sample = Counter(prose.words[:_VOCABULARY_SAMPLE])
     summary = read_prose(abstract, reading, keep_all=True)
@@ -106,8 +107,8 @@ def probe_features(title: str, abstract: str, prose: Prose, reading: int) -> dic
         "length": math.log1p(len(prose.words)),
         "sentence length": fmean(lengths),
         "variation in sentence length": pstdev(map(float, lengths)) / max(fmean(lengths), 1),
-        "word length": sum(map(len, prose.words)) / count,
-        "share of long words": sum(len(word) > 8 for word in prose.words) / count,
+        "word length": sum(map(len, prose.words)) / word_count,
+        "share of long words": sum(len(word) > 8 for word in prose.words) / word_count,
         "vocabulary richness": len(sample) / max(sample.total(), 1),
         "share of words used once": sum(times == 1 for times in sample.values()) / max(len(sample), 1),
         "abstract length": math.log1p(len(summary.words)),
@@ -122,9 +123,9 @@ def probe_features(title: str, abstract: str, prose: Prose, reading: int) -> dic
         "theorems and proofs": math.log1p(len(_THEORY_MARKER.findall(prose.text))),
         "training details": sum(term in prose.terms or f"{term}s" in prose.terms for term in _TRAINING_DETAILS),
         **{name: math.log1p(len(pattern.findall(prose.text)) / pages) for name, pattern in _PER_PAGE.items()},
-        **{name: math.log1p(1000 * found[name] / count) for name in _PER_THOUSAND_WORDS},
-        **{name: math.log1p(found[name]) for name in _COUNTED},
-        **{name: found[name] > 0 for name in _PRESENT},
+        **{name: math.log1p(1000 * counts[name] / word_count) for name in _PER_THOUSAND_WORDS},
+        **{name: math.log1p(counts[name]) for name in _COUNTED},
+        **{name: counts[name] > 0 for name in _PRESENT},
     }
     if reading == 1:
         return features

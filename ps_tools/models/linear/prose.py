@@ -9,11 +9,11 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ps_tools.models.linear.substance import ELSEWHERE, adds_something, without_citations, without_notes
+from ps_tools.models.linear.substance import APPENDIX_WORDS, adds_content, without_citations, without_notes
 
 MAX_CHARACTERS = 80_000
 READING = 2
-"""How new models read. Those of reading 1 count every sentence, with its citations, and keep doing so."""
+"""The version of `read_prose` for new models. Models of version 1 still count every sentence, with its citations."""
 
 FUNCTION_WORDS = frozenset(
     """the of and to in is we for that with on as are this by be from an which our it can not or at these
@@ -37,12 +37,15 @@ _NOT_AN_END = re.compile(
     r"\.(?:(?<=\bal\.)|(?<=Fig\.)|(?<=Eq\.)|(?<=e\.g\.)|(?<=i\.e\.)|(?<=Sec\.)|(?<=Tab\.)|(?<=vs\.))"
 )
 _WORD = re.compile(r"[a-z]{2,}")
-_LEAST_SENTENCE_WORDS = 4
-_LEAST_FUNCTION_SHARE = 0.12
+_MIN_SENTENCE_WORDS = 4
+_MIN_FUNCTION_WORD_SHARE = 0.12
+_MAX_SENTENCE_PERIODS = 8
 
 
 @dataclass(frozen=True)
 class Prose:
+    """A paper's running sentences, with their words and cited works."""
+
     text: str
     """The sentences, in their own letter case."""
     words: list[str]
@@ -50,42 +53,47 @@ class Prose:
     terms: Counter[str]
     """How often each word, and each pair of neighbouring words, occurs."""
     works: dict[str, int | None]
-    """Those that it cites, each with its year if the text gives one."""
+    """The cited works, each with its year if the text gives one."""
 
 
 def words_of(text: str) -> list[str]:
+    """Return a text's words in lower case, without the remains of formulas."""
     found = _WORD.findall(text.lower())
     return [word for word in found if (word not in _FORMULA_WORDS if len(word) > 2 else word in _SHORT_WORDS)]
 
 
 def read_prose(text: str, reading: int = READING, *, keep_all: bool = False) -> Prose:
-    """With `keep_all`, every stretch counts as a sentence, as a title must."""
+    """Extract the running sentences of a text, by version `reading` of the rules.
+
+    With `keep_all`, headings and fragments count as sentences too, as a title must.
+    """
     is_strict = reading > 1
     plain = _TAG.sub(" ", _TABLE_TAG.sub("\n\n", _FORMULA.sub(" ", without_notes(text) if is_strict else text)))
     plain = _NOT_AN_END.sub("", plain.replace("*", "").replace("_", " "))
     sentences: list[str] = []
     words, lengths = [], []
     pairs: list[tuple[str, str]] = []
-    said: set[tuple[str, str]] = set()
+    seen_pairs: set[tuple[str, str]] = set()
     works: dict[str, int | None] = {}
     size = 0
-    for whole in _SENTENCE_END.split(plain):
-        sentence, cited = without_citations(whole) if is_strict else (whole, {})
-        found = words_of(sentence)
-        functional = sum(map(FUNCTION_WORDS.__contains__, found))
-        runs_on = len(found) >= _LEAST_SENTENCE_WORDS and functional >= _LEAST_FUNCTION_SHARE * len(found)
-        if not found or not (keep_all or (runs_on and not _is_heading_or_row(whole))):
+    for original in _SENTENCE_END.split(plain):
+        sentence, cited = without_citations(original) if is_strict else (original, {})
+        tokens = words_of(sentence)
+        function_words = sum(map(FUNCTION_WORDS.__contains__, tokens))
+        is_sentence = len(tokens) >= _MIN_SENTENCE_WORDS and function_words >= _MIN_FUNCTION_WORD_SHARE * len(tokens)
+        if not tokens or not (keep_all or (is_sentence and not _is_heading_or_row(original))):
             continue
         if is_strict and (sentences or not keep_all):
-            if not adds_something(found, set(found) - FUNCTION_WORDS, said):
+            if not adds_content(tokens, set(tokens) - FUNCTION_WORDS, seen_pairs):
                 continue
-            found = found if ELSEWHERE.isdisjoint(found) else [word for word in found if word not in ELSEWHERE]
+            if not APPENDIX_WORDS.isdisjoint(tokens):
+                tokens = [word for word in tokens if word not in APPENDIX_WORDS]
         sentences.append(sentence)
-        words += found
-        lengths.append(len(found))
-        pairs += pairwise(found)
+        words += tokens
+        lengths.append(len(tokens))
+        pairs += pairwise(tokens)
         works |= cited
-        size += sum(map(len, found)) + len(found)
+        size += sum(map(len, tokens)) + len(tokens)
         if size > MAX_CHARACTERS:
             break
     terms = Counter(words)
@@ -94,4 +102,4 @@ def read_prose(text: str, reading: int = READING, *, keep_all: bool = False) -> 
 
 
 def _is_heading_or_row(sentence: str) -> bool:
-    return sentence.isupper() or sentence.lstrip().startswith(("#", "|")) or sentence.count(".") > 8
+    return sentence.isupper() or sentence.lstrip().startswith(("#", "|")) or sentence.count(".") > _MAX_SENTENCE_PERIODS

@@ -13,7 +13,7 @@ _PHRASES = {
     "contrasts": "while, whereas, unlike, instead, despite, even, yet, although, rather",
 }
 # Each starts with a fixed character, which is many times faster to search for.
-_MARKS = {
+_PUNCTUATION = {
     "semicolons": re.compile(r";(?<=[a-z]{2};) [a-z]"),
     "colons": re.compile(r":(?<=[a-z]{2}:) [A-Za-z]"),
     "asides in brackets": re.compile(r"\([a-z]{2,}[ .]"),
@@ -22,23 +22,27 @@ _MARKS = {
     "hyphenated words": re.compile(r"-(?<=[a-z]{2}-)[a-z]{2}"),
 }
 _FORMS_OF_BE = ("is ", "are ", "was ", "were ", "be ", "been ")
-_LEAST_DATED = 5
-_NEW, _OLD = 1, 10
+_MIN_DATED_WORKS = 5
+_NEW_WORK_YEARS, _OLD_WORK_YEARS = 1, 10
 
 
 def style_features(prose: Prose) -> dict[str, float]:
-    """A feature that the text cannot give, such as the age of numbered citations, is nan."""
+    """Compute the style features. One that the text cannot give, such as the age of numbered citations, is nan."""
     counts = {name: sum(prose.terms[phrase] for phrase in listed.split(", ")) for name, listed in _PHRASES.items()}
-    counts |= {name: len(pattern.findall(prose.text)) for name, pattern in _MARKS.items()}
+    counts |= {name: len(pattern.findall(prose.text)) for name, pattern in _PUNCTUATION.items()}
     counts["passive verbs"] = sum(
         times for term, times in prose.terms.items() if term.endswith("ed") and term.startswith(_FORMS_OF_BE)
     )
     years = sorted(year for year in prose.works.values() if year)
-    # From the second newest, so that one slip of the pen does not age all the rest.
-    ages = [years[-2] - year for year in years] if len(years) >= _LEAST_DATED else []
+    # Ages count from the second newest work, so that one mistyped year does not age all the rest.
+    ages = [years[-2] - year for year in years] if len(years) >= _MIN_DATED_WORKS else []
     return {
         "works cited": math.log1p(len(prose.works)),
-        "share of new works among those cited": sum(age <= _NEW for age in ages) / len(ages) if ages else math.nan,
-        "share of old works among those cited": sum(age >= _OLD for age in ages) / len(ages) if ages else math.nan,
+        "share of new works among those cited": sum(age <= _NEW_WORK_YEARS for age in ages) / len(ages)
+        if ages
+        else math.nan,
+        "share of old works among those cited": sum(age >= _OLD_WORK_YEARS for age in ages) / len(ages)
+        if ages
+        else math.nan,
         **{name: math.log1p(1000 * count / max(len(prose.words), 1)) for name, count in counts.items()},
     }

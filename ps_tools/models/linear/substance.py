@@ -1,4 +1,4 @@
-"""What a sentence adds to a paper. Notes, repeats and pointers add nothing, and cited names are counted apart."""
+"""Tell a sentence's content from to-do notes, repeats, cross-references and citations."""
 
 import re
 from collections.abc import Sequence
@@ -19,10 +19,10 @@ _NAMED_WORK = re.compile(
 )
 _NUMBERED_WORKS = re.compile(r"\[([1-9]\d{0,2}(?: ?[,–-] ?[1-9]\d{0,2}){0,30})\]")
 _NUMBER_RANGE = re.compile(r"(\d+)(?: ?[–-] ?(\d+))?")
-_LONGEST_RANGE = 12
-ELSEWHERE = frozenset({"appendix", "appendices", "app", "supplementary", "supplemental", "supplement"})
-"""No model sees the appendix, so to mention it costs nothing and must gain nothing."""
-_OF_A_POINTER = ELSEWHERE | frozenset(
+_MAX_WORKS_IN_RANGE = 12
+APPENDIX_WORDS = frozenset({"appendix", "appendices", "app", "supplementary", "supplemental", "supplement"})
+"""Words that point to the appendix. No model sees it, so mentioning it must not raise a score."""
+_CROSS_REFERENCE_WORDS = APPENDIX_WORDS | frozenset(
     """see refer refers referred please reader readers interested additional further full complete detailed details
     detail information results result found find provide provided provides given give gives shown show shows present
     presented presents report reported reports include included includes contains defer deferred discuss discussed
@@ -31,34 +31,35 @@ _OF_A_POINTER = ELSEWHERE | frozenset(
     analysis ablation ablations study studies setup settings implementation hyperparameters examples due space above
     below here about""".split()  # noqa: SIM905
 )
-_LEAST_OWN_WORDS = 3
-_LEAST_NEW_PAIRS = 3
+_MIN_CONTENT_WORDS = 3
+_MIN_NEW_PAIRS = 3
 
 
 def without_notes(text: str) -> str:
+    """Remove the authors' to-do notes from a text."""
     return _NOTE.sub(" ", text)
 
 
-def adds_something(words: Sequence[str], content: set[str], said: set[tuple[str, str]]) -> bool:
-    """Whether a sentence has matter of its own, and pairs of words that are not among those `said`. They then join them."""
-    if len(content - _OF_A_POINTER) < _LEAST_OWN_WORDS:
+def adds_content(words: Sequence[str], content: set[str], seen_pairs: set[tuple[str, str]]) -> bool:
+    """Return whether a sentence is more than a cross-reference or a repeat. If so, add its pairs to `seen_pairs`."""
+    if len(content - _CROSS_REFERENCE_WORDS) < _MIN_CONTENT_WORDS:
         return False
-    new = set(pairwise(words)) - said
-    if len(new) < min(_LEAST_NEW_PAIRS, len(words) - 1):
+    new = set(pairwise(words)) - seen_pairs
+    if len(new) < min(_MIN_NEW_PAIRS, len(words) - 1):
         return False
-    said |= new
+    seen_pairs |= new
     return True
 
 
 def without_citations(sentence: str) -> tuple[str, dict[str, int | None]]:
-    """The sentence as it would be in any style of citation, and the works that it cites."""
+    """Return the sentence without its citations, in any citation style, and the works that it cites."""
     works: dict[str, int | None] = {}
     if _YEAR.search(sentence):
         works |= {f"{name} {year}": int(year) for name, year in _NAMED_WORK.findall(sentence)}
         sentence = _NAMED_WORK.sub("", sentence)
     if "[" in sentence:
         for first, last in _NUMBER_RANGE.findall(",".join(_NUMBERED_WORKS.findall(sentence))):
-            numbers = range(int(first), int(last or first) + 1)[:_LONGEST_RANGE]
+            numbers = range(int(first), int(last or first) + 1)[:_MAX_WORKS_IN_RANGE]
             works |= dict.fromkeys(map(str, numbers))
         sentence = _NUMBERED_WORKS.sub("", sentence)
     return sentence, works

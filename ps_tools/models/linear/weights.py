@@ -21,11 +21,13 @@ WEIGHTS_FILE = "weights.npz"
 # No single count may carry a paper, however extreme it is.
 PROBE_LIMIT = 3.0
 ABSTRACT_SCORE = "score of the title and abstract"
-_INNER = "abstract_model."
+_ABSTRACT_MODEL_PREFIX = "abstract_model."
 
 
 @dataclass(frozen=True)
 class Features:
+    """A linear model's input for one paper: its prose and its probe features."""
+
     prose: Prose
     probe: dict[str, float]
 
@@ -44,7 +46,7 @@ class Features:
 
 
 def standardized(probe: Floats, means: Floats, scales: Floats) -> Floats:
-    """A feature that a paper cannot give counts as typical."""
+    """Convert probe features to clipped z-scores. A missing feature counts as the mean."""
     return np.nan_to_num(np.clip((probe - means) / scales, -PROBE_LIMIT, PROBE_LIMIT))
 
 
@@ -61,10 +63,10 @@ class Weights:
     probe_weights: Floats
     bias: float
     probe_quantiles: Floats
-    """A hundred rows: where the training papers stand on each feature."""
+    """The quantiles of each probe feature over the training papers, in a hundred rows."""
     reading: int = 1
     abstract_model: "Weights | None" = None
-    """Its score is one of the probe's features."""
+    """A model of the title and abstract, whose score is one of the probe's features."""
 
     def features_of(self, paper: Paper, view: str) -> Features:
         features = Features.of(paper, view, self.reading)
@@ -83,7 +85,7 @@ class Weights:
         return float(self.bias + self.term_contributions(features)[1].sum() + self.probe_contributions(features).sum())
 
     def term_contributions(self, features: Features) -> tuple[Ints, Floats]:
-        """The paper's known terms, as places in `terms`, and what each adds."""
+        """Return the indices in `terms` of the paper's terms, and what each adds to the log-odds."""
         terms = features.prose.terms
         columns = np.fromiter(map(self.column_of.get, terms, repeat(-1)), np.int64, len(terms))
         counts = np.fromiter(terms.values(), float, len(terms))[columns >= 0]
@@ -104,17 +106,22 @@ class Weights:
             for name, value in values.items()
         }
         inner = self.abstract_model._arrays() if self.abstract_model else {}
-        return arrays | {_INNER + name: array for name, array in inner.items()}
+        return arrays | {_ABSTRACT_MODEL_PREFIX + name: array for name, array in inner.items()}
 
     @classmethod
-    def _of_arrays(cls, arrays: dict[str, np.ndarray]) -> "Weights":
-        inner = {name.removeprefix(_INNER): array for name, array in arrays.items() if name.startswith(_INNER)}
+    def _from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Weights":
+        inner = {
+            name.removeprefix(_ABSTRACT_MODEL_PREFIX): array
+            for name, array in arrays.items()
+            if name.startswith(_ABSTRACT_MODEL_PREFIX)
+        }
         values: dict[str, Any] = {name: array.astype(float) for name, array in arrays.items() if "." not in name}
         values |= {name: arrays[name].tobytes().decode().splitlines() for name in ("terms", "probe_names")}
         values |= {"bias": float(arrays["bias"]), "reading": int(arrays.get("reading", 1))}
-        return cls(**values, abstract_model=cls._of_arrays(inner) if inner else None)
+        return cls(**values, abstract_model=cls._from_arrays(inner) if inner else None)
 
     def content(self) -> bytes:
+        """Return the weights as bytes, for their fingerprint."""
         return b"".join(array.tobytes() for array in self._arrays().values())
 
     def save(self, folder: Path) -> None:
@@ -124,6 +131,6 @@ class Weights:
     def load(cls, folder: Path) -> "Weights":
         try:
             with (folder / WEIGHTS_FILE).open("rb") as file, np.load(file, allow_pickle=False) as stored:
-                return cls._of_arrays(dict(stored))
+                return cls._from_arrays(dict(stored))
         except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
             raise PsError(f"{folder / WEIGHTS_FILE} cannot be read ({error}). Copy or train the model again.") from None
