@@ -47,6 +47,6 @@ def counted(items: Iterable[Item], doing: str, total: int | None = None) -> Iter
         step(doing, done, done)
 
 
-def in_words(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     """Format a duration in seconds or minutes."""
     return f"{max(seconds, 1):.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"

@@ -26,7 +26,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 # These need more than the base and dev install: torch, llama.cpp, Dask, the services' clients, Chromium or a shell.
 HEAVY_FILES = (
     "arxiv cluster embeddings explain fine_tuning gguf grpo language_models openreview prefill published"
-    " rank_page recipes report trainer"
+    " rank_page recipes report trainer transforms"
 )
 
 

@@ -10,7 +10,7 @@ import simulated
 from running import run, save
 
 import ps_tools as ps
-from ps_tools.papers.aliases import is_telling
+from ps_tools.papers.aliases import may_identify
 from ps_tools.records.fields import KNOWN_FIELDS
 
 NAME = "Ilse Varnholm"
@@ -110,7 +110,7 @@ def test_a_venues_abstract_loses_the_people_whom_only_the_paper_lists(folder):
     [("mueller", ["Jo Müller"]), ("王伟", ["Jo Müller"]), ("Brown_final", []), ("Kim_ICLR24", ["Jo Kim"])],
 )
 def test_a_name_in_a_files_name_is_found_however_it_is_spelled(name, people):
-    assert is_telling(f"subs/{name}", people, is_file=True)
+    assert may_identify(f"subs/{name}", people, is_file=True)
 
 
 def test_ratings_are_handed_on_as_numbers_alone():

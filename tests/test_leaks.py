@@ -11,7 +11,7 @@ from simulated import ABSTRACT, AUTHORS, TITLE, paragraph, write_paper
 from ps_tools.papers.pdf import regions
 from ps_tools.papers.pdf.views import make_views
 from ps_tools.papers.preflight.checking import check_record
-from ps_tools.papers.rules.author_fields import given_names, read_authors
+from ps_tools.papers.rules.author_fields import parse_author_names, read_authors
 from ps_tools.papers.rules.masking import masked
 from ps_tools.papers.rules.removal import clean_field, clean_title, remove_from_text
 from ps_tools.sources.labelling import Lists
@@ -47,7 +47,7 @@ def paper(title=TITLE, more="", byline="Quillon Placeholder\nNowhere University\
     ],
 )
 def test_author_fields_are_read_as_typed(typed, names):
-    assert given_names([typed]) == names
+    assert parse_author_names([typed]) == names
 
 
 def test_affiliations_in_brackets_are_known():

@@ -16,7 +16,7 @@ from running import ROOT, environment, make, save
 from services import LOGIN, OpenReview
 
 import ps_tools as ps
-from ps_tools.models.calibration import LEAST_PER_CLASS
+from ps_tools.models.calibration import MIN_PER_CLASS
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs make")
 
@@ -290,7 +290,7 @@ def test_anonymizing_gets_only_the_flags_that_it_knows(checkout):
     assert "--view=pages" in checkout.arguments("ps-render")[1] and flags in " ".join(
         checkout.arguments("ps-render")[1]
     )
-    assert f"10,{LEAST_PER_CLASS},1" in checkout.arguments("ps-split")[0]
+    assert f"10,{MIN_PER_CLASS},1" in checkout.arguments("ps-split")[0]
 
 
 def test_what_make_cannot_name_is_refused(checkout, settings):

@@ -14,7 +14,7 @@ from ps_tools.audit.corpus import audit_records
 from ps_tools.errors import PaperError, PsError
 from ps_tools.papers.anonymize import anonymize_record, anonymize_records
 from ps_tools.papers.pdf import redaction
-from ps_tools.papers.pdf.embedded_note import read_marker, write_marker
+from ps_tools.papers.pdf.embedded_note import read_note, write_note
 from ps_tools.papers.pdf.glyphs import delete_glyphs
 from ps_tools.papers.preflight.checking import check_record
 from ps_tools.papers.render import render_record
@@ -123,7 +123,7 @@ def test_a_redacted_pdf_does_not_tell_whether_it_was_camera_ready_and_an_audit_s
 
 def test_an_earlier_release_s_note_is_read_and_not_handed_on(tmp_path):
     (path := tmp_path / "old.pdf").write_bytes((ROOT / "tests/released/redacted.pdf").read_bytes())
-    note, record = read_marker(pymupdf.open(path)), redact(path)
+    note, record = read_note(pymupdf.open(path)), redact(path)
     assert note["found"] and (record["found"], record["removed"]) == (note["found"], note["removed"])
     assert b"camera_ready" in all_bytes(path) and b"camera_ready" not in all_bytes(record["pdf"])
     assert all_text(record["pdf"]) == all_text(path)
@@ -132,7 +132,7 @@ def test_an_earlier_release_s_note_is_read_and_not_handed_on(tmp_path):
 def test_a_redacted_pdf_that_was_edited_or_forged_is_not_trusted(path):
     write_paper(path)
     redacted = Path(redact(path)["pdf"])
-    edit(redacted, lambda document: write_marker(document, INJECTION))
+    edit(redacted, lambda document: write_note(document, INJECTION))
     assert "Ignore" not in render_record({"pdf": str(redacted)})["text"]
     edit(redacted, lambda document: document[0].insert_text((250, 110), AUTHORS[0]))
     assert AUTHORS[0] not in all_text(redact(redacted)["pdf"])

@@ -6,7 +6,7 @@ import pytest
 from running import ROOT, run
 
 from ps_tools.models.card import all_builtin_cards
-from ps_tools.models.unmarked import TRAINING_YEARS
+from ps_tools.models.legacy_scores import TRAINING_YEARS
 
 RELEASED = ROOT / "tests" / "released"
 SCORED = ("log_odds", "p_accept", "p_calibrated", "confidence", "prediction", "base_rate", "model")

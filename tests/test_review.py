@@ -10,7 +10,7 @@ from running import run, save
 from ps_tools.evaluation import evaluate_records
 from ps_tools.papers.marks import mark_clean
 from ps_tools.papers.rules.masking import masked, masked_title
-from ps_tools.reviews.quotations import MARK, check_quotations
+from ps_tools.reviews.quotations import NOT_FOUND_NOTE, check_quotations
 
 TEXT = (
     "# Replay\n\n## Abstract\n\nWe re-use **old** examples, and the model's error is 9.5 points < the baseline's.\n\n"
@@ -108,8 +108,8 @@ def test_quotations(written, found):
     )
     assert [quotation["found"] for quotation in quotations] == found
     assert (
-        checked["weaknesses"][0].count(MARK) == found.count(False)
-        and checked["weaknesses"][0].replace(MARK, "") == written
+        checked["weaknesses"][0].count(NOT_FOUND_NOTE) == found.count(False)
+        and checked["weaknesses"][0].replace(NOT_FOUND_NOTE, "") == written
     )
 
 

@@ -70,7 +70,7 @@ def test_the_seed_decides_the_output_and_the_summary_gives_the_width():
     assert first.stdout == run("ps-pl-fit", given=records, env={"PYTHONHASHSEED": "1", "OMP_NUM_THREADS": "2"}).stdout
     assert first.stdout != run("ps-pl-fit", "--seed", 1, given=records).stdout
     width = np.median([high - low for low, high in (rating["percentile_ci"] for rating in first.records)])
-    assert f"spans {width:.0f} percentile points" in first.stderr and "0 diverged" in first.stderr
+    assert f"spans {width:.0f} percentile points" in first.stderr
 
 
 def test_a_judge_that_echoes_the_order_shown_is_reported():

@@ -282,7 +282,7 @@ def test_the_default_gpu_configuration_runs_from_end_to_end(tmp_path, monkeypatc
         "ps_tools.training.fine_tuning.should_compile",
         lambda _, asked, work: should_compile(torch.device("cuda"), asked, work),
     )
-    monkeypatch.setattr("ps_tools.models.hf.compiling.PAYS_AFTER", 1e6)
+    monkeypatch.setattr("ps_tools.models.hf.compiling.MIN_OPERATIONS_TO_COMPILE", 1e6)
     monkeypatch.setattr("ps_tools.models.hf.compiling.BACKEND", backend)
     monkeypatch.setattr("ps_tools.training.tuning.trainer.least_free_during", card.least_free_during)
     monkeypatch.setattr("ps_tools.training.tuning.trainer.free_bytes", lambda device: GIB)

@@ -12,7 +12,7 @@ from ps_tools.options.shared import Input, Jobs, Labels, Seed, Timeout
 from ps_tools.options.values import NOT_NEGATIVE, Choice, Numbers, Paths, Range, count
 from ps_tools.progress import counted
 from ps_tools.records.fields import Record
-from ps_tools.records.inputs import count_of, read_input, read_labelled, read_side, with_labels
+from ps_tools.records.inputs import count_of, read_input, read_labelled, read_secondary, with_labels
 from ps_tools.records.labels import Skipped
 from ps_tools.records.results import gives_records
 
@@ -41,7 +41,7 @@ def label(
     """Give arXiv papers their decisions from the lists of accepted papers. Leave out those that can be given none."""
     from ps_tools.sources.labelling import Lists, label_records
 
-    decision_lists = Lists(read_side(lists))
+    decision_lists = Lists(read_secondary(lists))
     return counted(
         label_records(read_input(papers), decision_lists, Skipped(), jobs=jobs, timeout=timeout), "Labelling"
     )

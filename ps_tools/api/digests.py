@@ -197,9 +197,9 @@ class _Run:
         return len(papers) if cost <= cap else int(len(papers) * cap / cost)
 
     def _publish(self, state: "State", papers: list[Record], is_field: bool) -> list[Record]:
-        from ps_tools.digests.interests import in_order
+        from ps_tools.digests.interests import in_reading_order
 
-        rated = in_order([paper for paper in papers if "theta" in paper])
+        rated = in_reading_order([paper for paper in papers if "theta" in paper])
         summary = {
             "time": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
             "is_field": is_field,

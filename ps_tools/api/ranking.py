@@ -12,7 +12,7 @@ from ps_tools.options.declaring import Option, as_list, operand, refuse
 from ps_tools.options.shared import Input, RatingMethod, Seed
 from ps_tools.options.values import NOT_NEGATIVE, SHARE, YEAR, Numbers, Pairs, Paths, Range, count
 from ps_tools.records.fields import Record
-from ps_tools.records.inputs import file_names, read_joined, read_labelled, read_papers, read_side
+from ps_tools.records.inputs import file_names, read_joined, read_labelled, read_papers, read_secondary
 from ps_tools.records.labels import Skipped
 from ps_tools.records.results import gives_records
 from ps_tools.records.writing import format_of, save_records
@@ -93,7 +93,7 @@ def judge(
             raise ArgumentError(
                 f"{arg('band')} is {band!r}, and must be a lower and a higher percentile, such as (20, 60)."
             )
-        records = in_band(records, read_side(ratings), *band)
+        records = in_band(records, read_secondary(ratings), *band)
     entrants, failed = read_entrants(records, "judge")
     if len(entrants) < 2 and (failed or not entrants):
         yield from failed
@@ -144,7 +144,7 @@ def fuse(
     skipped.report()
     if mass_submission is None:
         return fused
-    return adjust_for_mass_submission(fused, read_side(mass_submission), free_submissions, strength)
+    return adjust_for_mass_submission(fused, read_secondary(mass_submission), free_submissions, strength)
 
 
 @gives_records
@@ -211,7 +211,7 @@ def rate_newcomers(
     if orderings is not None:
         refuse(arg("papers"), save_orderings=save_orderings)
         skipped = Skipped()
-        yield from rate_from_orderings(read_papers(newcomers), frozen, read_side(orderings), list(named), skipped)
+        yield from rate_from_orderings(read_papers(newcomers), frozen, read_secondary(orderings), list(named), skipped)
         skipped.report()
     elif papers is not None:
         if save_orderings:

@@ -14,8 +14,8 @@ from ps_tools.options.shared import LOCAL_MODEL, BaseRate, Device, Input, Jobs, 
 from ps_tools.options.values import INNER_SHARE, Choice, Paths, count
 from ps_tools.progress import log
 from ps_tools.records.fields import Record, lookup
-from ps_tools.records.inputs import file_names, read_papers, read_side
-from ps_tools.records.reporting import reported
+from ps_tools.records.inputs import file_names, read_papers, read_secondary
+from ps_tools.records.reporting import log_new_problems
 from ps_tools.records.results import adds_to_records, gives_records
 
 if TYPE_CHECKING:
@@ -157,7 +157,7 @@ def _earlier_reviews(previous: Input | None) -> list[Record]:
         if not Path(names[0]).is_file():
             raise PsError(f"no such file: {names[0]}. Leave {arg('previous')} out of a first review.")
         return read_todo_list(Path(names[0]))
-    if reviews := [record for record in read_side(previous) if isinstance(record.get("review"), dict)]:
+    if reviews := [record for record in read_secondary(previous) if isinstance(record.get("review"), dict)]:
         return reviews
     raise PsError(f"{arg('previous')} holds no review. Give it what ps-review wrote.")
 
@@ -207,6 +207,6 @@ def revise(
     with worker_for(chat, log_name("revise", chat.name), USUAL_REPLY_TOKENS) as worker:
         revised = revise_records(records, Revising(worker, scorer, rounds, as_names(section), base_rate, timeout))
         if summary and not chat.dry_run:
-            yield from summary_of_revisions(reported(revised))
+            yield from summary_of_revisions(log_new_problems(revised))
         else:
             yield from results_or_estimate(revised, [worker], chat)

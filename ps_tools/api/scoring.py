@@ -31,8 +31,8 @@ from ps_tools.options.shared import (
 from ps_tools.options.values import INNER_SHARE, Choice, Paths, Range, count
 from ps_tools.progress import counted
 from ps_tools.records.fields import AGENT, API, Record
-from ps_tools.records.inputs import count_of, file_names, read_input, read_papers, read_side
-from ps_tools.records.reporting import reported
+from ps_tools.records.inputs import count_of, file_names, read_input, read_papers, read_secondary
+from ps_tools.records.reporting import log_new_problems
 from ps_tools.records.results import adds_to_records
 
 if TYPE_CHECKING:
@@ -160,7 +160,7 @@ def _prompted_scorer(
         refuse(owner, max_tokens=max_tokens, prompt=prompt, temperature=temperature, examples=examples, samples=samples)
     if (samples or 1) == 1:
         refuse(f"{arg('samples')} above 1", combine=combine)
-    few_shot = None if examples is None else FewShot(read_side(examples), view, max_tokens)
+    few_shot = None if examples is None else FewShot(read_secondary(examples), view, max_tokens)
     question = prompt_named(prompt or "rating")
     prompting = Prompting(question, temperature, few_shot, samples or 1, combine or "majority")
     with worker_for(chat, log_name("score", chat.model), question.reply_tokens) as worker:
@@ -189,7 +189,7 @@ def _calibrations(source: Input, scorer: "Scorer | None" = None) -> list["Calibr
     """Read calibrations, and check them against the model before any paper is scored or paid for."""
     from ps_tools.models.calibration import calibration_for, read_calibrations
 
-    calibrations = read_calibrations(read_side(source), ", ".join(file_names(source)) or arg("calibration"))
+    calibrations = read_calibrations(read_secondary(source), ", ".join(file_names(source)) or arg("calibration"))
     if scorer and not any(calibration.fits(card.identity) for card in scorer.cards for calibration in calibrations):
         named = (card for card in scorer.cards if any(card.name == calibration.model for calibration in calibrations))
         calibration_for(next(named, scorer.card).identity, calibrations)
@@ -233,7 +233,7 @@ def explain(
     calibrations = [] if calibration is None else _calibrations(calibration, scorer)
     explained = explain_records(records, scorer, base_rate, calibrations=calibrations, jobs=jobs, timeout=timeout)
     explained = counted(explained, "Explaining", count_of(papers))
-    return summary_of_explanations(reported(explained)) if summary else explained
+    return summary_of_explanations(log_new_problems(explained)) if summary else explained
 
 
 @adds_to_records

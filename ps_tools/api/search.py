@@ -91,7 +91,7 @@ def rerank(
     seed: Seed = 42,
 ) -> Iterator[Record]:
     """Put search results in a new order, by `blend` = (1 - weight) · z(score) + weight · p_accept within each query."""
-    from ps_tools.search import gathering, trec
+    from ps_tools.search import inputs, trec
 
     if qrels is None:
         refuse(arg("qrels"), k=k, hard=hard)
@@ -102,23 +102,23 @@ def rerank(
         raise ArgumentError(f"{arg('top', top)} retrieves too few papers for {arg('k', max(depths))}. Raise it.")
     if write_run and record_suffix(Path(write_run)) in (".pdf", ".tex", ".md"):
         raise PsError(f"{arg('write_run')} would overwrite {write_run}. Name a file such as reranked.run.")
-    relevant = None if qrels is None else gathering.relevant_papers(qrels)
+    relevant = None if qrels is None else inputs.relevant_papers(qrels)
     first_stage: dict[str, list[Record]] = {}
     if query or queries is not None:
-        texts = gathering.query_texts(as_list(query), queries)
-        hits = gathering.hits(
+        texts = inputs.query_texts(as_list(query), queries)
+        hits = inputs.hits(
             candidates, texts, retriever or "bm25", top, out_dir, first_stage if hard else None, brief=bool(relevant)
         )
-        found = gathering.retrieved(hits, texts, papers)
+        found = inputs.candidates_from_hits(hits, texts, papers)
     else:
         refuse(arg("query"), retriever=retriever, out_dir=out_dir, top=top)
-        found = gathering.given_candidates(candidates, papers)
+        found = inputs.read_candidates(candidates, papers)
     share = None if isinstance(weight, str) else weight
     results = None
     if relevant and (found.by_query or found.failed):
         from ps_tools.search.recall import DEFAULT_KS, hard_queries, measure_recall
 
-        relevant = {trec.name_among(name, found.by_query): ids for name, ids in relevant.items()}
+        relevant = {trec.spelling_among(name, found.by_query): ids for name, ids in relevant.items()}
         depths = depths or [min(depth, top or depth) for depth in DEFAULT_KS]
         if hard:
             relevant = hard_queries(first_stage or found.by_query, relevant)

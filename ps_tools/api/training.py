@@ -12,7 +12,7 @@ from ps_tools.options.values import INNER_SHARE, POSITIVE, SHARE, YEAR, Choice, 
 from ps_tools.parallel.processes import is_first_process
 from ps_tools.progress import counted
 from ps_tools.records.fields import Record
-from ps_tools.records.inputs import count_of, read_labelled, read_side
+from ps_tools.records.inputs import count_of, read_labelled, read_secondary
 from ps_tools.records.labels import Skipped
 from ps_tools.records.paths import absolute
 from ps_tools.records.results import gives_summary
@@ -217,7 +217,7 @@ def train(
         call.refuse(f"a fine-tune, and {arg('base')} is {base}", _FINE_TUNE, LOCAL_MODEL, _GRPO)
         training = _linear_training(call, is_probe=str(base).lower() == "probe")
         extra = {name: _read(more) for name, more in (("leaky", leaky), ("abstracts", abstracts)) if more is not None}
-        newer = None if drift is None else read_side(drift)
+        newer = None if drift is None else read_secondary(drift)
         trained = train_linear(records, Path(out_dir), training, newer=newer, skipped=skipped, **extra)
     else:
         call.refuse(arg("base", "linear"), _LINEAR)

@@ -16,7 +16,7 @@ from ps_tools.models.prompted import PromptedScorer
 from ps_tools.models.scorer import Paper
 from ps_tools.papers.render import has_body, with_clean_summary, with_summary_from_text, with_view
 from ps_tools.parallel.mapping import map_records
-from ps_tools.parallel.threads import ahead
+from ps_tools.parallel.threads import prefetch
 from ps_tools.progress import log
 from ps_tools.records.fields import API, Record, edition_of, has_failed, parse_decision
 from ps_tools.records.labels import Skipped, group_of, labelled, require_both_classes
@@ -73,7 +73,7 @@ def audit_memory(
             session.plan(question)
     if session.dry_run:
         return []
-    replies = list(ahead(lambda task: _probe(session, *task), tasks, session.at_once))
+    replies = list(prefetch(lambda task: _probe(session, *task), tasks, session.at_once))
     results: list[Record] = []
     for group in sorted({probed.group for probed in papers}, key=str):
         members = [place for place, probed in enumerate(papers) if probed.group == group]

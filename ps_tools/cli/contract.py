@@ -30,7 +30,7 @@ from ps_tools.records.paper_files import is_paper
 from ps_tools.records.paths import relative_to
 from ps_tools.records.reading import Reader
 from ps_tools.records.replacing import refuse_log, unless_all_failed
-from ps_tools.records.reporting import reported
+from ps_tools.records.reporting import log_new_problems
 from ps_tools.records.sorting import sort_records
 from ps_tools.records.writing import format_of, open_output, save_records, write_records
 
@@ -108,7 +108,7 @@ class Run:
     def write(self, records: Iterable[Record], table: Table, *, single: bool = False) -> None:
         """Write the command's output. A `single` record goes to a .json file as that object, and not in an array."""
         kind, path = self.kind, self.output
-        with closing(self._tally(reported(records) if single else records)) as counted:
+        with closing(self._tally(log_new_problems(records) if single else records)) as counted:
             chosen = islice(sort_records(counted, self.sort) if self.sort else counted, self.top)
             table = plain_table(self.fields) if self.fields else table
             if path and kind == "document" and table.document:

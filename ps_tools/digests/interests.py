@@ -11,8 +11,8 @@ from ps_tools.records.fields import Record, describe, has_failed
 from ps_tools.records.inputs import read_papers
 from ps_tools.records.text import decode
 from ps_tools.search.blend import DEFAULT_WEIGHT, blended
-from ps_tools.search.gathering import hits
 from ps_tools.search.index import searched_text
+from ps_tools.search.inputs import hits
 
 _MAX_QUERIES = 200
 _MIN_SENTENCE_WORDS = 2
@@ -79,7 +79,7 @@ class Interests:
         return papers
 
 
-def in_order(rated: Sequence[Record]) -> list[Record]:
+def in_reading_order(rated: Sequence[Record]) -> list[Record]:
     """Rank the papers by ps-rerank's blend of relevance and percentile, or by percentile if there are no interests."""
     candidates = [
         {"score": paper.get("relevance", 0), "percentile": paper["percentile"], "paper": paper} for paper in rated

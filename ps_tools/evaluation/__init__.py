@@ -11,14 +11,14 @@ from ps_tools.errors import PsError, arg
 from ps_tools.evaluation.ceiling import NEURIPS, ceiling
 from ps_tools.evaluation.figures import COMPARED, GRADES, Sample, citation_figures, compare, evaluate
 from ps_tools.models.calibration import DEFAULT_BASE_RATE
-from ps_tools.models.unmarked import may_be_seen, seen_note
+from ps_tools.models.legacy_scores import may_be_in_training, training_overlap_note
 from ps_tools.records.fields import (
-    FROM_THE_MODEL,
+    MODEL_OPINION_FIELDS,
     VERDICT_FIELDS,
     Record,
     describe,
     edition_of,
-    is_grouped,
+    has_thousands_separators,
     listed,
     lookup,
     parse_count,
@@ -81,7 +81,7 @@ class _Entry(NamedTuple):
     score_field: str
     model: object
     grades: tuple[float | None, ...]
-    may_be_seen: bool
+    may_be_in_training: bool
     leaks: bool
     is_implied: bool
     citations: float | None
@@ -166,7 +166,7 @@ def _entries(records: Iterable[Record], settings: Evaluation, skipped: Skipped, 
         if score is None or value is None:
             skipped.add("without a score")
             continue
-        if score in FROM_THE_MODEL and is_flagged(record, "in_training"):
+        if score in MODEL_OPINION_FIELDS and is_flagged(record, "in_training"):
             skipped.add(IN_TRAINING)
             continue
         if isinstance(typed := lookup(record, score), str) and score != "citations":
@@ -184,7 +184,7 @@ def _entries(records: Iterable[Record], settings: Evaluation, skipped: Skipped, 
             score,
             record.get("model"),
             tuple(number_in(record, f"review_grade.{name}") if score == REVIEW_SCORE else None for name in GRADES),
-            score in MODEL_SCORES and may_be_seen(record),
+            score in MODEL_SCORES and may_be_in_training(record),
             score in MODEL_SCORES and has_warning(listed(record, "warnings"), WarningCode.LEAKING),
             is_implied_reject(record),
             parse_count(record.get("citations")),
@@ -211,7 +211,7 @@ def _entries(records: Iterable[Record], settings: Evaluation, skipped: Skipped, 
 def _number_style(typed: str) -> str:
     if typed.isdecimal():
         return "whole"
-    return "grouped" if "," in typed and is_grouped(typed) else "decimal"
+    return "grouped" if "," in typed and has_thousands_separators(typed) else "decimal"
 
 
 def _score(record: Record, name: str) -> float | None:
@@ -333,7 +333,7 @@ def _warnings(result: Record, entries: Sequence[_Entry]) -> Iterable[str]:
     if 0 < (uncalled := sum(entry.called_accept is None for entry in entries)) < len(entries):
         yield f"{uncalled:,} papers have no `prediction` of accept or reject, so there is no accuracy"
     if seen := [entry for entry in entries if entry.may_be_seen]:
-        yield seen_note(len(seen), len(entries), seen[0].model)
+        yield training_overlap_note(len(seen), len(entries), seen[0].model)
     if any(entry.leaks for entry in entries):
         yield WarningCode.LEAKING.sentence()
     if result["implied_rejects"]:

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 
 from ps_tools.errors import PaperError
 from ps_tools.llm.questions import Answer
-from ps_tools.parallel.threads import ahead
+from ps_tools.parallel.threads import prefetch
 from ps_tools.records.fields import Record, fail, has_failed
 from ps_tools.records.spool import Spool
 
@@ -84,4 +84,4 @@ def ask_about(
         yield from failures
     else:
         deque(failures, maxlen=0)
-        yield from then(send, ahead(send_one, planned, worker.at_once))
+        yield from then(send, prefetch(send_one, planned, worker.at_once))

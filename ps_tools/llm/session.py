@@ -25,7 +25,7 @@ from ps_tools.llm.questions import Answer, Question
 from ps_tools.llm.replay import ATTEMPTS, Replay
 from ps_tools.llm.replies import Outcome, Price, Reply
 from ps_tools.llm.servers import is_model_file
-from ps_tools.parallel.threads import ahead
+from ps_tools.parallel.threads import prefetch
 from ps_tools.progress import log, step
 from ps_tools.records.fields import AGENT, Record
 
@@ -113,7 +113,7 @@ class Session:
                 answers.append(self._answer(waiting.pop(0)))
                 self._require_room(waiting)
         try:
-            answers += ahead(self._answer, waiting, self.at_once, len(waiting))
+            answers += prefetch(self._answer, waiting, self.at_once, len(waiting))
         except BaseException:
             self.close()
             raise

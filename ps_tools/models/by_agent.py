@@ -7,7 +7,7 @@ from ps_tools.llm.agent import INSTRUCTIONS, Agent, Job
 from ps_tools.llm.planning import Ask
 from ps_tools.models import prompts
 from ps_tools.models.card import plain_card
-from ps_tools.models.chat_input import contradiction, show
+from ps_tools.models.chat_input import contradiction_warnings, show
 from ps_tools.models.prompted import PaidScorer
 from ps_tools.models.scorer import Paper, Verdict
 
@@ -43,4 +43,6 @@ class AgentScorer(PaidScorer):
         if not (answer := ask(self.worker, Job("score", files, [RESULT], prompts.DEFAULT.parse))):
             return None
         rating, accepts, _ = answer.result()
-        return Verdict(self.card.name, rating, accepts, warnings=[*shown.warnings, *contradiction(rating, accepts)])
+        return Verdict(
+            self.card.name, rating, accepts, warnings=[*shown.warnings, *contradiction_warnings(rating, accepts)]
+        )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated
 
 from ps_tools.errors import PaperError, PsError, arg
-from ps_tools.models.unmarked import may_be_seen, seen_note
+from ps_tools.models.legacy_scores import may_be_in_training, training_overlap_note
 from ps_tools.options.declaring import Option, as_names, operand, require
 from ps_tools.options.shared import Input, Labels
 from ps_tools.options.values import INNER_SHARE, Choice
@@ -14,7 +14,7 @@ from ps_tools.records.fields import (
     AGENT,
     API,
     CALIBRATED_FIELDS,
-    FROM_THE_MODEL,
+    MODEL_OPINION_FIELDS,
     SCORE_FIELDS,
     VERDICT_FIELDS,
     Record,
@@ -44,7 +44,7 @@ from ps_tools.records.warning_codes import WarningCode, has_warning, without_war
 
 DEFAULT_BASE_RATE = 0.31
 """ICLR's acceptance rate."""
-LEAST_PER_CLASS = 10
+MIN_PER_CLASS = 10
 _FITTING = "With --fit"
 _NEAR_BASE_RATE = 0.25
 """How close to the base rate, in log-odds, is too close to call. At a base rate of 31%, from 26% to 37%."""
@@ -60,7 +60,7 @@ def logit(p: float) -> float:
     return math.log(p / (1 - p))
 
 
-def moved(p: float, old_rate: float, new_rate: float) -> float:
+def at_base_rate(p: float, old_rate: float, new_rate: float) -> float:
     """Convert a probability from one base rate to another. Probabilities of 0 and 1 stay as they are."""
     return sigmoid(logit(p) + logit(new_rate) - logit(old_rate)) if 1e-9 < p < 1 - 1e-9 else p
 
@@ -70,7 +70,7 @@ def percent(p: float) -> str:
     return "<1%" if p < 0.01 else ">99%" if p > 0.99 else f"{p:.0%}"
 
 
-def written_chance(p: float, warnings: Iterable[object]) -> str:
+def format_chance(p: float, warnings: Iterable[object]) -> str:
     """Format a probability as a percentage, or as "?" if a warning casts doubt on the score."""
     return "?" if has_warning(warnings, WarningCode.DOUBT) else percent(p)
 
@@ -292,17 +292,17 @@ def fit_calibration(
         if (value := _score_of(record, score_field)) is None:
             skipped.add(f"without `{score_field}`")
             continue
-        if is_flagged(record, "in_training") and score_field in FROM_THE_MODEL:
+        if is_flagged(record, "in_training") and score_field in MODEL_OPINION_FIELDS:
             skipped.add(IN_TRAINING)
             continue
         implied += is_implied_reject(record)
-        seen += score_field in SCORE_FIELDS and may_be_seen(record)
+        seen += score_field in SCORE_FIELDS and may_be_in_training(record)
         values.append(value)
         outcomes.append(outcome)
         predictions.append(_untuned_prediction(record) if score_field in VERDICT_FIELDS else None)
         model = None if record.get("model") is None else str(record["model"])
         models.add((model, str(record.get("model_fingerprint") or "") or None))
-    require_both_classes(sum(outcomes), len(outcomes) - sum(outcomes), LEAST_PER_CLASS, "a calibration", skipped)
+    require_both_classes(sum(outcomes), len(outcomes) - sum(outcomes), MIN_PER_CLASS, "a calibration", skipped)
     skipped.report()
     if len(models) > 1:
         names = sorted(f"{model} {fingerprint or ''}".strip() for model, fingerprint in models)
@@ -319,7 +319,7 @@ def fit_calibration(
         uninformative = calibration.temperature > 0.99 * TEMPERATURE_RANGE[1]
     warnings = [implied_note(implied, len(outcomes) - sum(outcomes))] if implied else []
     if seen:
-        warnings.append(seen_note(seen, len(outcomes), model))
+        warnings.append(training_overlap_note(seen, len(outcomes), model))
     if uninformative:
         warnings.append("on these papers a higher score does not mean a likelier accept")
     if scores[accepted].min() > scores[~accepted].max():

@@ -119,7 +119,7 @@ def _data_urls(paths: Sequence[str]) -> list[str]:
     return urls
 
 
-def contradiction(rating: float, accepts: bool) -> list[str]:
+def contradiction_warnings(rating: float, accepts: bool) -> list[str]:
     """Return a warning if a rating out of 10 contradicts its decision, as small models' ratings often do."""
     if (accepts and rating <= _CLEAR_REJECT_RATING) or (not accepts and rating >= _CLEAR_ACCEPT_RATING):
         return [f"the model contradicts itself: {rating:g} of 10, and {'accept' if accepts else 'reject'}"]

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from ps_tools.errors import PsError, arg
-from ps_tools.models.calibration import LEAST_PER_CLASS, Calibration, fit_calibration
+from ps_tools.models.calibration import MIN_PER_CLASS, Calibration, fit_calibration
 from ps_tools.models.card import Card
 from ps_tools.models.scorer import Options, Scorer
 from ps_tools.models.scoring import load_scorer, score_records
@@ -125,7 +125,7 @@ def _refit_calibration(scored: list[Record], earlier: Calibration) -> Calibratio
         record for record in scored if named_split(record) not in ("train", "test") and "in_training" not in record
     ]
     decisions = [parse_decision(record.get("decision")) for record in usable]
-    if min(decisions.count(True), decisions.count(False)) < LEAST_PER_CLASS:
+    if min(decisions.count(True), decisions.count(False)) < MIN_PER_CLASS:
         return None
     fitted = fit_calibration(usable)
     for warning in fitted.get("warnings", ()):

@@ -9,7 +9,7 @@ from functools import cached_property
 from ps_tools.papers.same_paper import FINGERPRINT_BYTES, PaperIndex
 
 
-def packed(papers: Iterable[Iterable[str]]) -> str:
+def pack_fingerprints(papers: Iterable[Iterable[str]]) -> str:
     """Pack the fingerprints of many papers into one string for a card, leaving out those of a shared template."""
     kept = sorted(PaperIndex(enumerate(papers)).groups())
     return base64.b64encode(bytes.fromhex("".join(kept))).decode()

@@ -12,7 +12,7 @@ from ps_tools.llm.questions import Answer, Question, without_thinking
 from ps_tools.llm.session import Session
 from ps_tools.models import prompts
 from ps_tools.models.card import plain_card
-from ps_tools.models.chat_input import Shown, ask_about_paper, check_view, contradiction, fenced, show
+from ps_tools.models.chat_input import Shown, ask_about_paper, check_view, contradiction_warnings, fenced, show
 from ps_tools.models.few_shot import FewShot
 from ps_tools.models.prompts import Forecast, Prompt
 from ps_tools.models.scorer import Paper, Scorer, Verdict, with_score
@@ -116,7 +116,7 @@ class PromptedScorer(PaidScorer):
         rating, accepts, share = _combine(forecasts[:samples], forecasts[-1] if len(answers) > samples else None)
         token_counts = [answer.reasoning_tokens for answer in answers if answer.reasoning_tokens is not None]
         warnings = [*shown.warnings, *dict.fromkeys(answer.cut for answer in answers if answer.cut)]
-        warnings += contradiction(rating, accepts) if rating else []
+        warnings += contradiction_warnings(rating, accepts) if rating else []
         vote_share = share if samples > 1 or rating is None else None
         tokens = sum(token_counts) if token_counts else None
         return Verdict(self.card.name, rating, accepts, shown.truncated, warnings, vote_share, tokens)

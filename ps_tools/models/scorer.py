@@ -19,7 +19,7 @@ from ps_tools.records.fields import (
     listed,
     lookup,
     parse_number,
-    set_aside,
+    rename_user_fields,
     text_field,
     with_warnings,
     without,
@@ -231,7 +231,7 @@ class Scorer(ABC):
 
 def with_score(record: Record, score: Score | Verdict) -> Record:
     """Return the record with the fields and warnings of a new score in place of any earlier score's."""
-    scored = without(set_aside(without_score(record), SCORED_FIELDS), SCORED_FIELDS) | {"model": score.model}
+    scored = without(rename_user_fields(without_score(record), SCORED_FIELDS), SCORED_FIELDS) | {"model": score.model}
     if "warnings" in scored:
         stale = (WarningCode.DOUBT, WarningCode.OVER_CONTEXT, WarningCode.ABOUT_RATING)
         scored["warnings"] = without_warnings(listed(record, "warnings"), *stale)

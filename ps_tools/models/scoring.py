@@ -14,7 +14,7 @@ from ps_tools.models.fingerprints import TrainingPapers
 from ps_tools.models.scorer import Options, Scorer
 from ps_tools.options.declaring import Option, as_names, checked, operand
 from ps_tools.options.shared import Compiled, Device, MaxReplyTokens, MaxTokens, Threads, Transform, View
-from ps_tools.papers.render import needs_rendering, with_any_pages, with_view
+from ps_tools.papers.render import needs_rendering, with_pages_if_possible, with_view
 from ps_tools.papers.same_paper import fingerprints_of
 from ps_tools.parallel.mapping import map_records
 from ps_tools.progress import log
@@ -99,7 +99,7 @@ def score_records(
     work = partial(with_view, view=scorer.view, keeps_corpus=any(card.is_published_form for card in scorer.cards))
     is_slow = partial(needs_rendering, view=scorer.view)
     if scorer.takes_any_pages:
-        work, is_slow = partial(with_any_pages), partial(needs_rendering, view="pages")
+        work, is_slow = partial(with_pages_if_possible), partial(needs_rendering, view="pages")
     scored = scorer.score_many(map_records(work, records, "score", jobs=jobs, timeout=timeout, isolate=is_slow))
     cards = {card.name: (card, TrainingPapers(card.training_papers)) for card in scorer.cards}
     for record in scored:

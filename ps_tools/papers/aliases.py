@@ -7,7 +7,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 
-from ps_tools.papers.rules.author_fields import given_names
+from ps_tools.papers.rules.author_fields import parse_author_names
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.papers.structure.words import is_common
 from ps_tools.records.fields import Record
@@ -54,7 +54,7 @@ def is_file_name(paper_id: str, record: Record) -> bool:
     return is_path and has_words(paper_id) and not names_of(record)
 
 
-def is_telling(paper_id: str, people: Sequence[str], *, is_file: bool) -> bool:
+def may_identify(paper_id: str, people: Sequence[str], *, is_file: bool) -> bool:
     """Return whether an id names one of the people or, for a file's name, has a word that may be anybody's name."""
     if names_someone(paper_id, people):
         return True
@@ -68,7 +68,7 @@ def is_telling(paper_id: str, people: Sequence[str], *, is_file: bool) -> bool:
 
 def names_someone(text: str, people: Sequence[str]) -> bool:
     """Return whether a file's name or a link holds a first name or a surname of these people, however it is run in."""
-    names = [*given_names(people), *(person for person in people if person.isalpha())]
+    names = [*parse_author_names(people), *(person for person in people if person.isalpha())]
     spellings = " ".join([*names, *(name.lower().translate(_WITHOUT_UMLAUTS) for name in names)])
     parts = {fold(word) for word in _WORD.findall(spellings) if len(word) > 1}
     if not parts:

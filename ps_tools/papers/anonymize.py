@@ -29,7 +29,7 @@ from ps_tools.papers.sharing import IS_FILE, shareable
 from ps_tools.parallel.mapping import map_records
 from ps_tools.parallel.workers import Work
 from ps_tools.progress import alert, log
-from ps_tools.records.fields import SHEET_ROW, Record, attempt, set_aside, text_field, with_warnings, without
+from ps_tools.records.fields import SHEET_ROW, Record, attempt, rename_user_fields, text_field, with_warnings, without
 from ps_tools.records.paths import is_link
 from ps_tools.records.people import CONTACTS, with_people
 
@@ -79,7 +79,9 @@ def anonymize_record(record: Record, out_dir: Path | None = None, timeout: float
     """Anonymize one record's content in this process, and keep its other fields. Raises `PaperError`."""
     record = without_outdated(record)
     if not pdf_of(record) and is_link(text_field(record, "pdf")):
-        record = with_warnings(set_aside(record, ["pdf"]), ["its `pdf` is a link, so no redacted PDF was made"])
+        record = with_warnings(
+            rename_user_fields(record, ["pdf"]), ["its `pdf` is a link, so no redacted PDF was made"]
+        )
     supplied_text = text_field(record, "text")
     if not supplied_text:
         record = with_compiled_source(record, out_dir, timeout)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from ps_tools.papers.aliases import is_telling, without_folders
+from ps_tools.papers.aliases import may_identify, without_folders
 from ps_tools.papers.marks import is_clean
 from ps_tools.papers.render import pdf_of, source_of
 from ps_tools.papers.rules.masking import masked
@@ -53,12 +53,12 @@ def people_of(record: Record, *, places: bool = False) -> list[str]:
     return [*names_of(record), *found.get("people", ()), *(found.get("places", ()) if places else ())]
 
 
-def impersonal(message: object, record: Record, people: Sequence[str]) -> str:
+def anonymous_message(message: object, record: Record, people: Sequence[str]) -> str:
     """Return a message about a record without folders, people's names, or file names that may identify them."""
 
     def shown(path: str) -> str:
         name = without_folders(path)
-        return "the file" if is_telling(name.rpartition(".")[0] or name, people, is_file=True) else name
+        return "the file" if may_identify(name.rpartition(".")[0] or name, people, is_file=True) else name
 
     text = str(message)
     # These may hold spaces, which end any other path.

@@ -183,7 +183,7 @@ def with_view(record: Record, view: str = "text", *, keeps_corpus: bool = False)
     return with_summary_from_text(with_clean_text(record)) if text_field(record, "text") else render_record(record)
 
 
-def with_any_pages(record: Record) -> Record:
+def with_pages_if_possible(record: Record) -> Record:
     """Return the record with its anonymized text, and with page images if it has a PDF or a LaTeX source."""
     return with_view(record, "pages" if _has_pdf(record) or source_of(record) else "text")
 
@@ -280,9 +280,9 @@ def with_clean_summary(record: Record) -> Record:
     if SHEET_ROW not in record and any(record[name] != value for name, value in cleaned.items()):
         record = without_score(record)
     if "abstract" in cleaned and "found" not in record:
-        from ps_tools.papers.rules.findings import summary_findings
+        from ps_tools.papers.rules.findings import abstract_findings
 
-        record = record | {"found": summary_findings(record["abstract"])}
+        record = record | {"found": abstract_findings(record["abstract"])}
     return mark_clean(with_changes(record, cleaned), cleaned)
 
 

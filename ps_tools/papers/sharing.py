@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from ps_tools.papers.aliases import alias, is_file_name, is_telling
+from ps_tools.papers.aliases import alias, is_file_name, may_identify
 from ps_tools.papers.marks import derivations, is_clean
-from ps_tools.papers.people import impersonal
+from ps_tools.papers.people import anonymous_message
 from ps_tools.papers.rules.masking import masked
 from ps_tools.records.fields import (
     AS_READ,
@@ -42,9 +42,9 @@ def shareable(record: Record) -> Record:
             shared[name] = value
         elif name == "id":
             is_file = record.get(IS_FILE) or is_file_name(str(value), record)
-            shared[name] = alias(str(value)) if is_telling(str(value), people, is_file=is_file) else value
+            shared[name] = alias(str(value)) if may_identify(str(value), people, is_file=is_file) else value
         elif name in ("warnings", "error"):
-            shared[name] = _map_strings(value, lambda text: impersonal(text, record, people))
+            shared[name] = _map_strings(value, lambda text: anonymous_message(text, record, people))
         elif name in _NUMBERS and all(
             parse_count(number) is not None for number in listed(record, name) if number is not None
         ):

@@ -11,7 +11,7 @@ WHOLE = "ps:whole"
 
 def with_whole(record: Record, view: str, timeout: float | None = None) -> Record:
     """Return the record with its `view` and, under `WHOLE`, its appendix, bibliography and lines by page."""
-    from ps_tools.papers.rules.later import bibliography_of, later_text
+    from ps_tools.papers.rules.back_matter import back_matter_text, bibliography_of
     from ps_tools.papers.rules.removal import remove_from_text
 
     record = without_outdated(record)
@@ -31,5 +31,5 @@ def with_whole(record: Record, view: str, timeout: float | None = None) -> Recor
     else:
         return viewed
     lines = (line for block in (*removal.blocks, *removal.later) for _, line in block.lines)
-    whole = {"later": later_text(removal), "passages": [[f"page {line.page}", line.text] for line in lines]}
+    whole = {"later": back_matter_text(removal), "passages": [[f"page {line.page}", line.text] for line in lines]}
     return viewed | {WHOLE: whole | {"bibliography": "\n".join(block.text for block in bibliography_of(removal.later))}}

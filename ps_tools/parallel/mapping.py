@@ -8,7 +8,7 @@ from functools import partial
 
 from ps_tools.options.shared import DEFAULT_TIMEOUT
 from ps_tools.parallel.cluster import Cluster
-from ps_tools.parallel.threads import ahead
+from ps_tools.parallel.threads import prefetch
 from ps_tools.parallel.workers import Work, Worker
 from ps_tools.records.fields import Record, attempt, has_failed
 
@@ -42,7 +42,7 @@ def map_records(
     with closing(Cluster(cluster) if cluster else _Pool(jobs or usable_cores())) as pool:
         jobs = jobs or pool.jobs
         in_worker = partial(pool.run, work, timeout=timeout or DEFAULT_TIMEOUT)
-        yield from ahead(partial(attempt, in_worker, stage), records, jobs, jobs * _RESULTS_PER_WORKER, inline_call)
+        yield from prefetch(partial(attempt, in_worker, stage), records, jobs, jobs * _RESULTS_PER_WORKER, inline_call)
 
 
 class _Pool:

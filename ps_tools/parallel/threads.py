@@ -27,7 +27,7 @@ def reading_in_threads() -> Iterator[None]:
         _input_may_stall.clear()
 
 
-def ahead(
+def prefetch(
     work: Callable[[Item], Result],
     items: Iterable[Item],
     threads: int,

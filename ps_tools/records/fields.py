@@ -36,7 +36,7 @@ VERDICT_FIELDS = ("predicted_rating", "vote_share")
 """The scores of a prompted model. They rank papers, but are not probabilities."""
 SCORE_FIELDS = ("log_odds", "p_accept", "p_calibrated", *VERDICT_FIELDS)
 """A record that has one of these is scored."""
-FROM_THE_MODEL = (*SCORE_FIELDS, "prediction", "confidence", "chance")
+MODEL_OPINION_FIELDS = (*SCORE_FIELDS, "prediction", "confidence", "chance")
 """The fields with a model's opinion of a paper, which is no prediction if `in_training`. `chance` is from a report."""
 REVIEWED_FIELDS = ("review", "review_notes", "review_grade")
 RATING_FIELDS = (
@@ -161,7 +161,7 @@ def without_score(record: Record) -> Record:
     return without(record, SCORED_FIELDS if is_scored(record) else ())
 
 
-def set_aside(record: Record, names: Iterable[str]) -> Record:
+def rename_user_fields(record: Record, names: Iterable[str]) -> Record:
     """Rename the user's fields that clash with these names of results to `NAME_original`."""
     taken = {name for name in names if record.get(name) is not None}
     return {f"{name}_original" if name in taken else name: value for name, value in record.items()}
@@ -262,14 +262,14 @@ def parse_number(value: object) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def is_grouped(value: object) -> bool:
+def has_thousands_separators(value: object) -> bool:
     """Return whether a text may be a whole number with thousands separators, as in 14,610."""
     return isinstance(value, str) and bool(re.fullmatch(r"[1-9]\d{0,2}(?:[,.'’\s]\d{3})+", value.strip()))
 
 
 def parse_count(value: object) -> float | None:
     """Parse a count. It has no decimals, so a comma or a point in it separates thousands."""
-    return parse_number(re.sub(r"\D", "", str(value)) if is_grouped(value) else value)
+    return parse_number(re.sub(r"\D", "", str(value)) if has_thousands_separators(value) else value)
 
 
 def parse_decision(value: object) -> bool | None:

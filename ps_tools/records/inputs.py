@@ -17,7 +17,7 @@ from ps_tools.records.paper_files import is_paper
 from ps_tools.records.people import CONTACTS, names_of, with_people
 from ps_tools.records.plain import plain_record
 from ps_tools.records.reading import Reader
-from ps_tools.records.reporting import reported
+from ps_tools.records.reporting import log_new_problems
 from ps_tools.records.results import Records
 from ps_tools.records.sheets.header import KnownHeaders
 
@@ -34,7 +34,7 @@ class Files(Records):
         super().__init__(self._read())
 
     def _read(self) -> Iterator[Record]:
-        yield from reported(read_input(self))
+        yield from log_new_problems(read_input(self))
 
 
 @checked
@@ -51,7 +51,7 @@ def read(
     if names := file_names(source):
         reader.expand(names)
         return Files(names, reader)
-    records = Records(list(reported(_read_in_memory(source, reader))))
+    records = Records(list(log_new_problems(_read_in_memory(source, reader))))
     records.index = getattr(source, "index", None) if _is_frame(source) else None
     return records
 
@@ -109,7 +109,7 @@ def _with_input_warnings(records: Iterable[Record]) -> Iterator[Record]:
         yield record
 
 
-def read_side(source: Input, expected: Sequence[str] = ()) -> Iterator[Record]:
+def read_secondary(source: Input, expected: Sequence[str] = ()) -> Iterator[Record]:
     """Read a second input, such as labels, which may lack the columns that are mapped for the first."""
     parts = [read_input(part, strict=True, expected=expected, lenient_columns=True) for part in as_inputs(source)]
     return chain.from_iterable(parts)
@@ -118,7 +118,7 @@ def read_side(source: Input, expected: Sequence[str] = ()) -> Iterator[Record]:
 def read_joined(source: Input, facts: Sequence[str] = (), extras: Sequence[str] = ()) -> JoinedPapers:
     """Read secondary inputs, and merge them into one record for each id. See `JoinedPapers` for the arguments."""
     expected = [name for name in (*facts, *extras) if name not in KNOWN_FIELDS]
-    return JoinedPapers(read_side(source, expected), facts, extras)
+    return JoinedPapers(read_secondary(source, expected), facts, extras)
 
 
 def with_labels(

@@ -22,7 +22,7 @@ from ps_tools.records.fields import (
     has_failed,
     listed,
     mistyped,
-    set_aside,
+    rename_user_fields,
 )
 from ps_tools.records.identity import normal_id
 from ps_tools.records.json_files import read_json, read_json_lines
@@ -154,7 +154,7 @@ class Reader:
             clashing = ["error"] if record.get("error") and not isinstance(record["error"], dict) else []
             if SHEET_ROW in record and not is_row(record[SHEET_ROW]):
                 clashing.append(SHEET_ROW)
-            yield Parsed(place, (set_aside(record, clashing) if clashing else record) | renamed, problem)
+            yield Parsed(place, (rename_user_fields(record, clashing) if clashing else record) | renamed, problem)
         if good and unmapped and not self.lenient_columns:
             raise PsError(f"{label}: {arg('map')} names {min(unmapped)!r}, which no record has.")
 

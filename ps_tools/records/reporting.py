@@ -9,7 +9,7 @@ _WARNINGS_SHOWN = 10
 _IN_A_RECORD = {"is_in_a_record": True}
 
 
-def reported(records: Iterable[Record]) -> Iterator[Record]:
+def log_new_problems(records: Iterable[Record]) -> Iterator[Record]:
     """Log the failures and warnings that records have gained since they were read, and yield them without `AS_READ`."""
     warned = 0
     for record in records:

@@ -12,7 +12,7 @@ from ps_tools.options.declaring import Arguments, as_names, checked, operand, op
 from ps_tools.options.shared import Fields, Sort, Top
 from ps_tools.records.fields import SHEET_ROW, Record, without
 from ps_tools.records.preview import as_html, as_text
-from ps_tools.records.reporting import reported
+from ps_tools.records.reporting import log_new_problems
 from ps_tools.records.sorting import sort_records
 from ps_tools.records.spool import Spool
 from ps_tools.records.writing import save_records
@@ -157,7 +157,7 @@ def _record_function(
     first_argument = next(iter(options_of(function)), "")
 
     def stream(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Iterator[Record]:
-        return reported(function(*args, **kwargs))
+        return log_new_problems(function(*args, **kwargs))
 
     @wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Records:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TextIO
 
 from ps_tools.errors import PsError, arg
-from ps_tools.records.fields import FROM_THE_MODEL, OUR_PREFIX, Record, listed, lookup, mistyped
+from ps_tools.records.fields import MODEL_OPINION_FIELDS, OUR_PREFIX, Record, listed, lookup, mistyped
 from ps_tools.records.labels import is_flagged
 from ps_tools.records.paths import relative_to
 from ps_tools.records.reading import record_suffix
@@ -122,7 +122,7 @@ def _selected(records: Iterable[Record], fields: Sequence[str]) -> Iterator[Reco
 def _qualifiers(record: Record, names: set[str]) -> Record:
     """Return the fields that must go with the chosen ones, such as `in_training`, or a later command would misread them."""
     qualifiers: Record = {}
-    if not names.isdisjoint(FROM_THE_MODEL):
+    if not names.isdisjoint(MODEL_OPINION_FIELDS):
         qualifiers["in_training"] = is_flagged(record, "in_training")
         leaks = has_warning(listed(record, "warnings"), WarningCode.LEAKING)
         qualifiers["warnings"] = [WarningCode.LEAKING.sentence()] if leaks else None

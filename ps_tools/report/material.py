@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from ps_tools.errors import PsError, arg
-from ps_tools.papers.aliases import alias, has_words, is_file_name, is_telling, names_someone, without_folders
+from ps_tools.papers.aliases import alias, has_words, is_file_name, may_identify, names_someone, without_folders
 from ps_tools.papers.marks import is_clean
-from ps_tools.papers.people import impersonal, people_of, title_pages
+from ps_tools.papers.people import anonymous_message, people_of, title_pages
 from ps_tools.papers.render import IMAGE_VIEWS, cleaned_summary
 from ps_tools.papers.rules.masking import masked, masked_title
 from ps_tools.progress import log
@@ -201,7 +201,7 @@ def _aliases(records: Iterable[Record], joined: dict[str, Record], people: dict[
     return {
         name: alias(name)
         for name in sorted(ids)
-        if is_telling(without_folders(name), [*people.get(name, ()), *bylines.get(name, ())], is_file=name in files)
+        if may_identify(without_folders(name), [*people.get(name, ()), *bylines.get(name, ())], is_file=name in files)
     }
 
 
@@ -239,7 +239,7 @@ def _add_failure(material: Material, record: Record, number: int, people: dict[s
         _add_ordering(material, without(record, ["ranking"]), people)
     _add_facts(material, name, record, False)
     cause = str(lookup(record, "error.message") or lookup(record, "error.code") or record["error"])[:400]
-    material.failures.append({"id": name, "cause": printable(impersonal(cause, record, names_of(record)))})
+    material.failures.append({"id": name, "cause": printable(anonymous_message(cause, record, names_of(record)))})
 
 
 def _link_of(name: str, record: Record) -> str | None:

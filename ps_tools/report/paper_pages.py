@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from ps_tools.errors import PaperError
-from ps_tools.models.calibration import YEAR_SOURCES, moved, sigmoid, standing, written_chance
+from ps_tools.models.calibration import YEAR_SOURCES, at_base_rate, format_chance, sigmoid, standing
 from ps_tools.models.card import Card, card_for
 from ps_tools.models.language.images import opened
 from ps_tools.papers.render import Rendering, render_record
@@ -41,7 +41,7 @@ def with_page_fields(score: Record, material: Material, cards: Sequence[Card]) -
         "year": material.facts[score["id"]].get("year"),
         "explanation": explanation,
         "chance": chance,
-        "written": written_chance(chance, score["warnings"]),
+        "written": format_chance(chance, score["warnings"]),
         "judged_against": _judged_against(score),
         "rate": rate,
         "is_calibrated": is_calibrated,
@@ -64,7 +64,7 @@ def _judged_against(score: Record) -> str:
 def _papers_alike(similar: Record, rate: float) -> Record:
     """Return the acceptance rate of held-out papers with similar scores, moved from their base rate to `rate`."""
     shares = [similar["accepts"] / similar["n"], *(wilson_interval(similar["accepts"], similar["n"]) or ())]
-    accepted, low, high = (moved(share, similar["sample_rate"], rate) for share in shares)
+    accepted, low, high = (at_base_rate(share, similar["sample_rate"], rate) for share in shares)
     return similar | {"share": accepted, "ends": [low, high]}
 
 

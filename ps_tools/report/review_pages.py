@@ -7,7 +7,7 @@ from ps_tools.papers.people import people_of
 from ps_tools.papers.rules.masking import masked
 from ps_tools.records.fields import Record, describe
 from ps_tools.reviews.form import LISTS, SCALES, checked
-from ps_tools.reviews.quotations import MARK
+from ps_tools.reviews.quotations import NOT_FOUND_NOTE
 from ps_tools.reviews.wording import agreement, byline, caveat, grade_line, heading_of
 
 
@@ -33,7 +33,7 @@ def shown_review(record: Record) -> Record:
 
 def _points(notes: Record, authors: list[str]) -> Record:
     def in_words(point: Record) -> str:
-        note = "" if point["found"] else MARK
+        note = "" if point["found"] else NOT_FOUND_NOTE
         quotation = f" “{point['quotation']}”{note}" if point["quotation"] else ""
         return masked(f"{heading_of(point)} {point['point']}{quotation} Fix: {point['fix']}", authors)
 
@@ -57,4 +57,4 @@ def _points(notes: Record, authors: list[str]) -> Record:
 
 def highlight_false_quotations(text: str) -> Markup:
     """Escape the text as HTML, and highlight the notes on quotations that are not in the paper."""
-    return Markup(" <mark>{}</mark>").format(MARK.strip(" []")).join(text.split(MARK))
+    return Markup(" <mark>{}</mark>").format(NOT_FOUND_NOTE.strip(" []")).join(text.split(NOT_FOUND_NOTE))

@@ -10,7 +10,7 @@ from ps_tools.options.shared import OPENROUTER_URL, Input, Jobs, Seed
 from ps_tools.options.values import Paths
 from ps_tools.progress import log
 from ps_tools.records.fields import Record
-from ps_tools.records.inputs import file_names, read_input, read_side
+from ps_tools.records.inputs import file_names, read_input, read_secondary
 from ps_tools.records.paths import absolute
 from ps_tools.records.results import gives_summary
 
@@ -57,7 +57,7 @@ def write_report(
     cards = {Path(folder): Card.load(Path(folder)) for folder in file_names(model)}
     origin = origin_of(base_url)
     records = read_input(records, papers=False, strict=True, lenient_columns=papers is not None)
-    material = gather(records, () if papers is None else read_side(papers), abstracts=abstracts)
+    material = gather(records, () if papers is None else read_secondary(papers), abstracts=abstracts)
     if not (material.ratings or material.orderings or material.scores or material.verdicts or material.reviews):
         if shows_papers(out_dir):
             why = f"no record can be shown ({material.skipped})" if material.skipped.total else "there are no records"

@@ -9,7 +9,7 @@ from ps_tools.errors import PaperError
 from ps_tools.llm.planning import Ask
 from ps_tools.llm.questions import Question, object_of, one_of, parse_object, whole_number
 from ps_tools.llm.session import Session
-from ps_tools.models.chat_input import Shown, ask_about_paper, contradiction, fenced, show, summary_of
+from ps_tools.models.chat_input import Shown, ask_about_paper, contradiction_warnings, fenced, show, summary_of
 from ps_tools.models.scorer import Paper
 from ps_tools.papers.places import Places
 from ps_tools.papers.render import source_of
@@ -104,7 +104,7 @@ def review_for_authors(
         if not answer.error:
             replies[session] = _check_review(answer.value, draft, session.name, questions)
             warnings += filter(None, [answer.cut])
-            warnings += contradiction(answer.value["rating"], answer.value["decision"] == "accept")
+            warnings += contradiction_warnings(answer.value["rating"], answer.value["decision"] == "accept")
     # A reviewer that the cap kept from trying has not failed, so the paper waits for it.
     if stopped := next((error for error in failures.values() if not replies or error.code == "over_budget"), None):
         raise stopped

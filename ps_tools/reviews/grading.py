@@ -13,7 +13,7 @@ from ps_tools.models.chat_input import fenced
 from ps_tools.papers.rules.masking import masked
 from ps_tools.records.fields import Record, listed
 from ps_tools.records.people import names_of
-from ps_tools.reviews.quotations import MARK
+from ps_tools.reviews.quotations import NOT_FOUND_NOTE
 
 # The dimensions are those of the PaperScorer paper's Appendix K.3.
 DIMENSIONS = {
@@ -60,7 +60,7 @@ def human_reviews(record: Record) -> list[str]:
 
 def grade(ask: Ask, session: Session, review: Record, people: list[str]) -> Record | None:
     """Grade a review against the human ones. The grader sees neither the paper nor the prior."""
-    written = fenced("machine_review", json.dumps(review, ensure_ascii=False).replace(MARK, ""))
+    written = fenced("machine_review", json.dumps(review, ensure_ascii=False).replace(NOT_FOUND_NOTE, ""))
     messages: Messages = [
         {"role": "system", "content": SYSTEM},
         {"role": "user", "content": "\n\n".join([*people, written, REQUEST])},

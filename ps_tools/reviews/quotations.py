@@ -6,7 +6,7 @@ import re
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.records.fields import Record
 
-MARK = " [quotation not found in the paper]"
+NOT_FOUND_NOTE = " [quotation not found in the paper]"
 LEAST_WORDS = 3
 """The fewest words of a quotation. Fewer are a term or scare quotes."""
 # The references are not in a paper's view, and their titles are no quotations.
@@ -41,7 +41,7 @@ def is_quoted_from(quotation: str, paper_text: str) -> bool:
 
 
 def check_quotations(review: Record, paper_text: str) -> tuple[Record, list[Record]]:
-    """Return the review with `MARK` after each quotation that is not in the text, and a list of all its quotations."""
+    """Return the review with `NOT_FOUND_NOTE` after each quotation that is not in the text, and a list of all its quotations."""
     paper, quotations = _comparable(paper_text), list[Record]()
 
     def flag_if_missing(found: re.Match[str]) -> str:
@@ -49,7 +49,7 @@ def check_quotations(review: Record, paper_text: str) -> tuple[Record, list[Reco
         if len(quotation.split()) < LEAST_WORDS:
             return found[0]
         quotations.append({"text": quotation, "found": (is_there := _is_in(quotation, paper))})
-        return found[0] if is_there else found[0] + MARK
+        return found[0] if is_there else found[0] + NOT_FOUND_NOTE
 
     checked = {
         name: [_QUOTED.sub(flag_if_missing, point) for point in value]

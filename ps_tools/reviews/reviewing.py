@@ -8,9 +8,9 @@ from ps_tools.errors import PaperError, arg
 from ps_tools.llm.planning import Ask, Results, ask_about, finished
 from ps_tools.llm.questions import Question
 from ps_tools.llm.session import Session
-from ps_tools.models.calibration import calibrate_records, moved, percent, standing
+from ps_tools.models.calibration import at_base_rate, calibrate_records, percent, standing
 from ps_tools.models.card import all_builtin_cards, card_for
-from ps_tools.models.chat_input import ask_about_paper, check_view, contradiction, show, summary_of
+from ps_tools.models.chat_input import ask_about_paper, check_view, contradiction_warnings, show, summary_of
 from ps_tools.models.scorer import Paper
 from ps_tools.models.scoring import load_scorer, score_records
 from ps_tools.papers.render import has_body, needs_rendering, with_view_and_score
@@ -147,7 +147,7 @@ def _with_prior(record: Record, base_rate: float | None) -> Record:
 def _at_base_rate(record: Record, base_rate: float) -> Record:
     """Move a calibrated chance to another base rate. Every calibration adds that rate's logit, so none need be known."""
     prior = _prior_of(record)
-    chance = moved(prior["p_calibrated"], prior["base_rate"], base_rate)
+    chance = at_base_rate(prior["p_calibrated"], prior["base_rate"], base_rate)
     called = parse_decision(record.get("prediction"))
     confidence = {} if called is None else {"confidence": chance if called else 1 - chance}
     return record | {"p_calibrated": chance, "base_rate": base_rate} | confidence
@@ -221,7 +221,7 @@ def _review_by_paper_protocol(
         return None
     review, quotations = check_quotations(answer.result(), paper.text or summary_of(paper))
     warnings = list(filter(None, [answer.cut, *shown.warnings, shown.truncated]))
-    warnings += contradiction(review["rating"], review["decision"] == "accept")
+    warnings += contradiction_warnings(review["rating"], review["decision"] == "accept")
     return review, {"quotations": quotations}, warnings
 
 

@@ -9,7 +9,7 @@ from ps_tools.records.fields import Record, has_failed, listed, lookup
 from ps_tools.records.text import decode
 from ps_tools.reviews.form import LISTS
 from ps_tools.reviews.points import WEIGHTS
-from ps_tools.reviews.quotations import MARK
+from ps_tools.reviews.quotations import NOT_FOUND_NOTE
 from ps_tools.reviews.wording import agreement, byline, caveat, heading_of, verdict_line
 
 FIRST_LINE = "<!-- ps-review -->"
@@ -26,7 +26,7 @@ def _escaped(text: object) -> str:
 
 
 def _quoted(place: Record) -> list[str]:
-    note = "" if place["found"] else MARK
+    note = "" if place["found"] else NOT_FOUND_NOTE
     return [f"  > {_escaped(place['quotation'] + note)}"] if place["quotation"] else []
 
 
@@ -136,6 +136,6 @@ def _point(item: re.Match[str]) -> Record:
     )
     point = {"point": _unescaped(item["point"]), "weight": (item["weight"] or "major").lower(), "fix": fix}
     return point | {
-        "quotation": quotation.removesuffix(MARK),
-        "found": bool(quotation) and not quotation.endswith(MARK),
+        "quotation": quotation.removesuffix(NOT_FOUND_NOTE),
+        "found": bool(quotation) and not quotation.endswith(NOT_FOUND_NOTE),
     }

@@ -70,7 +70,7 @@ def _one_word(name: object) -> str:
     return "_".join(str(name).split())
 
 
-def name_among(query: str, queries: Container[str]) -> str:
+def spelling_among(query: str, queries: Container[str]) -> str:
     """Return the spelling that `query` has among `queries`.
 
     A run cannot hold spaces, so a query that is named by its text has underscores there.

@@ -12,9 +12,9 @@ from typing import Any
 import torch
 
 from ps_tools.errors import PsError
-from ps_tools.models.calibration import LEAST_PER_CLASS, Calibration, fit_calibration, logit, sigmoid
+from ps_tools.models.calibration import MIN_PER_CLASS, Calibration, fit_calibration, logit, sigmoid
 from ps_tools.models.card import Card
-from ps_tools.models.fingerprints import packed, weights_fingerprint
+from ps_tools.models.fingerprints import pack_fingerprints, weights_fingerprint
 from ps_tools.models.hf.compiling import should_compile
 from ps_tools.models.hf.devices import choose_device, free_bytes, has_fast_bf16
 from ps_tools.models.hf.generation import ReplyGenerator
@@ -208,7 +208,7 @@ def _candidate_plans(source: Pretrained, tuning: FineTuning, group: Group, resum
 
 def _can_calibrate(validation: list[Example]) -> bool:
     accepts = sum(example.accepted for example in validation)
-    return min(accepts, len(validation) - accepts) >= LEAST_PER_CLASS
+    return min(accepts, len(validation) - accepts) >= MIN_PER_CLASS
 
 
 def _log_plan(examples: Examples, plan: Plan, longest: int, group: Group, done: int) -> None:
@@ -223,7 +223,7 @@ def _log_plan(examples: Examples, plan: Plan, longest: int, group: Group, done: 
     if cut := sum(example.truncated for example in chain(examples.train, examples.validation)):
         alert(f"{cut:,} papers are over the context and lose their end")
     if not _can_calibrate(examples.validation):
-        log.warning(f"without {LEAST_PER_CLASS} accepts and rejects in `validation`, the model gets no calibration")
+        log.warning(f"without {MIN_PER_CLASS} accepts and rejects in `validation`, the model gets no calibration")
     if done:
         log.info(f"resuming after step {done}")
 
@@ -262,7 +262,7 @@ def _calibrate_and_describe(
         trained_on=describe_papers([example.label for example in examples.train]) | {"audit": examples.audit},
         settings=run | {"base": tuning.base if run["revision"] else Path(run["base"]).name},
         results={"validation": figures} if figures else {},
-        training_papers=packed(example.fingerprints for example in examples.train),
+        training_papers=pack_fingerprints(example.fingerprints for example in examples.train),
     )
     return Trained.of(card, predictions)
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ps_tools.errors import PsError, arg
-from ps_tools.models.calibration import LEAST_PER_CLASS, logit, sigmoid
+from ps_tools.models.calibration import MIN_PER_CLASS, logit, sigmoid
 from ps_tools.models.card import Card
-from ps_tools.models.fingerprints import packed, weights_fingerprint
+from ps_tools.models.fingerprints import pack_fingerprints, weights_fingerprint
 from ps_tools.models.linear.model import LinearScorer
 from ps_tools.models.linear.weights import Weights
 from ps_tools.papers.same_paper import MOST_SHARERS, PaperIndex, fingerprints_of
@@ -96,7 +96,7 @@ def train_linear(
             trained_on=description,
             settings=fit.settings | {"folds": scheme, "seed": training.seed, "terms": len(corpus.terms)},
             drift={"offsets": {str(year): offset for year, offset in fit.offsets.items()}} if fit.offsets else None,
-            training_papers=packed(fingerprints),
+            training_papers=pack_fingerprints(fingerprints),
         )
         if newer is not None:
             rejects = fit.log_odds[trained_on & ~corpus.accepted]
@@ -188,7 +188,7 @@ def _log_weights(card: Card) -> None:
 
 def _require_classes(corpus: Corpus, rows: Bools, purpose: str, skipped: Skipped) -> None:
     accepts = int(corpus.accepted[rows].sum())
-    require_both_classes(accepts, int(rows.sum()) - accepts, LEAST_PER_CLASS, purpose, skipped)
+    require_both_classes(accepts, int(rows.sum()) - accepts, MIN_PER_CLASS, purpose, skipped)
 
 
 def _assign_folds(corpus: Corpus, trained_on: Bools, scheme: str) -> tuple[str, Ints]:
@@ -200,7 +200,7 @@ def _assign_folds(corpus: Corpus, trained_on: Bools, scheme: str) -> tuple[str, 
     )
     if scheme == "year" and not by_year:
         raise PsError(
-            f"{arg('folds', 'year')} needs three years or more, each with {LEAST_PER_CLASS} accepts and rejects."
+            f"{arg('folds', 'year')} needs three years or more, each with {MIN_PER_CLASS} accepts and rejects."
         )
     rows = np.flatnonzero(trained_on)
     if by_year and scheme != "random":

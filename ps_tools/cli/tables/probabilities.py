@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from ps_tools.cli.tables.drawing import Table, cell, id_and_title
-from ps_tools.models.calibration import YEAR_SOURCES, standing, written_chance
+from ps_tools.models.calibration import YEAR_SOURCES, format_chance, standing
 from ps_tools.models.card import Card, all_builtin_cards, card_for
-from ps_tools.progress import in_words
+from ps_tools.progress import format_duration
 from ps_tools.records.fields import AGENT, API, Record, listed, parse_number
 from ps_tools.records.labels import is_flagged
 
@@ -19,7 +19,7 @@ def probability_table(cards: Sequence[Card] | None, calibrated: bool) -> Table:
         natural_rate = card.settings.get("natural_rate") if (card := card_for(record, model_cards)) else None
         rate = record["base_rate"] if calibrated else natural_rate
         where = standing(p, rate, listed(record, "warnings"), is_flagged(record, "in_training"))
-        return [[id_and_title(record), written_chance(p, listed(record, "warnings")), where + _year_note(record)]]
+        return [[id_and_title(record), format_chance(p, listed(record, "warnings")), where + _year_note(record)]]
 
     def footnotes(record: Record) -> Iterator[str]:
         if card := card_for(record, model_cards):
@@ -62,7 +62,7 @@ def _model_rows(model: Record) -> list[list[str]]:
     ]
     download = f"{model['download_gb']:.1f} GB" if model["download_gb"] else "built in"
     name = f"{model['model']} *" if model["recommended"] else model["model"]
-    return [[name, download, f"{model['memory_gb']:.1f} GB", in_words(model["cpu_seconds"]), *figures]]
+    return [[name, download, f"{model['memory_gb']:.1f} GB", format_duration(model["cpu_seconds"]), *figures]]
 
 
 def _model_notes(model: Record) -> Iterator[str]:

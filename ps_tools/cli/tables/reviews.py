@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ps_tools.cli.tables.drawing import Table, paper_name
 from ps_tools.records.fields import Record
 from ps_tools.reviews.form import LISTS, SCALES
-from ps_tools.reviews.quotations import MARK
+from ps_tools.reviews.quotations import NOT_FOUND_NOTE
 from ps_tools.reviews.todo import as_todo_list
 from ps_tools.reviews.wording import agreement, byline, caveat, grade_line, heading_of
 
@@ -13,7 +13,7 @@ from ps_tools.reviews.wording import agreement, byline, caveat, grade_line, head
 def _quoted(place: Record) -> list[list[str]]:
     if not place["quotation"]:
         return []
-    return [["", f"“{place['quotation']}”{'' if place['found'] else MARK}"]]
+    return [["", f"“{place['quotation']}”{'' if place['found'] else NOT_FOUND_NOTE}"]]
 
 
 def _point_rows(notes: Record) -> Iterator[list[str]]:
@@ -47,4 +47,4 @@ def _rows(record: Record) -> Iterator[list[str]]:
         yield from (["", ""], ["Grade", grade_line(record["review_grade"])])
 
 
-REVIEWS = Table((), _rows, lambda record: [caveat(record)], highlighted=[MARK.strip()], document=as_todo_list)
+REVIEWS = Table((), _rows, lambda record: [caveat(record)], highlighted=[NOT_FOUND_NOTE.strip()], document=as_todo_list)

@@ -11,7 +11,7 @@ from ps_tools.errors import first_line
 from ps_tools.models.hf.devices import is_out_of_memory
 from ps_tools.progress import log
 
-PAYS_AFTER = 1e17
+MIN_OPERATIONS_TO_COMPILE = 1e17
 """The operations from which compiling pays. A large GPU takes about five minutes for them, and compiling saves a fifth."""
 BACKEND: Any = "inductor"
 
@@ -20,10 +20,10 @@ def should_compile(device: torch.device, asked: bool | None, operations: float) 
     """Return the user's choice or, with none, whether there is enough work on a CUDA device to repay compiling."""
     if asked is not None:
         return asked
-    return device.type == "cuda" and operations >= PAYS_AFTER
+    return device.type == "cuda" and operations >= MIN_OPERATIONS_TO_COMPILE
 
 
-def for_all_lengths(function: Callable[..., Any], backend: Any = None) -> Callable[..., Any]:
+def compile_for_all_lengths(function: Callable[..., Any], backend: Any = None) -> Callable[..., Any]:
     """Compile a function once for all sequence lengths. If that fails, warn and run it uncompiled."""
     # As tensors, floats would need a C++ compiler even on a GPU.
     constant_floats = torch._dynamo.config.patch(specialize_float=True)

@@ -37,7 +37,7 @@ def free_bytes(device: torch.device) -> int:
     return int(psutil.virtual_memory().available) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
 
 
-def held_bytes(device: torch.device) -> int:
+def reserved_bytes(device: torch.device) -> int:
     """Return the memory that torch has reserved on a CUDA device, or 0 on any other."""
     return int(torch.cuda.memory_reserved(device)) if device.type == "cuda" else 0
 
@@ -49,7 +49,7 @@ def least_free_during(device: torch.device, work: Callable[[], object]) -> int |
     release_memory(device)
     torch.cuda.reset_peak_memory_stats(device)
     work()
-    return free_bytes(device) + held_bytes(device) - int(torch.cuda.max_memory_reserved(device))
+    return free_bytes(device) + reserved_bytes(device) - int(torch.cuda.max_memory_reserved(device))
 
 
 def is_out_of_memory(error: BaseException) -> bool:

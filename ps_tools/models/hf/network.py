@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from ps_tools.models.hf.attention import attend, last_weights, rotate
-from ps_tools.models.hf.compiling import for_all_lengths
+from ps_tools.models.hf.compiling import compile_for_all_lengths
 
 DECODER_TYPES = ("qwen2", "qwen2_5_vl_text", "qwen3", "llama")
 
@@ -110,7 +110,7 @@ class Network(nn.Module):
 
     def compile_layers(self, backend: Any = None) -> None:
         """Compile the layers' two halves, as two graphs that serve every layer and every length."""
-        before, after = (for_all_lengths(half, backend) for half in (_before_attention, _after_attention))
+        before, after = (compile_for_all_lengths(half, backend) for half in (_before_attention, _after_attention))
         for block in self.blocks:
             block.before, block.after = before, after  # type: ignore[assignment]
 

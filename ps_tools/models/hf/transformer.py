@@ -20,7 +20,7 @@ from ps_tools.models.language.prompt import ICLR_PROMPT
 from ps_tools.models.language.published import published_as
 from ps_tools.models.language.variants import card_for_options
 from ps_tools.models.scorer import DEFAULTS, Options, Score
-from ps_tools.progress import alert, in_words
+from ps_tools.progress import alert, format_duration
 
 # Tokens at a time, as memory runs out. The score is the same for each.
 _PIECE_TOKENS = (None, 2048, 256)
@@ -69,7 +69,7 @@ class StreamedScorer(TransformerScorer):
     def __init__(self, source: Pretrained, options: Options) -> None:
         super().__init__(source, options)
         if (published := published_as(self.card.name)) and not options.max_tokens:
-            alert(f"{published.alias} takes about {in_words(cpu_seconds(published))} a paper on this CPU")
+            alert(f"{published.alias} takes about {format_duration(cpu_seconds(published))} a paper on this CPU")
         self._prefill = Prefill(source, options.threads)
 
     def _run(self, ids: Sequence[int], images: Sequence[Image.Image]) -> tuple[torch.Tensor, torch.Tensor]:

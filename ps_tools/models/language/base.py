@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ps_tools.errors import PaperError
 from ps_tools.models.scorer import Paper, Part, Score, Scorer, with_score
-from ps_tools.parallel.threads import ahead
+from ps_tools.parallel.threads import prefetch
 from ps_tools.records.fields import Record, fail, has_failed
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class LanguageScorer(Scorer):
         return self.encoder.shown(record)
 
     def score_many(self, records: Iterable[Record]) -> Iterator[Record]:
-        for record, prepared in ahead(self._prepare_record, records, _PREPARING_THREADS):
+        for record, prepared in prefetch(self._prepare_record, records, _PREPARING_THREADS):
             try:
                 yield with_score(record, self.finish(prepared)) if prepared else record
             except PaperError as error:

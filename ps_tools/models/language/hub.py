@@ -12,7 +12,7 @@ from ps_tools.errors import PsError
 from ps_tools.hub_errors import explain_hub_errors, hub_answer
 from ps_tools.models.card import CARD_FILE
 from ps_tools.models.language.published import published_as
-from ps_tools.progress import alert, in_words
+from ps_tools.progress import alert, format_duration
 from ps_tools.records.atomic import require_disk
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
@@ -124,7 +124,7 @@ def _download_weights(name: str, folder: Path) -> None:
         if urls:
             require_disk(folder, bytes_left, f"the weights of {name}")
             alert(
-                f"downloading {bytes_left / 1e9:.1f} GB of {name}, once: {in_words(bytes_left * 8 / 1e8)} at 100 Mbit/s. "
+                f"downloading {bytes_left / 1e9:.1f} GB of {name}, once: {format_duration(bytes_left * 8 / 1e8)} at 100 Mbit/s. "
                 "If it breaks off, the same command resumes"
             )
         for path, url in urls.items():

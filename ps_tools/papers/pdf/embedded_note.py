@@ -30,7 +30,7 @@ def _digest(document: pymupdf.Document) -> str:
     return digest.hexdigest()
 
 
-def write_marker(document: pymupdf.Document, text: str) -> None:
+def write_note(document: pymupdf.Document, text: str) -> None:
     """Embed a note with the anonymized text, the rules version and the PDF's digest."""
     content = {"text": text, "rules_version": RULES_VERSION, "digest": _digest(document)}
     xref = document.get_new_xref()
@@ -39,7 +39,7 @@ def write_marker(document: pymupdf.Document, text: str) -> None:
     document.xref_set_key(document.pdf_catalog(), _KEY, f"{xref} 0 R")
 
 
-def read_marker(document: pymupdf.Document) -> dict[str, Any] | None:
+def read_note(document: pymupdf.Document) -> dict[str, Any] | None:
     """Return the embedded note, or None unless ps-anonymize wrote this PDF and it has not changed since."""
     kind, value = document.xref_get_key(document.pdf_catalog(), _KEY)
     if kind != "xref":

@@ -16,7 +16,7 @@ from ps_tools.papers.pdf.regions import remove_from_pdf
 from ps_tools.papers.rules.findings import introduction_height
 from ps_tools.papers.rules.removal import Removal, remove_from_blocks
 from ps_tools.papers.structure.layout import Block, Box, Kind, Page, Region, Role
-from ps_tools.papers.structure.markdown_reading import mark_title
+from ps_tools.papers.structure.markdown_reading import assign_title
 from ps_tools.papers.structure.phrases import section_name
 
 _FURNITURE = {"header": Kind.HEADER, "footer": Kind.FOOTER, "page_number": Kind.FOOTER, "aside_text": Kind.STAMP}
@@ -109,7 +109,7 @@ def blocks_of(parsed: list[dict[str, Any]], pages: list[Page]) -> tuple[list[Blo
             role = Role.HEADING if section_name(text) else _ROLES.get(kind, Role.PARAGRAPH)
             text = f"$$\n{text}\n$$" if kind == "equation" else text
             blocks.append(Block(text, role, part.get("level") or 2, page=page.number, box=box))
-    mark_title(blocks)
+    assign_title(blocks)
     return blocks, furniture
 
 

@@ -8,7 +8,7 @@ import pymupdf
 from pymupdf import mupdf
 
 from ps_tools.errors import PaperError
-from ps_tools.papers.pdf.embedded_note import write_marker
+from ps_tools.papers.pdf.embedded_note import write_note
 from ps_tools.papers.pdf.glyphs import Origins, delete_glyphs, mupdf_page, page_matrix
 from ps_tools.papers.pdf.lines import Character, PdfLines
 from ps_tools.papers.rules.removal import Removal
@@ -85,7 +85,7 @@ def redacted_pdf(document: pymupdf.Document, source: PdfLines, removal: Removal,
             _clear_pictures(copy[index], cleared)
         scrub_objects(copy)
         if with_note:
-            write_marker(copy, removal.text)
+            write_note(copy, removal.text)
         written: bytes = copy.tobytes(garbage=3, deflate=True, no_new_id=True)
     _verify(written, removal.pages, expected)
     return written

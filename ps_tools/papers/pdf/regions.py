@@ -10,12 +10,12 @@ import pymupdf
 from ps_tools.errors import PaperError
 from ps_tools.papers import RULES_VERSION
 from ps_tools.papers.pdf import ocr
-from ps_tools.papers.pdf.embedded_note import is_made_of, read_marker
+from ps_tools.papers.pdf.embedded_note import is_made_of, read_note
 from ps_tools.papers.pdf.lines import PdfLines
-from ps_tools.papers.rules.accounting import check_pages
 from ps_tools.papers.rules.findings import introduction_height
 from ps_tools.papers.rules.front_matter import pdf_front_cuts
 from ps_tools.papers.rules.furniture import count_cover_pages, take_furniture
+from ps_tools.papers.rules.loss_checks import check_pages
 from ps_tools.papers.rules.people import names_in
 from ps_tools.papers.rules.references import find_end
 from ps_tools.papers.rules.removal import Removal, apply_rules, on_pages
@@ -49,7 +49,7 @@ def remove_from_pdf(
     The pages after the references are read only with `whole`. `source` keeps what was read, for drawing.
     """
     source = source or PdfLines(document)
-    note = read_marker(document)
+    note = read_note(document)
     if note and note["rules_version"] == RULES_VERSION:
         return _read_redacted(source, document.page_count, note, authors)
     read: list[Page] = []

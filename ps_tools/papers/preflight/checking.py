@@ -11,7 +11,7 @@ from ps_tools.papers.preflight.identity import region_findings
 from ps_tools.papers.preflight.prose import prose_findings
 from ps_tools.papers.preflight.venues import Venue, venue_findings
 from ps_tools.papers.render import pdf_of, refuse_link, source_of
-from ps_tools.papers.rules.later import appendix_of
+from ps_tools.papers.rules.back_matter import appendix_of
 from ps_tools.papers.rules.removal import remove_from_text
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.records.fields import Record, text_field, with_warnings, without

@@ -32,7 +32,7 @@ class Authors(NamedTuple):
     places: list[str]
 
 
-def given_names(authors: Iterable[str]) -> list[str]:
+def parse_author_names(authors: Iterable[str]) -> list[str]:
     """Return the names in a record's author fields, each as "First Last"."""
     return read_authors(authors).names
 

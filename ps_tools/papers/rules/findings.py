@@ -28,7 +28,7 @@ def text_of(regions: list[Region], *kinds: Kind) -> str:
     return "\n".join(region.text for region in regions if region.kind in kinds and region.text)
 
 
-def summary_findings(abstract: str) -> dict[str, Any]:
+def abstract_findings(abstract: str) -> dict[str, Any]:
     """Return the entries of a record's `found` that need only the abstract."""
     return {"github_in_abstract": bool(_GITHUB.search(abstract))}
 
@@ -55,7 +55,7 @@ def paper_findings(
         "affiliation_before_abstract": names_an_organization(authors),
         "acknowledgments": any(_starts_acknowledgments(block) for block in blocks + later),
         "affiliation_in_acknowledgments": names_an_organization(thanks),
-        **summary_findings(_abstract_text(blocks, start)),
+        **abstract_findings(_abstract_text(blocks, start)),
         "camera_ready_header": bool(CAMERA_READY.search(text_of(regions, *FURNITURE))),
         **year_findings(text_of(regions, *FURNITURE), _join_text(blocks), _join_text(later)),
     }

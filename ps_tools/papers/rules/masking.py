@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from ps_tools.papers.rules.author_fields import given_names
+from ps_tools.papers.rules.author_fields import parse_author_names
 from ps_tools.papers.rules.sentences import link_spans
 from ps_tools.papers.structure.layout import Kind
 from ps_tools.papers.structure.patterns import lazy
@@ -50,7 +50,7 @@ def _link_masks(text: str) -> Iterator[_Mask]:
 
 def _name_masks(text: str, authors: Sequence[str], min_words: int) -> Iterator[_Mask]:
     """Yield a mask for each run of the authors' names and initials that holds a surname."""
-    names = given_names(authors)
+    names = parse_author_names(authors)
     parts = {fold(word) for name in names for word in _WORD.findall(name)}
     surnames = {fold(word) for name in names for word in _WORD.findall(name.split()[-1]) if len(word) > 1}
     initials = {part[:1] for part in parts}

@@ -9,11 +9,11 @@ from typing import Any
 from ps_tools.errors import PaperError
 from ps_tools.papers.rules.abstract_bounds import find_abstract_end, find_body_start
 from ps_tools.papers.rules.abstracts import may_leak, without_leaks
-from ps_tools.papers.rules.accounting import check_body
 from ps_tools.papers.rules.acknowledgments import acknowledgment_cuts, closing_cuts, emptied_sections
 from ps_tools.papers.rules.author_fields import Authors, read_authors, without_unspaced_names
 from ps_tools.papers.rules.findings import paper_findings
 from ps_tools.papers.rules.front_matter import markdown_front_cuts
+from ps_tools.papers.rules.loss_checks import check_body
 from ps_tools.papers.rules.people import find_survivors, names_in, note_cuts, organizations_in
 from ps_tools.papers.rules.references import find_end, has_another_paper
 from ps_tools.papers.rules.sentences import sentence_cuts

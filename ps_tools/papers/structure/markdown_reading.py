@@ -64,7 +64,7 @@ def read_markdown(text: str) -> tuple[list[Block], list[Region]]:
     text = _BURIED_HEADING.sub(r"\n\n\1\n\n", text[:1500], count=2) + text[1500:]
     lines = _without_furniture([line.strip() for line in text.split("\n")], regions)
     blocks = _parse_blocks(lines)
-    mark_title(blocks)
+    assign_title(blocks)
     return blocks, regions
 
 
@@ -268,7 +268,7 @@ def _starts_block(line: str, previous: str) -> bool:
     return line[0] in "AF*_D" and ends_sentence(previous) and bool(ACKNOWLEDGING_LEAD.match(line))
 
 
-def mark_title(blocks: list[Block]) -> None:
+def assign_title(blocks: list[Block]) -> None:
     """Find the title among the first blocks, give it the title's role, and join its continuation lines to it."""
     if not blocks:
         return

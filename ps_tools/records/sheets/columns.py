@@ -7,8 +7,8 @@ from pathlib import Path
 from ps_tools.errors import PsError
 from ps_tools.records.fields import (
     CALIBRATED_FIELDS,
-    FROM_THE_MODEL,
     KNOWN_FIELDS,
+    MODEL_OPINION_FIELDS,
     NESTED_FIELDS,
     OUR_PREFIX,
     RATING_FIELDS,
@@ -32,7 +32,7 @@ _REQUIRED_COMPANIONS = {
     "confidence": ("p_calibrated",),
     "base_rate": (*SCORE_FIELDS, *_CALIBRATION_PARAMETERS),
     **dict.fromkeys(("truncated", "year_used", "year_source"), SCORE_FIELDS),
-    "in_training": FROM_THE_MODEL,
+    "in_training": MODEL_OPINION_FIELDS,
     **dict.fromkeys(("prompt", "tournament", "batch", "round", "schedule", "shown", "positions"), ("ranking", "theta")),
     **dict.fromkeys(("sigma", "percentile"), ("theta",)),
     "judge": ("ranking", "theta", "batches_of_unknown_cost"),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ps_tools.models.calibration import LEAST_PER_CLASS, Calibration, sigmoid
+from ps_tools.models.calibration import MIN_PER_CLASS, Calibration, sigmoid
 from ps_tools.records.fields import Record, without
 from ps_tools.stats import Bools, Floats, Ints
 from ps_tools.stats.exact import spearman_interval
@@ -20,8 +20,8 @@ _WEIGHTS_SHOWN = 12
 
 
 def has_both_classes(accepted: Bools) -> bool:
-    """Return whether there are at least `LEAST_PER_CLASS` accepts and as many rejects."""
-    return bool(min(accepted.sum(), (~accepted).sum()) >= LEAST_PER_CLASS)
+    """Return whether there are at least `MIN_PER_CLASS` accepts and as many rejects."""
+    return bool(min(accepted.sum(), (~accepted).sum()) >= MIN_PER_CLASS)
 
 
 def calibrate(name: str, corpus: Corpus, log_odds: Floats, base_rate: float | None) -> Calibration:

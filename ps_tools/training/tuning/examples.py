@@ -15,7 +15,7 @@ from ps_tools.models.language.prompt import Encoded, Encoder
 from ps_tools.papers.render import needs_rendering, with_view
 from ps_tools.papers.same_paper import fingerprints_of
 from ps_tools.parallel.mapping import map_records, usable_cores
-from ps_tools.parallel.threads import ahead
+from ps_tools.parallel.threads import prefetch
 from ps_tools.records.fields import Record, describe, failure_of, has_failed, parse_decision
 from ps_tools.records.labels import Skipped, is_surplus, require_both_classes
 from ps_tools.training.screening import NAME_FIELD, Screen
@@ -86,7 +86,7 @@ def write_examples(
     viewed = _screened(map_records(work, usable, "train", jobs=jobs, isolate=is_slow), screen)
     examples: dict[str, Example] = {}
     with path.open("wb") as file:
-        for example, ids in ahead(partial(_encode, encoder), viewed, jobs or usable_cores()):
+        for example, ids in prefetch(partial(_encode, encoder), viewed, jobs or usable_cores()):
             if (twin := examples.get(example.digest)) is None:
                 examples[example.digest] = replace(example, start=file.tell())
                 file.write(ids)

@@ -12,7 +12,7 @@ import torch
 
 from ps_tools.errors import PsError, arg
 from ps_tools.models.language.base import Prepared
-from ps_tools.parallel.threads import ahead
+from ps_tools.parallel.threads import prefetch
 from ps_tools.records.fields import Record
 from ps_tools.stats.metrics import plain_auc
 from ps_tools.training.tuning.examples import Example, Examples
@@ -135,7 +135,7 @@ def _local_share(batch: Sequence[Example], group: Group) -> list[tuple[Example, 
 
 
 def _loaded(examples: Examples, wanted: Sequence[Example], window: int = 1) -> Iterator[Prepared]:
-    return ahead(examples.load, wanted, _LOADING_THREADS, window)
+    return prefetch(examples.load, wanted, _LOADING_THREADS, window)
 
 
 def _score(

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.distributed.tensor import DTensor
 
-from ps_tools.models.hf.compiling import for_all_lengths
+from ps_tools.models.hf.compiling import compile_for_all_lengths
 
 BETAS, EPSILON = (0.9, 0.999), 1e-8
 
@@ -61,7 +61,7 @@ class AdamW:
 
     def fuse(self, backend: Any = None) -> None:
         """Compile the update, so that its operations are fused."""
-        self._update = for_all_lengths(_update, backend)
+        self._update = compile_for_all_lengths(_update, backend)
 
     def state(self) -> list[dict[str, Tensor]]:
         """Return, for each parameter, the tensors that a checkpoint saves and restores."""

@@ -12,10 +12,10 @@ from torch.nn import functional
 from ps_tools.errors import PsError, arg
 from ps_tools.models.hf.devices import (
     free_bytes,
-    held_bytes,
     is_out_of_memory,
     least_free_during,
     release_memory,
+    reserved_bytes,
     wait_for,
 )
 from ps_tools.models.hf.network import Network
@@ -51,7 +51,7 @@ class Trainer:
     ) -> None:
         self.plan, self.group, self._decision_ids = plan, group, decision_ids
         # The bytes that the user's memory limit puts out of reach.
-        self._set_aside = max(free_bytes(group.device) + held_bytes(group.device) - plan.free, 0)
+        self._set_aside = max(free_bytes(group.device) + reserved_bytes(group.device) - plan.free, 0)
         self.model = with_lora(model) if plan.lora else model.requires_grad_(True)
         self._collator = Collator(model, image_settings, group.device)
         self.network = Network(model)

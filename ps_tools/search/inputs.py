@@ -8,7 +8,7 @@ from ps_tools.errors import PsError, arg
 from ps_tools.options.shared import Input
 from ps_tools.progress import alert
 from ps_tools.records.fields import Record, describe, without
-from ps_tools.records.inputs import file_names, read_input, read_side, reader_of
+from ps_tools.records.inputs import file_names, read_input, read_secondary, reader_of
 from ps_tools.search import trec
 from ps_tools.search.blend import Candidates, merit_field, with_chances
 from ps_tools.search.index import DEFAULT_TOP, default_folder, open_index
@@ -63,13 +63,13 @@ def hits(
         return [without(hit, _BULKY_FIELDS) for hit in found] if brief else list(found)
 
 
-def retrieved(found: list[Record], queries: dict[str, str], papers: Input | None) -> Candidates:
+def candidates_from_hits(found: list[Record], queries: dict[str, str], papers: Input | None) -> Candidates:
     """Turn search hits into candidates, with scores or ratings from `papers`. Warn of queries that found nothing."""
     if found and papers is None and not any(map(merit_field, found)):
         raise PsError(
             f"no paper of the corpus has a `p_accept`. Run ps-score on it first, or give ratings with {arg('papers')}."
         )
-    candidates = Candidates.of(found if papers is None else with_chances(found, read_side(papers)))
+    candidates = Candidates.of(found if papers is None else with_chances(found, read_secondary(papers)))
     # A query that finds nothing still counts against the recall.
     for name, text in queries.items():
         if name not in candidates.by_query:
@@ -78,7 +78,7 @@ def retrieved(found: list[Record], queries: dict[str, str], papers: Input | None
     return candidates
 
 
-def given_candidates(source: Input, papers: Input | None) -> Candidates:
+def read_candidates(source: Input, papers: Input | None) -> Candidates:
     """Read another retriever's candidates from records or TREC runs, with scores or ratings from `papers`."""
     names = file_names(source)
     if papers is None and (run := next(filter(trec.is_trec, names), None)) and Path(run).exists():
@@ -88,7 +88,7 @@ def given_candidates(source: Input, papers: Input | None) -> Candidates:
     reader = reader_of(source, papers=False, expected=_COLUMNS)
     parts = [trec.read_run(Path(name)) if trec.is_trec(name) else reader.read([name]) for name in names]
     records = chain.from_iterable(parts) if names else read_input(source, expected=_COLUMNS)
-    return Candidates.of(records if papers is None else with_chances(records, read_side(papers)))
+    return Candidates.of(records if papers is None else with_chances(records, read_secondary(papers)))
 
 
 def relevant_papers(qrels: Input) -> dict[str, set[str]]:
@@ -97,7 +97,7 @@ def relevant_papers(qrels: Input) -> dict[str, set[str]]:
     if len(names) == 1 and trec.qrels_are_lines(Path(names[0])):
         judgements = trec.read_qrels(Path(names[0]))
     else:
-        judgements = read_side(qrels, trec.QRELS_COLUMNS)
+        judgements = read_secondary(qrels, trec.QRELS_COLUMNS)
     if not (relevant := trec.relevant_by_query(judgements)):
         raise PsError(f"{', '.join(names) or arg('qrels')} names no relevant paper.")
     return relevant

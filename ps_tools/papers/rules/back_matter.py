@@ -30,7 +30,7 @@ def appendix_of(later: Sequence[Block]) -> list[Block]:
     return [block for block in later if block not in entries]
 
 
-def later_text(removal: Removal) -> str:
+def back_matter_text(removal: Removal) -> str:
     """Return the bibliography and the appendix as anonymized markdown.
 
     The result is empty if another paper follows in the same file, because its authors are not known.

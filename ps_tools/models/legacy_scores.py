@@ -6,7 +6,7 @@ TRAINING_YEARS = {"builtin-text": range(2018, 2024), "builtin-abstract": [*range
 """The years that the first built-in weights were trained on. All later weights write a fingerprint."""
 
 
-def may_be_seen(record: Record) -> bool:
+def may_be_in_training(record: Record) -> bool:
     """Return whether a score with no fingerprint is of a venue and year that its model was trained on."""
     if record.get("model_fingerprint") or "part" in record or "in_training" in record:
         return False
@@ -16,7 +16,7 @@ def may_be_seen(record: Record) -> bool:
     )
 
 
-def seen_note(seen: int, total: int, model: object) -> str:
+def training_overlap_note(seen: int, total: int, model: object) -> str:
     """Return the warning that `seen` of `total` papers may be among the model's training papers."""
     return (
         f"{seen:,} of the {total:,} papers are of ICLR years that {model} was trained on. Any that it has seen make "
