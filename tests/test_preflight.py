@@ -15,6 +15,7 @@ from running import EXAMPLE, ROOT, run
 
 import ps_tools as ps
 from ps_tools.papers.preflight.checking import check_record
+from ps_tools.papers.preflight.traces import grant_in
 from ps_tools.papers.preflight.venues import load_venue
 
 HEAD = "# Replay\n\n## Abstract\n\nWe study how a model forgets what it has learned, and how replay keeps it.\n\n## 1 Method\n\n"
@@ -282,3 +283,7 @@ def test_one_word_of_a_name_reaches_no_model(sentence, goes):
     }
     text = ps.render([paper])[0]["text"]
     assert (sentence not in text) == goes and "It is simple." in text
+
+
+def test_a_grant_that_starts_its_sentence_is_found():
+    assert grant_in("Grant 1234567 paid for this.") == 0

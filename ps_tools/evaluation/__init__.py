@@ -332,7 +332,7 @@ def _warnings(result: Record, entries: Sequence[_Entry]) -> Iterable[str]:
         )
     if 0 < (uncalled := sum(entry.called_accept is None for entry in entries)) < len(entries):
         yield f"{uncalled:,} papers have no `prediction` of accept or reject, so there is no accuracy"
-    if seen := [entry for entry in entries if entry.may_be_seen]:
+    if seen := [entry for entry in entries if entry.may_be_in_training]:
         yield training_overlap_note(len(seen), len(entries), seen[0].model)
     if any(entry.leaks for entry in entries):
         yield WarningCode.LEAKING.sentence()

@@ -183,9 +183,9 @@ def grant_in(sentence: str) -> int | None:
     is_funding = re.search(
         r"(?i)\b(?:fund|sponsor|financ|(?:work|research|project|study|author)\w* (?:\w+ ){1,3}supported)", sentence
     )
-    return match_offset(_GRANT, sentence) or (
-        match_offset(_FUNDED, sentence) if is_funding and "://" not in sentence else None
-    )
+    if (offset := match_offset(_GRANT, sentence)) is not None:
+        return offset
+    return match_offset(_FUNDED, sentence) if is_funding and "://" not in sentence else None
 
 
 def path_in(sentence: str) -> int | None:
