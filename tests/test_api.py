@@ -79,6 +79,11 @@ def test_one_declaration_gives_the_flag_the_check_and_the_help():
     assert flag.help == "How many plants. By default, 3." and "plants: How many plants." in water.__doc__
 
 
+def test_none_asks_for_the_default():
+    candidates = [{"id": name, "query": "q", "score": 1, "p_accept": p} for name, p in (("a", 0.1), ("b", 0.9))]
+    assert list(ps.rerank(candidates, weight=None)) == list(ps.rerank(candidates)) != []
+
+
 def test_a_shell_completes_flags_and_choices():
     for typed, expected in (("ps-score --cal", "--calibrate"), ("ps-score --view pag", "pages")):
         words = {"_PS_SCORE_COMPLETE": "bash_complete", "COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}

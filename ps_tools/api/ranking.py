@@ -118,7 +118,9 @@ def fuse(
             repeatable=True,
         ),
     ] = None,
-    by_precision: Annotated[bool, Option("Also weigh each rating by 1/σ², as a cascade needs.")] = False,
+    by_precision: Annotated[
+        bool, Option("Also weigh each rating by 1/σ², as is needed when a judge saw only some of the papers.")
+    ] = False,
     mass_submission: Annotated[
         Input | None,
         Option(

@@ -19,7 +19,7 @@ from ps_tools.options.declaring import Option, as_names
 )
 def main(
     run: Run,
-    summary: Annotated[bool, Option("A shorter table, for comparing groups: the PaperScorer paper's Table 3.")] = False,
+    summary: Annotated[bool, Option("A shorter table, with one row for each group.")] = False,
     **options: Any,
 ) -> None:
     """Measure scores against decisions, with 95% intervals.

@@ -20,7 +20,8 @@ from ps_tools.cli.tables import papers as tables
 def main(run: Run, **options: Any) -> None:
     """Split papers into train, validation and test, and mark what balancing leaves out.
 
-    Each paper gets a `split` and a `surplus`. Without its surplus a split is 50/50 in every year; with it, it has
+    Each paper gets a `split`, and `surplus` says whether balancing leaves it out.
+    Without its surplus a split is 50/50 in every year; with it, it has
     the natural rate. The result does not depend on the input's order, and versions of one paper stay together.
     """
     run.write(ps.split.stream(run.input, seed=run.seed, **options), tables.SPLIT)

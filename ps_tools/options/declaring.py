@@ -4,7 +4,8 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import cache, wraps
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from types import NoneType
+from typing import Any, NamedTuple, ParamSpec, TypeVar, get_args
 
 from ps_tools.errors import ArgumentError, arg
 from ps_tools.options.values import Choice, Paths, Values
@@ -23,7 +24,7 @@ class Option:
     """None for text, or for a switch if the parameter is a bool."""
     _: KW_ONLY
     group: str = ""
-    """Its heading in the command's help. The everyday options have none."""
+    """Its heading in the command's help. The everyday options have none. `Call` forwards and refuses by group."""
     metavar: str | None = None
     repeatable: bool = False
     flags: Sequence[str] | None = None
@@ -73,10 +74,20 @@ def require_valid(function: Callable[..., object], arguments: Mapping[str, objec
 
 def checked(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """Decorate a function to check its arguments before any work, and add their meanings to its docstring."""
-    positional = list(inspect.signature(function).parameters)
+    parameters = inspect.signature(function).parameters
+    positional = list(parameters)
+    # Where None has no meaning of its own, it asks for the default.
+    unset_by_none = {
+        name
+        for name, declared in options_of(function).items()
+        if declared.default is not REQUIRED and NoneType not in get_args(parameters[name].annotation.__origin__)
+    }
 
     @wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
+        for name in unset_by_none.intersection(kwargs):
+            if kwargs[name] is None:
+                del kwargs[name]
         require_valid(function, dict(zip(positional, args, strict=False)) | kwargs)
         return function(*args, **kwargs)
 
