@@ -9,11 +9,15 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ps_tools.models.linear.substance import APPENDIX_WORDS, adds_content, without_citations, without_notes
+from ps_tools.models.linear.substance import POINTING_WORDS, marks_a_revision, APPENDIX_WORDS, adds_content, without_citations, without_notes
 
 MAX_CHARACTERS = 80_000
-READING = 2
-"""The version of `read_prose` for new models. Models of version 1 still count every sentence, with its citations."""
+READING = 3
+"""The version of the reading rules that new models use. A stored model keeps the reading that it was trained with.
+
+Reading 1 counts every sentence, with its citations. Reading 2 leaves out notes, repeats and bare pointers. Reading 3 also
+leaves out Nougat's formulas and tables, the pointing words of any sentence, and what only marks a revision.
+"""
 
 FUNCTION_WORDS = frozenset(
     """the of and to in is we for that with on as are this by be from an which our it can not or at these
@@ -29,6 +33,8 @@ _FORMULA_WORDS = frozenset(
     varepsilon eta theta lambda sigma tau phi psi omega rho rowspan colspan""".split()  # noqa: SIM905
 )
 _FORMULA = re.compile(r"\$\$[^$]{0,4000}\$\$|\$(?![\d,.]+[ kKMB][a-z ]{6})[^$\n]{1,600}\$|\\[a-zA-Z]+")
+_NOUGAT_FORMULA = re.compile(r"\\\((?:[^\\\n]|\\[^()\n]){1,1000}+\\\)|\\\[(?:[^\\]|\\[^\[\]]){1,4000}+\\\]")
+_NOUGAT_BLOCK = re.compile(r"\\begin\{table\}(?:[^\\]|\\(?!(?:begin|end)\{table\}))*+\\end\{table\}|\[MISSING_PAGE_\w{1,20}:\d+\]")
 _TABLE_TAG = re.compile(r"</?table[^<>]{0,80}>")
 _TAG = re.compile(r"</?[a-z]{1,8}(?: [^<>\n]{0,80})?/?>|&#?\w{2,6};")
 # Not the rules' `split_sentences`, which may improve: stored weights were fitted to exactly these ends.
@@ -68,6 +74,8 @@ def read_prose(text: str, reading: int = READING, *, keep_all: bool = False) -> 
     With `keep_all`, headings and fragments count as sentences too, as a title must.
     """
     is_strict = reading > 1
+    if reading > 2:
+        text = _NOUGAT_FORMULA.sub(" ", _NOUGAT_BLOCK.sub("\n\n", text))
     plain = _TAG.sub(" ", _TABLE_TAG.sub("\n\n", _FORMULA.sub(" ", without_notes(text) if is_strict else text)))
     plain = _NOT_AN_END.sub("", plain.replace("*", "").replace("_", " "))
     sentences: list[str] = []
@@ -86,8 +94,11 @@ def read_prose(text: str, reading: int = READING, *, keep_all: bool = False) -> 
         if is_strict and (sentences or not keep_all):
             if not adds_content(tokens, set(tokens) - FUNCTION_WORDS, seen_pairs):
                 continue
+            if reading > 2 and marks_a_revision(tokens):
+                continue
             if not APPENDIX_WORDS.isdisjoint(tokens):
-                tokens = [word for word in tokens if word not in APPENDIX_WORDS]
+                pointing = POINTING_WORDS if reading > 2 else APPENDIX_WORDS
+                tokens = [word for word in tokens if word not in pointing]
         sentences.append(sentence)
         words += tokens
         lengths.append(len(tokens))

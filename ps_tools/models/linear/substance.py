@@ -22,7 +22,7 @@ _NUMBER_RANGE = re.compile(r"(\d+)(?: ?[–-] ?(\d+))?")
 _MAX_WORKS_IN_RANGE = 12
 APPENDIX_WORDS = frozenset({"appendix", "appendices", "app", "supplementary", "supplemental", "supplement"})
 """Words that point to the appendix. No model sees it, so mentioning it must not raise a score."""
-_CROSS_REFERENCE_WORDS = APPENDIX_WORDS | frozenset(
+POINTING_WORDS = APPENDIX_WORDS | frozenset(
     """see refer refers referred please reader readers interested additional further full complete detailed details
     detail information results result found find provide provided provides given give gives shown show shows present
     presented presents report reported reports include included includes contains defer deferred discuss discussed
@@ -31,6 +31,7 @@ _CROSS_REFERENCE_WORDS = APPENDIX_WORDS | frozenset(
     analysis ablation ablations study studies setup settings implementation hyperparameters examples due space above
     below here about""".split()  # noqa: SIM905
 )
+_REVISION_WORDS = frozenset({"rebuttal", "reviewer", "reviewers", "revised", "revision", "concurrent", "concurrently"})
 _MIN_CONTENT_WORDS = 3
 _MIN_NEW_PAIRS = 3
 
@@ -42,13 +43,18 @@ def without_notes(text: str) -> str:
 
 def adds_content(words: Sequence[str], content: set[str], seen_pairs: set[tuple[str, str]]) -> bool:
     """Return whether a sentence is more than a cross-reference or a repeat. If so, add its pairs to `seen_pairs`."""
-    if len(content - _CROSS_REFERENCE_WORDS) < _MIN_CONTENT_WORDS:
+    if len(content - POINTING_WORDS) < _MIN_CONTENT_WORDS:
         return False
     new = set(pairwise(words)) - seen_pairs
     if len(new) < min(_MIN_NEW_PAIRS, len(words) - 1):
         return False
     seen_pairs |= new
     return True
+
+
+def marks_a_revision(words: Sequence[str]) -> bool:
+    """Return whether a sentence speaks of reviews or of concurrent work, which authors add when they expect an accept."""
+    return not _REVISION_WORDS.isdisjoint(words)
 
 
 def without_citations(sentence: str) -> tuple[str, dict[str, int | None]]:
