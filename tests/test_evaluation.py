@@ -1,4 +1,5 @@
 import random
+from statistics import fmean
 
 import numpy as np
 import pytest
@@ -7,11 +8,14 @@ from scipy import stats
 from simulated import scored
 from sklearn import metrics as sklearn
 
+import ps_tools as ps
 from ps_tools.errors import PsError
 from ps_tools.evaluation import Evaluation, evaluate_records
+from ps_tools.records.warning_codes import WarningCode
 from ps_tools.stats import metrics
 from ps_tools.stats.bootstrap import holm
 from ps_tools.stats.exact import wilson_interval
+from ps_tools.stats.reviewers import reviewer_agreement
 
 
 def measure(records, against=None, **settings):
@@ -169,3 +173,105 @@ def test_a_built_in_model_is_not_quietly_measured_on_its_training_years():
     for unseen in ({"year": 2025}, {"venue": "NeurIPS"}, {"model": "mine"}, {"part": "out_of_fold"}):
         assert not warnings(**unseen)
     assert not warnings(score="rating")
+
+
+def reviewed(size=300, seed=0, noise=1.0):
+    """Simulated papers with one to five reviewers. The score sees their merit with `noise`, and a reviewer with 1."""
+    rng = random.Random(seed)
+    return [
+        {"id": f"p{n}", "year": 2020 + n % 2, "decision": merit > 0, "log_odds": rng.gauss(merit, noise)}
+        | {"ratings": [round(rng.gauss(5 + merit, 1)) for _ in range(rng.randint(1, 5))]}
+        for n in range(size)
+        for merit in [rng.gauss(0, 1)]
+    ]
+
+
+def plain_agreement(records):
+    rows = [
+        (record["log_odds"], rating, fmean(record["ratings"][:at] + record["ratings"][at + 1 :]))
+        for record in records
+        if len(record["ratings"]) > 1
+        for at, rating in enumerate(record["ratings"])
+    ]
+    return stats.spearmanr(rows).statistic[2, :2], len(rows)
+
+
+def test_agreement_with_reviewers_equals_scipys_within_each_year():
+    records = reviewed()
+    rhos, sizes = zip(*(plain_agreement(records[first::2]) for first in (0, 1)), strict=True)
+    other_scale = [r | {"ratings": [x / 10 + 50 for x in r["ratings"]]} if r["year"] % 2 else r for r in records]
+    lone = {"id": "lone", "year": 1999, "decision": 1, "log_odds": 0, "ratings": [1, 9]}
+    (result,) = measure([*other_scale, lone])
+    assert [result["others_rho"], result["reviewer_rho"]] == pytest.approx(np.average(rhos, axis=0, weights=sizes))
+    assert result["over_reviewer"] == pytest.approx(result["others_rho"] - result["reviewer_rho"])
+    assert result["others_rho_papers"] == sum(len(record["ratings"]) > 1 for record in records)
+    assert measure(scored())[0]["others_rho"] is None
+    constant = reviewer_agreement(np.zeros(300), [record["ratings"] for record in records], resamples=20)
+    assert constant.others_rho is None and constant.reviewer_rho == pytest.approx(plain_agreement(records)[0][1])
+
+
+def test_the_intervals_of_agreement_resample_papers_and_not_reviews():
+    records = [record | {"year": 2020} for record in reviewed(150) if len(record["ratings"]) > 1]
+    rng = random.Random(0)
+    drawn = [plain_agreement(rng.choices(records, k=len(records)))[0] for _ in range(500)]
+    (result,) = measure(records, resamples=2000)
+    ends = np.quantile(drawn, [0.025, 0.975], axis=0).T
+    assert np.array([result["others_rho_ci"], result["reviewer_rho_ci"]]) == pytest.approx(ends, abs=0.025)
+
+
+@pytest.mark.parametrize(("noise", "verdict"), [(0.1, "is better"), (1, "is neither"), (4, "is worse")])
+def test_the_table_compares_the_score_with_a_reviewer_from_labels(noise, verdict, tmp_path):
+    records = reviewed(noise=noise)
+    rows = [f'{record["id"]},{record["decision"]},"{record["ratings"]}"' for record in records]
+    (tmp_path / "labels.csv").write_text("\n".join(["id,decision,ratings", *rows]))
+    given = [{"id": record["id"], "theta": record["log_odds"]} for record in records]
+    shown = run("ps-eval", "--labels", tmp_path / "labels.csv", "--format", "table", given=given).stdout
+    assert f"at ρ {plain_agreement(records)[0][0]:.2f}" in shown and verdict in shown
+
+
+def test_ratings_that_are_not_numbers_are_named():
+    records = reviewed()
+    (result,) = measure([records[0] | {"ratings": "3; 5"}, records[1] | {"ratings": [3, "good"]}, *records[2:]])
+    assert "leaves out 2 papers" in result["warnings"][-1]
+    assert result["reviewer_rho"] == measure(records[2:])[0]["reviewer_rho"]
+
+
+def test_one_reviewer_of_iclr_2024_agrees_with_the_others_as_the_docs_say(real_data):
+    papers = [
+        {"decision": paper["decision"], "ratings": paper["ratings"], "log_odds": len(paper["text"])}
+        for paper in ps.read(sorted(real_data.glob("iclr-2024-texts-*.jsonl.gz")))
+    ]
+    (result,) = measure(papers, resamples=0)
+    assert [result["others_rho"], result["reviewer_rho"]] == pytest.approx(plain_agreement(papers)[0])
+    assert round(result["reviewer_rho"], 3) == 0.444
+
+
+@pytest.mark.parametrize("score", [None, "p_calibrated"])
+@pytest.mark.parametrize("suffix", ["jsonl", "csv"])
+def test_papers_without_a_chance_are_left_out_and_counted(score, suffix, tmp_path):
+    records = [record | {"p_calibrated": record["p_accept"] / 2, "base_rate": 0.3} for record in scored(100)]
+    doubt = {"p_calibrated": None, "warnings": [WarningCode.DOUBT.sentence("it is short")]}
+    doubted = [record | doubt for record in records[:7]]
+    ps.read(doubted + records[7:]).save(path := tmp_path / f"scores.{suffix}")
+    (result,), (rest,) = (ps.evaluate(given, score=score, resamples=50) for given in (path, records[7:]))
+    assert (result["n"], result["skipped"], result["skipped_doubted"]) == (93, 7, 7)
+    assert (result["ece"], result["auc"]) == pytest.approx((rest["ece"], rest["auc"]))
+    assert ps.evaluate(records, score=score, against=path, resamples=50)[0]["against"][0]["n"] == 93
+    assert ps.evaluate(path, score="rating", resamples=0)[0]["n"] == 100
+    with pytest.raises(PsError, match="7 that the model gives no chance for"):
+        measure(doubted)
+
+
+def test_a_model_without_a_calibration_is_still_measured():
+    raw = {"p_calibrated": None, "warnings": [WarningCode.UNCALIBRATED.sentence()]}
+    assert measure([record | raw for record in scored(50)])[0]["ece"] == measure(scored(50))[0]["ece"]
+
+
+def test_the_range_of_the_expected_rating_is_checked_where_there_is_one():
+    ranged = [
+        record | {"rating": n % 10, "expected_rating": 5, "rating_low": 2, "rating_high": 7}
+        for n, record in enumerate(scored(60))
+    ]
+    (result,) = measure([*ranged[:40], *scored(60)[40:50], *(record | {"rating": None} for record in ranged[50:])])
+    assert (result["rating_coverage"], result["rating_coverage_papers"]) == (0.6, 40)
+    assert measure(scored(60))[0]["rating_coverage"] is None

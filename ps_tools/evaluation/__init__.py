@@ -9,7 +9,16 @@ import numpy as np
 
 from ps_tools.errors import PsError, arg
 from ps_tools.evaluation.ceiling import NEURIPS, ceiling
-from ps_tools.evaluation.figures import COMPARED, GRADES, Sample, citation_figures, compare, evaluate
+from ps_tools.evaluation.figures import (
+    COMPARED,
+    GRADES,
+    Sample,
+    citation_figures,
+    compare,
+    coverage_figures,
+    evaluate,
+    reviewer_figures,
+)
 from ps_tools.models.calibration import DEFAULT_BASE_RATE
 from ps_tools.models.legacy_scores import may_be_in_training, training_overlap_note
 from ps_tools.records.fields import (
@@ -23,6 +32,7 @@ from ps_tools.records.fields import (
     lookup,
     parse_count,
     parse_decision,
+    parse_number,
     with_warnings,
 )
 from ps_tools.records.identity import IdMatcher
@@ -37,7 +47,7 @@ from ps_tools.records.labels import (
     number_in,
     require_both_classes,
 )
-from ps_tools.records.warning_codes import WarningCode, has_warning
+from ps_tools.records.warning_codes import WarningCode, has_warning, without_warnings
 from ps_tools.stats.bootstrap import holm
 from ps_tools.stats.metrics import percentiles_within
 
@@ -46,7 +56,19 @@ MODEL_SCORES = ("log_odds", *VERDICT_FIELDS, "p_calibrated", "p_accept")
 REVIEW_SCORE = "review.rating"
 """A review's rating. It is preferred to the model's score, which in a reviewed record is only the prior."""
 DEFAULT_SCORES = (REVIEW_SCORE, *MODEL_SCORES, "theta", "score")
-_RIVAL_FIELDS = ("id", "error", "model", "prediction", "review.decision", "base_rate", "in_training", *DEFAULT_SCORES)
+_RIVAL_FIELDS = (
+    "id",
+    "error",
+    "warnings",
+    "model",
+    "prediction",
+    "review.decision",
+    "base_rate",
+    "in_training",
+    *DEFAULT_SCORES,
+)
+_DOUBTED = "that the model gives no chance for"
+"""Why a paper that is unlike the model's training papers is left out."""
 # An honest model of the abstracts has about 0.52, and a judge that remembers outcomes 0.83.
 SUSPICIOUS_AUC, _SUSPICIOUS_LOWER_BOUND, _MIN_PAIRS = 0.65, 0.55, 30
 
@@ -86,6 +108,9 @@ class _Entry(NamedTuple):
     is_implied: bool
     citations: float | None
     reasoning_tokens: float | None
+    ratings: tuple[float, ...] | None
+    """Each reviewer's rating, or None if they are not numbers."""
+    is_rating_covered: bool | None
 
 
 def evaluate_records(
@@ -102,6 +127,8 @@ def evaluate_records(
     accepts = sum(entry.accepted for entry in entries)
     if not entries and skipped.reasons[IN_TRAINING]:
         raise PsError(f"nothing to measure ({skipped}). Test on papers that are new to the model.")
+    if not entries and skipped.reasons[_DOUBTED]:
+        raise PsError(f"nothing to measure ({skipped}). Their `warnings` say why.")
     if not entries and skipped.reasons["without a decision"]:
         raise PsError(f"nothing to measure ({skipped}). Give the decisions with {arg('labels')}.")
     if not entries and skipped.reasons["without a score"]:
@@ -124,7 +151,11 @@ def evaluate_records(
         result = dict(zip(settings.by, group, strict=True)) | {"score_field": ours[0].score_field}
         chosen = replace(_sample(ours), rating_percentiles=percentiles[groups[group]])
         result |= evaluate(chosen, base_rate=base_rate, resamples=settings.resamples, seed=settings.seed)
+        ratings = [entry.ratings or () for entry in ours]
+        result |= reviewer_figures(chosen, ratings, resamples=settings.resamples, seed=settings.seed)
+        result |= coverage_figures([entry.is_rating_covered for entry in ours if entry.is_rating_covered is not None])
         result |= {"skipped": skipped.total, "skipped_in_training": skipped.reasons[IN_TRAINING]}
+        result["skipped_doubted"] = skipped.reasons[_DOUBTED]
         result["implied_rejects"] = sum(entry.is_implied for entry in ours)
         result["ceiling"] = ceiling(*committees)
         result |= citation_figures(chosen, np.array([entry.citations for entry in ours], float))
@@ -162,6 +193,9 @@ def _entries(records: Iterable[Record], settings: Evaluation, skipped: Skipped, 
         group = tuple(group_of(record, name) for name in settings.by)
         present = (name for name in DEFAULT_SCORES if lookup(record, name) is not None)
         score = score_of[group] = settings.score or score_of.get(group) or next(present, None)
+        if (score in (None, *MODEL_SCORES) or settings.probability == "p_calibrated") and _is_denied_a_chance(record):
+            skipped.add(_DOUBTED)
+            continue
         value = _score(record, score) if score else None
         if score is None or value is None:
             skipped.add("without a score")
@@ -189,6 +223,8 @@ def _entries(records: Iterable[Record], settings: Evaluation, skipped: Skipped, 
             is_implied_reject(record),
             parse_count(record.get("citations")),
             parse_count(record.get("reasoning_tokens")),
+            _reviewers_ratings(record),
+            _is_rating_covered(record),
         )
         if entry.id is not None and (entry.id, entry.group) in seen:
             remedy = "Keep one" if is_rival else f"Keep one, or separate them with {arg('by')}"
@@ -206,6 +242,28 @@ def _entries(records: Iterable[Record], settings: Evaluation, skipped: Skipped, 
             raise PsError(f"{arg('by')}: no record has the field `{name}`.")
     # Sorted, so that the intervals do not depend on the order of the input.
     return sorted(entries, key=lambda entry: (entry.id or "", entry.score, entry.accepted))
+
+
+def _is_denied_a_chance(record: Record) -> bool:
+    """Return whether a record was calibrated, and got no chance because of a doubt about its paper."""
+    # A sheet's empty cell gives no field, so there the base rate shows that the record was calibrated.
+    was_calibrated = "p_calibrated" in record or record.get("base_rate") is not None
+    if not was_calibrated or record.get("p_calibrated") is not None:
+        return False
+    return has_warning(without_warnings(listed(record, "warnings"), WarningCode.UNCALIBRATED), WarningCode.DOUBT)
+
+
+def _reviewers_ratings(record: Record) -> tuple[float, ...] | None:
+    """Return the record's `ratings` without its gaps, or None if any is not a number."""
+    typed = [rating for rating in listed(record, "ratings") if rating is not None]
+    numbers = tuple(number for number in map(parse_number, typed) if number is not None)
+    return numbers if len(numbers) == len(typed) else None
+
+
+def _is_rating_covered(record: Record) -> bool | None:
+    """Return whether `rating` lies in the range of the expected rating, or None if either is absent."""
+    low, rating, high = (number_in(record, name) for name in ("rating_low", "rating", "rating_high"))
+    return None if low is None or rating is None or high is None else low <= rating <= high
 
 
 def _number_style(typed: str) -> str:
@@ -272,15 +330,18 @@ def _rival_entries(
             if parse_decision(record.get("decision")) == (not accepted):
                 raise PsError(f"{describe(record)}: its decision differs from the one in the input. {remedy}")
             names = (*_RIVAL_FIELDS, *(f"review_grade.{name}" for name in GRADES), settings.score or "id")
-            shared.append({field: lookup(record, field) for field in names} | {"id": paper, "decision": accepted})
-    has_our_score = settings.score and any(record[settings.score] is not None for record in shared)
+            filled = {field: value for field in names if (value := lookup(record, field)) is not None}
+            shared.append(filled | {"id": paper, "decision": accepted})
+    has_our_score = settings.score and any(settings.score in record for record in shared)
     theirs = Evaluation(settings.score, threshold=settings.threshold) if has_our_score else Evaluation()
     try:
         entries = _entries(shared, theirs, Skipped(), is_rival=True)
     except PsError as error:
         raise PsError(f"{arg('against')} {name}: {error}") from None
     called = [entry for entry in entries if entry.called_accept is not None]
-    if typed := next((call for row in shared if (call := row["prediction"]) and parse_decision(call) is None), None):
+    if typed := next(
+        (call for row in shared if (call := row.get("prediction")) and parse_decision(call) is None), None
+    ):
         raise PsError(f"{arg('against')} {name}: the call {typed!r} is neither accept nor reject. Mend that column.")
     # One paper with no call would otherwise cost the whole comparison of accuracy.
     entries = called or entries
@@ -332,6 +393,8 @@ def _warnings(result: Record, entries: Sequence[_Entry]) -> Iterable[str]:
         )
     if 0 < (uncalled := sum(entry.called_accept is None for entry in entries)) < len(entries):
         yield f"{uncalled:,} papers have no `prediction` of accept or reject, so there is no accuracy"
+    if unread := sum(entry.ratings is None for entry in entries):
+        yield f"`others_rho` leaves out {unread:,} papers whose `ratings` are not a list of numbers, such as [3, 6, 8]"
     if seen := [entry for entry in entries if entry.may_be_in_training]:
         yield training_overlap_note(len(seen), len(entries), seen[0].model)
     if any(entry.leaks for entry in entries):

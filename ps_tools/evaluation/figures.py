@@ -1,5 +1,6 @@
 """Every figure that is reported for one set of scored papers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from ps_tools.stats import Bools, Floats, Ints, curves, exact, metrics
 from ps_tools.stats.bootstrap import Statistics, interval, one_sided_p, resample
+from ps_tools.stats.reviewers import reviewer_agreement
 
 METRICS = (
     "accuracy",
@@ -245,6 +247,24 @@ def _by_rating(sample: Sample) -> list[dict[str, Any]]:
         {"from": index * width, "to": (index + 1) * width, **_accuracy_of(right[bins == index])}
         for index in np.unique(bins).tolist()
     ]
+
+
+def reviewer_figures(
+    sample: Sample, ratings: Sequence[Sequence[float]], *, resamples: int, seed: int
+) -> dict[str, Any]:
+    """Measure how the score, and how one reviewer, agrees with a paper's other reviewers within its venue and year."""
+    figures = reviewer_agreement(sample.scores, ratings, sample.editions, resamples=resamples, seed=seed)._asdict()
+    papers = figures.pop("papers")
+    return figures | {"others_rho_papers": papers}
+
+
+def coverage_figures(covered: Sequence[bool]) -> dict[str, Any]:
+    """Measure how often the range of the expected rating holds the reviewers' mean, from one answer for each paper."""
+    return {
+        "rating_coverage": sum(covered) / len(covered) if covered else None,
+        "rating_coverage_ci": exact.wilson_interval(sum(covered), len(covered)),
+        "rating_coverage_papers": len(covered),
+    }
 
 
 def citation_figures(sample: Sample, citations: Floats) -> dict[str, Any]:

@@ -129,7 +129,8 @@ def with_labels(
     With `people`, add the paper's authors and contacts too.
     """
     if labels is not None:
-        records = read_joined(labels, (*TRUTH_FIELDS, *carried), ["citations"]).add_to(records, "labels", people=people)
+        joined = read_joined(labels, (*TRUTH_FIELDS, *carried), ["citations", "ratings"])
+        records = joined.add_to(records, "labels", people=people)
     yield from records
 
 

@@ -16,11 +16,21 @@ _LABELS = {
     "accept_share": "share called accept",
     "natural_accuracy": "accuracy at base rate {base_rate:.0%}",
     "rating_rho": "correlation with ratings",
+    "others_rho": "score with other reviewers",
+    "reviewer_rho": "one reviewer with the others",
+    "rating_coverage": "ratings in expected range",
     "ece": "ECE of the probability",
     "ece_confidence": "ECE of confidence",
     "brier": "Brier score",
     "auc_given_rating": "AUC given the rating",
 }
+
+_COUNTS = {
+    "others_rho": "others_rho_papers",
+    "reviewer_rho": "others_rho_papers",
+    "rating_coverage": "rating_coverage_papers",
+}
+"""For a figure that some papers may be missing from, the field that counts those in it."""
 
 _SIGNIFICANCE_LEVEL = 0.05
 _MAX_IMBALANCE = 0.02
@@ -38,11 +48,12 @@ def _range(interval: list[float] | None, sign: str = "") -> str:
 
 
 def _rows(result: Record, by: Sequence[str]) -> Iterator[list[str]]:
-    group = "".join(f"{name} {cell(result[name])}: " for name in by)
+    group = _group_name(result, by)
     yield [f"{group}{result['n']:,} papers, {result['accepts']:,} accepted", "", "", f"score: {result['score_field']}"]
     for name, label in _LABELS.items():
         if result[name] is not None:
-            yield ["  " + label.format_map(result), f"{result[name]:.3f}", _range(result[f"{name}_ci"]), ""]
+            note = f"n = {result[_COUNTS[name]]:,}" if name in _COUNTS else ""
+            yield ["  " + label.format_map(result), f"{result[name]:.3f}", _range(result[f"{name}_ci"]), note]
     for row in result["by_cut"][2:3] if by else result["by_cut"][:5]:
         label = f"  accepts in the bottom {row['cut']}%"
         yield [label, f"{row['accepts_lost']:.3f}", _range(row["accepts_lost_ci"]), "lost by skipping"]
@@ -96,10 +107,30 @@ def _grade_rows(grades: Record, start: str, sign: str) -> Iterator[list[str]]:
 
 
 def full_table(by: Sequence[str]) -> Table:
-    return Table(["Measure", "Value", "95% interval", ""], lambda result: list(_rows(result, by)), _notes)
+    return Table(
+        ["Measure", "Value", "95% interval", ""],
+        lambda result: list(_rows(result, by)),
+        lambda result: _notes(result, by),
+    )
 
 
-def _notes(result: Record) -> Iterator[str]:
+def _group_name(result: Record, by: Sequence[str]) -> str:
+    return "".join(f"{name} {cell(result[name])}: " for name in by)
+
+
+def _against_a_reviewer(result: Record, by: Sequence[str]) -> Iterator[str]:
+    """Yield a sentence that compares the score with one reviewer, by the interval of their difference."""
+    if not (ends := result["over_reviewer_ci"]):
+        return
+    verdict = "better" if ends[0] > 0 else "worse" if ends[1] < 0 else "neither clearly better nor clearly worse"
+    yield (
+        f"{_group_name(result, by)}The score agrees with a paper's other reviewers at ρ {result['others_rho']:.2f}, and "
+        f"one reviewer does at {result['reviewer_rho']:.2f}. The score is {verdict} ({ends[0]:+.2f} to {ends[1]:+.2f})."
+    )
+
+
+def _notes(result: Record, by: Sequence[str]) -> Iterator[str]:
+    yield from _against_a_reviewer(result, by)
     yield from _left_out(result)
     ceiling = result["ceiling"]
     yield (
@@ -112,6 +143,8 @@ def _notes(result: Record) -> Iterator[str]:
 def _left_out(result: Record) -> Iterator[str]:
     if result["skipped_in_training"]:
         yield f"Papers that the model was trained on are left out: {result['skipped_in_training']:,}."
+    if result["skipped_doubted"]:
+        yield f"Papers that the model gives no chance for are left out: {result['skipped_doubted']:,}."
 
 
 def _points(value: float | None, sign: str = "") -> str:
@@ -155,6 +188,7 @@ def summary_table(by: Sequence[str]) -> Table:
     def footnotes(result: Record) -> Iterator[str]:
         yield "RA/RR: recall of accepts and of rejects. pA: the share called accept. ρR: correlation with the ratings."
         yield "Under each figure is its 95% interval."
+        yield from _against_a_reviewer(result, by)
         yield from _left_out(result)
         if result.get("against"):
             yield f"* is better, at p < {_SIGNIFICANCE_LEVEL} after Holm's correction."
