@@ -15,6 +15,7 @@ from ps_tools.records.fields import (
     API,
     CALIBRATED_FIELDS,
     MODEL_OPINION_FIELDS,
+    RANGE_FIELDS,
     SCORE_FIELDS,
     VERDICT_FIELDS,
     Record,
@@ -45,6 +46,8 @@ from ps_tools.records.warning_codes import WarningCode, has_warning, without_war
 DEFAULT_BASE_RATE = 0.31
 """ICLR's acceptance rate."""
 MIN_PER_CLASS = 10
+_RANGE_DEVIATIONS = 1.645
+"""How many standard deviations of the log-odds a 90% range reaches to either side."""
 _FITTING = "With --fit"
 _NEAR_BASE_RATE = 0.25
 """How close to the base rate, in log-odds, is too close to call. At a base rate of 31%, from 26% to 37%."""
@@ -129,7 +132,7 @@ class Calibration:
         return replace(self, method="platt", temperature=1.0, slope=slope, intercept=-slope * logit(rate))
 
     def apply(self, record: Record, base_rate: float | None = None) -> Record:
-        """Add `p_calibrated`, `base_rate` and `confidence` to a scored record."""
+        """Add `p_calibrated`, its range if the score has a spread, `base_rate` and `confidence` to a scored record."""
         score = _score_of(record, self.score_field)
         if score is None and _verdict_field(record):
             raise PaperError(
@@ -142,14 +145,18 @@ class Calibration:
         accepts = _untuned_prediction(record)
         if accepts is None:
             accepts = (score if self.score_field == "log_odds" else self.evidence(score)) >= 0
-        record = without(record, ["untuned_prediction"])
+        record = without(record, ["untuned_prediction", *RANGE_FIELDS])
         if self.is_fitted and has_warning(listed(record, "warnings"), WarningCode.UNCALIBRATED):
             other_warnings = without_warnings(listed(record, "warnings"), WarningCode.UNCALIBRATED)
             record = with_warnings(without(record, ["warnings"]), other_warnings)
         if self.threshold is not None:
             record["untuned_prediction"], accepts = ("accept" if accepts else "reject"), score >= self.threshold
         record["prediction"] = "accept" if accepts else "reject"
-        return record | {"p_calibrated": p, "base_rate": rate, "confidence": p if accepts else 1 - p}
+        chances = {"p_calibrated": p}
+        if self.score_field == "log_odds" and (spread := parse_number(record.get("log_odds_sd"))) is not None:
+            ends = (score + side * _RANGE_DEVIATIONS * spread for side in (-1, 1))
+            chances |= zip(RANGE_FIELDS, sorted(sigmoid(self.evidence(end) + logit(rate)) for end in ends), strict=True)
+        return record | chances | {"base_rate": rate, "confidence": p if accepts else 1 - p}
 
     def to_record(self) -> Record:
         fitted = ["temperature"] if self.method == "temperature" else ["slope", "intercept"]

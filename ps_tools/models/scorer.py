@@ -13,6 +13,7 @@ from ps_tools.papers.marks import is_clean, is_from_corpus
 from ps_tools.papers.structure.markdown_writing import title_and_abstract
 from ps_tools.progress import alert
 from ps_tools.records.fields import (
+    EXPECTED_RATING_FIELDS,
     SCORED_FIELDS,
     Record,
     attempt,
@@ -103,6 +104,14 @@ def _generated_review(record: Record) -> str:
     return masked("\n".join(lines), people_of(record))
 
 
+class ExpectedRating(NamedTuple):
+    """The reviewers' likely mean rating of a paper, and a range that covers their mean for 80% of papers."""
+
+    mean: float
+    low: float
+    high: float
+
+
 @dataclass(frozen=True)
 class Score:
     """A model's log-odds of acceptance for one paper."""
@@ -118,6 +127,9 @@ class Score:
     """The reply that a reasoning model wrote before its score was read."""
     year: Year | None = None
     """The year whose papers it was judged against."""
+    spread: float | None = None
+    """The standard deviation of `log_odds` over refits of the model to other samples of papers."""
+    rating: ExpectedRating | None = None
 
     def __post_init__(self) -> None:
         if not math.isfinite(self.log_odds):
@@ -242,7 +254,12 @@ def with_score(record: Record, score: Score | Verdict) -> Record:
         accepts = score.accepts
         warnings = [WarningCode.ABOUT_RATING.sentence(warning) for warning in score.warnings]
     else:
-        scored |= {"log_odds": score.log_odds, "p_accept": sigmoid(score.log_odds)}
+        scored["log_odds"] = score.log_odds
+        if score.spread is not None:
+            scored["log_odds_sd"] = score.spread
+        scored["p_accept"] = sigmoid(score.log_odds)
+        if score.rating:
+            scored |= dict(zip(EXPECTED_RATING_FIELDS, score.rating, strict=True))
         if score.reasoning is not None:
             scored["model_reasoning"] = score.reasoning
         accepts = score.log_odds >= 0

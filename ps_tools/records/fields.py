@@ -12,13 +12,19 @@ Record = dict[str, Any]
 
 API = "api:"
 """The prefix of the name of a chat model on a server."""
-CALIBRATED_FIELDS = ("p_calibrated", "base_rate", "confidence")
+RANGE_FIELDS = ("p_low", "p_high")
+"""The ends of a 90% range of `p_calibrated`, from a model that knows how its score varies."""
+CALIBRATED_FIELDS = ("p_calibrated", *RANGE_FIELDS, "base_rate", "confidence")
+EXPECTED_RATING_FIELDS = ("expected_rating", "rating_low", "rating_high")
+"""The reviewers' likely mean rating, and a range that covers it for 80% of papers."""
 SCORED_FIELDS = (
     "model",
     "model_fingerprint",
     "log_odds",
+    "log_odds_sd",
     "p_accept",
     "prediction",
+    *EXPECTED_RATING_FIELDS,
     "predicted_rating",
     "vote_share",
     "reasoning_tokens",
@@ -36,7 +42,7 @@ VERDICT_FIELDS = ("predicted_rating", "vote_share")
 """The scores of a prompted model. They rank papers, but are not probabilities."""
 SCORE_FIELDS = ("log_odds", "p_accept", "p_calibrated", *VERDICT_FIELDS)
 """A record that has one of these is scored."""
-MODEL_OPINION_FIELDS = (*SCORE_FIELDS, "prediction", "confidence", "chance")
+MODEL_OPINION_FIELDS = (*SCORE_FIELDS, *RANGE_FIELDS, *EXPECTED_RATING_FIELDS, "prediction", "confidence", "chance")
 """The fields with a model's opinion of a paper, which is no prediction if `in_training`. `chance` is from a report."""
 REVIEWED_FIELDS = ("review", "review_notes", "review_grade")
 RATING_FIELDS = (
@@ -62,7 +68,9 @@ NUMBER_FIELDS = WHOLE_NUMBER_FIELDS | frozenset(
     {
         "rating",
         "log_odds",
+        "log_odds_sd",
         "p_accept",
+        *EXPECTED_RATING_FIELDS,
         *VERDICT_FIELDS,
         "training_rate",
         *CALIBRATED_FIELDS,

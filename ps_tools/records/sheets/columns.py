@@ -7,10 +7,12 @@ from pathlib import Path
 from ps_tools.errors import PsError
 from ps_tools.records.fields import (
     CALIBRATED_FIELDS,
+    EXPECTED_RATING_FIELDS,
     KNOWN_FIELDS,
     MODEL_OPINION_FIELDS,
     NESTED_FIELDS,
     OUR_PREFIX,
+    RANGE_FIELDS,
     RATING_FIELDS,
     SCORE_FIELDS,
     SCORED_FIELDS,
@@ -29,9 +31,9 @@ _CALIBRATION_PARAMETERS = ("temperature", "slope")
 # Everyday words, which name one of our fields only beside one of these.
 _REQUIRED_COMPANIONS = {
     "model": (*SCORE_FIELDS, *_CALIBRATION_PARAMETERS),
-    "confidence": ("p_calibrated",),
+    **dict.fromkeys(("confidence", *RANGE_FIELDS), ("p_calibrated",)),
     "base_rate": (*SCORE_FIELDS, *_CALIBRATION_PARAMETERS),
-    **dict.fromkeys(("truncated", "year_used", "year_source"), SCORE_FIELDS),
+    **dict.fromkeys(("truncated", "year_used", "year_source", *EXPECTED_RATING_FIELDS), SCORE_FIELDS),
     "in_training": MODEL_OPINION_FIELDS,
     **dict.fromkeys(("prompt", "tournament", "batch", "round", "schedule", "shown", "positions"), ("ranking", "theta")),
     **dict.fromkeys(("sigma", "percentile"), ("theta",)),
@@ -44,7 +46,7 @@ _SIGNATURES = [
     ({"model", "prediction", "log_odds", "p_accept"}, _SCORED),
     ({"model", "prediction", "predicted_rating"}, _SCORED),
     ({"model", "prediction", "vote_share"}, _SCORED),
-    (set(CALIBRATED_FIELDS), CALIBRATED_FIELDS),
+    ({"p_calibrated", "base_rate", "confidence"}, CALIBRATED_FIELDS),
     ({"theta", "sigma", "percentile_ci"}, (*RATING_FIELDS, "warnings")),
     ({"split", "surplus"}, ("split", "surplus")),
     ({"query", "score", "blend", "rank"}, ("query", "score", "blend", "rank")),
