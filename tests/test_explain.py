@@ -63,7 +63,7 @@ def test_a_linear_models_contributions_add_up_and_sections_are_really_left_out(r
     assert why["baseline"] + why["drift"] + why["other_words"] + listed == pytest.approx(
         log_odds("builtin", record), abs=1e-9
     )
-    assert "not advice" in why["caveat"] and why["similar_scores"]["n"] > 100
+    assert "not advice" in why["caveat"] and why["venue"] == "ICLR"
     last = why["parts"][-1]
     assert last["contribution"] == -last["change"]
     shorter = (

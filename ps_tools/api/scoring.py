@@ -56,7 +56,10 @@ def score(
     ] = "builtin",
     *,
     calibrate: Annotated[
-        bool, Option("Add `p_calibrated`, the chance of acceptance. A calibration or a base rate implies this.")
+        bool,
+        Option(
+            "Add `p_calibrated`, the chance of acceptance, and its range. A calibration or a base rate implies this."
+        ),
     ] = False,
     calibration: CalibrationFile = None,
     base_rate: BaseRate = None,
@@ -243,7 +246,7 @@ def calibrate(
     *,
     base_rate: BaseRate = None,
 ) -> Iterable[Record]:
-    """Add `p_calibrated`, `base_rate` and `confidence` to each scored paper."""
+    """Add `p_calibrated`, its range, `base_rate` and `confidence` to each scored paper. A doubted paper's chance is null."""
     from ps_tools.models.calibration import calibrate_records
     from ps_tools.models.card import all_builtin_cards
 

@@ -131,7 +131,7 @@ class Run:
         """Yield the records, and count them and their failures. Then log any of --fields that no record has."""
         absent = list(self.fields)
         for record in records:
-            absent = [name for name in absent if lookup(record, name) is None]
+            absent = [name for name in absent if name not in record and lookup(record, name) is None]
             self.written += 1
             self.failed += has_failed(record)
             self.hit_the_cap |= lookup(record, "error.code") == "over_budget"

@@ -16,7 +16,7 @@ from ps_tools.cli.tables.explanations import EXPLANATIONS, FAMILIES
 def main(run: Run, **options: Any) -> None:
     """Score each paper, and show what the score is associated with.
 
-    Gives the change in log-odds when each section or page is left out. A linear model adds each feature's exact
-    contribution, and a transformers model its attention. These are associations, and not advice.
+    Gives a linear model's few strongest reasons, and what each section or page adds to the rest. The record also has
+    the exact contributions in log-odds, and a transformers model's attention. These are associations, and not advice.
     """
     run.write(ps.explain.stream(run.input, **options), FAMILIES if options.get("summary") else EXPLANATIONS)

@@ -37,10 +37,11 @@ def main(
     --model api:NAME sends each paper to a chat server, as ps-judge does, and asks for a 1-10 rating and a decision.
     --model agent:COMMAND runs your own coding agent once a paper, in a fresh folder that is no sandbox.
     """
-    from ps_tools.cli.tables.probabilities import MODELS_TABLE, RATING_TABLE, probability_table
+    from ps_tools.cli.tables.probabilities import RATING_TABLE, models_table, probability_table
 
     if list_models:
-        run.write(ps.list_models.stream(), MODELS_TABLE)
+        models = list(ps.list_models.stream())
+        run.write(models, models_table(models))
         return
     run.reader.expand(run.operands)  # a mistyped file is found before a model loads
     calibrated = any(name in options for name in ("calibrate", "calibration", "base_rate"))

@@ -31,14 +31,17 @@ from ps_tools.records.fields import (
 )
 from ps_tools.records.inputs import read_labelled
 from ps_tools.records.labels import (
+    DOUBTED,
     IN_TRAINING,
     Skipped,
     implied_note,
+    is_doubted,
     is_flagged,
     is_implied_reject,
     labelled,
     number_in,
     require_both_classes,
+    withhold_if_doubted,
 )
 from ps_tools.records.results import gives_summary
 from ps_tools.records.warning_codes import WarningCode, has_warning, without_warnings
@@ -51,8 +54,6 @@ _RANGE_DEVIATIONS = 1.645
 _FITTING = "With --fit"
 _NEAR_BASE_RATE = 0.25
 """How close to the base rate, in log-odds, is too close to call. At a base rate of 31%, from 26% to 37%."""
-YEAR_SOURCES = {"record": "as given", "header": "by its header", "citations": "by its citations", "assumed": "assumed"}
-"""The words shown to a user for each value of `year_source`."""
 
 
 def sigmoid(x: float) -> float:
@@ -71,11 +72,6 @@ def at_base_rate(p: float, old_rate: float, new_rate: float) -> float:
 def percent(p: float) -> str:
     """Format a probability as a whole percentage, never as 0% or 100%."""
     return "<1%" if p < 0.01 else ">99%" if p > 0.99 else f"{p:.0%}"
-
-
-def format_chance(p: float, warnings: Iterable[object]) -> str:
-    """Format a probability as a percentage, or as "?" if a warning casts doubt on the score."""
-    return "?" if has_warning(warnings, WarningCode.DOUBT) else percent(p)
 
 
 def standing(
@@ -132,7 +128,10 @@ class Calibration:
         return replace(self, method="platt", temperature=1.0, slope=slope, intercept=-slope * logit(rate))
 
     def apply(self, record: Record, base_rate: float | None = None) -> Record:
-        """Add `p_calibrated`, its range if the score has a spread, `base_rate` and `confidence` to a scored record."""
+        """Add `p_calibrated`, its range if the score has a spread, `base_rate` and `confidence` to a scored record.
+
+        All but the base rate are null for a doubted paper.
+        """
         score = _score_of(record, self.score_field)
         if score is None and _verdict_field(record):
             raise PaperError(
@@ -156,7 +155,7 @@ class Calibration:
         if self.score_field == "log_odds" and (spread := parse_number(record.get("log_odds_sd"))) is not None:
             ends = (score + side * _RANGE_DEVIATIONS * spread for side in (-1, 1))
             chances |= zip(RANGE_FIELDS, sorted(sigmoid(self.evidence(end) + logit(rate)) for end in ends), strict=True)
-        return record | chances | {"base_rate": rate, "confidence": p if accepts else 1 - p}
+        return withhold_if_doubted(record | chances | {"base_rate": rate, "confidence": p if accepts else 1 - p})
 
     def to_record(self) -> Record:
         fitted = ["temperature"] if self.method == "temperature" else ["slope", "intercept"]
@@ -257,7 +256,7 @@ def calibrate_records(
 @gives_summary
 def fit_calibration(
     records: Annotated[
-        Input, operand("Scored papers with decisions. Those that the model was trained on are left out.")
+        Input, operand("Scored papers with decisions. Those that the model was trained on, or doubts, are left out.")
     ],
     method: Annotated[
         str | None,
@@ -301,6 +300,9 @@ def fit_calibration(
             continue
         if is_flagged(record, "in_training") and score_field in MODEL_OPINION_FIELDS:
             skipped.add(IN_TRAINING)
+            continue
+        if is_doubted(record):
+            skipped.add(DOUBTED)
             continue
         implied += is_implied_reject(record)
         seen += score_field in SCORE_FIELDS and may_be_in_training(record)

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,6 +22,7 @@ UNFINISHED = "unfinished"
 BUILTIN_FOLDER = Path(__file__).parent / "builtin"
 BUILTIN_VIEWS = ("text", "abstract")
 BUILTIN_MODELS = {"builtin": BUILTIN_FOLDER} | {f"builtin-{view}": BUILTIN_FOLDER / view for view in BUILTIN_VIEWS}
+_YEARS_OF_PAPERS = re.compile(r"\b\d{4}(?:-\d{4})?$")
 
 
 @dataclass(frozen=True)
@@ -107,18 +109,11 @@ class Card:
         """Return the model's results on papers that it was not trained on, if any were measured."""
         return self.results.get("held_out") or self.results.get("out_of_fold") or self.results.get("validation")
 
-    def similar_scores(self, log_odds: float) -> dict[str, Any] | None:
-        """Count the held-out papers in this score's decile, and how many of them were accepted."""
-        if not self.measured or not (deciles := self.measured.get("by_score")):
-            return None
-        matching = next((decile for decile in deciles if log_odds <= decile["up_to"]), deciles[-1])
-        rate = self.measured["accepts"] / self.measured["n"]
-        return {
-            "papers": self.measured["papers"],
-            "n": matching["n"],
-            "accepts": matching["accepts"],
-            "sample_rate": rate,
-        }
+    @property
+    def venue(self) -> str | None:
+        """Return the venue of the training papers, such as ICLR, or None if it is not known."""
+        name = _YEARS_OF_PAPERS.sub("", str(self.trained_on.get("papers") or "")).strip()
+        return name if name and name != "labelled" else None
 
     def track_record(self) -> str:
         """Say in one line how often the model is right."""

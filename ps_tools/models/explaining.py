@@ -18,6 +18,7 @@ from ps_tools.papers.structure.markdown_writing import title_and_abstract
 from ps_tools.papers.structure.sections import FAMILIES, sections_of
 from ps_tools.progress import counted
 from ps_tools.records.fields import Record, fail, has_failed, lookup, parse_number, with_warnings
+from ps_tools.records.labels import DOUBTED, Skipped, is_doubted
 
 CAVEAT = (
     "These are associations that a model found in past papers. They are not advice, and not the reviewers' reasons."
@@ -57,6 +58,7 @@ def explain_records(
         if (
             is_comparable
             and chance is not None
+            and not is_doubted(record)
             and not calibrations
             and abs(chance - record["p_calibrated"]) > _VISIBLE_PROBABILITY_CHANGE
         ):
@@ -70,6 +72,8 @@ def explain_records(
 
 def _explanation(record: Record, scorer: Scorer) -> Record:
     paper = scorer.shown(record)
+    # A draft may have been scored for the year of another.
+    paper = replace(paper, year=record.get("year_used", paper.year))
     scorer = scorer.chosen_for(paper)
     card = scorer.card
     parts = parts_of(paper, card.view)
@@ -108,7 +112,7 @@ def _explanation(record: Record, scorer: Scorer) -> Record:
         | {"families": [{"name": family} | figures(members) for family, members in families.items()]}
         | ({"attention_on_paper": sum(weights.values())} if weights else {})
         | scorer.explain(paper)
-        | {"track_record": card.track_record(), "similar_scores": card.similar_scores(record["log_odds"])}
+        | {"track_record": card.track_record(), "venue": card.venue}
     )
 
 
@@ -125,7 +129,14 @@ def _change(scorer: Scorer, reduced: Paper, log_odds: float) -> float | None:
 
 def summary_of_explanations(records: Iterable[Record]) -> Iterator[Record]:
     """Yield each section family's median attention and contribution, as in the PaperScorer paper's Table L.1."""
-    families = [family for record in records for family in lookup(record, "explanation.families") or ()]
+    families: list[Record] = []
+    skipped = Skipped()
+    for record in records:
+        if is_doubted(record):
+            skipped.add(DOUBTED)
+        else:
+            families += lookup(record, "explanation.families") or ()
+    skipped.report()
     for name in FAMILIES:
         if matching := [family for family in families if family["name"] == name]:
             values = {

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.models.calibration import Calibration, sigmoid
 from ps_tools.models.card import Card
+from ps_tools.models.years import Year as Year
+from ps_tools.models.years import years_of
 from ps_tools.papers.marks import is_clean, is_from_corpus
 from ps_tools.papers.structure.markdown_writing import title_and_abstract
 from ps_tools.progress import alert
@@ -18,35 +20,16 @@ from ps_tools.records.fields import (
     Record,
     attempt,
     listed,
-    lookup,
-    parse_number,
     rename_user_fields,
     text_field,
     with_warnings,
     without,
     without_score,
-    year_of,
 )
+from ps_tools.records.labels import withhold_if_doubted
 from ps_tools.records.warning_codes import WarningCode, without_warnings
 
 _REVIEW_FIELDS = ("summary", "strengths", "weaknesses", "questions", "rating", "decision")
-
-
-class Year(NamedTuple):
-    """A paper's year, and where it came from."""
-
-    year: int
-    source: str
-    """`record`, `header`, `citations` or `assumed`."""
-
-
-def _inferred_year(record: Record) -> Year | None:
-    """Return the year in the paper's header, or else the year after its latest citation."""
-    if stated := parse_number(lookup(record, "found.header_year")):
-        return Year(int(stated), "header")
-    # A conference's papers are written in the year before it.
-    cited = parse_number(lookup(record, "found.latest_cited_year"))
-    return Year(int(cited) + 1, "citations") if cited else None
 
 
 @dataclass(frozen=True)
@@ -60,7 +43,7 @@ class Paper:
     pages: Sequence[str] = ()
     panel: str = ""
     inferred_year: Year | None = None
-    """The year according to the paper's header or citations."""
+    """The year according to the paper's header or citations, or to those of its newest draft."""
     is_from_corpus: bool = False
     """Whether the text is already in the format that the published checkpoints were trained on."""
     review: str = ""
@@ -82,9 +65,8 @@ class Paper:
         title, abstract = title_and_abstract(text) if text else (clean("title"), clean("abstract"))
         pages = tuple(map(str, listed(record, "pages"))) if is_clean(record, "pages") else ()
         review = _generated_review(record) if with_review else ""
-        return cls(
-            title, abstract, text, year_of(record), pages, clean("panel"), _inferred_year(record), trusts_corpus, review
-        )
+        year, inferred_year = years_of(record)
+        return cls(title, abstract, text, year, pages, clean("panel"), inferred_year, trusts_corpus, review)
 
 
 def _generated_review(record: Record) -> str:
@@ -120,7 +102,7 @@ class Score:
     log_odds: float
     """The log-odds under a 50/50 prior."""
     doubts: Sequence[str] = ()
-    """Reasons to distrust the score, such as that the paper is unlike the training papers."""
+    """Reasons to distrust the score, such as that the paper is unlike the training papers. With any, it gets no chance."""
     truncated: str = ""
     """A note on how much the model read, if the paper exceeds its context."""
     reasoning: str | None = None
@@ -269,4 +251,4 @@ def with_score(record: Record, score: Score | Verdict) -> Record:
         scored |= {"year_used": score.year.year, "year_source": score.year.source}
     if score.truncated:
         scored = with_warnings(scored | {"truncated": True}, [WarningCode.OVER_CONTEXT.sentence(score.truncated)])
-    return with_warnings(scored, warnings)
+    return withhold_if_doubted(with_warnings(scored, warnings))

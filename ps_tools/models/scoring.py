@@ -12,13 +12,14 @@ from ps_tools.ggml.file_format import is_gguf
 from ps_tools.models.card import BUILTIN_MODELS, CARD_FILE, Card, builtin_cards
 from ps_tools.models.fingerprints import TrainingPapers
 from ps_tools.models.scorer import Options, Scorer
+from ps_tools.models.years import PROJECT_YEARS, with_project_years
 from ps_tools.options.declaring import Option, as_names, checked, operand
 from ps_tools.options.shared import Compiled, Device, MaxReplyTokens, MaxTokens, Threads, Transform, View
 from ps_tools.papers.render import needs_rendering, with_pages_if_possible, with_view
 from ps_tools.papers.same_paper import fingerprints_of
 from ps_tools.parallel.mapping import map_records
 from ps_tools.progress import log
-from ps_tools.records.fields import AGENT, API, Record, has_failed, with_warnings
+from ps_tools.records.fields import AGENT, API, Record, has_failed, with_warnings, without
 from ps_tools.records.results import gives_records
 from ps_tools.records.warning_codes import WarningCode
 
@@ -94,13 +95,15 @@ def score_records(
 ) -> Iterator[Record]:
     """Add `model`, `log_odds`, `p_accept` and `prediction` to each record, in order.
 
-    A prompted model gives `predicted_rating` in the place of `log_odds` and `p_accept`.
+    A prompted model gives `predicted_rating` in the place of `log_odds` and `p_accept`. The drafts of one `draft_of` are
+    scored for one year.
     """
     work = partial(with_view, view=scorer.view, keeps_corpus=any(card.is_published_form for card in scorer.cards))
     is_slow = partial(needs_rendering, view=scorer.view)
     if scorer.takes_any_pages:
         work, is_slow = partial(with_pages_if_possible), partial(needs_rendering, view="pages")
-    scored = scorer.score_many(map_records(work, records, "score", jobs=jobs, timeout=timeout, isolate=is_slow))
+    rendered = map_records(work, records, "score", jobs=jobs, timeout=timeout, isolate=is_slow)
+    scored = (without(record, [PROJECT_YEARS]) for record in scorer.score_many(with_project_years(rendered)))
     cards = {card.name: (card, TrainingPapers(card.training_papers)) for card in scorer.cards}
     for record in scored:
         provenance = None if has_failed(record) else cards.get(record["model"])

@@ -7,7 +7,7 @@ import numpy as np
 
 from ps_tools.errors import PsError
 from ps_tools.records.fields import Record, describe, has_failed, parse_number
-from ps_tools.records.labels import IN_TRAINING, Skipped, is_flagged, number_in
+from ps_tools.records.labels import DOUBTED, IN_TRAINING, Skipped, is_doubted, is_flagged, number_in
 from ps_tools.stats import Floats
 
 UNNAMED = "unnamed"
@@ -64,6 +64,9 @@ def read_rating_table(records: Iterable[Record], skipped: Skipped) -> RatingTabl
             raise PsError(f"{describe(record)}: a rating needs an `id`. Orderings go through ps-pl-fit first.")
         if record.get("theta") is None and is_flagged(record, "in_training"):
             skipped.add(IN_TRAINING)
+            continue
+        if record.get("theta") is None and is_doubted(record):
+            skipped.add(DOUBTED)
             continue
         paper = str(record["id"])
         for judge, entry in _entries_of(record):

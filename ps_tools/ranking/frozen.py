@@ -15,7 +15,7 @@ from ps_tools.ranking.core.newcomer import Encounter, Field, Standing
 from ps_tools.ranking.core.posterior import percentile_intervals, percentiles
 from ps_tools.ranking.orderings import setting_of
 from ps_tools.records.fields import RATING_FIELDS, Record, listed, parse_number, with_warnings, without
-from ps_tools.records.labels import Skipped
+from ps_tools.records.labels import Skipped, is_doubted
 from ps_tools.records.reading import Reader
 from ps_tools.stats import Floats
 
@@ -151,7 +151,7 @@ class Frozen:
             ((name, rating),) = ratings.items()
             return rated | {"judge": None if name == UNNAMED else name} | rating | {"ratings_sha256": self.sha256}
         scorer, log_odds = self.judges.get(str(paper.get("model"))), parse_number(paper.get("log_odds"))
-        if scorer and scorer.is_score and log_odds is not None:
+        if scorer and scorer.is_score and log_odds is not None and not is_doubted(paper):
             ratings[scorer.name] = {"theta": log_odds, "sigma": None, "score_field": "log_odds"}
         columns = []
         for name, rating in ratings.items():

@@ -6,10 +6,25 @@ from dataclasses import dataclass, field
 
 from ps_tools.errors import PsError
 from ps_tools.progress import alert
-from ps_tools.records.fields import Record, describe, has_failed, lookup, parse_decision, parse_number, year_of
+from ps_tools.records.fields import (
+    EXPECTED_RATING_FIELDS,
+    RANGE_FIELDS,
+    Record,
+    describe,
+    has_failed,
+    listed,
+    lookup,
+    parse_decision,
+    parse_number,
+    year_of,
+)
+from ps_tools.records.warning_codes import doubts_in
 
 IN_TRAINING = "that the model was trained on"
 """Why a paper is left out of a measure or a calibration."""
+DOUBTED = "whose score means little"
+"""Why a doubted paper is left out of a measure, a calibration or a ranking."""
+_WITHHELD_FIELDS = ("p_calibrated", *RANGE_FIELDS, "confidence", *EXPECTED_RATING_FIELDS)
 
 
 @dataclass
@@ -87,6 +102,16 @@ def is_surplus(record: Record) -> bool:
 def is_flagged(record: Record, name: str) -> bool:
     """Return whether a boolean field is true, also when it is typed as 1 or yes."""
     return str(record.get(name)).strip().lower() in ("true", "1", "yes")
+
+
+def is_doubted(record: Record) -> bool:
+    """Return whether the model doubts its score of a paper, which then gets no chance and no rank anywhere."""
+    return bool(doubts_in(listed(record, "warnings")))
+
+
+def withhold_if_doubted(record: Record) -> Record:
+    """Return the record with null for its chance, confidence and expected rating if it is doubted."""
+    return record | {name: None for name in _WITHHELD_FIELDS if name in record} if is_doubted(record) else record
 
 
 def is_implied_reject(record: Record) -> bool:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ps_tools.errors import PsError
-from ps_tools.records.fields import Record, has_failed, lookup, parse_number
+from ps_tools.records.fields import MODEL_OPINION_FIELDS, OUR_PREFIX, Record, has_failed, lookup, parse_number
+from ps_tools.records.labels import is_doubted
 from ps_tools.records.spool import Spool
 
 
@@ -11,19 +12,24 @@ def sort_records(records: Iterable[Record], keys: Sequence[str]) -> Iterator[Rec
     """Sort records by each of `keys` in turn. A key that starts with `-` descends, and ties keep their order.
 
     In either direction numbers come first, then text, then records without the field, and last the failed ones.
+    A doubted paper counts as one without the model's fields.
     """
     names = [key.removeprefix("-") for key in keys]
     values: list[list[float | str | None]] = []
     failed: list[bool] = []
+    withheld: set[str] = set()
+    opinions = {name for name in names if name.removeprefix(OUR_PREFIX) in MODEL_OPINION_FIELDS}
     spool = Spool()
     for record in records:
         spool.append(record)
-        values.append([_sort_value(lookup(record, name)) for name in names])
+        hidden = opinions if is_doubted(record) else set()
+        withheld |= hidden
+        values.append([None if name in hidden else _sort_value(lookup(record, name)) for name in names])
         failed.append(has_failed(record))
     order = list(range(len(spool)))
     for column in reversed(range(len(keys))):
         column_values = [row[column] for row in values]
-        if not all(failed) and all(value is None for value in column_values):
+        if not all(failed) and names[column] not in withheld and all(value is None for value in column_values):
             good = spool[failed.index(False)]
             raise PsError(f"cannot sort by `{names[column]}`, which no record has. They have: {', '.join(good)}.")
         order = _sorted(order, column_values, descending=keys[column].startswith("-"))

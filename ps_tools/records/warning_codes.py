@@ -26,5 +26,16 @@ def has_warning(warnings: Iterable[object], *codes: WarningCode) -> bool:
     return any(str(warning).startswith(code.value) for warning in warnings for code in codes)
 
 
+def doubts_in(warnings: Iterable[object]) -> list[str]:
+    """Return the warnings that doubt a paper's own score. `UNCALIBRATED` is about the model, and is not one of them."""
+    doubts = (str(warning) for warning in warnings if has_warning([warning], WarningCode.DOUBT))
+    return without_warnings(doubts, WarningCode.UNCALIBRATED)
+
+
+def reason_for_doubt(warnings: Iterable[object]) -> str:
+    """Return why a paper's score is doubted, as in "it is very short", or "" if it is not."""
+    return "; ".join(doubt.removeprefix(WarningCode.DOUBT.value) for doubt in doubts_in(warnings))
+
+
 def without_warnings(warnings: Iterable[str], *codes: WarningCode) -> list[str]:
     return [warning for warning in warnings if not has_warning([warning], *codes)]

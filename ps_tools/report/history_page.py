@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
+from ps_tools.models.answers import change_in_words
 from ps_tools.papers.rules.sentences import split_sentences
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.papers.structure.sections import sections_of
@@ -12,6 +13,8 @@ from ps_tools.records.fields import Record
 _CONTEXT_WORDS, _MAX_WORDS, _MAX_CHANGES = 6, 120, 12
 # A passage that is longer, or less like its earlier form, is shown as replaced whole.
 _MAX_DIFFED_WORDS, _MIN_SIMILARITY = 2000, 0.5
+_MUST_MATCH = {"model": "model", "model_fingerprint": "model", "rate": "base rate", "year_used": "year"}
+"""The fields in which two scores must agree to be subtracted, with their names on the page."""
 
 
 def _sections(text: str) -> dict[str, tuple[str, str]]:
@@ -86,6 +89,16 @@ def changes_between(old: str, new: str) -> list[Record]:
     return changes
 
 
+def _difference(before: Record | None, after: Record | None) -> str:
+    """Say how the chance changed between two drafts' scores, or why they are not compared. Return "" if one has none."""
+    if not before or not after or before["chance"] is None or after["chance"] is None:
+        return ""
+    for field, name in _MUST_MATCH.items():
+        if before.get(field) != after.get(field):
+            return f"not compared: another {name}"
+    return change_in_words(before["chance"], after["chance"]).replace("-", "−")
+
+
 def timeline(drafts: Sequence[Record], scores: Sequence[Record], reviews: Sequence[Record]) -> list[Record]:
     """List the drafts, newest first, with their scores, reviews and changes.
 
@@ -102,12 +115,7 @@ def timeline(drafts: Sequence[Record], scores: Sequence[Record], reviews: Sequen
         }
         if last and not draft["error"]:
             entry["changes"] = changes_between(last["text"], draft["text"]) if last["text"] and draft["text"] else None
-            pair = last["score"], entry["score"]
-            if (
-                all(score and score["written"] != "?" for score in pair)
-                and len({(score["model"], score["rate"]) for score in pair}) == 1
-            ):
-                entry["points"] = 100 * (pair[1]["chance"] - pair[0]["chance"])
+            entry["difference"] = _difference(last["score"], entry["score"])
         entries.append(entry)
         last = last if draft["error"] else entry
     return entries[::-1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from ps_tools.records.fields import Record, listed
+from ps_tools.records.fields import EXPECTED_RATING_FIELDS, RANGE_FIELDS, Record, listed
 from ps_tools.report.leaderboard import Leaderboard
 from ps_tools.report.material import Material
 
@@ -62,8 +62,22 @@ def has_deltas(board: Leaderboard) -> bool:
     return any(rating["percentile_delta"] is not None for rating in board.ratings)
 
 
+def in_order_of_rank(scores: Sequence[Record]) -> list[Record]:
+    """Return the scores with their `rank`, best first. The doubted ones come last, and have none."""
+    ordered = sorted(scores, key=lambda score: (score["ranked_by"] is None, -(score["ranked_by"] or 0), score["id"]))
+    return [score | {"rank": None if score["doubt"] else rank} for rank, score in enumerate(ordered, 1)]
+
+
+def optional_figures(scores: Sequence[Record]) -> list[str]:
+    """Name the fields of the chance's range and of the expected rating that any of the scores has."""
+    names = (*RANGE_FIELDS, *EXPECTED_RATING_FIELDS)
+    return [name for name in names if any(score[name] is not None for score in scores)]
+
+
 def score_data(scores: Sequence[Record], material: Material) -> Record:
     """Return the columns of the table of scores."""
     data = _papers([score["id"] for score in scores], material)
     data |= {name: _rounded((score[name] for score in scores), 5) for name in ("chance", "rate")}
-    return data | {name: [score.get(name) for score in scores] for name in ("written", "standing", "model", "page")}
+    data["figures"] = {name: _rounded((score[name] for score in scores), 5) for name in optional_figures(scores)}
+    as_they_are = ("rank", "written", "written_range", "written_rating", "standing", "model", "page")
+    return data | {name: [score.get(name) for score in scores] for name in as_they_are}

@@ -19,6 +19,8 @@ from ps_tools.papers.rules.masking import masked, masked_title
 from ps_tools.progress import log
 from ps_tools.records.fields import (
     AS_READ,
+    EXPECTED_RATING_FIELDS,
+    RANGE_FIELDS,
     RATING_FIELDS,
     SCORED_FIELDS,
     VERDICT_FIELDS,
@@ -35,9 +37,10 @@ from ps_tools.records.fields import (
 )
 from ps_tools.records.identity import IdMatcher
 from ps_tools.records.joining import TRUTH_FIELDS, JoinedPapers
-from ps_tools.records.labels import Skipped, number_in
+from ps_tools.records.labels import Skipped, number_in, withhold_if_doubted
 from ps_tools.records.people import names_of, with_people
 from ps_tools.records.spool import Spool
+from ps_tools.records.warning_codes import WarningCode, has_warning
 from ps_tools.report.review_pages import shown_review
 from ps_tools.report.typeset import printable, typeset
 from ps_tools.sources.arxiv_client import link_to, parse_id
@@ -210,7 +213,12 @@ def _kept(record: Record, name: str, keys: Iterable[str]) -> Record:
 
 
 def _warnings(record: Record) -> list[str]:
-    return [masked(str(warning), names_of(record))[:300] for warning in listed(record, "warnings")]
+    """Return a record's warnings with names masked. The words that mark a doubt stay, even if an author is called Little."""
+    shown = []
+    for warning in map(str, listed(record, "warnings")):
+        mark = WarningCode.DOUBT.value if has_warning([warning], WarningCode.DOUBT) else ""
+        shown.append(mark + masked(warning.removeprefix(mark), names_of(record))[:300])
+    return shown
 
 
 def _drafts(record: Record, name: str, error: str, with_text: bool) -> list[Record]:
@@ -282,15 +290,16 @@ def _add_facts(material: Material, name: str, record: Record, with_abstract: boo
 
 def _score(record: Record, name: str) -> Record:
     """Reduce a scored record to the fields that pages use, and check its probabilities."""
+    record = withhold_if_doubted(record)
     score = _kept(record, name, _KEPT_OF_SCORE) | {"model": str(record.get("model") or "an unnamed model")}
     # A model without a card is named as it was typed. A hub name has one slash.
     if score["model"].count("/") > 1 or "\\" in score["model"]:
         score["model"] = without_folders(score["model"])
-    for key in ("log_odds", "p_accept", "p_calibrated", "base_rate"):
+    for key in ("log_odds", "p_accept", "p_calibrated", *RANGE_FIELDS, "base_rate"):
         score[key] = number = number_in(record, key)
         if key != "log_odds" and number is not None and not 0 <= number <= 1:
             raise PsError(f"{describe(record)}: `{key}` is {number:g}, but a probability lies between 0 and 1.")
-    score |= {key: number_in(record, key) for key in VERDICT_FIELDS}
+    score |= {key: number_in(record, key) for key in (*VERDICT_FIELDS, *EXPECTED_RATING_FIELDS)}
     score["warnings"] = _warnings(record)
     if "draft" in score and names_someone(str(score["draft"]), names_of(record)):
         del score["draft"]

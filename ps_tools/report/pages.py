@@ -13,14 +13,22 @@ import jinja2
 from ps_tools import __version__
 from ps_tools.errors import PsError
 from ps_tools.llm.costs import dollars
+from ps_tools.models.answers import effect_in_words
 from ps_tools.models.calibration import percent
 from ps_tools.models.card import Card
 from ps_tools.records.fields import Record
-from ps_tools.records.labels import is_flagged
+from ps_tools.records.labels import is_doubted, is_flagged
 from ps_tools.records.writing import save_records
 from ps_tools.report.history_page import timeline
 from ps_tools.report.leaderboard import Leaderboard, build_leaderboards
-from ps_tools.report.listings import DETAILS_PER_FILE, board_data, has_deltas, score_data
+from ps_tools.report.listings import (
+    DETAILS_PER_FILE,
+    board_data,
+    has_deltas,
+    in_order_of_rank,
+    optional_figures,
+    score_data,
+)
 from ps_tools.report.material import Material
 from ps_tools.report.paper_pages import MAX_UNEXPLAINED, add_thumbnails, papers_with_pages
 from ps_tools.report.publishing import publish
@@ -65,9 +73,9 @@ class Site:
             "percent": percent,
             "count": "{:,.0f}".format,
             "dollars": lambda amount: "not known" if amount is None else dollars(amount),
+            "effect": effect_in_words,
             "highlighted": highlight_false_quotations,
             "printable": printable,
-            "signed": lambda value: f"{value:+.2f}".replace("-", "−"),
         }
 
     def add(self, label: str | None, template: str, file: str = "index.html", **values: object) -> str:
@@ -134,13 +142,13 @@ class Site:
             file = self._add_paper(None, f"paper-{number}.html", drafts, [draft["id"] for draft in drafts])
             for draft in drafts:
                 draft["page"] = file
-        ranked = sorted(scores, key=lambda score: (-score["chance"], score["id"]))
+        ranked, figures = in_order_of_rank(scores), optional_figures(scores)
         rows = (
-            {"rank": rank, "id": self._material.shown_id(score["id"])}
-            | {key: score[key] for key in ("title", "year", "model", "chance")}
+            {"rank": score["rank"], "id": self._material.shown_id(score["id"])}
+            | {key: score[key] for key in ("title", "year", "model", "chance", *figures)}
             | {"base_rate": score["rate"], "standing": score["standing"]}
             | ({"in_training": True} if is_flagged(score, "in_training") else {})
-            for rank, score in enumerate(ranked, 1)
+            for score in ranked
         )
         save_records(rows, self.folder / "scores.csv")
         unopened = [None if "page" in score else score["id"] for score in ranked]
@@ -199,6 +207,8 @@ class Site:
             self.missing.append(
                 f"{in_training:,} scores are of papers that the model was trained on, and are not measured."
             )
+        if {"accept", "reject"} <= decisions and (doubted := sum(map(is_doubted, self._material.scores))):
+            self.missing.append(f"Papers that get no chance are not measured: {doubted:,}.")
         if (
             not measured
             and not in_training

@@ -7,16 +7,17 @@ from functools import partial
 from pathlib import Path
 
 from ps_tools.errors import PaperError
-from ps_tools.models.calibration import YEAR_SOURCES, at_base_rate, format_chance, sigmoid, standing
+from ps_tools.models.answers import meaning_of_figures, range_in_words, rating_in_words, shows_figures, year_in_words
+from ps_tools.models.calibration import percent, sigmoid, standing
 from ps_tools.models.card import Card, card_for
 from ps_tools.models.language.images import opened
 from ps_tools.papers.render import Rendering, render_record
 from ps_tools.papers.same_paper import title_key
 from ps_tools.parallel.mapping import map_records
-from ps_tools.records.fields import Record, has_failed
+from ps_tools.records.fields import RANGE_FIELDS, Record, has_failed
 from ps_tools.records.labels import is_flagged
+from ps_tools.records.warning_codes import reason_for_doubt
 from ps_tools.report.material import Material
-from ps_tools.stats.exact import wilson_interval
 
 MAX_UNEXPLAINED = 100
 """With more scores than this, only the explained and the reviewed papers get a page."""
@@ -28,44 +29,47 @@ _MAX_THUMBNAILS = 40
 def with_page_fields(score: Record, material: Material, cards: Sequence[Card]) -> Record:
     """Return a score with the fields that the pages show, such as its chance, standing and track record."""
     explanation = score["explanation"] if isinstance(score.get("explanation"), dict) else {}
-    card, is_calibrated = card_for(score, cards), score["p_calibrated"] is not None and bool(score["base_rate"])
-    chance = next(score[key] for key in ("p_calibrated", "p_accept", "log_odds") if score[key] is not None)
-    chance = sigmoid(chance) if score["p_calibrated"] is None and score["p_accept"] is None else chance
+    card, doubt = card_for(score, cards), reason_for_doubt(score["warnings"])
+    is_calibrated = bool(score["base_rate"]) and (score["p_calibrated"] is not None or bool(doubt))
     rate = score["base_rate"] if is_calibrated else 0.5
-    similar = explanation.get("similar_scores") or (
-        card and score["log_odds"] is not None and card.similar_scores(score["log_odds"])
-    )
-    return score | {
-        "title": material.title_of(score["id"]),
-        "label": str(score.get("draft") or material.shown_id(score["id"]))[:80],
-        "year": material.facts[score["id"]].get("year"),
-        "explanation": explanation,
-        "chance": chance,
-        "written": format_chance(chance, score["warnings"]),
-        "judged_against": _judged_against(score),
-        "rate": rate,
-        "is_calibrated": is_calibrated,
-        "standing": standing(
-            chance, rate if is_calibrated else None, score["warnings"], is_flagged(score, "in_training")
-        ),
-        "track_record": explanation.get("track_record") or (card and card.track_record()),
-        "alike": _papers_alike(similar, rate) if similar and 0 < rate < 1 else None,
-        "view": explanation.get("view") or (card and card.view),
-    }
-
-
-def _judged_against(score: Record) -> str:
-    source = YEAR_SOURCES.get(str(score.get("year_source")))
+    probability = None if doubt else _probability(score)
+    # An uncalibrated model's probability ranks papers, but is not shown.
+    chance = probability if shows_figures(score) else None
+    if probability is None:
+        where = f"cannot tell: {doubt}"
+    else:
+        where = standing(
+            probability, rate if is_calibrated else None, score["warnings"], is_flagged(score, "in_training")
+        )
     return (
-        f"judged against the papers of {score.get('year_used')} ({source})" if source else "judged against newer papers"
+        score
+        | ({} if range_in_words(score) else dict.fromkeys(RANGE_FIELDS))
+        | {
+            "title": material.title_of(score["id"]),
+            "label": str(score.get("draft") or material.shown_id(score["id"]))[:80],
+            "year": material.facts[score["id"]].get("year"),
+            "explanation": explanation,
+            "doubt": doubt,
+            "ranked_by": probability,
+            "chance": chance,
+            "written": "?" if chance is None else percent(chance),
+            "written_range": range_in_words(score),
+            "written_rating": rating_in_words(score),
+            "written_year": year_in_words(score),
+            "meaning": meaning_of_figures(score, explanation.get("venue") or (card.venue if card else None)),
+            "rate": rate,
+            "is_calibrated": is_calibrated,
+            "standing": where,
+            "track_record": explanation.get("track_record") or (card and card.track_record()),
+            "view": explanation.get("view") or (card and card.view),
+        }
     )
 
 
-def _papers_alike(similar: Record, rate: float) -> Record:
-    """Return the acceptance rate of held-out papers with similar scores, moved from their base rate to `rate`."""
-    shares = [similar["accepts"] / similar["n"], *(wilson_interval(similar["accepts"], similar["n"]) or ())]
-    accepted, low, high = (at_base_rate(share, similar["sample_rate"], rate) for share in shares)
-    return similar | {"share": accepted, "ends": [low, high]}
+def _probability(score: Record) -> float:
+    """Return a score's calibrated chance, or else its probability under even prior odds."""
+    stored = (score[key] for key in ("p_calibrated", "p_accept") if score[key] is not None)
+    return sigmoid(score["log_odds"]) if (probability := next(stored, None)) is None else float(probability)
 
 
 def papers_with_pages(scores: Sequence[Record], reviewed: Container[str]) -> list[list[Record]]:

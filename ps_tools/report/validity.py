@@ -14,7 +14,7 @@ from ps_tools.evaluation import MODEL_SCORES, Evaluation, evaluate_records
 from ps_tools.models.card import Card
 from ps_tools.ranking.core.posterior import percentiles
 from ps_tools.records.fields import Record
-from ps_tools.records.labels import is_flagged
+from ps_tools.records.labels import is_doubted, is_flagged
 from ps_tools.report import charts, experiments
 from ps_tools.report.charts import Chart, share
 from ps_tools.report.leaderboard import Leaderboard
@@ -79,7 +79,7 @@ def build_validity(
         groups.append((board.name, systems, judges))
     by_model: dict[str, dict[str, Record]] = defaultdict(dict)
     for score in (*material.scores, *material.verdicts):
-        if not is_flagged(score, "in_training"):
+        if not is_flagged(score, "in_training") and not is_doubted(score):
             by_model[printable(score["model"])][score["id"]] = score | material.truth_of(score["id"])
     if len(groups) != 1:
         groups.append(("Scores", {}, {}))

@@ -13,11 +13,13 @@ from ps_tools.models.card import all_builtin_cards, card_for
 from ps_tools.models.chat_input import ask_about_paper, check_view, contradiction_warnings, show, summary_of
 from ps_tools.models.scorer import Paper
 from ps_tools.models.scoring import load_scorer, score_records
+from ps_tools.models.years import PROJECT_YEARS, with_project_years
 from ps_tools.papers.render import has_body, needs_rendering, with_view_and_score
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.papers.whole import WHOLE, with_whole
 from ps_tools.parallel.mapping import map_records
 from ps_tools.records.fields import (
+    RANGE_FIELDS,
     REVIEWED_FIELDS,
     VERDICT_FIELDS,
     Record,
@@ -30,6 +32,7 @@ from ps_tools.records.fields import (
     with_warnings,
     without,
 )
+from ps_tools.records.labels import is_doubted, withhold_if_doubted
 from ps_tools.records.warning_codes import WarningCode, without_warnings
 from ps_tools.reviews import form, grading
 from ps_tools.reviews.for_authors import USUAL_POINTS, Draft, Written, follow_up, review_for_authors
@@ -67,7 +70,7 @@ def review_records(
     """Add `review`, `review_notes` and, with a grader, `review_grade` to each record, in order.
 
     The prior is the record's `p_calibrated`. A record that has no score gets none or, in the paper's protocol or with a
-    base rate, the built-in model's.
+    base rate, the built-in model's. A doubted paper gets none.
     """
     review_and_grade = partial(_review_and_grade, reviewing)
     if not reviewing.reviewer:
@@ -84,11 +87,12 @@ def review_records(
     if reviewing.use_prior:
         is_wanted = reviewing.protocol == "paper" or reviewing.base_rate
         records = (
-            _with_prior(record, reviewing.base_rate) if is_wanted or is_scored(record) else record for record in records
+            _with_prior(record, reviewing.base_rate) if is_wanted or is_scored(record) else record
+            for record in with_project_years(records)
         )
     then = finished if reviewing.protocol == "paper" else partial(_follow_up_drafts, reviewing, reviewing.reviewer)
     reviewed = ask_about(reviewing.reviewer, review_and_grade, records, "review", REVIEWED_FIELDS, then)
-    return (without(record, [WHOLE]) for record in reviewed)
+    return (without(record, [WHOLE, PROJECT_YEARS]) for record in reviewed)
 
 
 def _follow_up_drafts(reviewing: Reviewing, session: Session, ask: Ask, results: Results) -> Iterator[Record]:
@@ -129,6 +133,8 @@ def _with_prior(record: Record, base_rate: float | None) -> Record:
     """Return the record with a calibrated chance. One that has no score is scored by the built-in model."""
     if has_failed(record):
         return record
+    if is_scored(record) and is_doubted(record):
+        return withhold_if_doubted(record)
     if record.get("p_calibrated") is not None:
         try:
             return _at_base_rate(record, base_rate) if base_rate else record
@@ -150,7 +156,12 @@ def _at_base_rate(record: Record, base_rate: float) -> Record:
     chance = at_base_rate(prior["p_calibrated"], prior["base_rate"], base_rate)
     called = parse_decision(record.get("prediction"))
     confidence = {} if called is None else {"confidence": chance if called else 1 - chance}
-    return record | {"p_calibrated": chance, "base_rate": base_rate} | confidence
+    ends = {
+        name: at_base_rate(end, prior["base_rate"], base_rate)
+        for name in RANGE_FIELDS
+        if (end := parse_number(record.get(name))) is not None
+    }
+    return record | {"p_calibrated": chance, "base_rate": base_rate} | ends | confidence
 
 
 def _review_and_grade(reviewing: Reviewing, ask: Ask, record: Record) -> Record | None:
@@ -183,7 +194,7 @@ def _review_and_grade(reviewing: Reviewing, ask: Ask, record: Record) -> Record 
 
 
 def _with_review(ask: Ask, session: Session, record: Record, reviewing: Reviewing) -> Record | None:
-    prior = _prior_of(record) if reviewing.use_prior and is_scored(record) else None
+    prior = _prior_of(record) if reviewing.use_prior and is_scored(record) and not is_doubted(record) else None
     told = prior and {
         "chance": percent(prior["p_calibrated"]),
         "rate": percent(prior["base_rate"]),

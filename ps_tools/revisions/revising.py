@@ -26,6 +26,7 @@ from ps_tools.papers.structure.phrases import fold
 from ps_tools.progress import counted
 from ps_tools.records.fields import Record, failure_of, has_failed, listed, lookup, with_warnings
 from ps_tools.records.people import names_of
+from ps_tools.records.warning_codes import reason_for_doubt
 from ps_tools.revisions.editors import Task, ask_editor
 from ps_tools.revisions.guards import objection
 from ps_tools.revisions.sources import FILE_BREAK, Part, Source, open_source
@@ -52,8 +53,12 @@ class Revising:
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def scored(self, source: Source, edits: Mapping[Part, str], record: Record) -> Record:
-        """Score the source with these edits. Raise `PaperError` if it fails, as when it does not compile."""
-        facts = {"authors": names_of(record), "year": record.get("year")}
+        """Score the source with these edits, for the year of the unedited source.
+
+        Raise `PaperError` if it gets no chance, as when it does not compile or is doubted.
+        """
+        year = self.scored(source, {}, record).get("year_used") if edits else None
+        facts = {"authors": names_of(record), "year": year or record.get("year")}
         key = fingerprint(source_of(record), source.edited(edits), facts)
         with self._lock, tempfile.TemporaryDirectory() as scratch:
             if key not in self._scores:
@@ -61,12 +66,14 @@ class Revising:
                     [facts | source.as_paper(edits, Path(scratch))], self.scorer, jobs=1, timeout=self.timeout
                 )
                 (scored,) = calibrate_records(scores, [card.calibration for card in self.scorer.cards], self.base_rate)
-                kept = ("model", "p_accept", "p_calibrated", "base_rate", "error", "warnings")
+                kept = ("model", "p_accept", "p_calibrated", "base_rate", "year_used", "error", "warnings")
                 self._scores[key] = {name: scored[name] for name in kept if name in scored}
                 if not edits and not has_failed(scored):
                     self._scores[key] |= {"summary": summary_of(Paper.shown(scored)), "text": scored["text"]}
         if has_failed(found := self._scores[key]):
             raise failure_of(found)
+        if reason := reason_for_doubt(listed(found, "warnings")):
+            raise PaperError("doubted", f"the model cannot tell its chance, since {reason}")
         return found
 
 
@@ -113,6 +120,7 @@ def _with_revision(revising: Revising, ask: Ask, record: Record) -> Record | Non
     revision |= {
         "before": before["p_calibrated"],
         "after": after["p_calibrated"],
+        "year_used": before.get("year_used"),
         "edits": edits,
         "patch": source.patch(chosen),
     }

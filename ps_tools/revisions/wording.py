@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from statistics import fmean
 
+from ps_tools.models.answers import NO_CHANGE, change_in_words
+from ps_tools.models.calibration import percent
 from ps_tools.papers.structure.sections import FAMILIES
 from ps_tools.records.fields import Record, has_failed, lookup
 
@@ -24,7 +26,10 @@ def caveats(revision: Record) -> list[str]:
 def outcome(revision: Record) -> str:
     if not revision["patch"]:
         return "No edit that passed the checks raised the score, so the patch is empty"
-    return f"With the patch, {revision['model']} gives {revision['after']:.1%} in the place of {revision['before']:.1%}"
+    model, before, after = revision["model"], revision["before"], revision["after"]
+    if change_in_words(before, after) == NO_CHANGE:
+        return f"With the patch, {model} shows no change from {percent(before)}: meaningless edits move it as far"
+    return f"With the patch, {model} gives {percent(after)} in the place of {percent(before)}"
 
 
 def as_patch(records: Iterable[Record]) -> str:

@@ -5,13 +5,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ps_tools.errors import PaperError, PsError, arg
-from ps_tools.records.fields import Record, fail, has_failed, parse_number
+from ps_tools.records.fields import Record, fail, has_failed, listed, parse_number, with_warnings, without
 from ps_tools.records.joining import JoinedPapers
+from ps_tools.records.labels import is_doubted
+from ps_tools.records.warning_codes import WarningCode, doubts_in, without_warnings
 
 DEFAULT_WEIGHT = 0.7
 MERITS = {"p_accept": 1, "percentile": 100}
 """The fields that can give a paper's merit, with their largest values. If a record has both, the first is used."""
 _OUTPUT_FIELDS = ("blend", "rank")
+_DOUBTS = "ps:doubts"
+"""A temporary field that carries a score's doubts through a join."""
 
 
 @dataclass
@@ -20,11 +24,13 @@ class Candidates:
 
     by_query: dict[str, list[Record]] = field(default_factory=dict)
     """Each query's candidates in the retriever's order, best first."""
+    doubted: list[Record] = field(default_factory=list)
+    """The candidates whose `p_accept` means little, in the order of the input."""
     failed: list[Record] = field(default_factory=list)
 
     @classmethod
     def of(cls, records: Iterable[Record]) -> "Candidates":
-        """Group records by query. One that cannot be blended fails, and is left out of its query's z-scores."""
+        """Group records by query. One that cannot be blended fails. It is left out of its query's z-scores, as a doubted one is."""
         gathered, seen = cls(), set()
         for record in records:
             try:
@@ -37,7 +43,7 @@ class Candidates:
                 if (query, usable["id"]) in seen:
                     raise PaperError("repeated", f"it comes twice for the query {query!r}", "keep one")
                 seen.add((query, usable["id"]))
-                hits.append(usable)
+                (gathered.doubted if merit_field(usable) == "p_accept" and is_doubted(usable) else hits).append(usable)
             except PaperError as error:
                 gathered.failed.append(fail(record, "rerank", error, _OUTPUT_FIELDS))
         for query, hits in gathered.by_query.items():
@@ -49,10 +55,11 @@ class Candidates:
         return gathered
 
     def reranked(self, weight: float = DEFAULT_WEIGHT) -> Iterator[Record]:
-        """Yield each query's candidates with `blend` and `rank`, best first, and then the failed records."""
+        """Yield each query's candidates with `blend` and `rank`, best first, then the doubted with neither, then the failed."""
         for hits in self.by_query.values():
             for rank, (record, blend) in enumerate(blended(hits, weight), 1):
                 yield record | {"blend": blend, "rank": rank}
+        yield from (record | dict.fromkeys(_OUTPUT_FIELDS) for record in self.doubted)
         yield from self.failed
 
 
@@ -112,10 +119,22 @@ def blended(candidates: Sequence[Record], weight: float) -> list[tuple[Record, f
 
 
 def with_chances(candidates: Iterable[Record], papers: Iterable[Record]) -> Iterator[Record]:
-    """Give candidates the score or rating, `model` and `title` that `papers` holds for their ids."""
-    joined = JoinedPapers(papers, tuple(MERITS), ("title", "model"))
+    """Give candidates the score or rating, its doubts, `model` and `title` that `papers` holds for their ids."""
+    with_doubts = (
+        paper if paper.get("p_accept") is None else paper | {_DOUBTS: doubts_in(listed(paper, "warnings"))}
+        for paper in papers
+    )
+    joined = JoinedPapers(with_doubts, tuple(MERITS), ("title", "model", _DOUBTS))
     if not any(map(merit_field, joined.by_id.values())):
         raise PsError(
             f"{arg('papers')} has no record with a `p_accept` or a `percentile`. Run ps-score or ps-pl-fit first."
         )
-    return joined.add_to(candidates, "papers")
+    return map(_with_joined_doubts, joined.add_to(candidates, "papers"))
+
+
+def _with_joined_doubts(candidate: Record) -> Record:
+    """Replace a candidate's doubts with those of the score that was joined to it, if one was."""
+    if _DOUBTS not in candidate:
+        return candidate
+    others = without_warnings(listed(candidate, "warnings"), WarningCode.DOUBT)
+    return with_warnings(without(candidate, [_DOUBTS, "warnings"]), [*others, *candidate[_DOUBTS]])

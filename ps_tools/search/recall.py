@@ -8,7 +8,7 @@ import numpy as np
 from ps_tools.errors import PsError, arg
 from ps_tools.progress import log
 from ps_tools.records.fields import Record, lookup, with_warnings
-from ps_tools.records.labels import Skipped
+from ps_tools.records.labels import DOUBTED, Skipped
 from ps_tools.search.blend import Candidates, blended
 from ps_tools.stats import Floats
 from ps_tools.stats.bootstrap import interval, resample
@@ -53,6 +53,7 @@ def measure_recall(
     """
     skipped = Skipped()
     skipped.reasons.update(f"failed ({lookup(record, 'error.code')})" for record in candidates.failed)
+    skipped.reasons.update(DOUBTED for _ in candidates.doubted)
     if skipped.total and not any(candidates.by_query.values()):
         raise PsError(f"nothing to measure: {skipped}. Run it without {arg('qrels')} to see why.")
     skipped.report()
@@ -92,7 +93,7 @@ def measure_recall(
         "queries": len(queries),
         "weight": weight,
         "queries_for_weight": len(choosing),
-        "skipped": len(candidates.failed),
+        "skipped": skipped.total,
     }
     has_intervals = len(queries) >= _MIN_QUERIES_FOR_INTERVALS
     results = [

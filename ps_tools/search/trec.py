@@ -81,7 +81,7 @@ def spelling_among(query: str, queries: Container[str]) -> str:
 def write_run(records: Iterable[Record], path: Path) -> None:
     with open_output(path) as file:
         for record in unless_all_failed(records, path):
-            if not has_failed(record):
+            if not has_failed(record) and record["rank"] is not None:
                 query, name = _one_word(record["query"]), _one_word(record["id"])
                 file.write(f"{query} Q0 {name} {record['rank']} {record['blend']!r} ps-rerank\n")
 

@@ -33,6 +33,8 @@ class Table:
     """Whether a record's error and warnings are shown under its first cell."""
     highlighted: Sequence[str] = ()
     """Words that stand out in prose."""
+    optional_columns: Sequence[str] = ()
+    """The columns that are left out where no row fills them."""
     document: Callable[[Iterable[Record]], str] | None = None
     """The records as a file for people, of the kind that the command names. Its first line is always the same."""
 
@@ -103,13 +105,18 @@ def show_table(records: Iterable[Record], table: Table, file: TextIO) -> None:
     waiting = rows() if table.columns else iter(())
     while chunk := list(islice(waiting, _ROWS_AT_A_TIME)):
         drawn = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for index, name in enumerate(table.columns):
-            widest = max((len(row[index]) for row in chunk if index < len(row)), default=0)
-            drawn.add_column(
-                Text(printable(name)), overflow="fold", no_wrap=index > 0 and widest <= _MAX_UNWRAPPED_WIDTH
-            )
+        widths = [
+            max((len(row[index]) for row in chunk if index < len(row)), default=0)
+            for index in range(len(table.columns))
+        ]
+        shown = [
+            index for index, name in enumerate(table.columns) if widths[index] or name not in table.optional_columns
+        ]
+        for index in shown:
+            is_short = index > 0 and widths[index] <= _MAX_UNWRAPPED_WIDTH
+            drawn.add_column(Text(printable(table.columns[index])), overflow="fold", no_wrap=is_short)
         for row in chunk:
-            drawn.add_row(*row)
+            drawn.add_row(*(row[index] for index in shown if index < len(row)))
         show(drawn)
     if footnotes:
         show(Text("\n" + "\n".join(map(printable, footnotes))))

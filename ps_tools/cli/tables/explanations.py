@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from ps_tools.cli.tables.drawing import Table, id_and_title
-from ps_tools.models.calibration import YEAR_SOURCES, percent
+from ps_tools.models.answers import chance_in_words, effect_in_words, meaning_of_figures, rating_in_words, year_in_words
+from ps_tools.models.calibration import standing
 from ps_tools.records.fields import Record, listed
-from ps_tools.records.warning_codes import WarningCode, has_warning
-
-_FEATURES_SHOWN, _WORDS_SHOWN = 8, 5
+from ps_tools.records.labels import is_doubted, is_flagged
 
 
 def _signed(value: float | None) -> str:
@@ -15,75 +14,54 @@ def _signed(value: float | None) -> str:
 
 
 def _rows(record: Record) -> Iterator[list[str]]:
+    yield ["Paper", id_and_title(record)]
+    warnings, in_training = listed(record, "warnings"), is_flagged(record, "in_training")
+    where = standing(record["p_calibrated"] or 0.0, record["base_rate"], warnings, in_training)
+    if is_doubted(record):
+        yield ["Chance", where]
+        return
+    yield ["Chance", ", ".join(filter(None, [chance_in_words(record), where, year_in_words(record)]))]
+    if rating := rating_in_words(record):
+        yield ["Expected rating", rating]
     explanation = record["explanation"]
-
-    def part_row(part: Record, indent: str) -> list[str]:
-        is_unread = record.get("truncated") and part["change"] == 0
-        return [
-            indent + part["name"],
-            "not read" if is_unread else _signed(part["contribution"]),
-            f"{part['attention']:.0%} of the attention" if "attention" in part else "",
-        ]
-
-    chance = f"{percent(record['p_calibrated'])} chance, at a base rate of {record['base_rate']:.0%}"
-    if has_warning(listed(record, "warnings"), WarningCode.DOUBT):
-        chance = "cannot tell: see the warning"
-    elif record.get("in_training"):
-        chance += "; but the model was trained on this paper"
-    yield [id_and_title(record), _signed(record["log_odds"]), chance]
-    yield ["", "", ""]
-    yield [
-        f"What each {explanation['unit']} adds to the rest" if explanation["parts"] else "No sections were found",
-        "",
-        "",
-    ]
+    if reasons := explanation.get("reasons"):
+        yield from (["", ""], ["Associations", "What sets it apart, and what that went with in past papers"])
+        for reason in reasons:
+            yield [f"  {reason['topic']}", reason["text"]]
+            yield ["", f"  goes with {effect_in_words(reason['contribution'])}"]
+    yield ["", ""]
+    if not explanation["parts"]:
+        yield ["Sections", "None were found"]
+        return
+    yield [f"{explanation['unit'].capitalize()}s", "What the paper gets with each, against the paper without it"]
     for family in explanation["families"]:
-        yield part_row(family, "  ")
+        yield [f"  {family['name']}", _effect_of(family, record)]
         parts = [part for part in explanation["parts"] if part["family"] == family["name"]]
-        yield from (part_row(part, "    ") for part in parts if len(parts) > 1)
-    yield from (part_row(part, "  ") for part in explanation["parts"] if "family" not in part)
-    if "words" in explanation:
-        features, words = explanation["features"], explanation["words"]
-        yield from (["", "", ""], ["What the score is the sum of", "", ""])
-        yield from (
-            [f"  {term['name']}", _signed(term["contribution"]), term["standing"]]
-            for term in features[:_FEATURES_SHOWN]
-        )
-        if rest := features[_FEATURES_SHOWN:]:
-            yield [f"  {len(rest)} other counts", _signed(sum(term["contribution"] for term in rest)), ""]
-        sides = {
-            "for": [term for term in words if term["contribution"] > 0],
-            "against": [term for term in words[::-1] if term["contribution"] < 0],
-        }
-        strongest = "; ".join(
-            f"most {side}: {', '.join(term['name'] for term in side_words[:_WORDS_SHOWN])}"
-            for side, side_words in sides.items()
-            if side_words
-        )
-        yield [
-            "  its words",
-            _signed(explanation["other_words"] + sum(term["contribution"] for term in words)),
-            strongest,
-        ]
-        if explanation["drift"]:
-            yield [
-                "  its year",
-                _signed(explanation["drift"]),
-                f"judged against the papers of {record['year_used']} ({YEAR_SOURCES[record['year_source']]})",
-            ]
-        yield ["  the baseline", _signed(explanation["baseline"]), "the same for every paper"]
-    yield ["", "", ""]
+        yield from (["", f"  {part['name']}: {_effect_of(part, record)}"] for part in parts if len(parts) > 1)
+    yield from (
+        [f"  {part['name']}", _effect_of(part, record)] for part in explanation["parts"] if "family" not in part
+    )
 
 
-EXPLANATIONS = Table(
-    ["Paper", "Log-odds", ""],
-    _rows,
-    lambda record: [
-        "Plus raises the score, and minus lowers it.",
-        record["explanation"]["caveat"],
-        record["explanation"]["track_record"],
-    ],
-)
+def _effect_of(part: Record, record: Record) -> str:
+    """Say what a part of a paper adds to the rest, and how much attention it gets."""
+    if part["contribution"] is None:
+        effect = "nothing is left without it"
+    elif record.get("truncated") and part["change"] == 0:
+        effect = "not read"
+    else:
+        effect = effect_in_words(part["contribution"])
+    return f"{effect}; {part['attention']:.0%} of the attention" if "attention" in part else effect
+
+
+def _notes(record: Record) -> list[str]:
+    explanation = record["explanation"]
+    if is_doubted(record):
+        return []
+    return [*meaning_of_figures(record, explanation["venue"]), explanation["caveat"], explanation["track_record"]]
+
+
+EXPLANATIONS = Table((), _rows, _notes)
 FAMILIES = Table(
     ["Family", "Papers", "Attention", "Log-odds"],
     lambda row: [

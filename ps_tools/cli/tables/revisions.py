@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 
 from ps_tools.cli.tables.drawing import Table, id_and_title
+from ps_tools.models.answers import change_in_words
 from ps_tools.records.fields import Record
 from ps_tools.revisions.wording import CAVEAT, as_patch, caveats, outcome
 
 
 def _rows(record: Record) -> Iterator[list[str]]:
     yield ["Paper", id_and_title(record)]
+    before = record["revision"]["before"]
     for edit in record["revision"]["edits"]:
         where = f"{edit['section']}, round {edit['round']}"
         if "rejected" in edit:
             yield ["Rejected", f"{where}: {edit['rejected']}"]
         else:
-            change = f"{100 * edit['change']:+.1f} points"
+            change = change_in_words(before, before + edit["change"])
             yield [
                 "In the patch" if edit["in_patch"] else "No gain",
                 f"{where} ({edit['class']}, {change}): {edit['reason']}",

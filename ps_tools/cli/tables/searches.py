@@ -9,6 +9,8 @@ from ps_tools.records.fields import Record
 def candidate_table(with_query: bool) -> Table:
     def rows(record: Record) -> list[list[str]]:
         query = [cell(record["query"], 24)] if with_query else []
+        if record["rank"] is None:
+            return [[paper_name(record), *query, "", cell(record["score"]), "?", ""]]
         merit = f"pctl {record['percentile']:.0f}" if record.get("p_accept") is None else f"{record['p_accept']:.2f}"
         figures = [str(record["rank"]), cell(record["score"]), merit, f"{record['blend']:+.3f}"]
         return [[paper_name(record), *query, *figures]]

@@ -1,0 +1,61 @@
+"""Find the year that a paper is judged against, which is the same for all drafts of one project."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from ps_tools.records.fields import Record, has_failed, lookup, parse_number, year_of
+
+PROJECT_YEARS = "ps:project_years"
+"""A temporary field: the given and the inferred year that a draft shares with the other drafts of its project."""
+
+
+class Year(NamedTuple):
+    """A paper's year, and where it came from."""
+
+    year: int
+    source: str
+    """`record`, `header`, `citations`, `draft` or `assumed`."""
+
+
+def years_of(record: Record) -> tuple[int | None, Year | None]:
+    """Return the year that the user gave a paper, and the one that its text suggests."""
+    own = _inferred_year(record)
+    if PROJECT_YEARS not in record:
+        return year_of(record), own
+    given, inferred = record[PROJECT_YEARS]
+    if inferred is None:
+        return given, None
+    return given, own if own and own.year == inferred else Year(inferred, "draft")
+
+
+def _inferred_year(record: Record) -> Year | None:
+    """Return the year in the paper's header, or else the year after its latest citation."""
+    if stated := parse_number(lookup(record, "found.header_year")):
+        return Year(int(stated), "header")
+    # A conference's papers are written in the year before it.
+    cited = parse_number(lookup(record, "found.latest_cited_year"))
+    return Year(int(cited) + 1, "citations") if cited else None
+
+
+def with_project_years(rendered: Iterable[Record]) -> Iterator[Record]:
+    """Give the drafts of each `draft_of` the years of the newest, in `PROJECT_YEARS`.
+
+    Drafts that follow each other wait for the last of them. One that comes later in the input gets the same years.
+    """
+    years: dict[str, list[int | None]] = {}
+    for project, records in groupby(rendered, lambda record: str(record.get("draft_of") or "")):
+        if not project:
+            yield from records
+            continue
+        drafts = list(records)
+        if project not in years and (readable := [draft for draft in drafts if not has_failed(draft)]):
+            years[project] = _years_of_newest(readable)
+        yield from (draft if has_failed(draft) else draft | {PROJECT_YEARS: years[project]} for draft in drafts)
+
+
+def _years_of_newest(drafts: Sequence[Record]) -> list[int | None]:
+    """Return the given and the inferred year of the draft with the highest `draft_number`, or else of the last."""
+    newest = max(reversed(drafts), key=lambda draft: parse_number(draft.get("draft_number")) or 0)
+    given, inferred = years_of(newest)
+    return [given, inferred.year if inferred else None]
