@@ -9,43 +9,27 @@ from typing import NamedTuple
 from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.models.calibration import Calibration, sigmoid
 from ps_tools.models.card import Card
+from ps_tools.models.years import Year as Year
+from ps_tools.models.years import years_of
 from ps_tools.papers.marks import is_clean, is_from_corpus
 from ps_tools.papers.structure.markdown_writing import title_and_abstract
 from ps_tools.progress import alert
 from ps_tools.records.fields import (
+    EXPECTED_RATING_FIELDS,
     SCORED_FIELDS,
     Record,
     attempt,
     listed,
-    lookup,
-    parse_number,
     rename_user_fields,
     text_field,
     with_warnings,
     without,
     without_score,
-    year_of,
 )
+from ps_tools.records.labels import withhold_if_doubted
 from ps_tools.records.warning_codes import WarningCode, without_warnings
 
 _REVIEW_FIELDS = ("summary", "strengths", "weaknesses", "questions", "rating", "decision")
-
-
-class Year(NamedTuple):
-    """A paper's year, and where it came from."""
-
-    year: int
-    source: str
-    """`record`, `header`, `citations` or `assumed`."""
-
-
-def _inferred_year(record: Record) -> Year | None:
-    """Return the year in the paper's header, or else the year after its latest citation."""
-    if stated := parse_number(lookup(record, "found.header_year")):
-        return Year(int(stated), "header")
-    # A conference's papers are written in the year before it.
-    cited = parse_number(lookup(record, "found.latest_cited_year"))
-    return Year(int(cited) + 1, "citations") if cited else None
 
 
 @dataclass(frozen=True)
@@ -59,7 +43,7 @@ class Paper:
     pages: Sequence[str] = ()
     panel: str = ""
     inferred_year: Year | None = None
-    """The year according to the paper's header or citations."""
+    """The year according to the paper's header or citations, or to those of its newest draft."""
     is_from_corpus: bool = False
     """Whether the text is already in the format that the published checkpoints were trained on."""
     review: str = ""
@@ -81,9 +65,8 @@ class Paper:
         title, abstract = title_and_abstract(text) if text else (clean("title"), clean("abstract"))
         pages = tuple(map(str, listed(record, "pages"))) if is_clean(record, "pages") else ()
         review = _generated_review(record) if with_review else ""
-        return cls(
-            title, abstract, text, year_of(record), pages, clean("panel"), _inferred_year(record), trusts_corpus, review
-        )
+        year, inferred_year = years_of(record)
+        return cls(title, abstract, text, year, pages, clean("panel"), inferred_year, trusts_corpus, review)
 
 
 def _generated_review(record: Record) -> str:
@@ -103,6 +86,14 @@ def _generated_review(record: Record) -> str:
     return masked("\n".join(lines), people_of(record))
 
 
+class ExpectedRating(NamedTuple):
+    """The reviewers' likely mean rating of a paper, and a range that covers their mean for 80% of papers."""
+
+    mean: float
+    low: float
+    high: float
+
+
 @dataclass(frozen=True)
 class Score:
     """A model's log-odds of acceptance for one paper."""
@@ -111,13 +102,16 @@ class Score:
     log_odds: float
     """The log-odds under a 50/50 prior."""
     doubts: Sequence[str] = ()
-    """Reasons to distrust the score, such as that the paper is unlike the training papers."""
+    """Reasons to distrust the score, such as that the paper is unlike the training papers. With any, it gets no chance."""
     truncated: str = ""
     """A note on how much the model read, if the paper exceeds its context."""
     reasoning: str | None = None
     """The reply that a reasoning model wrote before its score was read."""
     year: Year | None = None
     """The year whose papers it was judged against."""
+    spread: float | None = None
+    """The standard deviation of `log_odds` over refits of the model to other samples of papers."""
+    rating: ExpectedRating | None = None
 
     def __post_init__(self) -> None:
         if not math.isfinite(self.log_odds):
@@ -242,7 +236,12 @@ def with_score(record: Record, score: Score | Verdict) -> Record:
         accepts = score.accepts
         warnings = [WarningCode.ABOUT_RATING.sentence(warning) for warning in score.warnings]
     else:
-        scored |= {"log_odds": score.log_odds, "p_accept": sigmoid(score.log_odds)}
+        scored["log_odds"] = score.log_odds
+        if score.spread is not None:
+            scored["log_odds_sd"] = score.spread
+        scored["p_accept"] = sigmoid(score.log_odds)
+        if score.rating:
+            scored |= dict(zip(EXPECTED_RATING_FIELDS, score.rating, strict=True))
         if score.reasoning is not None:
             scored["model_reasoning"] = score.reasoning
         accepts = score.log_odds >= 0
@@ -252,4 +251,4 @@ def with_score(record: Record, score: Score | Verdict) -> Record:
         scored |= {"year_used": score.year.year, "year_source": score.year.source}
     if score.truncated:
         scored = with_warnings(scored | {"truncated": True}, [WarningCode.OVER_CONTEXT.sentence(score.truncated)])
-    return with_warnings(scored, warnings)
+    return withhold_if_doubted(with_warnings(scored, warnings))
