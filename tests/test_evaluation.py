@@ -258,7 +258,7 @@ def test_papers_without_a_chance_are_left_out_and_counted(score, suffix, tmp_pat
     assert (result["ece"], result["auc"]) == pytest.approx((rest["ece"], rest["auc"]))
     assert ps.evaluate(records, score=score, against=path, resamples=50)[0]["against"][0]["n"] == 93
     assert ps.evaluate(path, score="rating", resamples=0)[0]["n"] == 100
-    with pytest.raises(PsError, match="7 that the model gives no chance for"):
+    with pytest.raises(PsError, match="7 whose score means little"):
         measure(doubted)
 
 

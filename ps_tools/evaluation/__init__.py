@@ -37,17 +37,19 @@ from ps_tools.records.fields import (
 )
 from ps_tools.records.identity import IdMatcher
 from ps_tools.records.labels import (
+    DOUBTED,
     IN_TRAINING,
     Skipped,
     group_of,
     implied_note,
+    is_doubted,
     is_flagged,
     is_implied_reject,
     labelled,
     number_in,
     require_both_classes,
 )
-from ps_tools.records.warning_codes import WarningCode, has_warning, without_warnings
+from ps_tools.records.warning_codes import WarningCode, has_warning
 from ps_tools.stats.bootstrap import holm
 from ps_tools.stats.metrics import percentiles_within
 
@@ -67,8 +69,6 @@ _RIVAL_FIELDS = (
     "in_training",
     *DEFAULT_SCORES,
 )
-_DOUBTED = "that the model gives no chance for"
-"""Why a paper that is unlike the model's training papers is left out."""
 # An honest model of the abstracts has about 0.52, and a judge that remembers outcomes 0.83.
 SUSPICIOUS_AUC, _SUSPICIOUS_LOWER_BOUND, _MIN_PAIRS = 0.65, 0.55, 30
 
@@ -127,7 +127,7 @@ def evaluate_records(
     accepts = sum(entry.accepted for entry in entries)
     if not entries and skipped.reasons[IN_TRAINING]:
         raise PsError(f"nothing to measure ({skipped}). Test on papers that are new to the model.")
-    if not entries and skipped.reasons[_DOUBTED]:
+    if not entries and skipped.reasons[DOUBTED]:
         raise PsError(f"nothing to measure ({skipped}). Their `warnings` say why.")
     if not entries and skipped.reasons["without a decision"]:
         raise PsError(f"nothing to measure ({skipped}). Give the decisions with {arg('labels')}.")
@@ -155,7 +155,7 @@ def evaluate_records(
         result |= reviewer_figures(chosen, ratings, resamples=settings.resamples, seed=settings.seed)
         result |= coverage_figures([entry.is_rating_covered for entry in ours if entry.is_rating_covered is not None])
         result |= {"skipped": skipped.total, "skipped_in_training": skipped.reasons[IN_TRAINING]}
-        result["skipped_doubted"] = skipped.reasons[_DOUBTED]
+        result["skipped_doubted"] = skipped.reasons[DOUBTED]
         result["implied_rejects"] = sum(entry.is_implied for entry in ours)
         result["ceiling"] = ceiling(*committees)
         result |= citation_figures(chosen, np.array([entry.citations for entry in ours], float))
@@ -193,8 +193,9 @@ def _entries(records: Iterable[Record], settings: Evaluation, skipped: Skipped, 
         group = tuple(group_of(record, name) for name in settings.by)
         present = (name for name in DEFAULT_SCORES if lookup(record, name) is not None)
         score = score_of[group] = settings.score or score_of.get(group) or next(present, None)
-        if (score in (None, *MODEL_SCORES) or settings.probability == "p_calibrated") and _is_denied_a_chance(record):
-            skipped.add(_DOUBTED)
+        measures_model = score is None or score in MODEL_OPINION_FIELDS or settings.probability == "p_calibrated"
+        if measures_model and _is_denied_a_chance(record):
+            skipped.add(DOUBTED)
             continue
         value = _score(record, score) if score else None
         if score is None or value is None:
@@ -248,9 +249,7 @@ def _is_denied_a_chance(record: Record) -> bool:
     """Return whether a record was calibrated, and got no chance because of a doubt about its paper."""
     # A sheet's empty cell gives no field, so there the base rate shows that the record was calibrated.
     was_calibrated = "p_calibrated" in record or record.get("base_rate") is not None
-    if not was_calibrated or record.get("p_calibrated") is not None:
-        return False
-    return has_warning(without_warnings(listed(record, "warnings"), WarningCode.UNCALIBRATED), WarningCode.DOUBT)
+    return was_calibrated and record.get("p_calibrated") is None and is_doubted(record)
 
 
 def _reviewers_ratings(record: Record) -> tuple[float, ...] | None:

@@ -61,7 +61,7 @@ def reviewer_agreement(
     kept = np.flatnonzero(usable & np.isin(groups, names[sizes >= MIN_PAPERS]))
     if not len(kept):
         return Agreement(0)
-    scores, groups, ratings = scores[kept], groups[kept], [ratings[paper] for paper in kept]
+    scores, groups, ratings = scores[kept], groups[kept], [ratings[paper] for paper in kept.tolist()]
     reviews = [_Reviews(np.flatnonzero(groups == group), scores, ratings) for group in np.unique(groups)]
 
     def statistics(counts: Floats) -> dict[str, Floats]:
