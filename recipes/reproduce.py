@@ -1,9 +1,10 @@
 """Every experiment in docs/reproducing.md that needs no key and no GPU, on your own papers with decisions:
 
-    python recipes/reproduce.py corpus.jsonl.gz --ratios 60 10 30
+    python recipes/reproduce.py part-1.jsonl.gz part-2.jsonl.gz --ratios 60 10 30
     python recipes/reproduce.py corpus.jsonl.gz --base HuggingFaceTB/SmolLM2-135M-Instruct --orderings orderings.jsonl
 
-It prints one line a result, and writes results.jsonl and a site with the charts. A second run reuses the models.
+It prints one line a result, and writes results.jsonl and a site with the charts. It trains seven linear models, and
+one more for papers of several years. A second run reuses the models.
 """
 
 import argparse
@@ -20,6 +21,8 @@ Record = dict[str, Any]
 Result = tuple[str, str, Record]
 """The paper's table or figure, what was measured, and the figures."""
 _SHOWN = ("n", "balanced_accuracy", "balanced_accuracy_ci", "auc", "auc_ci")
+_AGREEMENT = ("others_rho", "others_rho_ci", "reviewer_rho", "reviewer_rho_ci")
+_ONE_YEAR = {"not_run": "(it needs papers of several years)"}
 _TRANSFORMS = {"statistics": "Table F.2c", "thinking": "Table F.2c", "reversed": "Table F.3"}
 
 
@@ -28,13 +31,14 @@ def picked(record: Record, *names: str) -> Record:
 
 
 class Experiments:
-    def __init__(self, papers: Path, folder: Path, ratios: list[float]) -> None:
+    def __init__(self, papers: list[Path], folder: Path, ratios: list[float]) -> None:
         self.folder, self.corpus = folder, folder / "corpus.jsonl.gz"
         if not self.corpus.exists():
             ps.split(ps.render(papers), ratios=ratios).save(self.corpus)
         self.validation = list(ps.split(self.corpus, only="validation", natural=True))
         self.test = list(ps.split(self.corpus, only="test", natural=True))
         self.balanced = [paper for paper in self.test if not paper["surplus"]]
+        self.years = sorted({paper["year"] for paper in self.test if paper.get("year")})
         self.charted: dict[str, list[Record]] = {}
 
     def model(self, name: str, narrowed: Record | None = None, **training: Any) -> Path:
@@ -68,8 +72,10 @@ class Experiments:
         for name, comparison in zip(rivals, figures["against"], strict=True):
             yield "Figure 4" if name == "probe" else "Table 3", name, measured(rivals[name])
             yield "Table J.1", f"text over {name}", picked(comparison, "auc_delta", "auc_delta_ci", "auc_p_holm")
-        for each in ps.evaluate(text, by="year"):
-            yield "Figure 5", str(each["year"]), picked(each)
+        if len(self.years) > 1:
+            yield from (("Figure 5", str(each["year"]), picked(each)) for each in ps.evaluate(text, by="year"))
+        else:
+            yield "Figure 5", "by year", _ONE_YEAR
         for each in figures["by_confidence"]:
             yield "Figure 8", f"confidence from {each['from']:.0%}", picked(each, "coverage", "covered_accuracy")
         for each in figures["by_rating_percentile"]:
@@ -81,11 +87,15 @@ class Experiments:
 
     def calibration(self) -> Iterator[Result]:
         validation, test = (list(ps.score(papers, self.model("text"))) for papers in (self.validation, self.test))
-        yield "Table I.1", "no shift", measured(test, "ece")
-        for method in ("platt", "temperature"):
+        (unshifted,) = ps.evaluate(test)
+        if unshifted["others_rho"] is not None:
+            yield "Table 3", "text beside one reviewer", picked(unshifted, *_AGREEMENT)
+        yield "Figure I.2", "calls", picked(unshifted, "n", "accepts", "precision_accept", "precision_reject")
+        yield "Table I.1", "no shift", picked(unshifted, "ece")
+        for method in ("temperature", "platt"):
             calibrated = list(ps.calibrate(test, ps.fit_calibration(validation, method=method)))
-            yield "Table I.1", method, measured(calibrated, "ece", "precision_accept", "precision_reject")
-        natural = measured(test, "n", "accepts", "accuracy")
+            yield "Table I.1", method, measured(calibrated, "ece")
+        natural = picked(unshifted, "n", "accepts", "accuracy")
         (balanced,) = ps.evaluate(self.charted["text"], base_rate=natural["accepts"] / natural["n"])
         yield "Table F.1", "natural", natural | {"extrapolated": balanced["natural_accuracy"]}
 
@@ -104,15 +114,17 @@ class Experiments:
         for share in shares:
             model = self.model(f"share-{share}", {"train_share": share})
             yield "Figure 6b", model.name, measured(self.scores(model, charted=True))
-        years = sorted({paper["year"] for paper in self.test if paper.get("year")})
+        years = self.years
         models = [self.model("text")]
         if any(paper.get("rating") for paper in self.test):
             models.append(self.model("rating-agreeing", {"rating_agreeing": True}))
         if years[1:]:
             models.append(self.model("earlier-years", {"train_years": years[:-1]}))
+        else:
+            yield "Table F.2a", "earlier-years", _ONE_YEAR
         for model in models:
             last = [each for each in self.scores(model) if not years or each.get("year") == years[-1]]
-            yield "Table F.2a", f"{model.name}, on the last year", measured(last)
+            yield "Table F.2a", f"{model.name}, on the last year" if years[1:] else model.name, measured(last)
 
     def fine_tunes(self, **training: Any) -> Iterator[Result]:
         plain = self.model("tuned", **training)
@@ -143,6 +155,11 @@ def protocol(orderings: list[Path], labels: Path | None) -> Iterator[Result]:
         yield "Protocol 6", "against decisions", picked(figures, "n", "auc", "auc_ci", "auc_given_rating")
 
 
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def claim(folder: Path, settings: Record) -> None:
     """Models that other papers or settings made must not pass for these."""
     note = folder / "settings.json"
@@ -161,10 +178,10 @@ def in_words(value: object) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("papers", type=Path, help="A file of 250 or more papers with decisions.")
+    parser.add_argument("papers", type=Path, nargs="+", help="Files with 250 or more papers with decisions.")
     parser.add_argument("--out-dir", type=Path, default=Path("work/reproduce"))
     parser.add_argument("--ratios", type=float, nargs=3, default=[60, 10, 30], help="Of train, validation and test.")
-    parser.add_argument("--shares", type=float, nargs="+", default=[0.25, 0.5, 0.75], help="Of the training split.")
+    parser.add_argument("--shares", type=float, nargs="+", default=[0.25, 0.5], help="Of the training split.")
     parser.add_argument("--base", help="A language model, for the rows that fine-tune one.")
     parser.add_argument("--max-tokens", type=int, help="What it reads of a paper. Thinking takes 1,000 of them.")
     parser.add_argument("--epochs", type=int)
@@ -173,9 +190,7 @@ def main() -> None:
     parser.add_argument("--labels", type=Path, help="The decisions of the ordered papers.")
     given = parser.parse_args()
     tuning = {name: getattr(given, name) for name in ("base", "max_tokens", "epochs")}
-    with given.papers.open("rb") as file:
-        checksum = hashlib.file_digest(file, "sha256").hexdigest()
-    claim(given.out_dir, {"papers": checksum, "ratios": given.ratios} | tuning)
+    claim(given.out_dir, {"papers": " ".join(sorted(map(checksum, given.papers))), "ratios": given.ratios} | tuning)
     run = Experiments(given.papers, given.out_dir, given.ratios)
     steps = [run.data(), run.main_results(), run.calibration(), run.prior("text"), run.training_data(given.shares)]
     steps += [run.fine_tunes(device=given.device, **tuning)] if given.base else []
