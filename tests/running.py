@@ -11,7 +11,10 @@ from pathlib import Path
 from forking import CAN_FORK, run_forked
 
 ROOT = Path(__file__).parent.parent
-EXAMPLE = ROOT / "examples" / "paper.pdf"
+EXAMPLE = ROOT / "tests" / "cases" / "short-paper" / "paper.pdf"
+"""Four simulated pages, which are quick to read and too few to get a chance."""
+FULL_EXAMPLE = ROOT / "examples" / "paper.pdf"
+"""The docs' simulated paper, of a real submission's length."""
 SCRIPTS = Path(sys.executable).parent
 
 

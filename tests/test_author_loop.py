@@ -8,7 +8,7 @@ import pytest
 import simulated
 from judge_server import completion
 from latex_papers import needs_tex, source, write
-from running import EXAMPLE, run
+from running import FULL_EXAMPLE, run
 
 CLAIM, OTHER = "Replay beats every baseline by a wide margin", "We train each model with one seed"
 TEXT = (
@@ -70,13 +70,16 @@ def test_the_reviewer_reads_the_whole_anonymous_paper_and_is_told_no_chance(revi
 
 
 def test_a_prior_comes_with_the_users_model_or_score_and_a_pdf_gives_pages(review, server):
-    (scored,) = run("ps-score", EXAMPLE).records
+    (scored,) = run("ps-score", FULL_EXAMPLE).records
     quotation = " ".join(scored["text"].partition("Conclusion")[2].split()[:9])
     server.replies["r"] = simulated.review_for_authors(quotation)
     (record,) = review(given=[scored]).records
     assert "% chance" in asked(server.requests[0]) and "References" in asked(server.requests[0])
     assert record["review_notes"]["points"][0]["place"] == f"page {scored['found']['pages']}"
-    assert review("--model", "builtin", EXAMPLE).records[0]["review"] == record["review"] and len(server.requests) == 1
+    assert (
+        review("--model", "builtin", FULL_EXAMPLE).records[0]["review"] == record["review"]
+        and len(server.requests) == 1
+    )
 
 
 @pytest.mark.parametrize("change", [{"weaknesses": ["One seed."]}, {"answers": []}, {"missing_references": ["A work"]}])

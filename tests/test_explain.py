@@ -5,7 +5,7 @@ import pytest
 import simulated
 import torch
 from PIL import Image
-from running import EXAMPLE, run
+from running import FULL_EXAMPLE, run
 from tiny_models import Plain, load_scorer, planted
 
 from ps_tools.models.explaining import explain_records
@@ -136,7 +136,7 @@ def test_pages_and_the_panels_pages_are_left_out_in_turn(vision_model, tmp_path)
 
 
 def test_an_earlier_base_rate_stays_and_a_new_score_clears_the_explanation():
-    (record,) = run("ps-explain", given=run("ps-score", EXAMPLE, "--base-rate", "0.2").stdout).records
+    (record,) = run("ps-explain", given=run("ps-score", FULL_EXAMPLE, "--base-rate", "0.2").stdout).records
     assert record["base_rate"] == 0.2 and "_earlier" not in record and "warnings" not in record
     assert "explanation" not in next(score_records([record], load_scorer()))
 
@@ -145,7 +145,7 @@ def test_a_users_own_calibration_is_applied_or_missed_aloud(tmp_path):
     (tmp_path / "c.json").write_text(
         json.dumps(load_scorer("builtin-text").card.identity | {"temperature": 9, "base_rate": 0.2, "n": 50})
     )
-    scored = run("ps-score", EXAMPLE, "--calibration", tmp_path / "c.json").records
+    scored = run("ps-score", FULL_EXAMPLE, "--calibration", tmp_path / "c.json").records
     (kept,) = run("ps-explain", "--calibration", tmp_path / "c.json", given=scored).records
     assert kept["p_calibrated"] == scored[0]["p_calibrated"] and "warnings" not in kept
     assert "give --calibration" in run("ps-explain", given=scored).stderr

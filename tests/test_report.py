@@ -12,7 +12,7 @@ import simulated
 from browsing import column, serious_findings
 from judge_server import completion
 from playwright.sync_api import expect
-from running import EXAMPLE, run, save
+from running import FULL_EXAMPLE, run, save
 from sklearn.metrics import roc_curve
 
 import ps_tools as ps
@@ -164,7 +164,7 @@ def test_the_list_rounds_a_chance_once_as_a_papers_page_does(page, tmp_path):
 
 
 def test_a_papers_page_and_its_drafts(page, tmp_path):
-    (first,) = run("ps-explain", EXAMPLE).records
+    (first,) = run("ps-explain", FULL_EXAMPLE).records
     write_report([first], tmp_path, jobs=1)
     page.set_viewport_size({"width": 360, "height": 700})
     page.visit(tmp_path)
@@ -183,7 +183,7 @@ def test_a_papers_page_and_its_drafts(page, tmp_path):
     assert page.locator(".thumbnails img").count() == first["found"]["pages"]
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert not re.search(
-        f"Firstname|{first['abstract'][:40]}|{re.escape(str(EXAMPLE.parent))}", everything_in(tmp_path)
+        f"Firstname|{first['abstract'][:40]}|{re.escape(str(FULL_EXAMPLE.parent))}", everything_in(tmp_path)
     )
 
     others = [each | {"title": HOSTILE[0]} if not n else each for n, each in enumerate(simulated.scored(30))]
@@ -287,7 +287,7 @@ def test_every_row_has_its_own_numbers_rounded_once(page, board):
 
 def test_no_page_has_a_serious_accessibility_finding(page, board, tmp_path):
     reviewed = [each | {"review": simulated.review()} for each in simulated.scored(3)]
-    write_report([*ps.explain(EXAMPLE), *reviewed, {"id": "x", "error": {"message": "gone"}}], tmp_path, jobs=1)
+    write_report([*ps.explain(FULL_EXAMPLE), *reviewed, {"id": "x", "error": {"message": "gone"}}], tmp_path, jobs=1)
     pages = [
         *board[0].glob("*.html"),
         *(tmp_path / f"{name}.html" for name in ("index", "paper-1", "paper-2", "reviews")),

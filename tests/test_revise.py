@@ -13,7 +13,7 @@ import pytest
 import simulated
 from judge_server import completion
 from latex_papers import needs_tex, source, write
-from running import EXAMPLE, run
+from running import FULL_EXAMPLE, run
 
 import ps_tools as ps
 from ps_tools.models.card import plain_card
@@ -150,7 +150,7 @@ def test_the_command_estimates_caps_and_says_what_a_score_is_worth(server, tmp_p
     def revise(*more, **options):
         return run(
             "ps-revise",
-            EXAMPLE,
+            FULL_EXAMPLE,
             "--editor",
             "e",
             "--base-url",
@@ -176,7 +176,9 @@ def test_the_command_estimates_caps_and_says_what_a_score_is_worth(server, tmp_p
     assert "only counts words" in patch and patch.count("\n--- ") == 1
     assert (
         "matches none of"
-        in run("ps-revise", EXAMPLE, "--editor", "e", "--base-url", server.url, "--section", "x y", status=1).stderr
+        in run(
+            "ps-revise", FULL_EXAMPLE, "--editor", "e", "--base-url", server.url, "--section", "x y", status=1
+        ).stderr
     )
     assert "at most 4" in revise("--rounds", 5, status=2).stderr
 
@@ -215,14 +217,14 @@ def test_an_agent_edits_in_a_fresh_folder_and_is_run_once(tmp_path, fault, monke
 
 def test_an_agent_that_cannot_start_is_named_and_not_remembered():
     for command, cause in (("no-such-agent", "no program"), ("'open", "quotation marks")):
-        assert cause in run("ps-revise", EXAMPLE, "--editor", f"agent:{command}", status=2).stderr
+        assert cause in run("ps-revise", FULL_EXAMPLE, "--editor", f"agent:{command}", status=2).stderr
     failing = f"agent:'{sys.executable}' -c 'raise SystemExit(\"please log in\")'"
     assert all(
-        "please log in" in (said := run("ps-revise", EXAMPLE, "--editor", failing, status=1).stderr)
+        "please log in" in (said := run("ps-revise", FULL_EXAMPLE, "--editor", failing, status=1).stderr)
         and "runs of the agent: 1." in said
         for _ in range(2)
     )
-    assert "cannot see or cap" in run("ps-revise", EXAMPLE, "--editor", failing, "--max-cost", 1, status=2).stderr
+    assert "cannot see or cap" in run("ps-revise", FULL_EXAMPLE, "--editor", failing, "--max-cost", 1, status=2).stderr
 
 
 def test_explanations_have_medians_by_family():

@@ -2,10 +2,11 @@ import json
 import math
 import random
 import shutil
+from pathlib import Path
 
 import pytest
 import simulated
-from running import EXAMPLE, run
+from running import EXAMPLE, FULL_EXAMPLE, run
 
 from ps_tools.errors import PsError
 from ps_tools.models.card import BUILTIN_FOLDER, plain_card
@@ -30,8 +31,8 @@ def score(*records, model="builtin"):
 
 
 def test_the_pipe_equals_scoring_the_pdf_and_follows_the_formula():
-    (piped,) = run("ps-score", "--calibrate", given=run("ps-render", EXAMPLE).stdout).records
-    assert run("ps-score", EXAMPLE, "--calibrate").records == [piped]
+    (piped,) = run("ps-score", "--calibrate", given=run("ps-render", FULL_EXAMPLE).stdout).records
+    assert run("ps-score", FULL_EXAMPLE, "--calibrate").records == [piped]
     temperature = json.loads((BUILTIN_FOLDER / "text" / "card.json").read_text())["calibration"]["temperature"]
     odds = math.exp(piped["log_odds"] / temperature) * 0.31 / 0.69
     assert piped["p_calibrated"] == pytest.approx(odds / (1 + odds))
@@ -187,5 +188,6 @@ def test_a_broken_model_is_refused(tmp_path, name, content, cause):
 
 
 def test_an_installed_package_has_the_example_paper():
-    (ours,), (named,) = (run("ps-render", given).records for given in ("--example", EXAMPLE))
+    (ours,), (named,) = (run("ps-render", given).records for given in ("--example", FULL_EXAMPLE))
     assert ours["text"] == named["text"] and "ps_tools" in ours["pdf"]
+    assert Path(ours["pdf"]).read_bytes() == FULL_EXAMPLE.read_bytes()
