@@ -22,8 +22,11 @@ def test_a_users_model_scores_exactly_as_before():
     after = run("ps-score", "--model", RELEASED / "model", "--calibrate", given=papers).records
     assert {record["year"] for record in before} == {2021, 2023, 2026, None}
     for old, new in zip(before, after, strict=True):
+        if any("means little" in warning for warning in old["warnings"]):
+            old.update(p_calibrated=None, confidence=None)
         assert {name: new[name] for name in SCORED} == pytest.approx({name: old[name] for name in SCORED}, abs=1e-9)
         assert "model_fingerprint" not in new
+    assert any(record["p_calibrated"] for record in after)
 
 
 def test_a_calibration_applies_to_the_scores_stored_with_it_and_not_to_new_ones():
@@ -40,7 +43,8 @@ def test_a_calibration_applies_to_the_scores_stored_with_it_and_not_to_new_ones(
 
 
 def test_stored_builtin_scores_keep_their_own_temperature():
-    (record,) = run("ps-calibrate", given=[stored("scored.jsonl")[0] | {"p_calibrated": None}]).records
+    # Without its doubt, under which it would get no chance.
+    (record,) = run("ps-calibrate", given=[stored("scored.jsonl")[0] | {"p_calibrated": None, "warnings": []}]).records
     assert record["p_calibrated"] == pytest.approx(stored("scored.jsonl")[0]["p_calibrated"])
 
 

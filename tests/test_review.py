@@ -30,9 +30,9 @@ def asked(request):
     return request["messages"][-1]["content"]
 
 
-def test_the_arms_differ_in_the_prior_alone(review, server):
-    (grounded,), (control,) = (review(*arm, given=[PAPER]).records for arm in ([], ["--no-prior"]))
-    (scored,) = run("ps-score", "--calibrate", given=[PAPER]).records
+def test_the_arms_differ_in_the_prior_alone(review, server, rendered_example):
+    (grounded,), (control,) = (review(*arm, given=[rendered_example]).records for arm in ([], ["--no-prior"]))
+    (scored,) = run("ps-score", "--calibrate", given=[rendered_example]).records
     assert grounded["review"] == control["review"] == simulated.review() and len(control["review"]) == 11
     assert grounded["review_notes"]["prior"]["p_calibrated"] == scored["p_calibrated"]
     assert control["review_notes"]["prior"] is None and "p_calibrated" not in control

@@ -226,9 +226,13 @@ def test_an_agent_that_cannot_start_is_named_and_not_remembered():
 
 
 def test_explanations_have_medians_by_family():
+    class Length(Plainness):
+        def score(self, paper):
+            return Score(self.card.name, len(paper.text) / 1000)
+
     papers = simulated.corpus(3)
-    families = [family for record in ps.explain(papers) for family in record["explanation"]["families"]]
-    first = ps.explain(papers, summary=True)[0]
+    families = [family for record in ps.explain(papers, Length()) for family in record["explanation"]["families"]]
+    first = ps.explain(papers, Length(), summary=True)[0]
     assert (
         first["contribution"] == sorted(each["contribution"] for each in families if each["name"] == first["family"])[1]
     )

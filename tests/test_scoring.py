@@ -91,7 +91,8 @@ def test_a_paper_is_judged_against_its_own_year(example):
         (2020, "citations"),
         (2026, "assumed"),
     ]
-    assert "for 2020 (by its citations)" in run("ps-calibrate", "--format", "table", given=[cited]).stdout
+    dated = example | {"found": {"latest_cited_year": 2019}}
+    assert "for 2020 (by its citations)" in run("ps-calibrate", "--format", "table", given=score(dated)).stdout
 
 
 @pytest.mark.parametrize(
@@ -167,7 +168,7 @@ def test_the_table_speaks_of_the_base_rate_and_keeps_text_as_text():
     high, middling, low = shown.splitlines()[2:5]
     assert "draft1.0: [bold]High" in high and "above the 31% base rate" in high
     assert "cannot tell" in middling and "below the 31% base rate" in low
-    assert "\x1b" not in shown and "accept" not in shown
+    assert "\x1b" not in shown and "accept" not in high + middling + low
     assert shown.count("of the time") == 1
 
 

@@ -1,10 +1,12 @@
 """Put a scored record into the words that the terminal and the pages share: its chance, rating, reasons and changes."""
 
+from collections.abc import Collection
+
 from ps_tools.models.calibration import logit, percent
 from ps_tools.records.fields import EXPECTED_RATING_FIELDS, RANGE_FIELDS, Record, listed, parse_number
 from ps_tools.records.warning_codes import WarningCode, has_warning
 
-EDIT_NOISE = 0.15
+EDIT_NOISE = 0.2
 """How far meaningless edits move the log-odds of the built-in model's chance, as benchmarks/edit_noise.py measures it."""
 NO_CHANGE = "no change"
 YEAR_SOURCES = {
@@ -51,12 +53,16 @@ def year_in_words(record: Record) -> str:
     return f"for {record.get('year_used')} ({source})" if source else ""
 
 
-def meaning_of_figures(record: Record, venue: str | None) -> list[str]:
-    """Say in a sentence each what a record's chance, range and expected rating mean. `venue` is what the model learned from."""
+def meaning_of_figures(record: Record, venue: str | None, years: Collection[int] = ()) -> list[str]:
+    """Say in a sentence each what a record's chance, range and expected rating mean.
+
+    `venue` is the one that the model learned from. `years` are those of all the papers that the record stands for.
+    """
     sentences = []
     if chance_in_words(record) != "?" and (rate := parse_number(record.get("base_rate"))):
-        edition = " ".join(str(part) for part in (venue, record.get("year_used")) if part)
-        standards = f"by the standards of {edition} and " if edition else ""
+        year = f"in its own year ({min(years)} to {max(years)})" if len(years) > 1 else record.get("year_used")
+        edition = " ".join(str(part) for part in (venue or "the model's venue", year) if part)
+        standards = f"by the standards of {edition} and " if venue or year else ""
         sentences.append(
             f"The chance is how often a paper that reads like this one is accepted, {standards}at a base rate of {rate:.0%}."
         )

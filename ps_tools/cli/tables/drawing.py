@@ -33,6 +33,8 @@ class Table:
     """Whether a record's error and warnings are shown under its first cell."""
     highlighted: Sequence[str] = ()
     """Words that stand out in prose."""
+    legend: Callable[[], Iterable[str]] = tuple
+    """Lines that come before the footnotes, and are asked for once all the rows are drawn."""
     optional_columns: Sequence[str] = ()
     """The columns that are left out where no row fills them."""
     document: Callable[[Iterable[Record]], str] | None = None
@@ -118,8 +120,8 @@ def show_table(records: Iterable[Record], table: Table, file: TextIO) -> None:
         for row in chunk:
             drawn.add_row(*(row[index] for index in shown if index < len(row)))
         show(drawn)
-    if footnotes:
-        show(Text("\n" + "\n".join(map(printable, footnotes))))
+    if lines := dict.fromkeys([*table.legend(), *footnotes]):
+        show(Text("\n" + "\n".join(map(printable, lines))))
 
 
 def _prose(record: Record, table: Table) -> "RenderableType":

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ps_tools.cli.tables.drawing import Table, cell, id_and_title
-from ps_tools.models.answers import chance_in_words, meaning_of_figures, rating_in_words, year_in_words
+from ps_tools.models.answers import chance_in_words, meaning_of_figures, rating_in_words, shows_figures, year_in_words
 from ps_tools.models.calibration import standing
 from ps_tools.models.card import Card, all_builtin_cards, card_for
 from ps_tools.progress import format_duration
@@ -17,6 +17,9 @@ _RATING_COLUMN = "Expected rating"
 def probability_table(cards: Sequence[Card] | None, calibrated: bool) -> Table:
     """Return the table of scored papers, with the track records of `cards`, by default the built-in models'."""
     model_cards = all_builtin_cards() if cards is None else cards
+    # For the legend: of each venue and base rate, one record that shows figures, and the years of them all.
+    examples: dict[tuple[str | None, object], Record] = {}
+    years: dict[tuple[str | None, object], set[int]] = defaultdict(set)
 
     def rows(record: Record) -> list[list[str]]:
         field = "p_calibrated" if calibrated else "p_accept"
@@ -24,14 +27,20 @@ def probability_table(cards: Sequence[Card] | None, calibrated: bool) -> Table:
         natural_rate = card.settings.get("natural_rate") if (card := card_for(record, model_cards)) else None
         rate = record["base_rate"] if calibrated else natural_rate
         where = standing(p, rate, listed(record, "warnings"), is_flagged(record, "in_training"))
+        if shows_figures(record):
+            examples[key := (card.venue if card else None, rate)] = record
+            if year_used := parse_number(record.get("year_used")):
+                years[key].add(int(year_used))
         if not is_doubted(record) and record.get("year_source") != "record" and (year := year_in_words(record)):
             where += f", {year}"
         return [[id_and_title(record), chance_in_words(record, field), rating_in_words(record), where]]
 
+    def legend() -> Iterator[str]:
+        for (venue, rate), record in examples.items():
+            yield from meaning_of_figures(record, venue, years[venue, rate])
+
     def footnotes(record: Record) -> Iterator[str]:
-        card = card_for(record, model_cards)
-        yield from meaning_of_figures(record, card.venue if card else None)
-        if card:
+        if card := card_for(record, model_cards):
             yield card.track_record()
         if str(record.get("model")).startswith((API, AGENT)):
             yield f"How often {record['model']} is right has not been measured."
@@ -41,7 +50,7 @@ def probability_table(cards: Sequence[Card] | None, calibrated: bool) -> Table:
             yield "These assume that half of all papers are accepted. Add --calibrate for a venue's real rate."
 
     columns = ["Paper", "Chance" if calibrated else "Score", _RATING_COLUMN, "Standing"]
-    return Table(columns, rows, footnotes, optional_columns=[_RATING_COLUMN])
+    return Table(columns, rows, footnotes, legend=legend, optional_columns=[_RATING_COLUMN])
 
 
 def _rating(record: Record) -> str:
