@@ -21,6 +21,7 @@ from ps_tools.records.writing import save_records
 
 CASES, RELEASED = ROOT / "tests" / "cases", ROOT / "tests" / "released"
 ABSTRACT = "We show that tides can be learned."
+SUBMISSIONS = ROOT / "examples" / "submissions.csv"
 RESULTS = ["model", "log_odds", "p_accept", "prediction"]
 
 
@@ -344,11 +345,13 @@ def test_a_link_or_a_word_under_pdf_does_not_fail_an_abstract(tmp_path, link):
 
 
 def test_a_chairs_sorted_list(tmp_path):
-    arguments = [CASES / "abstract-as-header.csv", "--calibrate", "--sort", "-p_calibrated", "--top", 2]
+    arguments = [SUBMISSIONS, "--calibrate", "--sort", "-p_calibrated", "--top", 2]
     run("ps-score", *arguments, "-o", tmp_path / "top.xlsx")
-    best = sorted(scored(arguments[0]), key=lambda record: -record["p_calibrated"])[:2]
+    best = sorted(scored(SUBMISSIONS), key=lambda record: -(record["p_calibrated"] or 0))[:2]
     assert [row[1] for row in book_rows(tmp_path / "top.xlsx")[1:]] == [record["title"] for record in best]
-    by_title = run("ps-score", arguments[0], "--sort", "paper title", "--fields", "Paper ID").records
+    by_title = run(
+        "ps-score", CASES / "abstract-as-header.csv", "--sort", "paper title", "--fields", "Paper ID"
+    ).records
     assert [record["Paper ID"] for record in by_title] == ["2", "3", "4", "1"]
 
 
@@ -373,7 +376,7 @@ def test_sheets_of_the_first_release_read_back(name):
 
 
 def test_a_text_column_of_remarks_is_not_the_paper_and_a_result_is_found_by_its_header(tmp_path):
-    rows = [["id", "Abstract", "Text", "confidence"], [1, ABSTRACT, "see email", "high"]]
+    rows = [["id", "Abstract", "Text", "confidence"], [1, read(SUBMISSIONS)[0]["abstract"], "see email", "high"]]
     (record,) = run(
         "ps-score", write_csv(tmp_path / "a.csv", rows), "--calibrate", "--fields", "model,ps_confidence"
     ).records

@@ -134,7 +134,9 @@ def review(
         records = chain(first := list(islice(records, 1)), records)
         if first and lookup(first[0], "review_notes.reviewer"):
             writer = lookup(first[0], "review_notes.reviewer")
-            no_prior = not lookup(first[0], "review_notes.prior") and not lookup(first[0], "review_notes.reviews")
+            no_prior = not any(
+                lookup(first[0], f"review_notes.{name}") for name in ("prior", "prior_withheld", "reviews")
+            )
     with open_sessions(chats, log_name("review", writer, no_prior), USUAL_REPLY_TOKENS) as sessions:
         writing = sessions[chats[0].name] if reviewer else None
         grading = sessions[chats[-1].name] if grader else None

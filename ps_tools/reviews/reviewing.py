@@ -194,7 +194,8 @@ def _review_and_grade(reviewing: Reviewing, ask: Ask, record: Record) -> Record 
 
 
 def _with_review(ask: Ask, session: Session, record: Record, reviewing: Reviewing) -> Record | None:
-    prior = _prior_of(record) if reviewing.use_prior and is_scored(record) and not is_doubted(record) else None
+    has_score = reviewing.use_prior and is_scored(record)
+    prior = _prior_of(record) if has_score and not is_doubted(record) else None
     told = prior and {
         "chance": percent(prior["p_calibrated"]),
         "rate": percent(prior["base_rate"]),
@@ -212,7 +213,8 @@ def _with_review(ask: Ask, session: Session, record: Record, reviewing: Reviewin
         warnings.append(f"{missing} of {len(notes['quotations'])} quotations not found in the paper's text")
     view = reviewing.view or ("text" if record.get("text") else "abstract")
     first = notes["reviews"][0]["reviewer"] if "reviews" in notes else session.client.model
-    notes = {"reviewer": first, "view": view, "prior": prior} | notes
+    withheld = {"prior_withheld": True} if has_score and not prior else {}
+    notes = {"reviewer": first, "view": view, "prior": prior} | withheld | notes
     record = without(record, REVIEWED_FIELDS) | {"review": review, "review_notes": notes}
     if "warnings" in record:
         record["warnings"] = without_warnings(listed(record, "warnings"), WarningCode.ABOUT_REVIEW)
