@@ -17,6 +17,8 @@ SECRETS = [*AUTHORS, "Nowhere University", "quillon@example.org", "Benefactor Tr
 _NOUNS = ["model", "method", "kernel", "sample", "bound", "network", "signal", "estimate", "problem", "algorithm"]
 _VERBS = ["improves", "controls", "follows", "predicts", "matches", "reduces", "explains", "limits"]
 _ADJECTIVES = ["sparse", "previous", "simple", "robust", "linear", "proposed", "noisy", "hidden"]
+RESEARCH = "We propose a method for this problem, and our experiments on data show that the approach improves previous results."
+"""With this sentence, a linear model takes a simulated text for a research paper, and gives it a chance."""
 
 
 def sentence(rng):
