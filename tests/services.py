@@ -102,7 +102,7 @@ def paper_pdf(number, accepted, stage):
     setter.centred(f"Orchard Study Number {number}", 17, "tibo")
     setter.centred(simulated.AUTHORS[0] if stage in ("final", "late", "named") else "Anonymous authors", 11)
     setter.heading("Abstract")
-    setter.paragraph(f"This is the {stage} version. {simulated.paragraph(rng, 2)}")
+    setter.paragraph(f"This is the {stage} version. {simulated.paragraph(rng, 2)} {simulated.RESEARCH}")
     setter.heading("1 Introduction")
     setter.paragraph(
         simulated.paragraph(rng, 3) + f" We add one more {'ablation' if accepted else 'heuristic'} to the study." * 3

@@ -160,8 +160,8 @@ def markdown_paper(rng, planted="", paragraphs=8):
     return f"# {TITLE}\n\n{', '.join(AUTHORS)}\n\n## Abstract\n\n{paragraph(rng, 3)}\n\n## 1 Introduction\n\n{body}\n"
 
 
-def corpus(size=120, seed=0, signal=True, years=(2020, 2021, 2022)):
-    """Papers whose accepts tend to speak of ablations, and whose rejects of heuristics."""
+def corpus(size=120, seed=0, signal=True, years=(2020, 2021, 2022), ending=""):
+    """Papers whose accepts tend to speak of ablations, and whose rejects of heuristics. Each text ends with `ending`."""
     rng = random.Random(seed)
     records = []
     for index in range(size):
@@ -174,7 +174,7 @@ def corpus(size=120, seed=0, signal=True, years=(2020, 2021, 2022)):
                 "year": years[index % len(years)],
                 "title": TITLE,
                 "abstract": paragraph(rng, 3) + planted,
-                "text": markdown_paper(rng, planted, 3),
+                "text": markdown_paper(rng, planted, 3) + ending,
                 "decision": "accept" if accepted else "reject",
             }
         )

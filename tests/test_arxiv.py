@@ -20,6 +20,7 @@ from PIL import Image
 from pyarrow import parquet
 from running import make, run, save
 from services import Site
+from simulated import RESEARCH
 
 from ps_tools.errors import PsError
 from ps_tools.papers.latex.document import open_document
@@ -316,7 +317,7 @@ def test_labels_and_the_funnel():
 @pytest.mark.skipif(os.name != "posix", reason="needs make")
 def test_the_arxiv_recipe(bucket, site, tmp_path):
     def paper(number, **options):
-        body = f"We add one more {'heuristic' if number % 2 else 'ablation'} to the study."
+        body = f"We add one more {'heuristic' if number % 2 else 'ablation'} to the study. {RESEARCH}"
         return tar(source(f"Orchard \\emph{{Study}} {number}", body=body, seed=number, **{"pages": 6} | options))
 
     members = {f"2401/2401.{number:05}.gz": paper(number) for number in range(44)}

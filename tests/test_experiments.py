@@ -250,8 +250,7 @@ def test_the_recipe_runs_every_row_that_needs_no_key_and_draws_the_charts(tmp_pa
     papers = [
         each
         | {"rating": rng.gauss(5 + (each["decision"] == "accept"), 1), "venue": "ICLR" if place % 5 < 3 else "COLM"}
-        | {"text": each["text"].replace("Introduction\n\n", f"Introduction\n\n{simulated.RESEARCH} ")}
-        for place, each in enumerate(simulated.corpus(150, years=(2021, 2022)))
+        for place, each in enumerate(simulated.corpus(150, years=(2021, 2022), ending=simulated.RESEARCH))
     ]
     command = [
         sys.executable,

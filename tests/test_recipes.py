@@ -390,7 +390,8 @@ def test_a_wrong_flag_stops_the_recipe_before_the_fetch(tmp_path, monkeypatch, f
 def test_a_local_corpus_is_measured_or_refused_before_rendering(tmp_path):
     # A split that the papers bring must not put training papers into the test.
     records = [
-        record | {"title": f"Study {number}", "split": "test"} for number, record in enumerate(simulated.corpus(72))
+        record | {"title": f"Study {number}", "split": "test"}
+        for number, record in enumerate(simulated.corpus(72, ending=simulated.RESEARCH))
     ]
     work = tmp_path / ODD
     given = [f"PAPERS={save(tmp_path / f'{ODD}.jsonl', records)}", f"WORK={work}", "RENDER_FLAGS=--jobs 1"]
