@@ -3,11 +3,11 @@
 #   make -f recipes/builtin.mk CORPUS=path/to/data            train and measure them under WORK
 #   make -f recipes/builtin.mk CORPUS=path/to/data install    and copy them into the package
 #
-# CORPUS holds the four files named below. docs/models.md says what they are.
+# CORPUS holds the files named below. docs/models.md says what they are.
 
 WORK ?= work/builtin
 FOLDS ?= random
-TEXTS ?= $(CORPUS)/iclr-2018-2023-texts.jsonl.gz
+TEXTS ?= $(CORPUS)/iclr-2018-2023-texts.jsonl.gz $(CORPUS)/iclr-2024-texts-1.jsonl.gz $(CORPUS)/iclr-2024-texts-2.jsonl.gz
 NEWER_TEXTS ?= $(CORPUS)/iclr-2024-2025-leaky-texts.jsonl.gz
 NEWEST_TEXTS ?= $(CORPUS)/iclr-2025-2026-leaky-texts.jsonl.gz
 ABSTRACTS ?= $(CORPUS)/iclr-abstracts.jsonl.gz

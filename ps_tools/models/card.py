@@ -14,7 +14,7 @@ from ps_tools.records.atomic import atomic_file
 from ps_tools.records.fields import Record, without
 from ps_tools.records.json_files import refuse_newer_format
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CARD_FILE = "card.json"
 LOG_FILE = "log.jsonl"
 UNFINISHED = "unfinished"

@@ -82,7 +82,11 @@ def train_linear(
             )
             fingerprints += abstract_fingerprints
         scheme, folds = _assign_folds(corpus, trained_on, training.folds)
-        fit = fit_probe(corpus, folds) if training.features_only else fit_linear(corpus, folds, abstract_model)
+        fit = (
+            fit_probe(corpus, folds)
+            if training.features_only
+            else fit_linear(corpus, folds, abstract_model, training.seed)
+        )
         rate = float(corpus.accepted[trained_on & ~corpus.leaky].mean()) if training.natural else 0.5
         weights = replace(fit.weights, bias=fit.weights.bias + logit(rate))
         kind = "probe" if training.features_only else f"linear-{training.view}"
@@ -175,7 +179,7 @@ def _abstract_model(
     corpus, description = _checked_corpus(others(), None, settings, Screen(training.allow), skipped)
     trained_on = corpus.parts == "train"
     weights = fit_linear(corpus, _assign_folds(corpus, trained_on, "random")[1]).weights
-    return weights, description, list(compress(corpus.fingerprints, trained_on))
+    return replace(weights, refits=None), description, list(compress(corpus.fingerprints, trained_on))
 
 
 def _log_weights(card: Card) -> None:

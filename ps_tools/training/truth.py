@@ -4,19 +4,17 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from ps_tools.errors import PsError
 from ps_tools.evaluation import Evaluation, evaluate_records
 from ps_tools.models.card import Card
 from ps_tools.records.fields import Record, describe, parse_decision, with_warnings, year_of
 from ps_tools.records.labels import is_implied_reject, named_split, number_in
 from ps_tools.records.warning_codes import WarningCode
-from ps_tools.stats.curves import by_quantile
 
 _REPORTED = (
     *("n", "accepts", "auc", "auc_ci", "accuracy", "balanced_accuracy", "balanced_accuracy_ci"),
     *("ece", "brier", "auc_given_rating", "implied_rejects"),
+    *("others_rho", "others_rho_ci", "reviewer_rho", "others_rho_papers"),
 )
 
 
@@ -52,6 +50,7 @@ def label_of(record: Record) -> Record:
         "year": year_of(record),
         "decision": "accept" if parse_decision(record["decision"]) else "reject",
         "rating": number_in(record, "rating"),
+        "ratings": record.get("ratings"),
         "implied_reject": is_implied_reject(record) or None,
     }
     return {name: value for name, value in label.items() if value is not None}
@@ -89,9 +88,4 @@ def card_figures(predictions: list[Record], seed: int) -> dict[str, Any] | None:
     (figures,) = evaluate_records(
         (record | {"id": None} for record in predictions), Evaluation(resamples=1000, seed=seed)
     )
-    scores = np.array([record["log_odds"] for record in predictions])
-    accepted = np.array([record["decision"] == "accept" for record in predictions])
-    tenths = [{name: tenth[name] for name in ("up_to", "n", "accepts")} for tenth in by_quantile(scores, accepted)]
-    return (
-        {"papers": venues_and_years(predictions)} | {name: figures[name] for name in _REPORTED} | {"by_score": tenths}
-    )
+    return {"papers": venues_and_years(predictions)} | {name: figures.get(name) for name in _REPORTED}

@@ -1,7 +1,6 @@
 """Linear models over word n-grams and the feature probe."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,24 +10,14 @@ import numpy as np
 from ps_tools.errors import PsError, arg
 from ps_tools.models.card import BUILTIN_MODELS, Card
 from ps_tools.models.linear.contributions import contributions
-from ps_tools.models.linear.prose import FUNCTION_WORDS, Prose
+from ps_tools.models.linear.doubts import doubt_about
+from ps_tools.models.linear.reasons import reasons
 from ps_tools.models.linear.weights import Features, Weights
-from ps_tools.models.scorer import Options, Paper, Score, Scorer, Year
+from ps_tools.models.scorer import ExpectedRating, Options, Paper, Score, Scorer, Year
 from ps_tools.options.declaring import refuse
 from ps_tools.records.fields import Record
 
 _MIN_BODY_WORDS = 40
-_LANGUAGE_SAMPLE_CHARACTERS = 6000
-_MIN_ASCII_WORD_SHARE = 0.5
-_SHORT_SAMPLE_WORDS = 15
-_MIN_FUNCTION_WORD_SHARE = 0.1
-_MIN_RESEARCH_WORDS = 9
-_FAMILIAR_SHARE_MARGIN = 0.12
-_ANY_WORD = re.compile(r"[^\W\d_]{2,}")
-_RESEARCH_WORDS = frozenset(
-    """we paper propose proposed results experiments method methods approach model models data analysis figure
-    table theorem proof evaluate show performance previous study algorithm problem""".split()  # noqa: SIM905
-)
 
 
 def load(model: str, options: Options) -> Scorer:
@@ -56,14 +45,23 @@ class LinearScorer(Scorer):
 
     def explain(self, paper: Paper) -> Record:
         features = self.weights.features_of(paper, self.card.view)
-        return contributions(self.weights, features, self.drift_offset(paper), self.card.trained_on["n"])
+        exact = contributions(self.weights, features, self.drift_offset(paper), self.card.trained_on["n"])
+        return exact if self.weights.accept_medians is None else exact | {"reasons": reasons(self.weights, features)}
 
     def score(self, paper: Paper) -> Score:
         return self.score_features(paper, self.weights.features_of(paper, self.card.view))
 
     def score_features(self, paper: Paper, features: Features) -> Score:
         log_odds = self.weights.log_odds(features) + self.drift_offset(paper)
-        return Score(self.card.name, log_odds, list(self._doubts(paper, features.prose)), year=self._year_of(paper))
+        doubt = doubt_about(paper, features.prose, self.card, self.weights)
+        return Score(
+            self.card.name,
+            log_odds,
+            [doubt] if doubt else [],
+            year=self._year_of(paper),
+            spread=self.weights.spread(features),
+            rating=self._expected_rating(paper, log_odds),
+        )
 
     @cached_property
     def _offsets(self) -> dict[int, float]:
@@ -84,32 +82,15 @@ class LinearScorer(Scorer):
         year = self._year_of(paper)
         return float(np.interp(year.year, list(self._offsets), list(self._offsets.values()))) if year else 0.0
 
-    def _doubts(self, paper: Paper, prose: Prose) -> Iterator[str]:
-        """Yield the first way, if any, in which the paper is unlike the training papers."""
-        trained_on = self.card.trained_on
-        is_text = self.card.view == "text"
-        if _is_other_language(paper.text if is_text else paper.abstract):
-            yield "it does not read as English"
-        elif len(prose.words) < trained_on["fewest_words"] / 2:
-            yield f"it is very short ({len(prose.words):,} words of prose; {trained_on['median_words']:,} is typical)"
-        elif is_text and len(_RESEARCH_WORDS & prose.terms.keys()) < _MIN_RESEARCH_WORDS:
-            yield "it does not read as a research paper"
-        elif _familiar_share(prose, self.weights) < trained_on["least_familiar_share"] - _FAMILIAR_SHARE_MARGIN:
-            yield "many of its words are new to the model, so it may be from another field"
-
-
-def _is_other_language(text: str) -> bool:
-    """Return whether the start of a text has too few ASCII words or function words to be English."""
-    words = _ANY_WORD.findall(text[:_LANGUAGE_SAMPLE_CHARACTERS].lower())
-    if words and sum(map(str.isascii, words)) <= _MIN_ASCII_WORD_SHARE * len(words):
-        return True
-    function_words = sum(map(FUNCTION_WORDS.__contains__, words))
-    return len(words) > _SHORT_SAMPLE_WORDS and function_words < _MIN_FUNCTION_WORD_SHARE * len(words)
-
-
-def _familiar_share(prose: Prose, weights: Weights) -> float:
-    """Return the share of a paper's words that are in the model's vocabulary."""
-    return sum(map(weights.column_of.__contains__, prose.words)) / max(len(prose.words), 1)
+    def _expected_rating(self, paper: Paper, log_odds: float) -> ExpectedRating | None:
+        """Return the reviewers' likely mean, on the scale of the nearest year that the model has ratings of."""
+        if not (lines := self.card.results.get("rating_lines")):
+            return None
+        year = self._year_of(paper)
+        line = min(lines, key=lambda line: abs(line["year"] - year.year) if year else -line["year"])
+        mean = line["intercept"] + line["slope"] * log_odds
+        ends = (mean, mean + line["low"], mean + line["high"])
+        return ExpectedRating(*(min(max(rating, line["lowest"]), line["highest"]) for rating in ends))
 
 
 class BuiltinScorer(Scorer):

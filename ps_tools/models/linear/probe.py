@@ -10,7 +10,7 @@ from collections import Counter
 from statistics import fmean, pstdev
 
 from ps_tools.models.linear.prose import Prose, read_prose, words_of
-from ps_tools.models.linear.style import style_features
+from ps_tools.models.linear.style import device_features, style_features
 
 WORDS_PER_PAGE = 500
 _VOCABULARY_SAMPLE = 2000
@@ -129,4 +129,11 @@ def probe_features(title: str, abstract: str, prose: Prose, reading: int) -> dic
     }
     if reading == 1:
         return features
-    return {name: value for name, value in features.items() if name not in _EASILY_RAISED} | style_features(prose)
+    features = {name: value for name, value in features.items() if name not in _EASILY_RAISED} | style_features(prose)
+    return features | device_features(prose) if reading > 2 else features
+
+
+def is_steady(name: str) -> bool:
+    """Return whether a feature may stand beside the n-grams: no pointer, retitling, revision or list of words moves it."""
+    is_word_list = name in _PER_THOUSAND_WORDS or name == "reports of what was found"
+    return not (is_word_list or name in _PER_PAGE or name.endswith(("in the title", "among those cited")))

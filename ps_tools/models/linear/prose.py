@@ -7,9 +7,16 @@ formulas, tables, headings and layout count for nothing here.
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, islice, pairwise
 
-from ps_tools.models.linear.substance import POINTING_WORDS, marks_a_revision, APPENDIX_WORDS, adds_content, without_citations, without_notes
+from ps_tools.models.linear.substance import (
+    APPENDIX_WORDS,
+    POINTING_WORDS,
+    adds_content,
+    marks_a_revision,
+    without_citations,
+    without_notes,
+)
 
 MAX_CHARACTERS = 80_000
 READING = 3
@@ -34,7 +41,9 @@ _FORMULA_WORDS = frozenset(
 )
 _FORMULA = re.compile(r"\$\$[^$]{0,4000}\$\$|\$(?![\d,.]+[ kKMB][a-z ]{6})[^$\n]{1,600}\$|\\[a-zA-Z]+")
 _NOUGAT_FORMULA = re.compile(r"\\\((?:[^\\\n]|\\[^()\n]){1,1000}+\\\)|\\\[(?:[^\\]|\\[^\[\]]){1,4000}+\\\]")
-_NOUGAT_BLOCK = re.compile(r"\\begin\{table\}(?:[^\\]|\\(?!(?:begin|end)\{table\}))*+\\end\{table\}|\[MISSING_PAGE_\w{1,20}:\d+\]")
+_NOUGAT_BLOCK = re.compile(
+    r"\\begin\{table\}(?:[^\\]|\\(?!(?:begin|end)\{table\}))*+\\end\{table\}|\[MISSING_PAGE_\w{1,20}:\d+\]"
+)
 _TABLE_TAG = re.compile(r"</?table[^<>]{0,80}>")
 _TAG = re.compile(r"</?[a-z]{1,8}(?: [^<>\n]{0,80})?/?>|&#?\w{2,6};")
 # Not the rules' `split_sentences`, which may improve: stored weights were fitted to exactly these ends.
@@ -46,6 +55,8 @@ _WORD = re.compile(r"[a-z]{2,}")
 _MIN_SENTENCE_WORDS = 4
 _MIN_FUNCTION_WORD_SHARE = 0.12
 _MAX_SENTENCE_PERIODS = 8
+_MAX_NEW_WORKS = 5
+"""In one sentence, so that a long list of citations cannot carry a paper."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +67,8 @@ class Prose:
     """The sentences, in their own letter case."""
     words: list[str]
     sentence_lengths: list[int]
+    sentence_ends: list[int]
+    """Where each sentence ends in `text`."""
     terms: Counter[str]
     """How often each word, and each pair of neighbouring words, occurs."""
     works: dict[str, int | None]
@@ -103,13 +116,22 @@ def read_prose(text: str, reading: int = READING, *, keep_all: bool = False) -> 
         words += tokens
         lengths.append(len(tokens))
         pairs += pairwise(tokens)
+        if reading > 2:
+            cited = dict(islice(((work, year) for work, year in cited.items() if work not in works), _MAX_NEW_WORKS))
         works |= cited
         size += sum(map(len, tokens)) + len(tokens)
         if size > MAX_CHARACTERS:
             break
     terms = Counter(words)
     terms.update(map(" ".join, pairs))
-    return Prose(". ".join(sentences), words, lengths, terms, works)
+    return Prose(
+        ". ".join(sentences),
+        words,
+        lengths,
+        list(accumulate(len(sentence) + 2 for sentence in sentences)),
+        terms,
+        works,
+    )
 
 
 def _is_heading_or_row(sentence: str) -> bool:

@@ -2,6 +2,8 @@
 
 import math
 import re
+from bisect import bisect_right
+from collections import defaultdict
 
 from ps_tools.models.linear.prose import Prose
 
@@ -21,6 +23,15 @@ _PUNCTUATION = {
     "numbered points": re.compile(r"\((?:[1-5]|i{1,3}|iv|[a-d])\) [A-Za-z]"),
     "hyphenated words": re.compile(r"-(?<=[a-z]{2}-)[a-z]{2}"),
 }
+_DEVICES = _PUNCTUATION | {
+    "asides in brackets": re.compile(r"\((?!see |cf|refer|more |details |full |proofs? )[a-z]{2,}[ .]"),
+    "claims of breadth": re.compile(r" (?:across|consistently)\b"),
+    "contrasts": re.compile(
+        r" (?:[Ww]hile|[Ww]hereas|[Uu]nlike|[Ii]nstead|[Dd]espite|[Ee]ven|[Yy]et|[Aa]lthough|rather)\b"
+    ),
+    "theorems and proofs": re.compile(r" (?:Theorem|Lemma|Proposition|Corollary|Definition|Proof)"),
+}
+del _DEVICES["hyphenated words"]
 _FORMS_OF_BE = ("is ", "are ", "was ", "were ", "be ", "been ")
 _MIN_DATED_WORKS = 5
 _NEW_WORK_YEARS, _OLD_WORK_YEARS = 1, 10
@@ -46,3 +57,16 @@ def style_features(prose: Prose) -> dict[str, float]:
         else math.nan,
         **{name: math.log1p(1000 * count / max(len(prose.words), 1)) for name, count in counts.items()},
     }
+
+
+def device_features(prose: Prose) -> dict[str, float]:
+    """Count the rarer devices of style so that one sentence cannot raise them much.
+
+    Each sentence has one point, which it shares among the kinds of device that it uses.
+    """
+    kinds_in: dict[int, set[str]] = defaultdict(set)
+    for name, pattern in _DEVICES.items():
+        for found in pattern.finditer(prose.text):
+            kinds_in[bisect_right(prose.sentence_ends, found.end() - 1)].add(name)
+    points = {name: sum(1 / len(kinds) for kinds in kinds_in.values() if name in kinds) for name in _DEVICES}
+    return {name: math.log1p(1000 * count / max(len(prose.words), 1)) for name, count in points.items()}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,6 @@ WEIGHTS_FILE = "weights.npz"
 # No single count may carry a paper, however extreme it is.
 PROBE_LIMIT = 3.0
 ABSTRACT_SCORE = "score of the title and abstract"
-_ABSTRACT_MODEL_PREFIX = "abstract_model."
 
 
 @dataclass(frozen=True)
@@ -50,6 +49,17 @@ def standardized(probe: Floats, means: Floats, scales: Floats) -> Floats:
     return np.nan_to_num(np.clip((probe - means) / scales, -PROBE_LIMIT, PROBE_LIMIT))
 
 
+class Refits(NamedTuple):
+    """How the weights differ when they are fitted to random halves of the papers. Each has a column for each half.
+
+    A fit to half of the papers is about as far from the whole's as a fit to as many other papers would be.
+    """
+
+    term_weights: np.ndarray
+    probe_weights: Floats
+    bias: Floats
+
+
 @dataclass(frozen=True)
 class Weights:
     """log-odds = bias + term_weights · unit-length TF-IDF + probe_weights · standardized probe."""
@@ -68,6 +78,12 @@ class Weights:
     abstract_model: "Weights | None" = None
     """A model of the title and abstract, whose score is one of the probe's features."""
 
+    refits: "Refits | None" = None
+    accept_medians: Floats | None = None
+    """Each probe feature's median among the accepted training papers."""
+    typical_terms: float = 0.0
+    """What the words add for the average training paper."""
+
     def features_of(self, paper: Paper, view: str) -> Features:
         features = Features.of(paper, view, self.reading)
         if not self.abstract_model:
@@ -84,44 +100,65 @@ class Weights:
     def log_odds(self, features: Features) -> float:
         return float(self.bias + self.term_contributions(features)[1].sum() + self.probe_contributions(features).sum())
 
+    def spread(self, features: Features) -> float | None:
+        """Return the standard deviation of the log-odds over the refits, or None if there are none."""
+        if not self.refits:
+            return None
+        columns, values = self._term_values(features)
+        from_terms = values @ self.refits.term_weights[columns].astype(float)
+        changes = from_terms + self._probe_values(features) @ self.refits.probe_weights + self.refits.bias
+        return float(np.sqrt(np.mean(changes**2)))
+
     def term_contributions(self, features: Features) -> tuple[Ints, Floats]:
-        """Return the indices in `terms` of the paper's terms, and what each adds to the log-odds."""
+        """Return the indices in `terms` of the paper's known terms, and what each adds to the log-odds."""
+        columns, values = self._term_values(features)
+        return columns, values * self.term_weights[columns]
+
+    def probe_contributions(self, features: Features) -> Floats:
+        return np.asarray(self._probe_values(features) * self.probe_weights)
+
+    def _term_values(self, features: Features) -> tuple[Ints, Floats]:
         terms = features.prose.terms
         columns = np.fromiter(map(self.column_of.get, terms, repeat(-1)), np.int64, len(terms))
         counts = np.fromiter(terms.values(), float, len(terms))[columns >= 0]
         columns = columns[columns >= 0]
         values = (1 + np.log(counts)) * self.idf[columns]
-        return columns, values * self.term_weights[columns] / (np.linalg.norm(values) or 1)
+        return columns, values / (np.linalg.norm(values) or 1)
 
-    def probe_contributions(self, features: Features) -> Floats:
+    def _probe_values(self, features: Features) -> Floats:
         probe = np.array([features.probe[name] for name in self.probe_names], float)
-        return np.asarray(standardized(probe, self.probe_means, self.probe_scales) * self.probe_weights)
+        return standardized(probe, self.probe_means, self.probe_scales)
 
     def _arrays(self) -> dict[str, np.ndarray]:
-        values = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "abstract_model"}
-        arrays = {
-            name: np.frombuffer("\n".join(value).encode(), np.uint8)
-            if isinstance(value, list)
-            else np.asarray(value, np.float32)
-            for name, value in values.items()
-        }
-        inner = self.abstract_model._arrays() if self.abstract_model else {}
-        return arrays | {_ABSTRACT_MODEL_PREFIX + name: array for name, array in inner.items()}
+        arrays: dict[str, np.ndarray] = {}
+        for field in fields(self):
+            if isinstance(value := getattr(self, field.name), Weights):
+                arrays |= {f"{field.name}.{name}": array for name, array in value._arrays().items()}
+            elif isinstance(value, Refits):
+                arrays |= {f"{field.name}.{name}": array.astype(np.float16) for name, array in value._asdict().items()}
+            elif isinstance(value, list):
+                arrays[field.name] = np.frombuffer("\n".join(value).encode(), np.uint8)
+            elif value is not None:
+                arrays[field.name] = np.asarray(value, np.float32)
+        return arrays
 
     @classmethod
     def _from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Weights":
-        inner = {
-            name.removeprefix(_ABSTRACT_MODEL_PREFIX): array
-            for name, array in arrays.items()
-            if name.startswith(_ABSTRACT_MODEL_PREFIX)
-        }
+        def part(prefix: str) -> dict[str, np.ndarray]:
+            return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
         values: dict[str, Any] = {name: array.astype(float) for name, array in arrays.items() if "." not in name}
         values |= {name: arrays[name].tobytes().decode().splitlines() for name in ("terms", "probe_names")}
-        values |= {"bias": float(arrays["bias"]), "reading": int(arrays.get("reading", 1))}
-        return cls(**values, abstract_model=cls._from_arrays(inner) if inner else None)
+        values |= {name: float(arrays[name]) for name in ("bias", "typical_terms") if name in arrays}
+        values["reading"] = int(arrays.get("reading", 1))
+        if abstract_model := part("abstract_model."):
+            values["abstract_model"] = cls._from_arrays(abstract_model)
+        if refits := part("refits."):
+            values["refits"] = Refits(**refits)
+        return cls(**values)
 
     def content(self) -> bytes:
-        """Return the weights as bytes, for their fingerprint."""
+        """Return the bytes of all the arrays, from which the model's fingerprint is made."""
         return b"".join(array.tobytes() for array in self._arrays().values())
 
     def save(self, folder: Path) -> None:

@@ -1,13 +1,15 @@
 """Fitting linear weights, with their settings chosen by nested cross-validation."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from ps_tools.models.linear.probe import is_steady
 from ps_tools.models.linear.prose import READING
-from ps_tools.models.linear.weights import ABSTRACT_SCORE, Weights, standardized
+from ps_tools.models.linear.weights import ABSTRACT_SCORE, Refits, Weights, standardized
 from ps_tools.progress import counted
 from ps_tools.stats import Bools, Floats, Ints
 from ps_tools.stats.scaling import fit_platt
@@ -15,13 +17,14 @@ from ps_tools.training.ridge.cells import centred, level_of, slope, year_levels
 from ps_tools.training.ridge.regression import solve_dual
 from ps_tools.training.ridge.term_counts import MIN_PAPERS_PER_TERM, Corpus
 
-PENALTIES = (0.3, 1.0, 3.0, 10.0, 30.0)
-PROBE_SHARES = (0.03, 0.2, 1.0)
+PENALTIES = (0.5, 1.0, 1.8, 3.0, 10.0, 30.0)
+PROBE_SHARES = (0.05, 0.3)
 """The probe's weight in the kernel, against 1 for all the n-grams together."""
 ABSTRACT_WEIGHTS = (0.0, 0.04, 0.08, 0.16)
 """What one standard deviation of the abstract model's score adds, where the target's is about 1."""
-RATING_SHARE = 0.65
+RATING_SHARE = 0.75
 """The rating's share of the regression target. A rating says more about a paper than its decision does."""
+REFITS = 16
 _MIN_RATINGS_PER_EDITION = 5
 _MIN_SLOPE = 1e-3
 
@@ -58,21 +61,34 @@ class Design:
         self.cells = corpus.cells[training]
         self.target = _target(corpus, training)
 
-    def solve(self, probe_share: float) -> tuple[Floats, Floats]:
-        """Fit the ridge regression, and return term weights and probe weights with one column for each penalty."""
-        probe = self.probe[self.training]
+    def solve(
+        self, probe_share: float, penalties: Sequence[float] = PENALTIES, among: Ints | None = None
+    ) -> tuple[Floats, Floats]:
+        """Fit the ridge regression, and return term weights and probe weights with one column for each penalty.
+
+        `among` chooses some of the training papers, by their places among those.
+        """
+        terms, probe, cells, target = self.training_terms, self.probe[self.training], self.cells, self.target
+        if among is not None:
+            terms, probe, cells, target = terms[among], probe[among], cells[among], centred(target[among], cells[among])
         scale = probe_share / max(probe.shape[1], 1)
 
         def kernel_times(vector: Floats) -> Floats:
             # Centring both sides of the kernel centres every feature within its cell, and keeps the matrix sparse.
-            within = centred(vector, self.cells)
-            return centred(
-                self.training_terms @ (self.training_terms.T @ within) + scale * (probe @ (probe.T @ within)),
-                self.cells,
-            )
+            within = centred(vector, cells)
+            return centred(terms @ (terms.T @ within) + scale * (probe @ (probe.T @ within)), cells)
 
-        dual = solve_dual(kernel_times, self.target, PENALTIES)
-        return self.training_terms.T @ dual, scale * (probe.T @ dual)
+        dual = solve_dual(kernel_times, target, penalties)
+        return terms.T @ dual, scale * (probe.T @ dual)
+
+    def refits(self, probe_share: float, penalty: float, fitted: tuple[Floats, Floats], seed: int) -> Refits:
+        """Fit to random halves of the training papers, and return how each fit differs from `fitted`."""
+        rng, size = np.random.default_rng(seed), len(self.target)
+        halves = [half for _ in range(REFITS // 2) for half in np.array_split(rng.permutation(size), 2)]
+        # Half the penalty for half the papers, so that the weights shrink as much as the whole's.
+        solved = [self.solve(probe_share, [penalty / 2], half) for half in halves]
+        terms, probe = (np.hstack([fit[part] for fit in solved]) - fitted[part][:, None] for part in (0, 1))
+        return Refits(terms, probe, -self.predict(terms, probe)[self.training].mean(axis=0))
 
     def predict(self, term_weights: Floats, probe_weights: Floats) -> Floats:
         return np.asarray(self.terms @ term_weights + self.probe @ probe_weights)
@@ -173,12 +189,14 @@ def _choose_setting(
     return _Choice(column, choice.gap, _MIN_SLOPE, 0.0)
 
 
-def fit_linear(corpus: Corpus, folds: Ints, abstract_model: Weights | None = None) -> Fit:
+def fit_linear(corpus: Corpus, folds: Ints, abstract_model: Weights | None = None, seed: int = 42) -> Fit:
     """Fit a linear model, choosing its settings by nested cross-validation.
 
     `folds` numbers each training paper's fold from 0, and is -1 for papers that are not trained on.
     """
     training = folds >= 0
+    steady = [index for index, name in enumerate(corpus.probe_names) if is_steady(name)]
+    corpus = replace(corpus, probe_names=[corpus.probe_names[index] for index in steady], probe=corpus.probe[:, steady])
     shares = PROBE_SHARES if corpus.probe_names else (0.0,)
     abstract_weights = ABSTRACT_WEIGHTS if abstract_model else (0.0,)
     abstract = np.array([[abstract_model.abstract_score(paper) if abstract_model else 0] for paper in corpus.summaries])
@@ -202,10 +220,12 @@ def fit_linear(corpus: Corpus, folds: Ints, abstract_model: Weights | None = Non
         nested = _choose_setting(corpus, folds, outputs, outer)
         log_odds[rows] = nested.log_odds(corpus, outputs[outer][:, nested.column], training & ~rows)[rows]
 
+    refits = design.refits(share, penalty, (term_weights, probe_weights), seed)
     names, probe = corpus.probe_names, corpus.probe[training]
     if abstract_model:
         names, probe = [*names, ABSTRACT_SCORE], np.hstack([probe, abstract[training]])
         probe_weights = np.append(probe_weights, abstract_weight)
+        refits = refits._replace(probe_weights=np.vstack([refits.probe_weights, np.zeros(REFITS)]))
     means, scales = moments(probe)
     levels = choice.levels(corpus, output, training)
     middle = float(np.mean(list(levels.values())))
@@ -221,6 +241,9 @@ def fit_linear(corpus: Corpus, folds: Ints, abstract_model: Weights | None = Non
         quantiles(probe),
         READING,
         abstract_model,
+        Refits(*(choice.slope * changes for changes in refits)),
+        np.median(np.where(np.isnan(probe), means, probe)[corpus.accepted[training]], axis=0),
+        choice.slope * float((design.training_terms @ term_weights).mean()),
     )
     offsets = {year: round(choice.slope * (middle - level), 6) for year, level in levels.items() if year}
     spreads = np.sqrt(

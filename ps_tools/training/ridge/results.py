@@ -1,5 +1,6 @@
 """A linear fit's calibration, its held-out predictions, and the figures on its card."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +18,7 @@ from ps_tools.training.ridge.term_counts import Corpus
 from ps_tools.training.truth import card_figures, venues_and_years
 
 _WEIGHTS_SHOWN = 12
+_MIN_PAPERS_FOR_A_LINE = 100
 
 
 def has_both_classes(accepted: Bools) -> bool:
@@ -75,11 +77,27 @@ def card_results(corpus: Corpus, fit: Fit, folds: Ints, predictions: list[Record
     rows = corpus.leaky if corpus.leaky.any() else np.ones(len(folds), bool)
     if figures := _within_decision(corpus, fit.log_odds, rows):
         results["within_decision"] = figures
+    if lines := list(_rating_lines(predictions)):
+        results["rating_lines"] = lines
     results["strongest_weights"] = {
         "probe": _strongest(fit.weights.probe_names, fit.weights.probe_weights),
         "words": _strongest(corpus.terms, fit.weights.term_weights * fit.term_spreads),
     }
     return results
+
+
+def _rating_lines(predictions: list[Record]) -> Iterator[Record]:
+    """Fit, for each year, a line from out-of-fold log-odds to the mean rating, with the range that holds 80% of them."""
+    rated = [record for record in predictions if record["part"] == "out_of_fold" and "rating" in record]
+    for year in sorted({record.get("year", 0) for record in rated}):
+        scores, ratings = np.array(
+            [(record["log_odds"], record["rating"]) for record in rated if record.get("year", 0) == year]
+        ).T
+        if len(scores) >= _MIN_PAPERS_FOR_A_LINE and scores.std() > 0:
+            slope, intercept = np.polyfit(scores, ratings, 1).tolist()
+            low, high = np.quantile(ratings - (intercept + slope * scores), [0.1, 0.9]).tolist()
+            line = {"intercept": intercept, "slope": slope, "low": low, "high": high}
+            yield {"year": year, **line, "lowest": float(ratings.min()), "highest": float(ratings.max())}
 
 
 def _within_decision(corpus: Corpus, log_odds: Floats, rows: Bools) -> dict[str, Any] | None:
