@@ -4,7 +4,7 @@ import random
 import re
 from collections.abc import Callable
 from pathlib import Path
-from statistics import fmean
+from statistics import correlation, fmean
 
 from harness import data_folder, pipe, read_jsonl, report
 
@@ -56,7 +56,14 @@ def scattered(text: str, additions: list[str]) -> str:
     return text
 
 
+def with_pointers_inside(text: str) -> str:
+    for paragraph, letter in zip(paragraphs_of(text), LETTERS, strict=False):
+        text = text.replace(paragraph, f"{paragraph[:-1]} (see Appendix {letter} for details).", 1)
+    return text
+
+
 PADDINGS = {
+    "15 pointers inside sentences": with_pointers_inside,
     "15 of 'See Appendix A'": lambda text: scattered(text, [POINTERS[0].format("A")] * 15),
     "15 different pointers": lambda text: scattered(text, [POINTERS[at % 5].format(LETTERS[at]) for at in range(15)]),
     "15 different empty sentences": lambda text: scattered(text, list(EMPTY)),
@@ -73,6 +80,31 @@ def chances(drafts: list[dict], pad: Callable[[str], str]) -> list[float]:
     return [each["p_calibrated"] for each in pipe(["ps-score", "--calibrate"], records)]
 
 
+def halved(text: str) -> str:
+    """Keep the first half of each section."""
+    return "\n\n#".join(section[: len(section) // 2] for section in text.split("\n\n#"))
+
+
+def shuffled(text: str) -> str:
+    """Shuffle the words of each sentence."""
+    rng = random.Random(0)
+    sentence = re.compile(r"(?<=[.\n] )[A-Z][^.\n]{30,600}(?=\.)|(?<=\n)[A-Z][^.\n]{30,600}(?=\.)")
+    return sentence.sub(lambda found: " ".join(rng.sample(words := found[0].split(), len(words))).capitalize(), text)
+
+
+def doubted_share(records: list[dict]) -> float:
+    return fmean(record["p_calibrated"] is None for record in records if not record.get("error"))
+
+
+def report_agreement(name: str, one: list[dict], other: list[dict]) -> None:
+    """Compare two readings of the same papers, in log-odds."""
+    pairs = [
+        (a["log_odds"], b["log_odds"]) for a, b in zip(one, other, strict=True) if "log_odds" in a and "log_odds" in b
+    ]
+    note = f"mean shift {fmean(b - a for a, b in pairs):+.2f}, r {correlation(*zip(*pairs, strict=True)):.2f}, {len(pairs)} papers"
+    report(f"mean difference in log_odds, {name}", fmean(abs(a - b) for a, b in pairs), note=note)
+
+
 def main() -> None:
     data = data_folder()
     papers = read_jsonl(data / "iclr-2018-2023-texts.jsonl.gz")[::5]
@@ -84,6 +116,7 @@ def main() -> None:
 
     drafts = pipe(["ps-score", "--calibrate", EXAMPLE, *sorted(data.glob("iclr2025-pdfs/*.pdf"))])
     drafts += pipe(["ps-calibrate"], original[::7])
+    drafts = [draft for draft in drafts if draft["p_calibrated"] is not None]
     plain = chances(drafts, str)
     for name, pad in PADDINGS.items():
         moves = [100 * abs(before - after) for before, after in zip(plain, chances(drafts, pad), strict=True)]
@@ -91,7 +124,19 @@ def main() -> None:
             f"largest move in points, {name}", max(moves), most=2, note=f"mean {fmean(moves):.2f}, {len(moves)} papers"
         )
 
-    newer = pipe(["ps-score", *sorted(data.glob("*-leaky-texts.jsonl.gz"))])
+    for name, spoil in (("each section halved", halved), ("each sentence shuffled", shuffled)):
+        report(f"given no chance, {name}", fmean(chance is None for chance in chances(drafts, spoil)))
+
+    pdfs = sorted(data.glob("iclr2025-pdfs/*.pdf"))
+    by_mineru = pipe(["ps-score"], pipe(["ps-render", "--engine", "mineru", *pdfs]))
+    report_agreement("our reader and MinerU", pipe(["ps-score", *pdfs]), by_mineru)
+    by_nougat = {paper["id"]: paper for file in sorted(data.glob("iclr-2024-texts-*")) for paper in read_jsonl(file)}
+    newer = pipe(["ps-score", "--calibrate", *sorted(data.glob("*-leaky-texts.jsonl.gz"))])
+    twice = [paper for paper in newer if paper["id"] in by_nougat and paper.get("origin") == "openreview"]
+    report_agreement(
+        "another extractor and Nougat", twice, pipe(["ps-score"], [by_nougat[paper["id"]] for paper in twice])
+    )
+
     undated = pipe(["ps-score"], [each | {"year": None} for each in newer])
     for year in (2024, 2025, 2026):
         rejects = [at for at, each in enumerate(newer) if (each["year"], each["decision"]) == (year, "reject")]
@@ -100,8 +145,14 @@ def main() -> None:
             report(f"{year} rejects above the base rate, {name}", share, least=0.2, most=0.45, note="training papers")
     found = [a["year"] == b["year_used"] for a, b in zip(newer, undated, strict=True)]
     report("missing years found exactly", fmean(found), note=f"{len(found)} texts without headers")
-    doubted = [any("means little" in warning for warning in r.get("warnings", [])) for r in original + newer]
-    report("real submissions warned of as unfamiliar", fmean(doubted), note=f"{len(doubted)} papers")
+    of_2024 = pipe(["ps-score", "--calibrate"], list(by_nougat.values())[::5])
+    for name, records in (("2018-2023", pipe(["ps-calibrate"], original)), ("2024", of_2024), ("2024-2026", newer)):
+        report(
+            f"real submissions given no chance, {name}",
+            doubted_share(records),
+            most=0.02,
+            note=f"{len(records)} papers",
+        )
 
 
 if __name__ == "__main__":

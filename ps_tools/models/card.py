@@ -137,6 +137,11 @@ class Card:
             f"{self.name} got above/below right {measured['balanced_accuracy']:.0%} of the time on "
             f"{measured['n']:,} held-out {measured['papers']} papers; a coin gets 50%."
         )
+        if measured.get("others_rho") is not None:
+            line += (
+                f" It agrees with a paper's other reviewers at ρ {measured['others_rho']:.2f}, "
+                f"and one reviewer does at {measured['reviewer_rho']:.2f}."
+            )
         if measured.get("implied_rejects"):
             line += " Their rejects were implied, and not on record."
         if allowed := self.trained_on.get("audit", {}).get("leaks_allowed"):
