@@ -73,7 +73,7 @@ def evaluate(
     disagreement: Annotated[
         float | None,
         Option(
-            "How often two committees disagree at the given base rate, or else at 0.26, for the best accuracy possible. By default, 0.23.",
+            "How often two committees disagree, which limits accuracy. By default 0.23, measured at a base rate of 0.26.",
             INNER_SHARE,
             group=_ASSUMPTIONS,
         ),

@@ -25,7 +25,7 @@ _CONTENT = ("title", "abstract", "tldr", "text", "pdf", "pages", "panel")
 _NUMBERS = ("rating", "ratings", "soundness", "presentation", "contribution", "citations")
 _FACTS = (
     *("decision", "year", "venue"),
-    *("implied_reject", "accepted_at", "split", "surplus", "subsets", "draft_number"),
+    *("implied_reject", "accepted_at", "origin", "split", "surplus", "subsets", "draft_number"),
     *("found", "removed", "latex"),
     *(name for name in SCORED_FIELDS if name not in ("explanation", "model_reasoning")),
 )
