@@ -60,11 +60,10 @@ def meaning_of_figures(record: Record, venue: str | None, years: Collection[int]
     """
     sentences = []
     if chance_in_words(record) != "?" and (rate := parse_number(record.get("base_rate"))):
-        year = f"in its own year ({min(years)} to {max(years)})" if len(years) > 1 else record.get("year_used")
-        edition = " ".join(str(part) for part in (venue or "the model's venue", year) if part)
-        standards = f"by the standards of {edition} and " if venue or year else ""
+        year = f"its own year ({min(years)} to {max(years)})" if len(years) > 1 else record.get("year_used")
+        where = (f" at {venue}" if venue else "") + (f", taken as a paper of {year}," if year else "")
         sentences.append(
-            f"The chance is how often a paper that reads like this one is accepted, {standards}at a base rate of {rate:.0%}."
+            f"The chance is how often a paper that reads like this one is accepted{where} at a base rate of {rate:.0%}."
         )
     if range_in_words(record):
         sentences.append(

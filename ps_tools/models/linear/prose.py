@@ -40,6 +40,10 @@ _FORMULA_WORDS = frozenset(
     varepsilon eta theta lambda sigma tau phi psi omega rho rowspan colspan""".split()  # noqa: SIM905
 )
 _FORMULA = re.compile(r"\$\$[^$]{0,4000}\$\$|\$(?![\d,.]+[ kKMB][a-z ]{6})[^$\n]{1,600}\$|\\[a-zA-Z]+")
+_LABELS = frozenset(
+    {"fig", "figs", "figure", "figures", "tab", "table", "tables", "sec", "section", "eq", "eqn", "footnote"}
+)
+"""The names of a paper's own parts. They only point, and an extractor may add or drop them."""
 _NOUGAT_FORMULA = re.compile(r"\\\((?:[^\\\n]|\\[^()\n]){1,1000}+\\\)|\\\[(?:[^\\]|\\[^\[\]]){1,4000}+\\\]")
 _NOUGAT_BLOCK = re.compile(
     r"\\begin\{table\}(?:[^\\]|\\(?!(?:begin|end)\{table\}))*+\\end\{table\}|\[MISSING_PAGE_\w{1,20}:\d+\]"
@@ -55,7 +59,7 @@ _WORD = re.compile(r"[a-z]{2,}")
 _MIN_SENTENCE_WORDS = 4
 _MIN_FUNCTION_WORD_SHARE = 0.12
 _MAX_SENTENCE_PERIODS = 8
-_MAX_NEW_WORKS = 5
+_MAX_NEW_WORKS = 4
 """In one sentence, so that a long list of citations cannot carry a paper."""
 
 
@@ -112,6 +116,8 @@ def read_prose(text: str, reading: int = READING, *, keep_all: bool = False) -> 
             if not APPENDIX_WORDS.isdisjoint(tokens):
                 pointing = POINTING_WORDS if reading > 2 else APPENDIX_WORDS
                 tokens = [word for word in tokens if word not in pointing]
+            if reading > 2 and not _LABELS.isdisjoint(tokens):
+                tokens = [word for word in tokens if word not in _LABELS]
         sentences.append(sentence)
         words += tokens
         lengths.append(len(tokens))

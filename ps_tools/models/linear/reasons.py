@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 
+from ps_tools.models.linear.style import GRANTED_WORKS
 from ps_tools.models.linear.weights import ABSTRACT_SCORE, Features, Weights
 from ps_tools.records.fields import Record
 
@@ -15,10 +16,6 @@ _TOPIC_OF = {
     "sentence length": "Sentences",
     "theorems and proofs": "Theory",
     ABSTRACT_SCORE: _WORDING,
-}
-_COUNTS = {
-    "length": "has {:,.0f} words of prose; accepted papers have about {:,.0f}",
-    "works cited": "cites {:,.0f} works; accepted papers cite about {:,.0f}",
 }
 
 
@@ -50,8 +47,11 @@ def reasons(weights: Weights, features: Features) -> list[Record]:
 
 def _comparison(name: str, value: float, accepts: float) -> str | None:
     """Say how a paper compares with the median accepted paper on a feature that has a topic of its own."""
-    if name in _COUNTS:
-        return _COUNTS[name].format(math.expm1(value), float(f"{math.expm1(accepts):.2g}"))
+    if name == "length":
+        return f"has {math.expm1(value):,.0f} words of prose; accepted papers have about {round(math.expm1(accepts), -2):,.0f}"
+    if name == "works cited":
+        ours, theirs = (max(0, round(math.expm1(count) - GRANTED_WORKS)) for count in (value, accepts))
+        return f"cites {ours} works in its main text; accepted papers cite about {theirs}"
     if name == "sentence length":
         return f"has {value:.0f} words in a sentence; accepted papers have about {accepts:.0f}"
     if name == "theorems and proofs":

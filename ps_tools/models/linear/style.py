@@ -32,6 +32,8 @@ _DEVICES = _PUNCTUATION | {
     "theorems and proofs": re.compile(r" (?:Theorem|Lemma|Proposition|Corollary|Definition|Proof)"),
 }
 del _DEVICES["hyphenated words"]
+GRANTED_WORKS = 15
+"""Are added to every paper's count, or a few more citations would lift a paper that has few."""
 _FORMS_OF_BE = ("is ", "are ", "was ", "were ", "be ", "been ")
 _MIN_DATED_WORKS = 5
 _NEW_WORK_YEARS, _OLD_WORK_YEARS = 1, 10
@@ -60,7 +62,7 @@ def style_features(prose: Prose) -> dict[str, float]:
 
 
 def device_features(prose: Prose) -> dict[str, float]:
-    """Count the rarer devices of style so that one sentence cannot raise them much.
+    """Count the cited works and the rarer devices of style so that one sentence cannot raise them much.
 
     Each sentence has one point, which it shares among the kinds of device that it uses.
     """
@@ -69,4 +71,5 @@ def device_features(prose: Prose) -> dict[str, float]:
         for found in pattern.finditer(prose.text):
             kinds_in[bisect_right(prose.sentence_ends, found.end() - 1)].add(name)
     points = {name: sum(1 / len(kinds) for kinds in kinds_in.values() if name in kinds) for name in _DEVICES}
-    return {name: math.log1p(1000 * count / max(len(prose.words), 1)) for name, count in points.items()}
+    features = {name: math.log1p(1000 * count / max(len(prose.words), 1)) for name, count in points.items()}
+    return features | {"works cited": math.log1p(len(prose.works) + GRANTED_WORKS)}
