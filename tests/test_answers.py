@@ -89,7 +89,9 @@ def test_the_terminal_and_the_page_give_one_answer(scored, tmp_path):
     on_page = words_of(tmp_path / "site" / "index.html")
     explained = drawn(scored[2:], EXPLANATIONS, tmp_path / "table")
     for shown in (on_page, explained, drawn(scored[2:], probability_table([Counting.card], True), tmp_path / "table")):
-        assert all(words in shown for words in ("55%", "(47% to 63%)", "6.0 (4.0 to 7.5)", "standards of ICLR 2020"))
+        assert all(
+            words in shown for words in ("55%", "(47% to 63%)", "6.0 (4.0 to 7.5)", "at ICLR, taken as a paper of 2020")
+        )
         assert "of 100" not in shown and "og-odds" not in shown
     for shown in (on_page, explained):
         assert shown.index(REASON["text"]) < shown.index("a much lower chance") < shown.index("Introduction")

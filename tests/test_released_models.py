@@ -53,3 +53,15 @@ def test_the_years_of_weights_without_a_fingerprint_are_those_on_their_cards():
     assert {card.name: card.trained_on["years"] for card in unmarked} == {
         name: list(years) for name, years in TRAINING_YEARS.items()
     }
+
+
+def test_a_model_and_built_in_scores_of_release_a3d50df_give_the_same_figures():
+    before = stored("a3d50df/model-scores.jsonl")
+    papers = [{name: record[name] for name in ("id", "text", "year")} for record in before]
+    after = run("ps-score", "--model", RELEASED / "a3d50df" / "model", "--calibrate", given=papers).records
+    for name in ("model_fingerprint", "log_odds", "p_calibrated"):
+        assert [record[name] for record in after] == pytest.approx([record[name] for record in before], abs=1e-9)
+    before = [record for record in stored("a3d50df/builtin-calibrated.jsonl") if not record.get("warnings")]
+    again = run("ps-calibrate", given=[record | {"p_calibrated": None} for record in before]).records
+    assert {record["model"] for record in before} == {"builtin-text", "builtin-abstract"}
+    assert [record["p_calibrated"] for record in again] == pytest.approx([record["p_calibrated"] for record in before])
