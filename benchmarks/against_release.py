@@ -1,4 +1,4 @@
-"""The README's pipe in this checkout, against the last release on the same interpreter and libraries."""
+"""The README's pipe in this checkout, against the last release on the same paper, interpreter and libraries."""
 
 import subprocess
 import sys
@@ -30,7 +30,8 @@ def installed(tree: Path | str, name: str) -> list[str]:
 
 def pipe_in(tree: str) -> str:
     render, score = (join(installed(tree, name)) for name in ("ps-render", "ps-score"))
-    return f"cd {quote(tree)} && {render} examples/paper.pdf | {score} --calibrate -q"
+    paper = str(CHECKOUT / "examples" / "paper.pdf")
+    return f"cd {quote(tree)} && {render} {quote(paper)} | {score} --calibrate -q"
 
 
 def main() -> None:

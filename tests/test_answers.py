@@ -100,7 +100,7 @@ def test_the_terminal_and_the_page_give_one_answer(scored, tmp_path):
 def test_a_table_of_several_years_says_once_what_a_chance_is(tmp_path):
     papers = ps.score([paper(str(year), "plain", year=year) for year in (2024, 2019, 2021)], Counting(), calibrate=True)
     shown = drawn(papers, probability_table([Counting.card], True), tmp_path / "table")
-    assert shown.count("The chance is") == 1 and "ICLR in its own year (2019 to 2024)" in shown
+    assert shown.count("The chance is") == 1 and "a paper of its own year (2019 to 2024)" in shown
 
 
 def test_an_explanation_of_an_earlier_release_still_shows(scored, tmp_path):
@@ -217,20 +217,22 @@ def test_a_history_shows_only_real_changes_within_one_year(tmp_path):
         assert re.findall(r"<b>(.*?)</b>", history)[:2] == expected
 
 
-def test_a_revision_within_the_noise_is_no_change_and_a_doubted_text_is_not_revised(server, tmp_path, monkeypatch):
+def test_a_revision_within_the_noise_is_no_change_and_a_doubted_text_gets_no_chance(server, tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
-    words = iter(["neat", "blah"])
+    next_words = {"plain": "neat", "neat": "blah", "blah": "solid blah"}
 
     def edit(request):
         section = re.search(r"<section>\n(.*)\n</section>", request["messages"][-1]["content"], re.DOTALL)[1]
-        reply = {"class": "nuance", "reason": "Better.", "text": re.sub("plain|neat", next(words), section)}
+        text = re.sub("|".join(next_words), lambda found: next_words[found[0]], section)
+        reply = {"class": "nuance", "reason": "Better.", "text": text}
         return 200, completion(json.dumps(reply))
 
     server.always = edit
     chat = ps.Chat("e", base_url=server.url, price=(1, 1))
     papers = [paper("odd", "blah"), paper("plain", "plain", 2019)]
     odd, plain = ps.revise(papers, chat, model=Counting(), section="1 Introduction", rounds=2)
-    assert odd["error"]["code"] == "doubted" and len(server.requests) == 2
+    assert odd["revision"]["before"] is odd["revision"]["after"] is odd["revision"]["edits"][0]["change"] is None
+    assert "%" not in drawn([odd], REVISIONS, tmp_path / "odd").partition("Result")[0]
     assert "gibberish" in plain["revision"]["edits"][1]["rejected"] and plain["revision"]["year_used"] == 2020
     shown = drawn([plain], REVISIONS, tmp_path / "table")
     assert "(nuance, no change)" in shown and "shows no change from 31%" in shown

@@ -22,7 +22,7 @@ def test_a_users_model_scores_exactly_as_before():
     after = run("ps-score", "--model", RELEASED / "model", "--calibrate", given=papers).records
     assert {record["year"] for record in before} == {2021, 2023, 2026, None}
     for old, new in zip(before, after, strict=True):
-        if any("means little" in warning for warning in old["warnings"]):
+        if any("means little" in warning for warning in new["warnings"]):
             old.update(p_calibrated=None, confidence=None)
         assert {name: new[name] for name in SCORED} == pytest.approx({name: old[name] for name in SCORED}, abs=1e-9)
         assert "model_fingerprint" not in new

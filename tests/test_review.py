@@ -5,7 +5,7 @@ import re
 import pytest
 import simulated
 from judge_server import completion
-from running import run, save
+from running import FULL_EXAMPLE, run, save
 
 from ps_tools.evaluation import evaluate_records
 from ps_tools.papers.marks import mark_clean
@@ -30,7 +30,8 @@ def asked(request):
     return request["messages"][-1]["content"]
 
 
-def test_the_arms_differ_in_the_prior_alone(review, server, rendered_example):
+def test_the_arms_differ_in_the_prior_alone(review, server):
+    (rendered_example,) = run("ps-render", FULL_EXAMPLE).records
     (grounded,), (control,) = (review(*arm, given=[rendered_example]).records for arm in ([], ["--no-prior"]))
     (scored,) = run("ps-score", "--calibrate", given=[rendered_example]).records
     assert grounded["review"] == control["review"] == simulated.review() and len(control["review"]) == 11

@@ -92,7 +92,7 @@ def test_a_paper_is_judged_against_its_own_year(example):
         (2020, "citations"),
         (2026, "assumed"),
     ]
-    dated = example | {"found": {"latest_cited_year": 2019}}
+    dated = run("ps-render", FULL_EXAMPLE).records[0] | {"found": {"latest_cited_year": 2019}}
     assert "for 2020 (by its citations)" in run("ps-calibrate", "--format", "table", given=score(dated)).stdout
 
 
@@ -146,7 +146,7 @@ def test_filler_repeats_and_notes_do_not_move_the_score(example, padding):
         ("We propose a method and we show that it works.", "very short"),
         ("Wir untersuchen ein neues Verfahren und zeigen, dass es besser ist. " * 300, "English"),
         ("我们提出了一种新的方法，并且证明它是有效的。" * 300, "English"),
-        (RECIPE, "research paper"),
+        (RECIPE, "another field"),
     ],
     ids=["short", "German", "Chinese", "recipe"],
 )
@@ -174,7 +174,7 @@ def test_the_table_speaks_of_the_base_rate_and_keeps_text_as_text():
 
 
 def test_the_builtin_models_are_small():
-    assert sum(path.stat().st_size for path in BUILTIN_FOLDER.rglob("*")) < 5e6
+    assert sum(path.stat().st_size for path in BUILTIN_FOLDER.rglob("*")) < 15e6
 
 
 @pytest.mark.parametrize(

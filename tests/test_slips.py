@@ -11,7 +11,7 @@ import time
 import latex_papers
 import pytest
 import simulated
-from running import EXAMPLE, environment, run, save
+from running import EXAMPLE, FULL_EXAMPLE, environment, run, save
 
 from ps_tools.errors import PaperError
 from ps_tools.papers.latex.document import open_document
@@ -115,7 +115,7 @@ def test_a_killed_worker_leaves_no_temporary_files(tmp_path):
 def test_a_file_name_that_is_not_utf8(tmp_path):
     folder = tmp_path / os.fsdecode(b"r\xe9sum\xe9s")
     folder.mkdir()
-    paper = shutil.copy(EXAMPLE, folder / os.fsdecode(b"caf\xe9.pdf"))
+    paper = shutil.copy(FULL_EXAMPLE, folder / os.fsdecode(b"caf\xe9.pdf"))
     scored = run("ps-score", paper, "--calibrate").stdout
     assert json.loads(scored)["pdf"] == str(paper)
     for name in ("a.jsonl", "a.csv", "a.xlsx"):

@@ -237,11 +237,7 @@ def with_score(record: Record, score: Score | Verdict) -> Record:
         warnings = [WarningCode.ABOUT_RATING.sentence(warning) for warning in score.warnings]
     else:
         scored["log_odds"] = score.log_odds
-        if score.spread is not None:
-            scored["log_odds_sd"] = score.spread
         scored["p_accept"] = sigmoid(score.log_odds)
-        if score.rating:
-            scored |= dict(zip(EXPECTED_RATING_FIELDS, score.rating, strict=True))
         if score.reasoning is not None:
             scored["model_reasoning"] = score.reasoning
         accepts = score.log_odds >= 0
@@ -249,6 +245,11 @@ def with_score(record: Record, score: Score | Verdict) -> Record:
     scored["prediction"] = "accept" if accepts else "reject"
     if isinstance(score, Score) and score.year:
         scored |= {"year_used": score.year.year, "year_source": score.year.source}
+    if isinstance(score, Score):
+        if score.spread is not None:
+            scored["log_odds_sd"] = score.spread
+        if score.rating:
+            scored |= dict(zip(EXPECTED_RATING_FIELDS, score.rating, strict=True))
     if score.truncated:
         scored = with_warnings(scored | {"truncated": True}, [WarningCode.OVER_CONTEXT.sentence(score.truncated)])
     return withhold_if_doubted(with_warnings(scored, warnings))

@@ -55,7 +55,7 @@ class Revising:
     def scored(self, source: Source, edits: Mapping[Part, str], record: Record) -> Record:
         """Score the source with these edits, for the year of the unedited source.
 
-        Raise `PaperError` if it gets no chance, as when it does not compile or is doubted.
+        Raise `PaperError` if it does not compile, or if the edits cost the paper its chance.
         """
         year = self.scored(source, {}, record).get("year_used") if edits else None
         facts = {"authors": names_of(record), "year": year or record.get("year")}
@@ -72,7 +72,8 @@ class Revising:
                     self._scores[key] |= {"summary": summary_of(Paper.shown(scored)), "text": scored["text"]}
         if has_failed(found := self._scores[key]):
             raise failure_of(found)
-        if reason := reason_for_doubt(listed(found, "warnings")):
+        reason = reason_for_doubt(listed(found, "warnings"))
+        if reason and edits and self.scored(source, {}, record)["p_calibrated"] is not None:
             raise PaperError("doubted", f"the model cannot tell its chance, since {reason}")
         return found
 
@@ -110,8 +111,8 @@ def _with_revision(revising: Revising, ask: Ask, record: Record) -> Record | Non
     edits = [edit for rounds in tried.values() for edit, _ in rounds]
     best: dict[Part, _Tried] = {}
     for part, rounds in tried.items():
-        if gains := [attempt for attempt in rounds if attempt[0].get("change", 0) > 0]:
-            best[part] = max(gains, key=lambda attempt: attempt[0]["change"])
+        if gains := [attempt for attempt in rounds if attempt[0].get("p_accept_change", 0) > 0]:
+            best[part] = max(gains, key=lambda attempt: attempt[0]["p_accept_change"])
     chosen, after = _combine_edits(revising, source, record, best, before)
     for edit in edits:
         winner = next((best[part][0] for part in chosen if part.name == edit["section"]), None)
@@ -119,7 +120,7 @@ def _with_revision(revising: Revising, ask: Ask, record: Record) -> Record | Non
     revision = {"editor": revising.editor.name, "model": before["model"], "base_rate": before["base_rate"]}
     revision |= {
         "before": before["p_calibrated"],
-        "after": after["p_calibrated"],
+        "after": None if before["p_calibrated"] is None else after["p_calibrated"],
         "year_used": before.get("year_used"),
         "edits": edits,
         "patch": source.patch(chosen),
@@ -188,7 +189,7 @@ def _edit_section(
             f"\nYour last edit was kept. It moved a model's score by {100 * (scored['p_accept'] - last):+.1f} points.\n"
         )
         change = {
-            "change": scored["p_calibrated"] - before["p_calibrated"],
+            "change": None if before["p_calibrated"] is None else scored["p_calibrated"] - before["p_calibrated"],
             "p_accept_change": scored["p_accept"] - before["p_accept"],
         }
         tried.append((entry | change | {"step": scored["p_accept"] - last}, text))
@@ -218,7 +219,7 @@ def _combine_edits(
     revising: Revising, source: Source, record: Record, best: Mapping[Part, _Tried], before: Record
 ) -> tuple[dict[Part, str], Record]:
     """Apply each section's best edit or, if they do not compile together, only the one that gained the most."""
-    ranked = sorted(best, key=lambda part: -best[part][0]["change"])
+    ranked = sorted(best, key=lambda part: -best[part][0]["p_accept_change"])
     for parts in (ranked, ranked[:1]):
         with suppress(PaperError):
             chosen = {part: best[part][1] for part in parts}

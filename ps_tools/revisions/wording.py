@@ -27,6 +27,8 @@ def outcome(revision: Record) -> str:
     if not revision["patch"]:
         return "No edit that passed the checks raised the score, so the patch is empty"
     model, before, after = revision["model"], revision["before"], revision["after"]
+    if before is None:
+        return f"{model} gives this paper no chance, so its choice among the edits means little"
     if change_in_words(before, after) == NO_CHANGE:
         return f"With the patch, {model} shows no change from {percent(before)}: meaningless edits move it as far"
     return f"With the patch, {model} gives {percent(after)} in the place of {percent(before)}"

@@ -16,7 +16,7 @@ def _rows(record: Record) -> Iterator[list[str]]:
         if "rejected" in edit:
             yield ["Rejected", f"{where}: {edit['rejected']}"]
         else:
-            change = change_in_words(before, before + edit["change"])
+            change = "cannot tell" if before is None else change_in_words(before, before + edit["change"])
             yield [
                 "In the patch" if edit["in_patch"] else "No gain",
                 f"{where} ({edit['class']}, {change}): {edit['reason']}",
