@@ -1,7 +1,7 @@
 """Measure how far meaningless edits move the built-in model's chance, which sets `models.answers.EDIT_NOISE`.
 
-Each text and its edited copies are scored as drafts of one project. The band is the 95th percentile of the change in
-the chance's log-odds, for the kind of edit where that is largest.
+Each text and its edited copies are scored as drafts of one project. The band is the largest change in the chance's
+log-odds.
 """
 
 import random
@@ -88,7 +88,7 @@ def main() -> None:
         band, points = np.percentile(pairs, PERCENTILE, axis=0)
         note = f"{points:.1f} points; at most {max(pairs)[0]:.3f} log-odds in {len(pairs)} papers"
         report(f"{name}, {PERCENTILE}th percentile in log-odds", band, note=note)
-        bands.append(band)
+        bands.append(max(pairs)[0])
     report("the band, which EDIT_NOISE must hold", max(bands), most=EDIT_NOISE)
 
 

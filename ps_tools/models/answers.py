@@ -6,7 +6,7 @@ from ps_tools.models.calibration import logit, percent
 from ps_tools.records.fields import EXPECTED_RATING_FIELDS, RANGE_FIELDS, Record, listed, parse_number
 from ps_tools.records.warning_codes import WarningCode, has_warning
 
-EDIT_NOISE = 0.2
+EDIT_NOISE = 0.03
 """How far meaningless edits move the log-odds of the built-in model's chance, as benchmarks/edit_noise.py measures it."""
 NO_CHANGE = "no change"
 YEAR_SOURCES = {
