@@ -21,6 +21,7 @@ from ps_tools.cli.tables.revisions import REVISIONS
 from ps_tools.models.answers import EDIT_NOISE
 from ps_tools.models.card import plain_card
 from ps_tools.models.scorer import ExpectedRating, Score, Scorer, Year
+from ps_tools.report.history_page import changes_between
 
 WITHHELD = ("p_calibrated", "p_low", "p_high", "confidence", "expected_rating", "rating_low", "rating_high")
 DOUBT = "the score means little: it is gibberish"
@@ -201,6 +202,31 @@ def test_drafts_are_scored_and_explained_for_the_year_of_the_newest():
     assert old["p_calibrated"] == new["p_calibrated"] and not any(name.startswith("ps:") for name in old)
     assert [part["contribution"] for part in old["explanation"]["parts"]] == [0, 1]
     assert {each["year_used"] for each in ps.score(project[::-1], Counting())} == {2023}
+
+
+def test_a_draft_whose_own_year_is_overruled_says_so():
+    drafts = [paper(str(year), "plain", year=year, draft_of="project") for year in (2022, 2025)]
+    years = [(draft["year_used"], draft["year_source"]) for draft in ps.score(drafts, Counting())]
+    assert years == [(2025, "draft"), (2025, "record")]
+
+
+@pytest.mark.parametrize("rest", ["", "\n\n## 1 Introduction\n\nWe begin."])
+def test_an_edit_before_the_first_section_is_a_change(rest):
+    old, new = (f"# Kernels\n\n###### Abstract\n\nKernels are {word}.{rest}" for word in ("crucial", "vital"))
+    (change,) = changes_between(old, new)
+    assert change["name"] == "Opening" and ("added", "vital.") in change["passages"][0]
+
+
+def test_a_doubted_text_of_too_many_parts_is_explained_by_its_doubt():
+    abstract = " ".join(f"Le chat numéro {number} est dans la maison de sa mère." for number in range(70))
+    (explained,) = ps.explain([{"title": "Les chats", "abstract": abstract}])
+    assert explained["p_calibrated"] is None and "English" in " ".join(explained["warnings"])
+    assert explained["explanation"]["parts"] == []
+
+
+def test_a_failure_travels_with_the_score_that_it_explains():
+    shown = run("ps-score", "--fields", "id,log_odds", given=[{"id": "a", "title": "No abstract"}], status=1)
+    assert json.loads(shown.stdout)["error"]["code"] == "no_content"
 
 
 def test_a_history_shows_only_real_changes_within_one_year(tmp_path):

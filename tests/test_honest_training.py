@@ -157,7 +157,9 @@ def test_the_mark_of_a_training_paper_is_not_lost_in_silence(tmp_path):
         for command in (["ps-eval"], ["ps-calibrate", "--fit"]):
             for (result,) in (run(*command, given=cut.records).records, run(*command, tmp_path / "cut.csv").records):
                 assert result["n"] == 40 and "was trained on" not in " ".join(result.get("warnings", ()))
-    assert any("20 scores are of papers" in line for line in ps.write_report(scored, tmp_path / "site")["missing"])
+    assert any(
+        "trained on are not measured: 20." in line for line in ps.write_report(scored, tmp_path / "site")["missing"]
+    )
     assert (tmp_path / "site" / "scores.csv").read_text(encoding="utf-8").count("trained on this paper") == 20
 
 

@@ -98,8 +98,9 @@ def checkout(tmp_path):
 @pytest.fixture
 def settings(checkout):
     papers = checkout.file("papers.jsonl")
-    for name in ("iclr-2018-2023-texts", "iclr-2024-2025-leaky-texts", "iclr-2025-2026-leaky-texts", "iclr-abstracts"):
-        checkout.file(f"{name}.jsonl.gz")
+    texts = ("2018-2023-texts", "2024-texts-1", "2024-texts-2", "2024-2025-leaky-texts", "2025-2026-leaky-texts")
+    for name in (*texts, "abstracts"):
+        checkout.file(f"iclr-{name}.jsonl.gz")
     model = checkout.file(f"{ODD} model/model.safetensors").parent
     return {
         "rank": {"PAPERS": papers, "JUDGES": "a/one b:two"},

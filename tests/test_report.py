@@ -175,7 +175,7 @@ def test_a_papers_page_and_its_drafts(page, tmp_path):
             first["title"],
             percent(first["p_calibrated"]),
             "base rate 31%",
-            "papers with a score like this",
+            "a paper that reads like this one",
             "not advice",
             "Methodology",
         )

@@ -77,6 +77,8 @@ def _explanation(record: Record, scorer: Scorer) -> Record:
     scorer = scorer.chosen_for(paper)
     card = scorer.card
     parts = parts_of(paper, card.view)
+    if len(parts) > MAX_PARTS and is_doubted(record):
+        parts = []  # the doubt is the answer, and no failure should hide it
     if len(parts) > MAX_PARTS:
         raise PaperError(
             "too_large",

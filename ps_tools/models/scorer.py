@@ -25,6 +25,7 @@ from ps_tools.records.fields import (
     with_warnings,
     without,
     without_score,
+    year_of,
 )
 from ps_tools.records.labels import withhold_if_doubted
 from ps_tools.records.warning_codes import WarningCode, without_warnings
@@ -244,7 +245,8 @@ def with_score(record: Record, score: Score | Verdict) -> Record:
         warnings = [WarningCode.DOUBT.sentence(doubt) for doubt in score.doubts]
     scored["prediction"] = "accept" if accepts else "reject"
     if isinstance(score, Score) and score.year:
-        scored |= {"year_used": score.year.year, "year_source": score.year.source}
+        is_borrowed = score.year.source == "record" and score.year.year != year_of(record)
+        scored |= {"year_used": score.year.year, "year_source": "draft" if is_borrowed else score.year.source}
     if isinstance(score, Score):
         if score.spread is not None:
             scored["log_odds_sd"] = score.spread

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TextIO
 
 from ps_tools.errors import PsError, arg
-from ps_tools.records.fields import MODEL_OPINION_FIELDS, OUR_PREFIX, Record, listed, lookup, mistyped
+from ps_tools.records.fields import MODEL_OPINION_FIELDS, OUR_PREFIX, Record, has_failed, listed, lookup, mistyped
 from ps_tools.records.labels import is_flagged
 from ps_tools.records.paths import relative_to
 from ps_tools.records.reading import record_suffix
@@ -123,6 +123,7 @@ def _qualifiers(record: Record, names: set[str]) -> Record:
     """Return the fields that must go with the chosen ones, such as `in_training`, or a later command would misread them."""
     qualifiers: Record = {}
     if not names.isdisjoint(MODEL_OPINION_FIELDS):
+        qualifiers["error"] = has_failed(record) and record["error"]
         qualifiers["in_training"] = is_flagged(record, "in_training")
         leaks = has_warning(listed(record, "warnings"), WarningCode.LEAKING)
         qualifiers["warnings"] = doubts_in(listed(record, "warnings")) + (

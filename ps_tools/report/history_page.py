@@ -19,8 +19,10 @@ _MUST_MATCH = {"model": "model", "model_fingerprint": "model", "rate": "base rat
 
 def _sections(text: str) -> dict[str, tuple[str, str]]:
     """Return each section's heading and text, keyed by its name without the number, which may change between drafts."""
-    found: dict[str, tuple[str, str]] = {"": ("Title", text.partition("\n")[0].lstrip("# "))}
-    for section in sections_of(text):
+    sections = sections_of(text)
+    opening = text[: sections[0].start] if sections else text
+    found = {"": ("Opening" if "\n" in opening.strip() else "Title", opening.replace("#", ""))}
+    for section in sections:
         key = fold(re.sub(r"^[\dIVX.]+\s", "", section.name))
         if key in found:
             key += "'"

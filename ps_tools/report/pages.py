@@ -204,9 +204,7 @@ class Site:
                 save_records(figures, self.folder / "validity.csv")
                 measured = True
         if in_training := sum(is_flagged(score, "in_training") for score in self._material.scores):
-            self.missing.append(
-                f"{in_training:,} scores are of papers that the model was trained on, and are not measured."
-            )
+            self.missing.append(f"Papers that the model was trained on are not measured: {in_training:,}.")
         if {"accept", "reject"} <= decisions and (doubted := sum(map(is_doubted, self._material.scores))):
             self.missing.append(f"Papers that get no chance are not measured: {doubted:,}.")
         if (

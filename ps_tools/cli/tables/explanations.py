@@ -20,7 +20,7 @@ def _rows(record: Record) -> Iterator[list[str]]:
     if is_doubted(record):
         yield ["Chance", where]
         return
-    yield ["Chance", ", ".join(filter(None, [chance_in_words(record), where, year_in_words(record)]))]
+    yield ["Chance", ", ".join(filter(None, [chance_in_words(record), year_in_words(record), where]))]
     if rating := rating_in_words(record):
         yield ["Expected rating", rating]
     explanation = record["explanation"]
@@ -33,7 +33,10 @@ def _rows(record: Record) -> Iterator[list[str]]:
     if not explanation["parts"]:
         yield ["Sections", "None were found"]
         return
-    yield [f"{explanation['unit'].capitalize()}s", "What the paper gets with each, against the paper without it"]
+    yield [
+        f"{explanation['unit'].capitalize()}s",
+        "What the paper gets with each, against the shorter paper without it",
+    ]
     for family in explanation["families"]:
         yield [f"  {family['name']}", _effect_of(family, record)]
         parts = [part for part in explanation["parts"] if part["family"] == family["name"]]

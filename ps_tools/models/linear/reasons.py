@@ -53,7 +53,8 @@ def _comparison(name: str, value: float, accepts: float) -> str | None:
         ours, theirs = (max(0, round(math.expm1(count) - GRANTED_WORKS)) for count in (value, accepts))
         return f"cites {ours} works in its main text; accepted papers cite about {theirs}"
     if name == "sentence length":
-        return f"has {value:.0f} words in a sentence; accepted papers have about {accepts:.0f}"
+        kind = "longer" if value > accepts else "shorter"
+        return f"has {kind} sentences than most accepted papers: {value:.0f} words, against about {accepts:.0f}"
     if name == "theorems and proofs":
         amount = "no" if not value else "more" if value > accepts else "few"
         return f"has {amount} theorems, lemmas or definitions" + (

@@ -83,15 +83,19 @@ class Design:
 
     def refits(self, probe_share: float, penalty: float, fitted: tuple[Floats, Floats], seed: int) -> Refits:
         """Fit to random halves of the training papers, and return how each fit differs from `fitted`."""
-        rng, size = np.random.default_rng(seed), len(self.target)
-        halves = [half for _ in range(REFITS // 2) for half in np.array_split(rng.permutation(size), 2)]
         # Half the penalty for half the papers, so that the weights shrink as much as the whole's.
-        solved = [self.solve(probe_share, [penalty / 2], half) for half in halves]
+        solved = [self.solve(probe_share, [penalty / 2], half) for half in _halves(len(self.target), seed)]
         terms, probe = (np.hstack([fit[part] for fit in solved]) - fitted[part][:, None] for part in (0, 1))
         return Refits(terms, probe, -self.predict(terms, probe)[self.training].mean(axis=0))
 
     def predict(self, term_weights: Floats, probe_weights: Floats) -> Floats:
         return np.asarray(self.terms @ term_weights + self.probe @ probe_weights)
+
+
+def _halves(size: int, seed: int) -> list[Ints]:
+    """Return the places of one random half for each refit. Fits to halves vary about the whole's as new samples' would."""
+    rng = np.random.default_rng(seed)
+    return [half for _ in range(REFITS // 2) for half in np.array_split(rng.permutation(size), 2)]
 
 
 def moments(probe: Floats) -> tuple[Floats, Floats]:
@@ -138,6 +142,15 @@ class _Choice:
     """How much more an accept scores than a reject of the same year."""
     slope: float = 1.0
     intercept: float = 0.0
+    scaled_on: tuple[Floats, Bools] | None = None
+    """The inner folds' outputs and the decisions that gave `slope` and `intercept`."""
+
+    def rescales(self, seed: int) -> Floats:
+        """Return how the slope and the intercept differ when fitted to random halves, as two rows."""
+        assert self.scaled_on
+        scores, accepted = self.scaled_on
+        scales = [_scale(scores[half], accepted[half]) for half in _halves(len(scores), seed)]
+        return np.asarray(np.subtract(scales, (self.slope, self.intercept)).T)
 
     def levels(self, corpus: Corpus, output: Floats, training: Bools) -> dict[int, float]:
         """Return each year's level of `output`, from the training papers.
@@ -182,11 +195,14 @@ def _choose_setting(
         ratings_gap = slope(rating, centred(accepted.astype(float), corpus.editions[rows]))
         choice = _Choice(column, slope(within[:, column], centred(rating, groups)) * ratings_gap)
         scores = within[:, column] + choice.gap * accepted
+    return _Choice(column, choice.gap, *_scale(scores, accepted), (scores, accepted))
+
+
+def _scale(scores: Floats, accepted: Bools) -> tuple[float, float]:
+    """Return the slope and the intercept that turn scores into log-odds."""
     sharpness, intercept = fit_platt(scores, accepted) if 0 < accepted.sum() < len(accepted) else (0.0, 0.0)
-    if sharpness > _MIN_SLOPE:
-        return _Choice(column, choice.gap, sharpness, intercept)
     # With no signal the slope is noise. Keep the order of the scores, with log-odds near zero.
-    return _Choice(column, choice.gap, _MIN_SLOPE, 0.0)
+    return (sharpness, intercept) if sharpness > _MIN_SLOPE else (_MIN_SLOPE, 0.0)
 
 
 def fit_linear(corpus: Corpus, folds: Ints, abstract_model: Weights | None = None, seed: int = 42) -> Fit:
@@ -229,6 +245,13 @@ def fit_linear(corpus: Corpus, folds: Ints, abstract_model: Weights | None = Non
     means, scales = moments(probe)
     levels = choice.levels(corpus, output, training)
     middle = float(np.mean(list(levels.values())))
+    # With few papers, the scale is less settled than the weights.
+    slopes, intercepts = choice.rescales(seed)
+    refits = Refits(
+        choice.slope * refits.term_weights + np.outer(term_weights, slopes),
+        choice.slope * refits.probe_weights + np.outer(probe_weights, slopes),
+        choice.slope * refits.bias + intercepts - slopes * middle,
+    )
     weights = Weights(
         corpus.terms,
         design.idf,
@@ -241,7 +264,7 @@ def fit_linear(corpus: Corpus, folds: Ints, abstract_model: Weights | None = Non
         quantiles(probe),
         READING,
         abstract_model,
-        Refits(*(choice.slope * changes for changes in refits)),
+        refits,
         np.median(np.where(np.isnan(probe), means, probe)[corpus.accepted[training]], axis=0),
         choice.slope * float((design.training_terms @ term_weights).mean()),
     )
