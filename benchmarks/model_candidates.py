@@ -49,7 +49,7 @@ def main() -> None:
         )
         scores = centred(design.target - inverse @ design.target / np.diag(inverse) + added, corpus.cells)
         figures = [
-            reviewer_agreement(scores[of_2024], ratings)[0],
+            reviewer_agreement(scores[of_2024], ratings).others_rho,
             *(plain_auc(scores[rows], corpus.accepted[rows]) for rows in (of_2024, older)),
             rank_correlation(scores[newer], corpus.ratings[newer], corpus.cells[newer]),
         ]

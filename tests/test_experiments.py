@@ -244,19 +244,12 @@ def test_the_manual_has_a_row_for_every_table_and_figure():
     }
 
 
-RESEARCH_SENTENCE = (
-    "In this paper we propose a method, evaluate the model on data, and show the results of experiments."
-)
-"""Without such words a text gets no chance, and is left out of every measure."""
-
-
 @pytest.mark.heavy
 def test_the_recipe_runs_every_row_that_needs_no_key_and_draws_the_charts(tmp_path, text_model):
     rng = random.Random(0)
     papers = [
         each
         | {"rating": rng.gauss(5 + (each["decision"] == "accept"), 1), "venue": "ICLR" if place % 5 < 3 else "COLM"}
-        | {"text": f"{each['text']}\n\n{RESEARCH_SENTENCE}"}
         for place, each in enumerate(simulated.corpus(150, years=(2021, 2022)))
     ]
     command = [
@@ -270,7 +263,7 @@ def test_the_recipe_runs_every_row_that_needs_no_key_and_draws_the_charts(tmp_pa
         "--base",
         text_model,
         "--max-tokens",
-        "2300",
+        "2900",
         "--epochs",
         "1",
         "--device",
