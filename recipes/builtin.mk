@@ -7,7 +7,9 @@
 
 WORK ?= work/builtin
 FOLDS ?= random
-TEXTS ?= $(CORPUS)/iclr-2018-2023-texts.jsonl.gz $(CORPUS)/iclr-2024-texts-1.jsonl.gz $(CORPUS)/iclr-2024-texts-2.jsonl.gz
+TEXTS ?= $(CORPUS)/iclr-2018-2023-texts.jsonl.gz
+TEXTS_2024_1 ?= $(CORPUS)/iclr-2024-texts-1.jsonl.gz
+TEXTS_2024_2 ?= $(CORPUS)/iclr-2024-texts-2.jsonl.gz
 NEWER_TEXTS ?= $(CORPUS)/iclr-2024-2025-leaky-texts.jsonl.gz
 NEWEST_TEXTS ?= $(CORPUS)/iclr-2025-2026-leaky-texts.jsonl.gz
 ABSTRACTS ?= $(CORPUS)/iclr-abstracts.jsonl.gz
@@ -16,7 +18,7 @@ include $(or $(wildcard $(dir $(lastword $(MAKEFILE_LIST)))common.mk),$(shell di
 
 $(if $(CORPUS),,$(error Name the folder that holds the corpora: make -f recipes/builtin.mk CORPUS=path/to/data))
 ROOT := $(recipes)/..
-texts := $(call inputs,TEXTS)
+texts := $(call inputs,TEXTS) $(call inputs,TEXTS_2024_1) $(call inputs,TEXTS_2024_2)
 newer_texts := $(call inputs,NEWER_TEXTS)
 newest_texts := $(call inputs,NEWEST_TEXTS)
 abstracts := $(call inputs,ABSTRACTS)
