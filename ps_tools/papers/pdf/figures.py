@@ -82,7 +82,7 @@ def hides_a_layer(figure: bytes, pages: set[int]) -> bool:
             return any(document[number - 1].get_bboxlog() != bare[number - 1].get_bboxlog() for number in pages)
 
 
-class _ShownParts(mupdf.FzDevice2):
+class _ShownParts(mupdf.FzDevice2):  # type: ignore[misc]
     """A device that notes, by each image's width, the parts of its unit square that are not clipped away."""
 
     def __init__(self) -> None:
