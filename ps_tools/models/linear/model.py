@@ -52,14 +52,15 @@ class LinearScorer(Scorer):
         return self.score_features(paper, self.weights.features_of(paper, self.card.view))
 
     def score_features(self, paper: Paper, features: Features) -> Score:
-        log_odds = self.weights.log_odds(features) + self.drift_offset(paper)
+        log_odds, spread = self.weights.log_odds_and_spread(features)
+        log_odds += self.drift_offset(paper)
         doubt = doubt_about(paper, features.prose, self.card, self.weights)
         return Score(
             self.card.name,
             log_odds,
             [doubt] if doubt else [],
             year=self._year_of(paper),
-            spread=self.weights.spread(features),
+            spread=spread,
             rating=self._expected_rating(paper, log_odds),
         )
 

@@ -98,16 +98,17 @@ class Weights:
         return dict(zip(self.terms, range(len(self.terms)), strict=True))
 
     def log_odds(self, features: Features) -> float:
-        return float(self.bias + self.term_contributions(features)[1].sum() + self.probe_contributions(features).sum())
+        return self.log_odds_and_spread(features)[0]
 
-    def spread(self, features: Features) -> float | None:
-        """Return the standard deviation of the log-odds over the refits, or None if there are none."""
+    def log_odds_and_spread(self, features: Features) -> tuple[float, float | None]:
+        """Return the log-odds, and their standard deviation over the refits or None if there are none."""
+        (columns, values), probe = self._term_values(features), self._probe_values(features)
+        log_odds = float(self.bias + (values * self.term_weights[columns]).sum() + (probe * self.probe_weights).sum())
         if not self.refits:
-            return None
-        columns, values = self._term_values(features)
+            return log_odds, None
         from_terms = values @ self.refits.term_weights[columns].astype(float)
-        changes = from_terms + self._probe_values(features) @ self.refits.probe_weights + self.refits.bias
-        return float(np.sqrt(np.mean(changes**2)))
+        changes = from_terms + probe @ self.refits.probe_weights + self.refits.bias
+        return log_odds, float(np.sqrt(np.mean(changes**2)))
 
     def term_contributions(self, features: Features) -> tuple[Ints, Floats]:
         """Return the indices in `terms` of the paper's known terms, and what each adds to the log-odds."""
