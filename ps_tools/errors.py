@@ -8,9 +8,14 @@ Naming = Callable[[str, object], str]
 class PsError(Exception):
     """The work cannot be done. The message names the cause and the remedy."""
 
+    code = "cannot_run"
+    """The kind of failure, for a program to test. The message's wording may change."""
+
 
 class ArgumentError(PsError, ValueError):
     """An argument has a value that it cannot have, or does not go with the others."""
+
+    code = "bad_argument"
 
 
 class PaperError(PsError):

@@ -30,6 +30,8 @@ class TransientError(Exception):
 class GaveUpError(PsError):
     """The last retry has failed too. `fault` is its failure."""
 
+    code = "gave_up"
+
     def __init__(self, fault: TransientError, tries: int) -> None:
         self.fault, self.problem = fault, f"{fault}, {tries} times in a row"
         super().__init__(f"{self.problem}. Run the same command later: it resumes.")

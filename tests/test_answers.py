@@ -20,7 +20,8 @@ from ps_tools.cli.tables.probabilities import probability_table
 from ps_tools.cli.tables.revisions import REVISIONS
 from ps_tools.models.answers import EDIT_NOISE
 from ps_tools.models.card import plain_card
-from ps_tools.models.scorer import ExpectedRating, Score, Scorer, Year
+from ps_tools.models.scorer import ExpectedRating, Score, Scorer
+from ps_tools.models.years import Year
 from ps_tools.report.history_page import changes_between
 
 WITHHELD = ("p_calibrated", "p_low", "p_high", "confidence", "expected_rating", "rating_low", "rating_high")
@@ -34,7 +35,7 @@ class Counting(Scorer):
     card = replace(plain_card("counting", "counting", "text", None), trained_on={"papers": "ICLR 2018-2024"})
 
     def score(self, paper):
-        year = Year(paper.year, "record") if paper.year else paper.inferred_year or Year(2020, "assumed")
+        year = Year(paper.year, paper.year_source) if paper.year else paper.inferred_year or Year(2020, "assumed")
         text = paper.text or paper.abstract
         log_odds = text.count("solid") + 0.9 * EDIT_NOISE * text.count("neat") - 0.5 * (year.year - 2020)
         doubts = ["it is gibberish"] if "blah" in text else []

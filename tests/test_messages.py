@@ -14,7 +14,7 @@ from ps_tools.papers.latex.document import open_document
 from ps_tools.parallel import cluster
 from ps_tools.parallel.workers import Worker
 from ps_tools.records.fields import fail, failure_of
-from ps_tools.records.warning_codes import WarningCode, has_warning, without_warnings
+from ps_tools.records.warning_codes import NO_FIGURES, WarningCode, read_warning, reason_for_doubt, without_warnings
 
 
 @pytest.mark.parametrize(
@@ -80,6 +80,7 @@ def test_a_failure_keeps_its_parts_in_a_pickle_and_in_a_record(remedy):
 def test_stored_warnings_are_recognized():
     raw = "the score means little: the model has no calibration; fit one with ps-calibrate --fit"
     stored = [raw, "the score means little: it is very short", "about its review: it is not graded", 7]
-    assert has_warning([raw], WarningCode.DOUBT) and not has_warning(stored, WarningCode.LEAKING)
-    assert without_warnings(stored, WarningCode.UNCALIBRATED) == stored[1:]
-    assert without_warnings(stored, WarningCode.DOUBT, WarningCode.ABOUT_REVIEW) == [7]
+    assert [read_warning(warning).code.name for warning in stored] == ["UNCALIBRATED", "DOUBT", "ABOUT_REVIEW", "OTHER"]
+    assert [code.sentence(detail) for code, detail in map(read_warning, stored)] == list(map(str, stored))
+    assert reason_for_doubt(stored) == "it is very short"
+    assert without_warnings(stored, *NO_FIGURES, WarningCode.ABOUT_REVIEW) == [7]

@@ -57,7 +57,7 @@ def test_a_replaced_file_has_its_mode_from_the_first_byte(tmp_path):
     (path := tmp_path / "a").write_text("old")
     path.chmod(0o640)
     with atomic_file(path) as file:
-        assert [mode(each) for each in tmp_path.iterdir()] == [0o640, 0o640]
+        assert [mode(each) for each in tmp_path.iterdir() if each.suffix != ".lock"] == [0o640, 0o640]
         file.write(b"new")
     assert (path.read_text(), mode(path)) == ("new", 0o640)
 
@@ -69,9 +69,9 @@ def test_scratch_files_of_dead_runs_go_and_those_of_live_ones_stay(tmp_path):
     with scratch_beside(tmp_path / "live.jsonl") as live:
         subprocess.run([sys.executable, "-c", script, tmp_path / "dead.jsonl"], env=environment())
         (tmp_path / "download.part").touch()
-        assert len(list(tmp_path.iterdir())) == 3
+        assert len(list(tmp_path.glob("*.part"))) == 3
         run("ps-score", "-o", tmp_path / "new.jsonl", given=[PAPER])
-        assert {path.name for path in tmp_path.iterdir()} == {live.name, "download.part", "new.jsonl"}
+        assert {path.name for path in tmp_path.iterdir()} == {live.name, live.stem + ".lock", "download.part", "new.jsonl"}
 
 
 @posix_only

@@ -38,6 +38,8 @@ def default_threads() -> int:
 class LoadError(PsError):
     """An error raised when llama.cpp cannot load a model."""
 
+    code = "cannot_load"
+
     def __init__(self, path: Path, cause: str) -> None:
         super().__init__(path, cause)
         self.path, self.cause = path, cause

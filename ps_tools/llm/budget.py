@@ -20,6 +20,8 @@ _MARGIN = 1.05
 class OverBudgetError(PsError):
     """Raised when the cap does not allow what was asked for."""
 
+    code = "over_budget"
+
 
 class Payer(Protocol):
     """What a budget needs of a model's session."""

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from ps_tools.models.calibration import logit, percent
 from ps_tools.records.fields import EXPECTED_RATING_FIELDS, RANGE_FIELDS, Record, listed, parse_number
-from ps_tools.records.warning_codes import WarningCode, has_warning
+from ps_tools.records.warning_codes import NO_FIGURES, has_warning
 
 EDIT_NOISE = 0.03
 """How far meaningless edits move the log-odds of the built-in model's chance, as benchmarks/edit_noise.py measures it."""
@@ -23,7 +23,7 @@ _NEGLIGIBLE, _SLIGHT, _LARGE = 0.03, 0.25, 0.75
 
 def shows_figures(record: Record) -> bool:
     """Return whether a score may be shown as a number: its text is not doubted, and its model is calibrated."""
-    return not has_warning(listed(record, "warnings"), WarningCode.DOUBT)
+    return not has_warning(listed(record, "warnings"), *NO_FIGURES)
 
 
 def range_in_words(record: Record) -> str:

@@ -44,7 +44,7 @@ from ps_tools.records.labels import (
     withhold_if_doubted,
 )
 from ps_tools.records.results import gives_summary
-from ps_tools.records.warning_codes import WarningCode, has_warning, without_warnings
+from ps_tools.records.warning_codes import NO_FIGURES, WarningCode, has_warning, without_warnings
 
 DEFAULT_BASE_RATE = 0.31
 """ICLR's acceptance rate."""
@@ -85,7 +85,7 @@ def standing(
     if in_training:
         return f"{standing(p, base_rate, warnings, near=near)}; but the model was trained on this paper"
     reference, rate = (f"the {base_rate:.0%} base rate", base_rate) if base_rate else ("even odds", 0.5)
-    if has_warning(warnings, WarningCode.DOUBT):
+    if has_warning(warnings, *NO_FIGURES):
         return "cannot tell: see the warning"
     if 0 < p < 1 and rate < 1 and abs(logit(p) - logit(rate)) < _NEAR_BASE_RATE:
         return f"{near} {reference}"

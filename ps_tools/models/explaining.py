@@ -76,9 +76,8 @@ def _explanation(record: Record, scorer: Scorer) -> Record:
     paper = replace(paper, year=record.get("year_used", paper.year))
     scorer = scorer.chosen_for(paper)
     card = scorer.card
-    parts = parts_of(paper, card.view)
-    if len(parts) > MAX_PARTS and is_doubted(record):
-        parts = []  # the doubt is the answer, and no failure should hide it
+    # A doubted paper has no chance for its parts to explain.
+    parts = [] if is_doubted(record) else parts_of(paper, card.view)
     if len(parts) > MAX_PARTS:
         raise PaperError(
             "too_large",

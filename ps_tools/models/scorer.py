@@ -9,8 +9,7 @@ from typing import NamedTuple
 from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.models.calibration import Calibration, sigmoid
 from ps_tools.models.card import Card
-from ps_tools.models.years import Year as Year
-from ps_tools.models.years import years_of
+from ps_tools.models.years import Year, years_of
 from ps_tools.papers.marks import is_clean, is_from_corpus
 from ps_tools.papers.structure.markdown_writing import title_and_abstract
 from ps_tools.progress import alert
@@ -25,10 +24,9 @@ from ps_tools.records.fields import (
     with_warnings,
     without,
     without_score,
-    year_of,
 )
 from ps_tools.records.labels import withhold_if_doubted
-from ps_tools.records.warning_codes import WarningCode, without_warnings
+from ps_tools.records.warning_codes import NO_FIGURES, WarningCode, without_warnings
 
 _REVIEW_FIELDS = ("summary", "strengths", "weaknesses", "questions", "rating", "decision")
 
@@ -48,6 +46,8 @@ class Paper:
     is_from_corpus: bool = False
     """Whether the text is already in the format that the published checkpoints were trained on."""
     review: str = ""
+    year_source: str = "record"
+    """Where `year` was given: in the paper's `record`, or in that of its newest `draft`."""
 
     @classmethod
     def shown(cls, record: Record, *, corpus_as_it_is: bool = False, with_review: bool = False) -> "Paper":
@@ -66,8 +66,9 @@ class Paper:
         title, abstract = title_and_abstract(text) if text else (clean("title"), clean("abstract"))
         pages = tuple(map(str, listed(record, "pages"))) if is_clean(record, "pages") else ()
         review = _generated_review(record) if with_review else ""
-        year, inferred_year = years_of(record)
-        return cls(title, abstract, text, year, pages, clean("panel"), inferred_year, trusts_corpus, review)
+        given, inferred = years_of(record)
+        year, source = given or (None, "record")
+        return cls(title, abstract, text, year, pages, clean("panel"), inferred, trusts_corpus, review, source)
 
 
 def _generated_review(record: Record) -> str:
@@ -228,7 +229,7 @@ def with_score(record: Record, score: Score | Verdict) -> Record:
     """Return the record with the fields and warnings of a new score in place of any earlier score's."""
     scored = without(rename_user_fields(without_score(record), SCORED_FIELDS), SCORED_FIELDS) | {"model": score.model}
     if "warnings" in scored:
-        stale = (WarningCode.DOUBT, WarningCode.OVER_CONTEXT, WarningCode.ABOUT_RATING)
+        stale = (*NO_FIGURES, WarningCode.OVER_CONTEXT, WarningCode.ABOUT_RATING)
         scored["warnings"] = without_warnings(listed(record, "warnings"), *stale)
     if isinstance(score, Verdict):
         verdict_fields = {"predicted_rating": score.rating, "vote_share": score.vote_share}
@@ -244,10 +245,9 @@ def with_score(record: Record, score: Score | Verdict) -> Record:
         accepts = score.log_odds >= 0
         warnings = [WarningCode.DOUBT.sentence(doubt) for doubt in score.doubts]
     scored["prediction"] = "accept" if accepts else "reject"
-    if isinstance(score, Score) and score.year:
-        is_borrowed = score.year.source == "record" and score.year.year != year_of(record)
-        scored |= {"year_used": score.year.year, "year_source": "draft" if is_borrowed else score.year.source}
     if isinstance(score, Score):
+        if score.year:
+            scored |= {"year_used": score.year.year, "year_source": score.year.source}
         if score.spread is not None:
             scored["log_odds_sd"] = score.spread
         if score.rating:

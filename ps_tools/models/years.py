@@ -18,15 +18,20 @@ class Year(NamedTuple):
     """`record`, `header`, `citations`, `draft` or `assumed`."""
 
 
-def years_of(record: Record) -> tuple[int | None, Year | None]:
+def years_of(record: Record) -> tuple[Year | None, Year | None]:
     """Return the year that the user gave a paper, and the one that its text suggests."""
-    own = _inferred_year(record)
+    given, inferred = Year(year, "record") if (year := year_of(record)) else None, _inferred_year(record)
     if PROJECT_YEARS not in record:
-        return year_of(record), own
-    given, inferred = record[PROJECT_YEARS]
-    if inferred is None:
-        return given, None
-    return given, own if own and own.year == inferred else Year(inferred, "draft")
+        return given, inferred
+    newest_given, newest_inferred = record[PROJECT_YEARS]
+    return _as_newest_draft(given, newest_given), _as_newest_draft(inferred, newest_inferred)
+
+
+def _as_newest_draft(own: Year | None, newest: int | None) -> Year | None:
+    """Return the newest draft's year, with this draft's own source if the two agree."""
+    if newest is None:
+        return None
+    return own if own and own.year == newest else Year(newest, "draft")
 
 
 def _inferred_year(record: Record) -> Year | None:
@@ -57,5 +62,4 @@ def with_project_years(rendered: Iterable[Record]) -> Iterator[Record]:
 def _years_of_newest(drafts: Sequence[Record]) -> list[int | None]:
     """Return the given and the inferred year of the draft with the highest `draft_number`, or else of the last."""
     newest = max(reversed(drafts), key=lambda draft: parse_number(draft.get("draft_number")) or 0)
-    given, inferred = years_of(newest)
-    return [given, inferred.year if inferred else None]
+    return [year.year if year else None for year in years_of(newest)]

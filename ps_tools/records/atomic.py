@@ -4,18 +4,17 @@ import errno
 import os
 import shutil
 import sys
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
 from ps_tools.errors import PsError
+from ps_tools.records.locks import lock
 
 _SCRATCH_NAMES = f".*.{'[0-9a-f]' * 8}.part"
 _RENAME_EXCHANGE = 2
-_SECONDS_IN_A_WEEK = 7 * 86_400
 
 
 @contextmanager
@@ -23,55 +22,27 @@ def scratch_beside(path: Path, create: Callable[[Path], object] = Path.touch) ->
     """Yield a file, or what `create` makes, that is deleted afterwards. If this run dies, the next one deletes it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     _clear_abandoned_scratch(path.parent)
-    while True:
-        # 50 characters of any script fit within the 255 bytes of a name.
-        scratch = path.with_name(f".{path.name[:50]}.{os.urandom(4).hex()}.part")
+    # 50 characters of any script fit within the 255 bytes of a name.
+    scratch = path.with_name(f".{path.name[:50]}.{os.urandom(4).hex()}.part")
+    with ExitStack() as stack:
+        stack.callback(scratch.with_suffix(".lock").unlink, missing_ok=True)
+        # A file system without locks can still be written to.
+        with suppress(OSError, NotImplementedError):
+            stack.enter_context(lock(scratch.with_suffix(".lock"), str(scratch)))
+        stack.callback(_remove, scratch)
         create(scratch)
-        try:
-            with _try_lock(scratch) as is_locked:
-                # Another run may have cleared it just before it was locked.
-                if is_locked is not False and scratch.exists():
-                    yield scratch
-                    return
-        finally:
-            _remove(scratch)
-
-
-@contextmanager
-def _try_lock(path: Path) -> Iterator[bool | None]:
-    """Lock a path until the block or the process ends.
-
-    Yield True if that worked, False if another run holds the path or it is gone, and None where locks are unsupported.
-    """
-    if sys.platform == "win32":
-        yield None
-        return
-    import fcntl
-
-    descriptor = None
-    is_locked: bool | None = True
-    try:
-        descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, FileNotFoundError):
-        is_locked = False
-    except OSError:
-        is_locked = None
-    try:
-        yield is_locked
-    finally:
-        if descriptor is not None:
-            os.close(descriptor)
+        yield scratch
 
 
 # Cached to run once for each folder, which may get thousands of files.
 @lru_cache(maxsize=256)
 def _clear_abandoned_scratch(folder: Path) -> None:
-    """Delete the scratch files that no run has locked. Without locks, delete those over a week old."""
+    """Delete the scratch files that no run has locked."""
     for scratch in folder.glob(_SCRATCH_NAMES):
-        with suppress(OSError), _try_lock(scratch) as is_locked:
-            if is_locked or (is_locked is None and time.time() - scratch.stat().st_mtime > _SECONDS_IN_A_WEEK):
+        with suppress(OSError, NotImplementedError, PsError):
+            with lock(scratch.with_suffix(".lock"), str(scratch)):
                 _remove(scratch)
+            scratch.with_suffix(".lock").unlink(missing_ok=True)
 
 
 def _remove(path: Path) -> None:

@@ -178,12 +178,14 @@ def rename_user_fields(record: Record, names: Iterable[str]) -> Record:
 def fail(record: Record, stage: str, error: PaperError, stale: Iterable[str] | None = None) -> Record:
     """Return the record with its `error`, and without `stale` results, by default its score."""
     reported = {"stage": stage, "code": error.code, "message": error.message}
+    reported |= {"cause": error.cause, "remedy": error.remedy} if error.remedy else {}
     return (without_score(record) if stale is None else without(record, stale)) | {"error": reported}
 
 
 def failure_of(record: Record) -> PaperError:
-    """Decode the `error` of a failed record, whose message is stored as `cause; remedy`."""
-    return PaperError(record["error"]["code"], *str(record["error"]["message"]).rsplit("; ", 1))
+    """Return the `error` of a failed record as an exception."""
+    error = record["error"]
+    return PaperError(error["code"], str(error.get("cause", error["message"])), str(error.get("remedy", "")))
 
 
 def attempt(work: Callable[[Record], Record], stage: str, record: Record, stale: Iterable[str] | None = None) -> Record:

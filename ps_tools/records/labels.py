@@ -18,7 +18,7 @@ from ps_tools.records.fields import (
     parse_number,
     year_of,
 )
-from ps_tools.records.warning_codes import doubts_in
+from ps_tools.records.warning_codes import WarningCode, has_warning
 
 IN_TRAINING = "that the model was trained on"
 """Why a paper is left out of a measure or a calibration."""
@@ -106,7 +106,7 @@ def is_flagged(record: Record, name: str) -> bool:
 
 def is_doubted(record: Record) -> bool:
     """Return whether the model doubts its score of a paper, which then gets no chance and no rank anywhere."""
-    return bool(doubts_in(listed(record, "warnings")))
+    return has_warning(listed(record, "warnings"), WarningCode.DOUBT)
 
 
 def withhold_if_doubted(record: Record) -> Record:

@@ -15,7 +15,7 @@ from ps_tools.records.paths import relative_to
 from ps_tools.records.reading import record_suffix
 from ps_tools.records.replacing import replacing, unless_all_failed
 from ps_tools.records.sheets.from_records import write_delimited, write_excel
-from ps_tools.records.warning_codes import WarningCode, doubts_in, has_warning
+from ps_tools.records.warning_codes import WarningCode, only_warnings
 
 _FORMAT_OF_SUFFIX = {
     **{".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json"},
@@ -125,10 +125,7 @@ def _qualifiers(record: Record, names: set[str]) -> Record:
     if not names.isdisjoint(MODEL_OPINION_FIELDS):
         qualifiers["error"] = has_failed(record) and record["error"]
         qualifiers["in_training"] = is_flagged(record, "in_training")
-        leaks = has_warning(listed(record, "warnings"), WarningCode.LEAKING)
-        qualifiers["warnings"] = doubts_in(listed(record, "warnings")) + (
-            [WarningCode.LEAKING.sentence()] if leaks else []
-        )
+        qualifiers["warnings"] = only_warnings(listed(record, "warnings"), WarningCode.DOUBT, WarningCode.LEAKING)
         qualifiers["model_fingerprint"] = "model" in names and record.get("model_fingerprint")
     if not names.isdisjoint(("log_odds", "p_accept")):
         qualifiers["training_rate"] = record.get("training_rate")

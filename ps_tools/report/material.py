@@ -40,7 +40,7 @@ from ps_tools.records.joining import TRUTH_FIELDS, JoinedPapers
 from ps_tools.records.labels import Skipped, number_in, withhold_if_doubted
 from ps_tools.records.people import names_of, with_people
 from ps_tools.records.spool import Spool
-from ps_tools.records.warning_codes import WarningCode, has_warning
+from ps_tools.records.warning_codes import read_warning
 from ps_tools.report.review_pages import shown_review
 from ps_tools.report.typeset import printable, typeset
 from ps_tools.sources.arxiv_client import link_to, parse_id
@@ -213,12 +213,9 @@ def _kept(record: Record, name: str, keys: Iterable[str]) -> Record:
 
 
 def _warnings(record: Record) -> list[str]:
-    """Return a record's warnings with names masked. The words that mark a doubt stay, even if an author is called Little."""
-    shown = []
-    for warning in map(str, listed(record, "warnings")):
-        mark = WarningCode.DOUBT.value if has_warning([warning], WarningCode.DOUBT) else ""
-        shown.append(mark + masked(warning.removeprefix(mark), names_of(record))[:300])
-    return shown
+    """Return a record's warnings with names masked in their details."""
+    warnings = map(read_warning, listed(record, "warnings"))
+    return [code.sentence(masked(detail, names_of(record))[:300]) for code, detail in warnings]
 
 
 def _drafts(record: Record, name: str, error: str, with_text: bool) -> list[Record]:

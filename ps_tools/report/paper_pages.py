@@ -16,7 +16,7 @@ from ps_tools.papers.same_paper import title_key
 from ps_tools.parallel.mapping import map_records
 from ps_tools.records.fields import RANGE_FIELDS, Record, has_failed
 from ps_tools.records.labels import is_flagged
-from ps_tools.records.warning_codes import doubts_in, reason_for_doubt
+from ps_tools.records.warning_codes import WarningCode, reason_for_doubt, without_warnings
 from ps_tools.report.material import Material
 
 MAX_UNEXPLAINED = 100
@@ -50,7 +50,7 @@ def with_page_fields(score: Record, material: Material, cards: Sequence[Card]) -
             "year": material.facts[score["id"]].get("year"),
             "explanation": explanation,
             "doubt": doubt,
-            "notices": [warning for warning in score["warnings"] if warning not in doubts_in(score["warnings"])],
+            "notices": without_warnings(score["warnings"], WarningCode.DOUBT),
             "ranked_by": probability,
             "chance": chance,
             "written": "?" if chance is None else percent(chance),

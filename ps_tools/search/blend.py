@@ -8,7 +8,7 @@ from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.records.fields import Record, fail, has_failed, listed, parse_number, with_warnings, without
 from ps_tools.records.joining import JoinedPapers
 from ps_tools.records.labels import is_doubted
-from ps_tools.records.warning_codes import WarningCode, doubts_in, without_warnings
+from ps_tools.records.warning_codes import NO_FIGURES, WarningCode, only_warnings, without_warnings
 
 DEFAULT_WEIGHT = 0.7
 MERITS = {"p_accept": 1, "percentile": 100}
@@ -121,7 +121,7 @@ def blended(candidates: Sequence[Record], weight: float) -> list[tuple[Record, f
 def with_chances(candidates: Iterable[Record], papers: Iterable[Record]) -> Iterator[Record]:
     """Give candidates the score or rating, its doubts, `model` and `title` that `papers` holds for their ids."""
     with_doubts = (
-        paper if paper.get("p_accept") is None else paper | {_DOUBTS: doubts_in(listed(paper, "warnings"))}
+        paper if paper.get("p_accept") is None else paper | {_DOUBTS: only_warnings(listed(paper, "warnings"), WarningCode.DOUBT)}
         for paper in papers
     )
     joined = JoinedPapers(with_doubts, tuple(MERITS), ("title", "model", _DOUBTS))
@@ -136,5 +136,5 @@ def _with_joined_doubts(candidate: Record) -> Record:
     """Replace a candidate's doubts with those of the score that was joined to it, if one was."""
     if _DOUBTS not in candidate:
         return candidate
-    others = without_warnings(listed(candidate, "warnings"), WarningCode.DOUBT)
+    others = without_warnings(listed(candidate, "warnings"), *NO_FIGURES)
     return with_warnings(without(candidate, [_DOUBTS, "warnings"]), [*others, *candidate[_DOUBTS]])

@@ -13,6 +13,8 @@ _LIMIT_WAIT = 30.0
 class NotFoundError(PsError):
     """The server has no such thing."""
 
+    code = "not_found"
+
 
 class Web:
     def __init__(self, pace: float = 0, busy: Collection[int] = ()) -> None:

@@ -13,7 +13,8 @@ from ps_tools.models.linear.contributions import contributions
 from ps_tools.models.linear.doubts import doubt_about
 from ps_tools.models.linear.reasons import reasons
 from ps_tools.models.linear.weights import Features, Weights
-from ps_tools.models.scorer import ExpectedRating, Options, Paper, Score, Scorer, Year
+from ps_tools.models.scorer import ExpectedRating, Options, Paper, Score, Scorer
+from ps_tools.models.years import Year
 from ps_tools.options.declaring import refuse
 from ps_tools.records.fields import Record
 
@@ -72,7 +73,7 @@ class LinearScorer(Scorer):
         if not self._offsets:
             return None
         if paper.year:
-            return Year(paper.year, "record")
+            return Year(paper.year, paper.year_source)
         # A model of reading 1 must score as it always has.
         if paper.inferred_year and self.weights.reading > 1:
             return paper.inferred_year
