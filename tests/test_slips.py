@@ -71,7 +71,12 @@ def test_scratch_files_of_dead_runs_go_and_those_of_live_ones_stay(tmp_path):
         (tmp_path / "download.part").touch()
         assert len(list(tmp_path.glob("*.part"))) == 3
         run("ps-score", "-o", tmp_path / "new.jsonl", given=[PAPER])
-        assert {path.name for path in tmp_path.iterdir()} == {live.name, live.stem + ".lock", "download.part", "new.jsonl"}
+        assert {path.name for path in tmp_path.iterdir()} == {
+            live.name,
+            live.stem + ".lock",
+            "download.part",
+            "new.jsonl",
+        }
 
 
 @posix_only

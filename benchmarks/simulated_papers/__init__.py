@@ -37,6 +37,14 @@ def must_go(paper: Paper, pdf: Path) -> list[str]:
     return [string for string in paper.identity if skeleton(string) in printed and skeleton(string) not in argument]
 
 
+def paper_for(style: str, seed: int) -> tuple[Random, Paper]:
+    """Invent a paper's content, and return it with the generator that goes on to choose its layout."""
+    random = Random(f"{style} {seed}")
+    translated = style in WORD or LATEX[style].translated
+    language = random.choice(list(LANGUAGES)) if translated and random.random() < 0.5 else "english"
+    return random, invent(random, language)
+
+
 def write_paper(folder: Path, style: str, seed: int, engine: str | None = None) -> dict:
     """Write STYLE-SEED.pdf, and return its truth. A failed compile raises RuntimeError.
 
@@ -51,9 +59,7 @@ def write_paper(folder: Path, style: str, seed: int, engine: str | None = None) 
     engine = engine or possible[seed % len(possible)]
     if engine not in possible:
         raise ValueError(f"engine must be one of {', '.join(possible)} for {style}")
-    random = Random(f"{style} {seed}")
-    translated = style in WORD or LATEX[style].translated
-    paper = invent(random, random.choice(list(LANGUAGES)) if translated and random.random() < 0.5 else "english")
+    random, paper = paper_for(style, seed)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         if style in WORD:

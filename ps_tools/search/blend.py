@@ -121,7 +121,9 @@ def blended(candidates: Sequence[Record], weight: float) -> list[tuple[Record, f
 def with_chances(candidates: Iterable[Record], papers: Iterable[Record]) -> Iterator[Record]:
     """Give candidates the score or rating, its doubts, `model` and `title` that `papers` holds for their ids."""
     with_doubts = (
-        paper if paper.get("p_accept") is None else paper | {_DOUBTS: only_warnings(listed(paper, "warnings"), WarningCode.DOUBT)}
+        paper
+        if paper.get("p_accept") is None
+        else paper | {_DOUBTS: only_warnings(listed(paper, "warnings"), WarningCode.DOUBT)}
         for paper in papers
     )
     joined = JoinedPapers(with_doubts, tuple(MERITS), ("title", "model", _DOUBTS))

@@ -13,7 +13,7 @@ from pymupdf import mupdf
 
 from ps_tools.papers.pdf import ocr
 from ps_tools.papers.pdf.fonts import Faces, Fonts, Span
-from ps_tools.papers.pdf.rebuilding import UPRIGHT_COSINE, has_overprinted_text, rebuild_lines
+from ps_tools.papers.pdf.rebuilding import UPRIGHT_COSINE, has_overprinted_text, has_wrong_spaces, rebuild_lines
 from ps_tools.papers.pdf.visibility import Paint, count_letters, find_hidden, spans_of
 from ps_tools.papers.structure.layout import Box, Line, Page, union
 from ps_tools.papers.structure.patterns import lazy
@@ -157,7 +157,10 @@ class PdfLines:
             self._fonts.measure_scales(spans_of(inked))
         if not by_glyph and not any(self._fonts.scale(font) > 1 for font in {span["font"] for span in in_bitmaps}):
             page = self._page_of(source, blocks, spans, in_bitmaps, images)
-            if page.is_scan or not has_overprinted_text(page.lines):
+            if page.is_scan or not (
+                has_overprinted_text(page.lines)
+                or has_wrong_spaces(page.lines, lambda: spans_of(text_page.extractRAWDICT()["blocks"]))
+            ):
                 return page
         blocks = self._rebuilt[number] = rebuild_lines(text_page.extractRAWDICT()["blocks"], self._fonts.scale)
         spans = spans_of(blocks)

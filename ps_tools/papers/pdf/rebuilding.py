@@ -1,24 +1,50 @@
 """Rebuild lines from their glyphs, for the few pages on which MuPDF's lines are wrong.
 
 MuPDF splits words and lines by a font's stated size, and reads a word twice if it was drawn twice to look bold.
+It also keeps the spaces without width that some publishers put where a word may break.
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import pymupdf
 
 from ps_tools.papers.pdf.fonts import Span
 from ps_tools.papers.structure.layout import Line
+from ps_tools.papers.structure.patterns import lazy
 
 # In ems, as in MuPDF: a gap that is a space, and a gap or a rise that starts another line.
 _SPACE_EMS, _NEW_LINE_EMS = 0.15, 0.8
+# Type above this size in points is set tighter, and has narrower spaces.
+_DISPLAY_SIZE, _DISPLAY_SPACE_EMS = 14, 0.1
+_RUN_TOGETHER = lazy(r"[A-Za-z]{22}")
+_SPACE_IN_A_WORD = lazy(r"[^\W\d][-‐/] (?!and\b|or\b|to\b)\w")
 # In ems: overprinted glyphs lie closer than the narrowest letter is wide.
 _OVERPRINT_EMS = 0.12
 UPRIGHT_COSINE = 0.995
 """A line is upright if the cosine of its angle is above this, which is within about six degrees."""
 
 Glyph = dict[str, Any]
+
+
+def has_wrong_spaces(lines: list[Line], raw_spans: Callable[[], list[Span]]) -> bool:
+    """Return whether a title's words run together, or a word is split by a space that takes no room."""
+    if any(line.size > _DISPLAY_SIZE and line.upright and _RUN_TOGETHER.search(line.text) for line in lines):
+        return True
+    if not _SPACE_IN_A_WORD.search("\n".join([line.text for line in lines])):
+        return False
+    return any(len(_without_empty_spaces(span["chars"])) < len(span["chars"]) for span in raw_spans())
+
+
+def _without_empty_spaces(glyphs: list[Glyph]) -> list[Glyph]:
+    """Return the glyphs without each space that the next letter is drawn on top of."""
+    kept = [
+        glyph
+        for glyph, after in pairwise(glyphs)
+        if glyph["c"] != " " or glyph["synthetic"] or abs(complex(*after["origin"]) - complex(*glyph["origin"])) > 0.2
+    ]
+    return kept + glyphs[-1:]
 
 
 def has_overprinted_text(lines: list[Line]) -> bool:
@@ -56,7 +82,7 @@ def rebuild_lines(blocks: list[dict[str, Any]], scale: Callable[[str], float]) -
                 continue
             for span in line["spans"]:
                 new_span = span | {"chars": []}
-                for glyph in span["chars"]:
+                for glyph in _without_empty_spaces(span["chars"]):
                     # An OCR layer stretches one space across a gutter.
                     is_gap = glyph["c"] == " " and glyph["bbox"][2] - glyph["bbox"][0] > _NEW_LINE_EMS * span["size"]
                     if not (glyph["synthetic"] or is_gap) and not _is_overprint(glyph, new_span, drawn):
@@ -98,7 +124,10 @@ def _add_glyph(lines: list[dict[str, Any]], glyph: Glyph, span: Span) -> None:
             # A span that goes on in another line becomes two, and the caller's stays the open one.
             lines[-2]["spans"][-1] = dict(span)
             span["chars"] = []
-    elif gap > _SPACE_EMS * size and " " not in (end["c"], glyph["c"]):
+    elif gap > (_DISPLAY_SPACE_EMS if size > _DISPLAY_SIZE else _SPACE_EMS) * size and " " not in (
+        end["c"],
+        glyph["c"],
+    ):
         space = {"c": " ", "origin": (end["bbox"][2], y), "bbox": (end["bbox"][2], y, x, y)}
         before["chars"].append(space)
     if not span["chars"]:

@@ -12,19 +12,19 @@ from ps_tools.papers import RULES_VERSION
 from ps_tools.papers.pdf import ocr
 from ps_tools.papers.pdf.embedded_note import is_made_of, read_note
 from ps_tools.papers.pdf.lines import PdfLines
+from ps_tools.papers.rules.doubts import opening_doubts
 from ps_tools.papers.rules.findings import introduction_height
-from ps_tools.papers.rules.front_matter import pdf_front_cuts
-from ps_tools.papers.rules.furniture import count_cover_pages, take_furniture
+from ps_tools.papers.rules.front_matter import front_areas, front_cuts
+from ps_tools.papers.rules.furniture import MAX_COVER_PAGES, take_furniture, without_covers
 from ps_tools.papers.rules.loss_checks import check_pages
 from ps_tools.papers.rules.people import names_in
 from ps_tools.papers.rules.references import find_end
 from ps_tools.papers.rules.removal import Removal, apply_rules, on_pages
-from ps_tools.papers.structure.blocks import page_blocks
-from ps_tools.papers.structure.layout import Block, Box, Cut, Kind, Page, Region, Role, union
+from ps_tools.papers.structure.layout import Block, Box, Cut, Kind, Label, Page, Region, Role, union
 from ps_tools.papers.structure.measures import Body, measure_body
+from ps_tools.papers.structure.opening import KEPT, Opening, label_opening, paper_blocks
 from ps_tools.papers.structure.patterns import lazy
 from ps_tools.papers.structure.phrases import section_name
-from ps_tools.papers.structure.roles import assign_roles
 from ps_tools.records.warning_codes import WarningCode, without_warnings
 
 # Running headers are known by coming back, so this many pages are read even if the references come sooner.
@@ -39,6 +39,7 @@ class _Layout:
     pages: list[Page]
     blocks: list[Block]
     furniture: list[Region]
+    opening: Opening
 
 
 def remove_from_pdf(
@@ -71,7 +72,7 @@ def remove_from_pdf(
     main_pages = read[: layout.blocks[end].page] if end is not None else read
     warnings = _reading_warnings(main_pages)
     removal = _remove(source, layout, end, document.page_count, authors)
-    removal.warnings += warnings
+    removal.warnings += [*warnings, *opening_doubts(layout.opening, layout.blocks, _other_titles(document, layout))]
     if note and end is None and not any(region.text for region in removal.regions):
         return _read_redacted(source, document.page_count, note, authors)
     if not removal.text:
@@ -90,9 +91,10 @@ def _read_redacted(source: PdfLines, page_count: int, note: dict[str, Any], auth
     """
     pages = [source.page(number + 1) for number in range(page_count)]
     body = measure_body(pages)
-    blocks = _blocks(pages, body)
-    blocks.sort(key=lambda block: block.role != Role.TITLE)
-    removal = apply_rules(blocks, None, [], _hidden_regions(pages), authors, partial(regions_of, source=source))
+    labels = {line: label for line, label in label_opening(pages, body).labels.items() if label in KEPT}
+    blocks = paper_blocks(pages, body, labels)
+    regions = partial(regions_of, source=source)
+    removal = apply_rules(blocks, _abstract_of(blocks), None, [], _hidden_regions(pages), authors, regions)
     removal.pages = pages
     removal.found |= {"introduction_height": introduction_height(blocks, pages), "pages": page_count}
     # The gaps that redaction leaves change where paragraphs seem to part, so the original's own text is better.
@@ -117,8 +119,16 @@ def _hidden_regions(pages: list[Page]) -> list[Region]:
     return [Region(Kind.HIDDEN, page.number, line.box, line.text) for page in pages for line in page.overlaid]
 
 
-def _blocks(pages: list[Page], body: Body) -> list[Block]:
-    return [block for page in pages for block in assign_roles(page_blocks(page, body), page, body, page is pages[0])]
+def _abstract_of(blocks: list[Block]) -> Block | None:
+    return next((block for block in blocks if block.label == Label.ABSTRACT), None)
+
+
+def _other_titles(document: pymupdf.Document, layout: _Layout) -> list[str]:
+    """Return the wordings that may be the paper's title: in its metadata, its first bookmark and its running heads."""
+    first_bookmark = document.outline.title if document.outline and document.outline.this.m_internal else ""
+    heads = (region.text for region in layout.furniture if region.kind == Kind.HEADER)
+    rows = {row for head in heads for row in head.split("\n")}
+    return [(document.metadata or {}).get("title") or "", first_bookmark or "", *rows]
 
 
 def _reading_warnings(pages: list[Page]) -> list[str]:
@@ -158,29 +168,35 @@ def _lay_out(read: list[Page]) -> _Layout:
     # Pages after the references' first must not sway the measures, or they would depend on how far we read.
     last = next((index for index, page in enumerate(read) if index > 2 and _may_start_references(page)), len(read))
     body = measure_body(read, last)
-    covers = count_cover_pages(read, body)
-    pages = [replace(page) for page in read[covers:]]
-    furniture = [
-        Region(Kind.COVER, page.number, page.box, "\n".join(line.text for line in page.lines)) for page in read[:covers]
+    uncovered = without_covers(read, body)
+    # The line model may find the title on the second page, and so another cover.
+    for first in range(MAX_COVER_PAGES):
+        pages = [replace(page) for page in uncovered[first:]]
+        furniture = _hidden_regions(pages) + take_furniture(pages, body)
+        opening = label_opening(pages, body)
+        if opening.title_page == pages[0].number:
+            break
+    covers = sorted(set(read) - set(uncovered[first:]), key=lambda page: page.number)
+    furniture[:0] = [
+        Region(Kind.COVER, page.number, page.box, "\n".join(line.text for line in page.lines)) for page in covers
     ]
-    furniture += _hidden_regions(pages)
-    furniture += take_furniture(pages, body)
-    return _Layout(body, pages, _blocks(pages, body), furniture)
+    return _Layout(body, pages, paper_blocks(pages, body, opening.labels), furniture, opening)
 
 
 def _remove(source: PdfLines, layout: _Layout, end: int | None, page_count: int, authors: Sequence[str]) -> Removal:
     """Apply the removal rules to a layout whose main text ends before the block at index `end`."""
     blocks, title_page = layout.blocks[:end], layout.pages[0]
-    if not blocks:
+    kept = [block for block in blocks if block.label in KEPT]
+    if not kept:
         return Removal("", [])
     if any(block.role == Role.CAPTION and block.page == title_page.number for block in blocks):
         title_page.graphics = source.graphics(title_page.number)
-    front, areas = pdf_front_cuts(blocks, title_page, layout.body)
-    last_page = max(block.page for block in blocks) if end is not None else layout.pages[-1].number
+    last_page = max(block.lines[-1][1].page for block in kept) if end is not None else layout.pages[-1].number
+    front, areas = front_cuts(blocks, title_page), list(front_areas(blocks, title_page, layout.body))
     furniture = [region for region in layout.furniture if region.page and region.page <= last_page]
-    ordered = sorted(blocks, key=lambda block: block.role != Role.TITLE) + layout.blocks[len(blocks) :]
     links = [(title_page.number, box) for box in source.project_links(title_page.number)]
-    removal = apply_rules(ordered, end, front, furniture, authors, partial(regions_of, source=source), links)
+    regions = partial(regions_of, source=source)
+    removal = apply_rules(layout.blocks, _abstract_of(blocks), end, front, furniture, authors, regions, links)
     removal.pages = [page for page in layout.pages if page.number <= max(removal.last_page, title_page.number)]
     removal.found |= {"introduction_height": introduction_height(blocks, removal.pages), "pages": len(removal.pages)}
     removal.regions += [Region(kind, title_page.number, box) for kind, box in areas]
@@ -200,7 +216,7 @@ def _regions_after_main_text(layout: _Layout, end: int, last_page: int, page_cou
     page = next(page for page in layout.pages if page.number == last_page)
     if heading.page == last_page:
         first, last = body.columns_of(heading.box, last_page)
-        kept = [block for block in layout.blocks[:end] if block.page == last_page]
+        kept = [block for block in layout.blocks[:end] if block.page == last_page and block.label in KEPT]
         for column in range(len(body.gutters[last_page]) + 1):
             left, right = body.column_span(column, page)
             above = [

@@ -7,25 +7,53 @@ from itertools import pairwise
 
 from ps_tools.papers.structure.layout import Box, Kind, Line, Page, Region, union
 from ps_tools.papers.structure.measures import Body
-from ps_tools.papers.structure.phrases import ABSTRACT, ARXIV_STAMP, CAPTION, NUMBERED, VENUE_LINE, fold, is_prose
+from ps_tools.papers.structure.phrases import (
+    ABSTRACT,
+    ARXIV_STAMP,
+    CAPTION,
+    NUMBERED,
+    VENUE_LINE,
+    fold,
+    is_prose,
+    section_name,
+)
 
 MAX_COVER_PAGES = 3
+_MAX_FRONT_PAGES = 8
+# A page with more lines of prose is part of the paper.
+_MAX_FRONT_PROSE_LINES = 18
 # Headers and footers lie in this share of the page's height. Small pages on large paper need this much.
 _EDGE_SHARE = 0.24
 _MAX_RUNNING_ROWS = 4
+# No line of a margin note is wider than this share of the page.
+_MARGIN_SHARE = 0.17
+_MAX_MARGIN_NOTES = 100
 
 
-def count_cover_pages(pages: list[Page], body: Body) -> int:
+def without_covers(pages: list[Page], body: Body) -> list[Page]:
+    """Return the pages without cover sheets, and without a thesis's pages between its title and its abstract."""
+    pages = pages[_count_cover_pages(pages, body) :]
+    for index, page in enumerate(pages[:_MAX_FRONT_PAGES]):
+        if any(ABSTRACT.match(line.text) and line.text[0] == "A" for line in page.lines):
+            is_headed = any(ABSTRACT.fullmatch(line.text) for line in page.lines)
+            return pages[:1] + pages[index:] if index > 1 and is_headed else pages
+        if sum(is_prose(line.text, 7) for line in page.lines) > _MAX_FRONT_PROSE_LINES:
+            break
+    return pages
+
+
+def _count_cover_pages(pages: list[Page], body: Body) -> int:
     """Count the pages that a repository or a submission system put before the paper's title page."""
     for index in range(min(MAX_COVER_PAGES, len(pages) - 1), 0, -1):
         page = pages[index]
         top = [line for line in page.lines if line.upright and line.box.y1 < 0.4 * page.box.y1 and len(line.text) > 11]
         title = max(top, key=lambda line: line.size, default=None)
-        if title is None or title.size < 1.25 * body.size or NUMBERED.match(title.text):
+        if title is None or title.size < 1.15 * body.size or NUMBERED.match(title.text):
             continue
         earlier = [line.text for before in pages[:index] for line in before.lines]
         prose_lines = sum(is_prose(text, 7) for text in earlier)
-        has_abstract = any(ABSTRACT.match(line.text) and line.box.y0 > title.box.y1 for line in page.lines)
+        labels = (line for line in page.lines if ABSTRACT.match(line.text) and line.box.y0 > title.box.y1)
+        has_abstract = title.size >= 1.25 * body.size and any(labels)
         repeats_title = len(title.text.split()) > 2 and fold(title.text) in fold("".join(earlier))
         if (has_abstract and prose_lines < 12) or (repeats_title and prose_lines < 30 and not _is_section(title, page)):
             return index
@@ -60,7 +88,34 @@ def take_furniture(pages: list[Page], body: Body) -> list[Region]:
             taken = set(lines)
             page.lines = [line for line in page.lines if line not in taken]
             regions.append(_region(kind, page, _band_to_edge(page, lines, kind, body), lines))
+    for page in pages:
+        for lines in _margin_notes(page, body):
+            taken = set(lines)
+            page.lines = [line for line in page.lines if line not in taken]
+            box = union(line.box for line in lines).grown(0.4 * body.size, 0.6 * body.size)
+            regions.append(_region(Kind.MARGIN_NOTE, page, box, lines))
     return regions
+
+
+def _margin_notes(page: Page, body: Body) -> Iterator[list[Line]]:
+    """Yield the lines of each note beside the page's text. A hanging heading, a caption or a wide table is none."""
+    edges = [line.box for line in page.lines if line.upright and line.box.width > _MARGIN_SHARE * page.box.x1]
+    left = min([body.left, *(box.x0 for box in edges)]) - 0.4 * body.size
+    right = max([body.right, *(box.x1 for box in edges)]) + 0.4 * body.size
+    outside = [line for line in page.lines if line.upright and (line.box.x1 < left or line.box.x0 > right)]
+    notes: list[list[Line]] = []
+    for line in sorted(outside, key=lambda line: (line.box.x0 > right, line.baseline)):
+        if notes and notes[-1][-1].box.grown(4 * line.size, 0.9 * line.size).overlaps(line.box):
+            notes[-1].append(line)
+        else:
+            notes.append([line])
+    for lines in notes[:_MAX_MARGIN_NOTES]:
+        text, box = " ".join(line.text for line in lines), union(line.box for line in lines).grown(0, body.size)
+        is_heading = NUMBERED.match(text) or section_name(text) or (lines[0].size > 1.05 * body.size and lines[0].bold)
+        is_beside_text = any(edge.y0 < box.y1 and box.y0 < edge.y1 for edge in edges)
+        is_worded = len(_letters(text)) > 1 if is_beside_text else is_prose(text, 4)
+        if is_worded and not is_heading and not CAPTION.match(text):
+            yield lines
 
 
 def _region(kind: Kind, page: Page, box: Box, lines: list[Line]) -> Region:
@@ -199,7 +254,8 @@ def _running_rows(pages: list[Page], body: Body, kind: Kind) -> dict[Page, list[
                 and not is_title_page
                 and sum(apart[other] for other in level) >= max(3, 0.75 * len(pages), 0.85 * len(level))
             )
-            if recurs or keeps_place or (apart[page] and _is_running_alone(row, page, pages, body, kind)):
+            is_alone = apart[page] and not is_title_page and _is_running_alone(row, page, pages, body, kind)
+            if recurs or keeps_place or is_alone:
                 running.append(page)
         if not running:
             break
@@ -211,13 +267,14 @@ def _running_rows(pages: list[Page], body: Body, kind: Kind) -> dict[Page, list[
 def _is_running_alone(row: list[Line], page: Page, pages: list[Page], body: Body, kind: Kind) -> bool:
     """Return whether a row is a header or footer even if it does not recur.
 
-    Such a row is a page number, a venue, or small type at the top of a paper with too few pages to compare.
+    Such a row is a page number, a venue, or small type at the top of a paper with too few pages to compare. On the title
+    page, the line model finds these.
     """
     if len(row) == 1 and row[0].text.isdecimal() and len(row[0].text) <= 5:
         return kind == Kind.FOOTER or _edge_distance(row, page, kind) < 0.1
     if any(VENUE_LINE.match(line.text) for line in row):
         return True
-    too_few_to_recur = len(pages) <= 4 and page is not pages[0] and kind == Kind.HEADER
+    too_few_to_recur = len(pages) <= 4 and kind == Kind.HEADER
     small = all(line.size < 0.96 * body.size for line in row)
     numbered = len(row) > 1 and any(line.text == str(page.number) for line in row) and not row[0].bold
     return too_few_to_recur and len(row) <= 3 and (small or numbered) and _edge_distance(row, page, kind) < 0.14

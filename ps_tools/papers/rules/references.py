@@ -2,7 +2,7 @@
 
 import re
 
-from ps_tools.papers.structure.layout import FLOATS, Block, Role
+from ps_tools.papers.structure.layout import FLOATS, Block, Label, Role
 from ps_tools.papers.structure.patterns import lazy
 from ps_tools.papers.structure.phrases import (
     ABSTRACT,
@@ -50,6 +50,8 @@ def find_end(blocks: list[Block], *, or_appendix: bool = True, headed: bool = Fa
     length = prose_paragraphs = 0
     for index, block in enumerate(blocks):
         length += len(block.text)
+        if block.label not in (Label.BODY, Label.ABSTRACT):
+            continue
         is_heading = block.role == Role.HEADING and section_name(block.text) == "references"
         run_in = block.role == Role.PARAGRAPH and _RUN_IN_REFERENCES.match(block.text)
         if (is_heading or run_in) and _references_follow(blocks, index, is_likely=is_heading and length > 0.25 * total):

@@ -7,20 +7,19 @@ from itertools import groupby
 from typing import Any
 
 from ps_tools.errors import PaperError
-from ps_tools.papers.rules.abstract_bounds import find_abstract_end, find_body_start
 from ps_tools.papers.rules.abstracts import may_leak, without_leaks
 from ps_tools.papers.rules.acknowledgments import acknowledgment_cuts, closing_cuts, emptied_sections
 from ps_tools.papers.rules.author_fields import Authors, read_authors, without_unspaced_names
 from ps_tools.papers.rules.findings import paper_findings
-from ps_tools.papers.rules.front_matter import markdown_front_cuts
 from ps_tools.papers.rules.loss_checks import check_body
 from ps_tools.papers.rules.people import find_survivors, names_in, note_cuts, organizations_in
 from ps_tools.papers.rules.references import find_end, has_another_paper
 from ps_tools.papers.rules.sentences import sentence_cuts
+from ps_tools.papers.rules.text_opening import find_body_start, text_front_cuts
 from ps_tools.papers.rules.titles import title_cuts
-from ps_tools.papers.structure.layout import Block, Box, Cut, Kind, Page, Region, Role, union
+from ps_tools.papers.structure.layout import Block, Box, Cut, Kind, Label, Page, Region, Role, union
 from ps_tools.papers.structure.markdown_reading import read_markdown
-from ps_tools.papers.structure.markdown_writing import remaining_text, write_markdown
+from ps_tools.papers.structure.markdown_writing import RULE, remaining_text, write_markdown
 from ps_tools.papers.structure.mending import spell_out
 from ps_tools.papers.structure.paragraphs import join_paragraphs
 from ps_tools.papers.structure.patterns import lazy
@@ -106,6 +105,7 @@ def on_pages(pages: Iterable[int | None]) -> str:
 
 def apply_rules(
     blocks: list[Block],
+    start: Block | None,
     end: int | None,
     front: list[Cut],
     furniture: list[Region],
@@ -115,14 +115,13 @@ def apply_rules(
 ) -> Removal:
     """Apply the rules that hold for any extractor's blocks, once the front matter and the end are known.
 
-    `end` is the index of the first block after the main text, and `front` holds the front matter's cuts. `regions_of`
-    gives the areas that a cut covers, and `links` the page and box of each clickable link.
+    `start` is the body's first block, and `end` the index of the first after the main text. `front` holds the front
+    matter's cuts. `regions_of` gives the areas that a cut covers, and `links` the page and box of each clickable link.
     """
     blocks, later = blocks[:end], blocks[end:] if end is not None else []
-    start = find_body_start(blocks)
     removed = {cut.block for cut in front}
-    after_abstract = find_abstract_end([block for block in blocks if block not in removed], start)
-    blocks = join_paragraphs(blocks, removed, after_abstract)
+    after_abstract = _after_abstract([block for block in blocks if block not in removed], start)
+    blocks = join_paragraphs(blocks, removed | {block for block in blocks if block.label != Label.BODY}, after_abstract)
     cuts = front + list(acknowledgment_cuts([block for block in blocks if block not in removed]))
     removed = {cut.block for cut in cuts}
     remaining = [block for block in blocks if block not in removed]
@@ -171,6 +170,16 @@ def apply_rules(
         text, regions, found, warnings, record_names + guessed_names, later, last_page=last_page, figures=figures
     )
     return replace(removal, blocks=blocks, places=organizations)
+
+
+def _after_abstract(blocks: list[Block], start: Block | None) -> Block | None:
+    """Return the first block after the abstract: by the line model's labels, or in a text the rule that marks its end."""
+    if start not in blocks:
+        return None
+    following = blocks[blocks.index(start) : blocks.index(start) + 40]
+    if start.label == Label.ABSTRACT:
+        return next((block for block in following if block.label != start.label and block.role != Role.FIGURE), None)
+    return next((block for block in following if block.text == RULE), None)
 
 
 def _merge_cuts(cuts: list[Cut], wider: list[Cut]) -> list[Cut]:
@@ -231,7 +240,9 @@ def remove_from_blocks(
         return [Region(cut.kind, cut.block.page or None, cut.block.box if cut.block.page else None, cut.text)]
 
     end = find_end(blocks, or_appendix=or_appendix, headed=not or_appendix)
-    removal = apply_rules(blocks, end, list(markdown_front_cuts(blocks[:end])), furniture, authors, regions_of)
+    start = find_body_start(blocks[:end])
+    front = list(text_front_cuts(blocks[:end], start))
+    removal = apply_rules(blocks, start, end, front, furniture, authors, regions_of)
     if end is not None and not blocks[end].page:
         removal.regions.append(Region(Kind.REFERENCES))
     return removal

@@ -110,6 +110,21 @@ class Role(StrEnum):
 FLOATS = (Role.CAPTION, Role.TABLE, Role.FIGURE)
 
 
+class Label(StrEnum):
+    """What a line of the opening pages is. The letters are those of the line model's training labels."""
+
+    TITLE = "T"
+    BYLINE = "B"
+    AFFILIATION = "A"
+    ABSTRACT = "S"
+    KEYWORDS = "K"
+    NOTE = "N"
+    """A note on the authors, their funding or their thanks."""
+    FURNITURE = "F"
+    """A banner, running head, date, licence or other line of the publisher's."""
+    BODY = "X"
+
+
 @dataclass(slots=True, eq=False)
 class Block:
     """A heading, paragraph, caption or table. Its text has a newline between rows and a tab between cells."""
@@ -124,6 +139,7 @@ class Block:
     box: Box = field(default_factory=lambda: Box(0, 0, 0, 0))
     lines: list[tuple[int, Line]] = field(default_factory=list)
     """Each line, with the offset in `text` where it starts."""
+    label: Label = Label.BODY
 
     def absorb(self, other: "Block") -> None:
         """Append another block's text and lines to this one. The box stays as it is."""
@@ -140,6 +156,7 @@ class Kind(StrEnum):
     FOOTER = "footer"
     LINE_NUMBERS = "line_numbers"
     STAMP = "stamp"
+    MARGIN_NOTE = "margin_note"
     WATERMARK = "watermark"
     AUTHORS = "authors"
     FOOTNOTE = "footnote"

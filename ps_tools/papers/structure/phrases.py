@@ -29,11 +29,20 @@ ABSTRACT = lazy(
     rf"|(?=[^a-z])(?i:{_ABSTRACT_SYNONYMS})(?:[*_]*\s*[.:：—–]+[*_]*\s*(?:[—–]\s)?|[*_]*\s+(?=[A-Z][a-z ])|[*_]*\s*$))"
 )
 KEYWORDS = lazy(
-    r"[*_\W]{0,4}(?:keywords:|(?=[^a-z])(?i:key ?words|index terms|ccs concepts|categories and subject|general terms"
+    r"[*_\W]{0,4}(?:keywords:|(?=[^a-z])(?i:key ?words|k e y w o r d s|index terms|ccs concepts|categories and subject|general terms"
     r"|(?:[\w&]{1,15} ){0,3}key[ -]?(?:words?|terms)(?: and phrases)?(?=\W{0,3}[:.—–·\n]| (?-i:[A-Z]))"
     r"|(?:[\w()]{1,15} ){0,4}classifications?(?: \w+)?(?: \(?\d{4}\)?)?\s?[:.](?=\s*(?:primary|\w?\d))"
     rf"|subject (?:headings|terms|areas?)\b|mots[ -]cl{_E}f?s|schl¨?[uü]sselw¨?[oö]rter|stichw¨?[oö]rter|schlagw"
     r"|palabras claves?|palavras[ -]chaves?|parole chiave|关键词)|PACS\b|MSC|JEL\b|AMS\b[^.]{0,40}[Cc]lassif|OCIS\b)"
+)
+_PART_NAMES = (
+    r"background|importance|context|objectives?|purpose|aims?|motivation|rationale|(?:study )?design|setting|participants"
+    r"|patients|interventions?|exposures?|(?:main )?outcomes?|(?:materials and )?methods?|methodology|(?:principal )?findings"
+    r"|results|conclusions?|interpretation|significance|trial registration"
+)
+# Medical journals label each part of an abstract.
+PART_LABEL = lazy(
+    rf"(?=[A-Z])(?i:(?:{_PART_NAMES})(?:(?:,? and |, |/)[a-z ]{{3,20}}){{0,3}}?)(?:[:.]\s|[:.]?$|(?<=[A-Z])\s(?=[A-Z][a-z ]))"
 )
 
 _ACKNOWLEDGING = (

@@ -2,30 +2,27 @@
 
 import re
 
-from ps_tools.papers.structure.layout import Block, Page, Role
+from ps_tools.papers.structure.layout import Block, Label, Page, Role
 from ps_tools.papers.structure.measures import Body
 from ps_tools.papers.structure.patterns import lazy
-from ps_tools.papers.structure.phrases import ABSTRACT, CAPTION, NUMBERED, is_prose, section_name
-from ps_tools.papers.structure.title_block import with_title
+from ps_tools.papers.structure.phrases import CAPTION, NUMBERED, is_prose, section_name
 
 _WORD = lazy(r"[^\W\d_]{3}")
 _NOTE_START = lazy(r"[*∗†‡§¶⋆]|\d{1,3}\.?\s?[^\W\d]")
 _FORMULA = lazy(r"[=∈≤≥∑]|\d\.\d+\s+\d+\.\d")
 
 
-def assign_roles(blocks: list[Block], page: Page, body: Body, is_title_page: bool) -> list[Block]:
-    """Give one page's blocks their roles."""
-    if is_title_page:
-        blocks = with_title(blocks, page, body)
-    for block in blocks:
+def assign_roles(blocks: list[Block], page: Page, body: Body) -> None:
+    """Give the blocks of one page's body their roles."""
+    text = [block for block in blocks if block.label == Label.BODY]
+    for block in text:
         if block.role == Role.PARAGRAPH:
             block.role = _classify(block, body)
-    for block in blocks:
+    for block in text:
         if block.role == Role.CAPTION and block.text[:3].lower() == "fig":
             _assign_figure_labels(block, blocks, body)
-    _assign_footnotes(blocks, page, body)
-    _demote_stray_headings(blocks, body)
-    return blocks
+    _assign_footnotes(text, page, body)
+    _demote_stray_headings(text, body)
 
 
 def _classify(block: Block, body: Body) -> Role:
@@ -101,10 +98,10 @@ def _assign_figure_labels(caption: Block, blocks: list[Block], body: Body) -> No
             for block in above
             if block.box.shared_width(caption.box) > 2 * body.size
             and (
-                block.role in (Role.CAPTION, Role.TITLE)
+                block.role == Role.CAPTION
+                or block.label != Label.BODY
                 or _is_running_text(block, body)
                 or (block.role == Role.HEADING and NUMBERED.match(block.text) and _in_body_font(block, body))
-                or ABSTRACT.match(block.text)
             )
         ),
         default=0.0,
@@ -112,7 +109,7 @@ def _assign_figure_labels(caption: Block, blocks: list[Block], body: Body) -> No
     first, last = body.columns_of(caption.box, caption.page)
     for block in above:
         beside = not first <= body.columns_of(block.box, block.page)[0] <= last
-        if block.box.y0 < floor - 2 or beside or block.role in (Role.CAPTION, Role.TITLE):
+        if block.box.y0 < floor - 2 or beside or block.role == Role.CAPTION or block.label != Label.BODY:
             continue
         if block.role == Role.HEADING and body.is_body_size(block.size) and section_name(block.text):
             continue
