@@ -8,11 +8,11 @@ import pytest
 import simulated
 from simulated import ABSTRACT, AUTHORS, TITLE, paragraph, write_paper
 
+from ps_tools.papers.identity.author_fields import parse_author_names, read_authors
+from ps_tools.papers.identity.detector import masked
 from ps_tools.papers.pdf import regions
 from ps_tools.papers.pdf.views import make_views
 from ps_tools.papers.preflight.checking import check_record
-from ps_tools.papers.rules.author_fields import parse_author_names, read_authors
-from ps_tools.papers.rules.masking import masked
 from ps_tools.papers.rules.removal import clean_field, clean_title, remove_from_text
 from ps_tools.sources.labelling import Lists
 
@@ -208,7 +208,7 @@ def test_an_innocent_sentence_stays(sentence):
 
 def test_a_name_that_is_the_subject_loses_only_its_span():
     text = paper(more=" The grove of Quillon Placeholder is pruned in the spring." * 8)
-    assert remove_from_text(text).text == paper(more=" The grove of is pruned in the spring." * 8, byline="")
+    assert remove_from_text(text).text == paper(more=" The grove of [name] is pruned in the spring." * 8, byline="")
 
 
 @pytest.mark.parametrize(("leak", "kind"), [(" at Nowhere University", "name"), (" (Accepted at ICLR 2026)", "notice")])

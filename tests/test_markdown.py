@@ -1,4 +1,5 @@
 import random
+import re
 import textwrap
 
 import pytest
@@ -85,10 +86,27 @@ def test_a_link_anywhere_takes_its_own_sentence_only():
     rng = random.Random(1)
     links = ["https://a.org/b.c", "[here](http://a.io)", "www.a.org", "me.github.io", "{a,b}@cs.a.edu", "a.ai/b"]
     for _ in range(200):
-        sentences = [paragraph(rng, 1) for _ in range(4)]
+        sentences = [re.sub("improves|reduces", "fits", paragraph(rng, 1)) for _ in range(4)]
         words = sentences.pop(index := rng.randrange(4)).split()
         words.insert(rng.randrange(1, len(words)), rng.choice(links))
         assert clean_field(" ".join([*sentences[:index], *words, *sentences[index:]])) == " ".join(sentences)
+
+
+@pytest.mark.parametrize(
+    ("written", "kept"),
+    [
+        ("The error falls by 12% on the data at https://a.org/b.", "The error falls by 12% on the data at [link]."),
+        ("With the cuts of Ada Madeup we outperform all others.", "With the cuts of [name] we outperform all others."),
+        ("We read the files in /home/amadeup/runs each day.", "We read the files in /home/[name]/runs each day."),
+        ("The code of version 2 is at https://a.org/v1.2 for all to use.", ""),
+        ("We gain 12% and thank Ada Madeup for helpful comments on it.", ""),
+    ],
+)
+def test_a_sentence_with_a_result_keeps_all_but_its_link_or_name(written, kept):
+    assert clean_field(f"We prune. {written}", ["Ada Madeup"]) == f"We prune. {kept}".strip()
+    body = paragraph(random.Random(0))
+    text = remove_from_text(f"# Pruning\n\n## Abstract\n\n{body} {written}\n", ["Ada Madeup"]).text
+    assert text.split(body)[1].strip() == kept
 
 
 def test_any_text_gives_a_result_or_a_named_error():

@@ -12,7 +12,7 @@ from ps_tools.errors import PaperError
 from ps_tools.papers.anonymize import anonymize_record
 from ps_tools.papers.preflight.checking import check_record
 from ps_tools.papers.render import render_record
-from ps_tools.papers.structure.phrases import fold
+from ps_tools.papers.structure.phrases import ABSTRACT, fold
 
 FOLDER = ROOT / "tests" / "cases" / "papers"
 NEEDS_TEX = [pytest.mark.heavy, pytest.mark.skipif(not shutil.which("latexmk"), reason="needs latexmk")]
@@ -84,6 +84,8 @@ def test_every_word_is_in_the_text_or_in_a_listed_region(path):
         for page in document:
             boxes = [pymupdf.Rect(found["box"]) for found in record["removed"] if found["page"] == page.number + 1]
             for x0, y0, x1, y1, word, *_ in page.get_text("words"):
+                label = ABSTRACT.match(word)  # in any language, it becomes the heading "Abstract"
+                word = word[label.end() :] if label else word
                 if fold(word) not in text and not any(box.contains(((x0 + x1) / 2, (y0 + y1) / 2)) for box in boxes):
                     missing.append(word)
     assert missing == []

@@ -14,8 +14,8 @@ from PIL import Image, PngImagePlugin
 from running import EXAMPLE, ROOT, run
 
 import ps_tools as ps
+from ps_tools.papers.identity.funding import grant_spans
 from ps_tools.papers.preflight.checking import check_record
-from ps_tools.papers.preflight.traces import grant_in
 from ps_tools.papers.preflight.venues import load_venue
 
 HEAD = "# Replay\n\n## Abstract\n\nWe study how a model forgets what it has learned, and how replay keeps it.\n\n## 1 Method\n\n"
@@ -286,4 +286,4 @@ def test_one_word_of_a_name_reaches_no_model(sentence, goes):
 
 
 def test_a_grant_that_starts_its_sentence_is_found():
-    assert grant_in("Grant 1234567 paid for this.") == 0
+    assert set(grant_spans("Grant 1234567 paid for this.")) == {(6, 13)}

@@ -9,14 +9,15 @@ from pathlib import Path
 import pymupdf
 import pytest
 from running import ROOT
-from simulated import ABSTRACT, AUTHORS, SECRETS, TITLE, markdown_paper, paragraph, write_paper
+from simulated import ABSTRACT, SECRETS, TITLE, markdown_paper, paragraph, write_paper
 
 from ps_tools.errors import PaperError
 from ps_tools.papers.anonymize import anonymize_record
+from ps_tools.papers.identity import funding
 from ps_tools.papers.pdf import ocr, visibility
 from ps_tools.papers.pdf.fonts import Fonts
 from ps_tools.papers.render import render_record
-from ps_tools.papers.rules import people, removal, thanks
+from ps_tools.papers.rules import removal
 from ps_tools.papers.rules.removal import ANOTHER_PAPER, remove_from_text
 from ps_tools.papers.structure import words
 from ps_tools.papers.structure.mending import Dehyphenator
@@ -236,7 +237,7 @@ def test_bisecting_the_word_list_equals_a_set():
         assert words.is_common(word.upper()) == (word in known)
 
 
-def test_the_quick_tests_for_thanks_and_names_miss_nothing(monkeypatch):
+def test_the_quick_tests_for_thanks_miss_nothing():
     rng = random.Random(0)
     inserts = [
         "We also thank Li Wu.",
@@ -247,11 +248,7 @@ def test_the_quick_tests_for_thanks_and_names_miss_nothing(monkeypatch):
     ]
     texts = [" ".join(rng.choice([*inserts, paragraph(rng, 3)]) for _ in range(6)) for _ in range(60)]
     for text in texts:
-        assert {found.start() for found in thanks.THANKS.finditer(text)} <= set(thanks.thanks_in(text))
-    fast = [remove_from_text(text, ["Li Wu", *AUTHORS]).text for text in texts]
-    monkeypatch.setattr(people, "_starts_a_word", lambda *_: True)
-    monkeypatch.setattr(people, "_may_occur", lambda *_: True)
-    assert fast == [remove_from_text(text, ["Li Wu", *AUTHORS]).text for text in texts]
+        assert {found.start() for found in funding.THANKS.finditer(text)} <= set(funding.thanks_in(text))
     assert all(fold(text) == fold(text + "é")[:-1] for text in texts)
 
 

@@ -8,8 +8,8 @@ from judge_server import completion
 from running import FULL_EXAMPLE, run, save
 
 from ps_tools.evaluation import evaluate_records
+from ps_tools.papers.identity.detector import masked, masked_title
 from ps_tools.papers.marks import mark_clean
-from ps_tools.papers.rules.masking import masked, masked_title
 from ps_tools.reviews.quotations import NOT_FOUND_NOTE, check_quotations
 
 TEXT = (

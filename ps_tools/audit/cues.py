@@ -6,9 +6,9 @@ import re
 from ps_tools.llm.questions import Question, Schema, object_of, one_of, parse_object, without_thinking
 from ps_tools.models.chat_input import fenced, summary_of
 from ps_tools.models.scorer import Paper
-from ps_tools.papers.rules.sentences import split_sentences
 from ps_tools.papers.structure.phrases import is_prose
 from ps_tools.papers.structure.sections import sections_of
+from ps_tools.papers.structure.sentences import split_sentences
 
 _SYSTEM = (
     "You are being tested on what you remember from your training, and not on your judgement. To say that you do not "

@@ -13,9 +13,9 @@ from ps_tools.models.language.images import load, measure
 from ps_tools.models.scorer import Paper, Part, Score, Scorer
 from ps_tools.models.scoring import score_records
 from ps_tools.papers.image_sizes import PANEL_COLUMNS, PANEL_ROWS
-from ps_tools.papers.rules.sentences import split_sentences
 from ps_tools.papers.structure.markdown_writing import title_and_abstract
 from ps_tools.papers.structure.sections import FAMILIES, sections_of
+from ps_tools.papers.structure.sentences import split_sentences
 from ps_tools.progress import counted
 from ps_tools.records.fields import Record, fail, has_failed, lookup, parse_number, with_warnings
 from ps_tools.records.labels import DOUBTED, Skipped, is_doubted

@@ -76,8 +76,8 @@ def _generated_review(record: Record) -> str:
 
     A human review would leak the decision, and a model's review may guess the authors.
     """
+    from ps_tools.papers.identity.detector import masked
     from ps_tools.papers.people import people_of
-    from ps_tools.papers.rules.masking import masked
 
     review = record.get("review")
     if not isinstance(review, dict) or not record.get("review_notes"):

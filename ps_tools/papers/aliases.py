@@ -7,7 +7,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 
-from ps_tools.papers.rules.author_fields import parse_author_names
+from ps_tools.papers.identity.author_fields import parse_author_names
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.papers.structure.words import is_common
 from ps_tools.records.fields import Record

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from ps_tools.papers.identity.author_fields import Authors, read_authors
+from ps_tools.papers.identity.detector import Clue, identity_spans, with_masks
+from ps_tools.papers.identity.people import organizations_in
 from ps_tools.papers.latex.syntax import as_text, calls, comment_spans
 from ps_tools.papers.preflight.prose import identifying_sentences
-from ps_tools.papers.rules.author_fields import read_authors
-from ps_tools.papers.rules.institutions import institution_spans
-from ps_tools.papers.rules.masking import with_masks
-from ps_tools.papers.rules.people import organizations_in
-from ps_tools.papers.rules.sentences import link_spans, sentence_cuts
+from ps_tools.papers.rules.sentences import sentence_cuts
 from ps_tools.papers.structure.layout import Block
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.papers.structure.words import is_common
@@ -98,12 +97,12 @@ def _name_spans(text: str, people: Sequence[str]) -> Iterator[Span]:
         ):
             note = next(calls(text[token.start() : token.start() + 2000], word), None) if is_macro else None
             yield token.start(), token.start() + note.end if note and note.start == 0 else token.end()
-    yield from institution_spans(text, places)
+    yield from (span[:2] for span in identity_spans(text, (Clue.AFFILIATION, Clue.INSTITUTION), Authors([], places)))
 
 
 def _identifying_spans(text: str) -> Iterator[Span]:
     """Yield the spans of links and of sentences that could identify the authors."""
-    yield from ((start, end) for start, end, _ in link_spans(text))
+    yield from (span[:2] for span in identity_spans(text, (Clue.EMAIL, Clue.LINK)))
     for paragraph in re.finditer(r"(?m)(?:^(?![ \t]*(?:#|\\(?:sub)*section)).*\S.*\n?)+", text):
         block = Block(paragraph[0])
         for start, end in [*((cut.start, cut.end) for cut in sentence_cuts(block)), *identifying_sentences(block)]:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from ps_tools.papers.aliases import may_identify, without_folders
+from ps_tools.papers.identity.detector import masked
 from ps_tools.papers.marks import is_clean
 from ps_tools.papers.render import pdf_of, source_of
-from ps_tools.papers.rules.masking import masked
 from ps_tools.parallel.mapping import map_records
 from ps_tools.records.fields import Record, text_field
 from ps_tools.records.people import names_of

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ps_tools.papers.aliases import alias, is_file_name, may_identify
+from ps_tools.papers.identity.detector import masked
 from ps_tools.papers.marks import derivations, is_clean
 from ps_tools.papers.people import anonymous_message
-from ps_tools.papers.rules.masking import masked
 from ps_tools.records.fields import (
     AS_READ,
     SCORED_FIELDS,

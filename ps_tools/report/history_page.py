@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
 from ps_tools.models.answers import change_in_words
-from ps_tools.papers.rules.sentences import split_sentences
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.papers.structure.sections import sections_of
+from ps_tools.papers.structure.sentences import split_sentences
 from ps_tools.records.fields import Record
 
 _CONTEXT_WORDS, _MAX_WORDS, _MAX_CHANGES = 6, 120, 12

@@ -12,10 +12,10 @@ from typing import Any
 
 from ps_tools.errors import PsError, arg
 from ps_tools.papers.aliases import alias, has_words, is_file_name, may_identify, names_someone, without_folders
+from ps_tools.papers.identity.detector import masked, masked_title
 from ps_tools.papers.marks import is_clean
 from ps_tools.papers.people import anonymous_message, people_of, title_pages
 from ps_tools.papers.render import IMAGE_VIEWS, cleaned_summary
-from ps_tools.papers.rules.masking import masked, masked_title
 from ps_tools.progress import log
 from ps_tools.records.fields import (
     AS_READ,

@@ -7,7 +7,8 @@ from ps_tools.llm.chat import Chat
 from ps_tools.llm.replay import ATTEMPTS
 from ps_tools.llm.servers import Server
 from ps_tools.options.shared import OPENROUTER_URL
-from ps_tools.papers.rules import sentences, thanks
+from ps_tools.papers.identity import funding, links
+from ps_tools.papers.structure import sentences
 from ps_tools.ranking import rubric
 from ps_tools.ranking.core.prior import LOG_SD, MEDIAN_SD
 from ps_tools.ranking.core.sampler import POSITION_SD
@@ -47,7 +48,7 @@ def protocol(base_url: str = OPENROUTER_URL) -> Record:
         "fieldNames": rubric.FIELD_NAMES,
         "labels": rubric.LABELS,
         "schemas": {count: rubric.schema(count) for count in range(2, BATCH_SIZE + 1)},
-        "identifying": [pattern.pattern for pattern in (sentences.LINK, sentences.EMAIL, thanks.THANKS)],
+        "identifying": [pattern.pattern for pattern in (links.LINK, links.EMAIL, funding.THANKS)],
         "sentenceEnd": sentences.SENTENCE_END.pattern,
         "abbreviation": sentences.ABBREVIATION.pattern,
         "batchSize": BATCH_SIZE,

@@ -3,8 +3,8 @@
 from markupsafe import Markup
 
 from ps_tools.errors import PsError
+from ps_tools.papers.identity.detector import masked
 from ps_tools.papers.people import people_of
-from ps_tools.papers.rules.masking import masked
 from ps_tools.records.fields import Record, describe
 from ps_tools.reviews.form import LISTS, SCALES, checked
 from ps_tools.reviews.quotations import NOT_FOUND_NOTE

@@ -10,7 +10,7 @@ from ps_tools.llm.planning import Ask
 from ps_tools.llm.questions import Messages, Question, object_of, parse_object, whole_number
 from ps_tools.llm.session import Session
 from ps_tools.models.chat_input import fenced
-from ps_tools.papers.rules.masking import masked
+from ps_tools.papers.identity.detector import masked
 from ps_tools.records.fields import Record, listed
 from ps_tools.records.people import names_of
 from ps_tools.reviews.quotations import NOT_FOUND_NOTE

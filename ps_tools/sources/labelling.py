@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ps_tools.errors import PsError
+from ps_tools.papers.identity.venues import says_accepted
 from ps_tools.papers.render import source_of
-from ps_tools.papers.rules.provenance import says_accepted
 from ps_tools.papers.same_paper import title_key
 from ps_tools.parallel.mapping import map_records
 from ps_tools.progress import log

@@ -16,6 +16,11 @@ WARNINGS = ("Warning: this paper shows offensive text.", "Draft. Please do not p
 PART_LEADS = (("1.", "2.", "3.", "4."), ("•",) * 4, ("Background:", "Methods:", "Results:", "Conclusions:"))
 
 
+def _move_down(line: Line, points: float) -> None:
+    line.baseline += points
+    line.box = line.box._replace(y0=line.box.y0 + points, y1=line.box.y1 + points)
+
+
 class Variant:
     """A copy of a paper's opening to change. Other papers, in `donors`, give it words and lines."""
 
@@ -40,6 +45,7 @@ class Variant:
             self._add_line_under_title: 0.15,
             self._divide_abstract: 0.2,
             self._swap_heading: 0.3,
+            self._add_teaser: 0.1,
             self._drop_abstract_label: 0.2,
             self._drop_first_heading: 0.15,
             self._drop_classes: 0.35,
@@ -123,6 +129,20 @@ class Variant:
         words = self._random.choice([self._donated("T", 30).text.capitalize(), self._donated("T", 25).text])
         text = words if label == "T" else self._random.choice([*WARNINGS, self._donated("F", 25).text])
         self._insert(text, last, last.baseline + shift, size, label)
+
+    def _add_teaser(self) -> None:
+        """Move the text down, and put a figure's caption above it."""
+        abstract = self._lines("S")
+        if not abstract or abstract[0].page > 1:
+            return
+        first, height = min(abstract, key=lambda line: (line.page, line.baseline)), self._random.uniform(80, 200)
+        top = first.box.y0
+        for line in [line for line in self._lines("SKX") if line.page == 1 and line.box.y1 > top]:
+            _move_down(line, height)
+            self._drop([line] if line.baseline > 0.85 * self._pages[0].box.y1 else [])
+        text = f"Figure 1: {self._donated('X', 40).text.capitalize()[:70].strip()}."
+        like = self._random.choice([first, *self._lines("T")])
+        self._insert(text, like, top + height - 25, self._random.uniform(8, 11), "X")
 
     def _divide_abstract(self) -> None:
         """Set the abstract as numbered, bulleted or labelled parts."""

@@ -2,15 +2,15 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
 
+from ps_tools.papers.identity.author_fields import Authors
+from ps_tools.papers.identity.detector import Clue, identity_spans, with_masks
+from ps_tools.papers.identity.people import names_in, organizations_in
 from ps_tools.papers.latex.document import INPUTS, Document
 from ps_tools.papers.latex.syntax import as_text, calls, edited, group_end
 from ps_tools.papers.latex.templates import in_review_mode
-from ps_tools.papers.rules.people import names_in, organizations_in, rare_surnames
-from ps_tools.papers.rules.sentences import OWN_LINK
-from ps_tools.papers.structure.phrases import fold, section_name
+from ps_tools.papers.structure.phrases import section_name
 
 # The first use of each command gets these arguments, and its other uses are deleted.
 _NEUTRAL_ARGUMENTS = {
@@ -52,14 +52,9 @@ _SECTION_END = re.compile(
 _NEUTRAL_LINK = "https://github.com/anonymous"
 PLACEHOLDER_LINK = "https://example.org/anonymous"
 """The link that replaces the authors' own in a submission, which must not point to a stranger's account."""
-_LINK = re.compile(
-    r"(?:https?://|www\.|(?<![\w.])(?:[\w-]{1,60}\.)?(?:github\.(?:com|io)|gitlab\.com|huggingface\.co)(?![\w]))"
-    r"(?:[^\s{}\\$%|]|\\[_%#&~])*(?<![.,;:)\]])"
-)
+# What only looks like an address or a link: a file with @ in its name, or an internal macro.
+_NO_ADDRESS = re.compile(r"^[^.]*$|^[^@]*@[^@]*\.(?:pdf|png|jpe?g|eps|tex)$|^\[")
 _PDF_AUTHOR = re.compile(r"pdfauthor\s*=\s*(?:\{(?:[^{}\n]|\{[^{}\n]{0,20}\}){0,500}\}|[^,{}\]\n]{0,200})")
-_EMAIL = re.compile(
-    r"(?<![\w\\@.-])[\w.-]{1,64}@[\w-]{1,60}(?:\.[\w-]{1,60}){0,4}\.(?!pdf|png|jpe?g|eps|tex)[a-z]{2,8}(?![\w@])"
-)
 _BETWEEN_NAMES = re.compile(
     r"\\(?:[Aa]nd|AND|q?quad|name|addr|email|IEEEauthorblock[NA]|IEEEauthorrefmark\{\d\}|hspace\*?\{[^{}]*\}|equalcontrib|footnotemark(?:\[\d\])?)(?![A-Za-z])|\\;|\$[^$]*\$"
 )
@@ -92,30 +87,29 @@ def scrubbed(
         text = edited(
             text, ((call.end - 1 - len(call.arguments[0]), call.end - 1, "") for call in calls(text, _HEADER_COMMANDS))
         )
-        texts[name] = _EMAIL.sub("anon@example.org", _PDF_AUTHOR.sub("pdfauthor={}", text))
+        texts[name] = _replaced(_PDF_AUTHOR.sub("pdfauthor={}", text), Clue.EMAIL, "anon@example.org")
     names = list(dict.fromkeys(names))
-    without_links = partial(_without_own_links, names=names) if others_links else _without_links
-    return {name: without_links(text) for name, text in texts.items()}, names
+    if others_links:
+        return {name: _replaced(text, Clue.OWN_LINK, PLACEHOLDER_LINK, names) for name, text in texts.items()}, names
+    return {name: _without_links(text) for name, text in texts.items()}, names
 
 
 def _without_links(text: str) -> str:
     text = edited(
         text, ((call.start, call.end, f"\\{call.name}{{{_NEUTRAL_LINK}}}") for call in calls(text, "url|href"))
     )
-    return _LINK.sub(_NEUTRAL_LINK, text)
+    return _replaced(text, Clue.LINK, _NEUTRAL_LINK)
 
 
-def _without_own_links(text: str, names: list[str]) -> str:
-    surnames = rare_surnames(names)
-
-    def neutral(link: re.Match[str]) -> str:
-        sentence = re.split(
-            r"(?<=[a-z]{2}|.[})\]])[.!?]\s|\n\n|\\footnote", text[max(0, link.start() - 300) : link.start()]
-        )[-1]
-        is_own = any(surname in fold(link[0]) for surname in surnames) or OWN_LINK.search(as_text(sentence))
-        return PLACEHOLDER_LINK if is_own and not re.search(r"anonym|4open", link[0]) else link[0]
-
-    return _LINK.sub(neutral, text)
+def _replaced(text: str, clue: Clue, neutral: str, names: Sequence[str] = ()) -> str:
+    """Return TeX with `neutral` in place of each address or link of this kind."""
+    masks = []
+    # A footnote and a paragraph start a sentence too.
+    for part in re.finditer(r"(?s).+?(?=\n\n|\\footnote|\Z)", text):
+        for start, end, _ in identity_spans(part[0], [clue], Authors(list(names), [])):
+            if not _NO_ADDRESS.search(part[0][start:end]) and part[0][start - 1 : start] != "\\":
+                masks.append((part.start() + start, part.start() + end, neutral))
+    return with_masks(text, masks)
 
 
 def _takes_options(document: Document) -> bool:

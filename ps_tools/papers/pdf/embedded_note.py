@@ -11,6 +11,7 @@ from typing import Any
 import pymupdf
 
 from ps_tools.papers import RULES_VERSION
+from ps_tools.papers.identity.detector import MASKS
 from ps_tools.papers.structure.phrases import fold
 
 _KEY = "PsTools"
@@ -54,6 +55,8 @@ def read_note(document: pymupdf.Document) -> dict[str, Any] | None:
 
 def is_made_of(text: str, lines: list[str]) -> bool:
     """Return whether a text only joins the visible lines, so that a forged note cannot add words."""
+    for mask in set(MASKS.values()):
+        text, lines = text.replace(mask, ""), [line.replace(mask, "") for line in lines]
     remaining = fold(text.replace("## Abstract\n", "", 1))
     starting: dict[str, set[str]] = defaultdict(set)
     for line in filter(None, map(fold, lines)):

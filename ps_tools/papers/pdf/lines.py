@@ -1,6 +1,5 @@
 """The lines of text on a PDF's pages, with their place and typography."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
@@ -11,12 +10,12 @@ from typing import Any, NamedTuple
 import pymupdf
 from pymupdf import mupdf
 
+from ps_tools.papers.identity.links import PROJECT_HOST
 from ps_tools.papers.pdf import ocr
 from ps_tools.papers.pdf.fonts import Faces, Fonts, Span
 from ps_tools.papers.pdf.rebuilding import UPRIGHT_COSINE, has_overprinted_text, has_wrong_spaces, rebuild_lines
 from ps_tools.papers.pdf.visibility import Paint, count_letters, find_hidden, spans_of
 from ps_tools.papers.structure.layout import Box, Line, Page, union
-from ps_tools.papers.structure.patterns import lazy
 from ps_tools.papers.structure.phrases import is_prose
 
 Blocks = list[dict[str, Any]]
@@ -24,7 +23,6 @@ Blocks = list[dict[str, Any]]
 # Ligatures are spelled out, and text that a clipping path hides is left out. So is "actual text", which
 # a PDF may give in place of what it shows.
 _TEXT_FLAGS = pymupdf.TEXT_PRESERVE_WHITESPACE | pymupdf.TEXT_MEDIABOX_CLIP | pymupdf.TEXT_IGNORE_ACTUALTEXT
-_PROJECT_LINK = lazy(r"github|gitlab|huggingface|hf\.co|bitbucket|sites\.google|4open|mailto:", re.IGNORECASE)
 # Fonts declare heights that overlap the next line. These shares of the size hold the ink and do not.
 ASCENT, DESCENT = 0.78, 0.24
 
@@ -93,7 +91,7 @@ class PdfLines:
         source = self._document[number - 1]
         link = source.first_link
         while link:
-            if link.is_external and _PROJECT_LINK.search(link.uri or ""):
+            if link.is_external and (PROJECT_HOST.search(link.uri) or link.uri.startswith("mailto:")):
                 boxes.append(Box(*link.rect))
             link = link.next
         return boxes

@@ -9,6 +9,7 @@ import pymupdf
 
 from ps_tools.errors import PaperError
 from ps_tools.papers import RULES_VERSION
+from ps_tools.papers.identity.people import names_in
 from ps_tools.papers.pdf import ocr
 from ps_tools.papers.pdf.embedded_note import is_made_of, read_note
 from ps_tools.papers.pdf.lines import PdfLines
@@ -17,8 +18,7 @@ from ps_tools.papers.rules.findings import introduction_height
 from ps_tools.papers.rules.front_matter import front_areas, front_cuts
 from ps_tools.papers.rules.furniture import MAX_COVER_PAGES, take_furniture, without_covers
 from ps_tools.papers.rules.loss_checks import check_pages
-from ps_tools.papers.rules.people import names_in
-from ps_tools.papers.rules.references import find_end
+from ps_tools.papers.rules.references import find_end, stray_entries
 from ps_tools.papers.rules.removal import Removal, apply_rules, on_pages
 from ps_tools.papers.structure.layout import Block, Box, Cut, Kind, Label, Page, Region, Role, union
 from ps_tools.papers.structure.measures import Body, measure_body
@@ -193,6 +193,7 @@ def _remove(source: PdfLines, layout: _Layout, end: int | None, page_count: int,
         title_page.graphics = source.graphics(title_page.number)
     last_page = max(block.lines[-1][1].page for block in kept) if end is not None else layout.pages[-1].number
     front, areas = front_cuts(blocks, title_page), list(front_areas(blocks, title_page, layout.body))
+    front += [Cut.whole(Kind.REFERENCES, block) for block in stray_entries(kept if end is None else [])]
     furniture = [region for region in layout.furniture if region.page and region.page <= last_page]
     links = [(title_page.number, box) for box in source.project_links(title_page.number)]
     regions = partial(regions_of, source=source)
@@ -249,4 +250,4 @@ def regions_of(cut: Cut, source: PdfLines) -> Iterator[Region]:
         else:
             runs.append((line.page, box, is_whole_block))
     for index, (page, box, _) in enumerate(runs):
-        yield Region(cut.kind, page, box.grown(0.5, 0), "" if index else cut.text)
+        yield Region(cut.kind, page, box.grown(0.5, 0), "" if index else cut.sentence or cut.text)

@@ -3,20 +3,21 @@
 import re
 from collections.abc import Iterator
 
+from ps_tools.papers.identity.author_fields import Authors
+from ps_tools.papers.identity.detector import Clue, identity_spans
+from ps_tools.papers.identity.funding import is_thanks
+from ps_tools.papers.identity.links import ANONYMOUS, EMAIL
+from ps_tools.papers.identity.people import names_in
+from ps_tools.papers.identity.venues import says_accepted, states_venue
 from ps_tools.papers.preflight.findings import Finding
-from ps_tools.papers.preflight.traces import ANONYMOUS
 from ps_tools.papers.rules.findings import CAMERA_READY, FURNITURE, names_an_organization
-from ps_tools.papers.rules.people import find_survivors, names_in
-from ps_tools.papers.rules.provenance import says_accepted, states_venue
 from ps_tools.papers.rules.removal import Removal, hidden_sentences
-from ps_tools.papers.rules.sentences import EMAIL, OWN_LINK, sentence_cuts
-from ps_tools.papers.rules.thanks import is_thanks
+from ps_tools.papers.rules.sentences import name_cuts, sentence_cuts
 from ps_tools.papers.structure.layout import Block, Cut, Kind, Region, Role
 from ps_tools.papers.structure.phrases import ACKNOWLEDGING_LEAD, AUTHOR_NOTE, YEAR, fold, is_prose, section_name
-from ps_tools.papers.structure.words import is_common
 from ps_tools.records.warning_codes import WarningCode, has_warning
 
-_COPYRIGHT = re.compile(r"(?:©|c⃝|Copyright)[\s©\d,–-]{0,20}(?:by\s)?([^©]{1,200})")
+_COPYRIGHT = re.compile(r"©|c⃝|Copyright")
 _MESSAGES = {
     Kind.AUTHORS: "the author block names people or institutions",
     Kind.FOOTNOTE: "a note says who the authors are",
@@ -32,7 +33,7 @@ _MESSAGES = {
 
 def region_findings(removal: Removal) -> Iterator[Finding]:
     """Yield a finding for each removed region that would break double-blind review, and for hidden text."""
-    later = [Region(cut.kind, cut.block.page or None, text=cut.text) for cut in appendix_cuts(removal)]
+    later = [Region(cut.kind, cut.block.page or None, text=cut.sentence or cut.text) for cut in appendix_cuts(removal)]
     seen = set()
     for region in _merged([*removal.regions, *later]):
         repeat = (region.kind, re.sub(r"\d", "", fold(region.text)))
@@ -56,10 +57,8 @@ def breaks_blindness(region: Region, names: list[str]) -> bool:
     """Return whether a removed region's text would break double-blind review."""
     text, kind = region.text, region.kind
     has_address = any(not ANONYMOUS.search(text[max(0, at.start() - 20) : at.end()]) for at in EMAIL.finditer(text))
-    surnames = [fold(name.split()[-1]) for name in names]
     if kind == Kind.LINK or (kind == Kind.FOOTNOTE and "://" in text and not has_address):
-        named = any(len(surname) > 3 and surname in fold(text) for surname in surnames)
-        return not ANONYMOUS.search(text) and (named or bool(OWN_LINK.search(text)))
+        return any(identity_spans(text, [Clue.OWN_LINK], Authors(names, [])))
     if kind in (Kind.AUTHORS, Kind.FOOTNOTE):
         organization = names_an_organization(re.sub(r"(?i)anonymous \w+", "", text))
         if kind == Kind.FOOTNOTE:
@@ -72,7 +71,7 @@ def breaks_blindness(region: Region, names: list[str]) -> bool:
             )
         return has_address or organization or any(names_in(row) for row in text.split("\n"))
     if kind in FURNITURE:
-        named = any(surname in map(fold, re.split(r"[\s,]+", text)) for surname in surnames)
+        named = any(identity_spans(text, [Clue.ANY_NAME], Authors(names, [])))
         return (
             named
             or has_address
@@ -91,10 +90,7 @@ def breaks_blindness(region: Region, names: list[str]) -> bool:
 
 def _names_copyright_holder(text: str) -> bool:
     """Return whether a text has a copyright notice that names a person."""
-    holders = (found[1] for found in _COPYRIGHT.finditer(text))
-    return any(
-        not is_common(name.split()[-1]) for holder in holders for name in names_in(re.split(r"(?<=\w\w)\.", holder)[0])
-    )
+    return bool(_COPYRIGHT.search(text)) and any(identity_spans(text, [Clue.LICENCE]))
 
 
 def _states_acceptance(region: Region) -> bool:
@@ -121,4 +117,4 @@ def appendix_cuts(removal: Removal) -> Iterator[Cut]:
         ):
             blocks.append(block)
     yield from (cut for block in blocks for cut in sentence_cuts(block))
-    yield from find_survivors(blocks, removal.names, [], removal.places).cuts
+    yield from name_cuts(blocks, Authors(removal.names, removal.places))

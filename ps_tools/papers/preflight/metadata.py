@@ -6,16 +6,15 @@ from pathlib import PurePosixPath
 
 import pymupdf
 
+from ps_tools.papers.identity.detector import Clue, identity_spans
+from ps_tools.papers.identity.links import ANONYMOUS, PROJECT_HOST
+from ps_tools.papers.identity.mentions import rare_surnames
 from ps_tools.papers.preflight.findings import Finding
-from ps_tools.papers.preflight.traces import ANONYMOUS
-from ps_tools.papers.rules.people import rare_surnames
-from ps_tools.papers.rules.sentences import OWN_LINK, SENTENCE_END
 from ps_tools.papers.structure.layout import Box
 from ps_tools.papers.structure.phrases import fold
+from ps_tools.papers.structure.sentences import SENTENCE_END
 
 _MOST_LINKS = 200
-_CODE_HOST = re.compile(r"git(?:hub|lab)\.|huggingface\.|bitbucket\.|zenodo\.|drive\.google|sites\.google|dropbox|/~")
-_PERSONAL_FOLDER = re.compile(r"(?:^|[/\\])(?:home|Users|Documents and Settings)[/\\]+[^/\\]+[/\\]", re.IGNORECASE)
 
 
 def file_findings(document: pymupdf.Document) -> Iterator[Finding]:
@@ -50,7 +49,7 @@ def figure_findings(document: pymupdf.Document, names: list[str]) -> Iterator[Fi
             identifying = [
                 text
                 for text in (path, title)
-                if _PERSONAL_FOLDER.search(text) or any(name in fold(text) for name in surnames)
+                if any(identity_spans(text, [Clue.PATH])) or any(name in fold(text) for name in surnames)
             ]
             if fold(author) and not ANONYMOUS.search(author):
                 identifying.append(author)
@@ -79,7 +78,8 @@ def link_findings(document: pymupdf.Document, names: list[str]) -> Iterator[Find
             before = " ".join(word[4] for word in words[max(0, at - 25) : at + 1] if not word[4].isdecimal())
             sentence = SENTENCE_END.split(before)[-1]
             is_named = any(surname in fold(address) for surname in surnames)
-            if is_named or (_CODE_HOST.search(address) and OWN_LINK.search(sentence)):
+            is_hosted = PROJECT_HOST.search(address) or "/~" in address
+            if is_named or (is_hosted and any(identity_spans(f"{sentence} {address}", [Clue.OWN_LINK]))):
                 yield Finding(
                     "link",
                     f"these words link to {address[:120]}, which seems to be the authors' own",

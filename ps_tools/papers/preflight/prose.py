@@ -3,22 +3,18 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from ps_tools.papers.preflight.citations import self_citation_in
+from ps_tools.papers.identity.citations import self_citation_in
+from ps_tools.papers.identity.detector import Clue, identity_spans
 from ps_tools.papers.preflight.findings import Finding, match_offset
-from ps_tools.papers.preflight.traces import (
-    account_in,
-    cluster_in,
-    ethics_in,
-    grant_in,
-    institution_in,
-    licence_in,
-    path_in,
-)
 from ps_tools.papers.preflight.unfinished import TODO, UNRESOLVED, note_in
-from ps_tools.papers.rules.sentences import sentence_spans
 from ps_tools.papers.structure.layout import Block, Role
+from ps_tools.papers.structure.sentences import sentence_spans
 
 _LONGEST_SENTENCE = 1200
+
+
+def _first(clue: Clue) -> Callable[[str], int | None]:
+    return lambda sentence: min((span.start for span in identity_spans(sentence, [clue])), default=None)
 
 
 # The first rule that matches gives the finding its kind.
@@ -26,13 +22,13 @@ _RULES: list[tuple[str, str, Callable[[str], int | None]]] = [
     ("todo", "unfinished text", lambda sentence: match_offset(TODO, sentence)),
     ("note", "a note between the authors", note_in),
     ("self_citation", "the authors cite their own work in the first person", self_citation_in),
-    ("ethics", "an ethics board that can be traced", ethics_in),
-    ("grant", "a grant's number", grant_in),
-    ("path", "a path with a user's name", path_in),
-    ("link", "a link to what seems to be the authors' own account", account_in),
-    ("licence", "a copyright or licence names a person", licence_in),
-    ("cluster", "a named computing cluster", cluster_in),
-    ("institution", "an institution that seems to be the authors' own", institution_in),
+    ("ethics", "an ethics board that can be traced", _first(Clue.ETHICS)),
+    ("grant", "a grant's number", _first(Clue.GRANT)),
+    ("path", "a path with a user's name", _first(Clue.PATH)),
+    ("link", "a link to what seems to be the authors' own account", _first(Clue.OWN_LINK)),
+    ("licence", "a copyright or licence names a person", _first(Clue.LICENCE)),
+    ("cluster", "a named computing cluster", _first(Clue.CLUSTER)),
+    ("institution", "an institution that seems to be the authors' own", _first(Clue.WORKPLACE)),
     ("unresolved", "a reference or citation that is missing", lambda sentence: match_offset(UNRESOLVED, sentence)),
 ]
 # Tables, figures and listings are full of question marks, initials and quoted talk.

@@ -3,18 +3,19 @@
 import re
 from collections.abc import Iterator
 
-from ps_tools.papers.rules.author_fields import Authors
-from ps_tools.papers.rules.institutions import institution_spans, may_name_an_institution
-from ps_tools.papers.rules.masking import with_masks
-from ps_tools.papers.rules.people import find_survivors, self_citation_spans
-from ps_tools.papers.rules.provenance import is_venue_label, may_state_provenance, states_venue
-from ps_tools.papers.rules.sentences import FOOTNOTE_SYMBOL, cuts_around, leak_offsets, links_in, sentence_spans
-from ps_tools.papers.rules.thanks import has_hint
+from ps_tools.papers.identity import venues
+from ps_tools.papers.identity.author_fields import Authors
+from ps_tools.papers.identity.detector import MASKS, Clue, identity_spans, with_masks
+from ps_tools.papers.identity.venues import is_venue_label, states_venue
+from ps_tools.papers.rules.sentences import FOOTNOTE_SYMBOL, KINDS, cuts_for
 from ps_tools.papers.structure.layout import Block, Cut, Kind
 from ps_tools.papers.structure.markdown_writing import remaining_text
 from ps_tools.papers.structure.patterns import lazy
-from ps_tools.papers.structure.phrases import AUTHOR_LABEL, AUTHOR_NOTE, PARTICLES, fold, looks_like_names
+from ps_tools.papers.structure.phrases import AFFILIATION, AUTHOR_LABEL, AUTHOR_NOTE, PARTICLES, looks_like_names
+from ps_tools.papers.structure.sentences import sentence_spans
 
+_PLACES = (Clue.AFFILIATION, Clue.INSTITUTION)
+_CUT = [clue for clue in KINDS if clue not in (*_PLACES, Clue.WORKPLACE)]
 _ASIDE = lazy(
     r" ?[(\[](?P<bracketed>[^()\[\]]{4,200})[)\]]"
     r"|(?:[;,]| ?[—–]| --?) (?P<clause>(?i:accepted|to appear|under review|published|submitted) "
@@ -39,37 +40,20 @@ _LABEL_HINT = lazy(
 )
 
 
-def may_leak(text: str, line: str, authors: Authors) -> bool:
-    """Return whether an abstract may identify its authors or its venue.
-
-    This is a quick filter that most abstracts fail. `line` is the same text on one line.
-    """
-    if any(links_in(line)) or (line != text and "\n" in text and any(links_in(text))):
-        return True
-    if may_state_provenance(line) or may_name_an_institution(line) or _OPENING_NAMES.match(text):
-        return True
-    if has_hint(line) or _LABEL_HINT.search(line):
-        return True
-    if not (authors.names or authors.places):
-        return False
-    letters = fold(line)
-    return bool(authors.places) or any(fold(name.split()[-1]) in letters for name in authors.names)
-
-
 def without_leaks(text: str, authors: Authors) -> str:
     """Apply the rules to an abstract once, and return it on one line."""
-    block = Block(text)
-    may_state_venue = may_state_provenance(text)
-    if may_state_venue and (shorter := _ASIDE.sub(_replace_aside, text)) != text:
-        block = Block(shorter)
-    cuts = [*cuts_around(block, leak_offsets(block)), *_label_cuts(block, authors, may_state_venue)]
-    cuts += find_survivors([block], authors.names, [], []).cuts
+    may_state_venue = venues.has_hint(text)
+    block = Block(_ASIDE.sub(_replace_aside, text) if may_state_venue else text)
+    spans = list(identity_spans(block.text, _CUT, authors))
+    cuts = list(cuts_for(block, spans))
+    if may_state_venue or spans or _OPENING_NAMES.match(text) or _LABEL_HINT.search(text) or AFFILIATION.search(text):
+        cuts += _label_cuts(block, authors, may_state_venue)
     remaining = remaining_text(block, cuts)
-    masks = [(start, end, "[name]") for start, end in self_citation_spans(remaining, authors.names)]
-    for start, end in institution_spans(remaining, authors.places):
-        masks.append((start, end, "[institution]"))
-        if person := _PERSON_BEFORE_INSTITUTION.search(remaining, max(0, start - 100), start):
-            masks.append((*person.span(1), "[name]"))
+    masks = []
+    for start, end, clue in identity_spans(remaining, (Clue.CITED_NAME, *_PLACES), authors):
+        masks.append((start, end, MASKS[clue]))
+        if clue in _PLACES and (person := _PERSON_BEFORE_INSTITUTION.search(remaining, max(0, start - 100), start)):
+            masks.append((*person.span(1), MASKS[Clue.NAME]))
     return " ".join(with_masks(remaining, masks).split())
 
 
@@ -117,4 +101,4 @@ def _is_byline(text: str, authors: Authors, is_first: bool) -> bool:
     by = _BY.match(text)
     if any(word[0] not in _BYLINE_WORDS for word in _LOWER_CASE_WORD.finditer(text, by.end() if by else 0)):
         return False
-    return bool(by) or any(institution_spans(text, authors.places)) or (is_first and looks_like_names(text.rstrip(".")))
+    return bool(by) or any(identity_spans(text, _PLACES, authors)) or (is_first and looks_like_names(text.rstrip(".")))

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ps_tools.papers.rules.people import names_in
+from ps_tools.papers.identity.funding import may_be_thanks
+from ps_tools.papers.identity.people import names_in
 from ps_tools.papers.rules.references import text_from
-from ps_tools.papers.rules.sentences import sentence_spans
-from ps_tools.papers.rules.thanks import may_be_thanks
 from ps_tools.papers.structure.layout import FLOATS, Block, Cut, Kind, Role
 from ps_tools.papers.structure.patterns import lazy
 from ps_tools.papers.structure.phrases import ACKNOWLEDGING_LEAD, NUMBERED, is_prose, section_name, without_emphasis
+from ps_tools.papers.structure.sentences import sentence_spans
 from ps_tools.papers.structure.words import is_common
 
 _ROLES_OF_AUTHORS = lazy(r"\b[A-Z]\.?[A-Z]\.? (?:and|led|wrote|conceived|designed|proposed)|\bwrote\b|\badvised\b")
@@ -46,7 +46,7 @@ def acknowledgment_cuts(blocks: list[Block]) -> Iterator[Cut]:
             else:
                 paragraphs_left = 0
             yield Cut.whole(Kind.ACKNOWLEDGMENTS, block)
-        elif is_late and _lists_people(block):
+        elif is_late and block.role in (Role.PARAGRAPH, Role.TABLE) and _lists_people(block.text, 0.6):
             yield Cut.whole(Kind.ACKNOWLEDGMENTS, block)
         elif opener and block.role != Role.FOOTNOTE and not _is_float(block):
             # The next heading may have been missed. Under a heading of thanks, it takes two paragraphs to show that.
@@ -131,16 +131,15 @@ def emptied_sections(blocks: list[Block], cuts: list[Cut]) -> list[Cut]:
     return new_cuts
 
 
-def _lists_people(block: Block) -> bool:
-    """Return whether a block is a list of people. A team's report names its members at its end, under any heading."""
-    text = block.text
-    if block.role not in (Role.PARAGRAPH, Role.TABLE) or text.count(" ") < _MIN_PEOPLE_IN_A_LIST or is_prose(text):
+def _lists_people(text: str, least_share: float) -> bool:
+    """Return whether people's names make up this share of a text. A team's report ends with them, under any heading."""
+    if text.count(" ") < _MIN_PEOPLE_IN_A_LIST or is_prose(text):
         return False
     names = [name for row in text[:3000].split("\n") for name in names_in(row) if name.istitle()]
     people = [name for name in names if not is_common(name.split()[-1])]
     return (
         len(people) >= _MIN_PEOPLE_IN_A_LIST
-        and sum(map(len, names)) > 0.6 * len(text[:3000])
+        and sum(map(len, names)) > least_share * len(text[:3000])
         and 2 * len(people) > len(names)
     )
 
@@ -182,8 +181,10 @@ def _opens_acknowledgments(blocks: list[Block], index: int, is_late: bool) -> bo
             ):
                 return False
             return is_late or not NUMBERED.match(block.text) or "knowledg" in block.text.lower()
-        named = without_emphasis(block.text).lower().endswith("contributions")
-        return named and is_late and bool(_ROLES_OF_AUTHORS.search(text_from(blocks, index)))
+        if not (is_late and without_emphasis(block.text).lower().endswith(("contributions", "team", "credits"))):
+            return False
+        ahead = text_from(blocks, index)
+        return bool(_ROLES_OF_AUTHORS.search(ahead)) or _lists_people(ahead, 0.3)
     lead = ACKNOWLEDGING_LEAD.match(block.text) if block.role in (Role.PARAGRAPH, Role.FOOTNOTE) else None
     if not lead or _UNAMBIGUOUS_HEADING.search(lead[0]):
         return bool(lead)

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from ps_tools.papers.identity.author_fields import Authors
 from ps_tools.papers.rules.acknowledgments import acknowledgment_cuts
-from ps_tools.papers.rules.people import find_survivors, note_cuts
 from ps_tools.papers.rules.references import has_another_paper
 from ps_tools.papers.rules.removal import Removal
-from ps_tools.papers.rules.sentences import sentence_cuts
+from ps_tools.papers.rules.sentences import name_cuts, note_cuts, sentence_cuts
 from ps_tools.papers.structure.layout import Block, Role
 from ps_tools.papers.structure.markdown_writing import write_markdown
 from ps_tools.papers.structure.paragraphs import join_paragraphs
@@ -40,5 +40,5 @@ def back_matter_text(removal: Removal) -> str:
     blocks = join_paragraphs(list(removal.later), set(bibliography_of(removal.later)), None)
     cuts = [*acknowledgment_cuts(blocks), *note_cuts(blocks, removal.names)]
     cuts += [cut for block in blocks for cut in sentence_cuts(block)]
-    cuts += find_survivors(blocks, removal.names, [], removal.places).cuts
+    cuts += name_cuts(blocks, Authors(removal.names, removal.places))
     return write_markdown(blocks, cuts, None)

@@ -4,13 +4,14 @@ import datetime
 from collections import Counter
 
 from ps_tools.papers.structure.patterns import lazy
+from ps_tools.papers.structure.words import any_of
 
 _YEAR = r"(19[5-9]\d|20\d\d)"
 # Not a page range, a decimal or the first half of an arXiv number.
 _IN_A_REFERENCE = lazy(rf"(?<![\w./:–-]){_YEAR}(?![\d/–-]|\.\d)")
 _IN_A_CITATION = lazy(rf"(?:al\.,? [(\[]?|[a-z], |[a-z] [(\[]){_YEAR}[a-z]?[;)\]]")
 _OF_AN_EDITION = lazy(
-    rf"(?:\b(?:[A-Z]{{3,10}}|NeurIPS|CoRL|MLSys|CoNLL)[ ,'’]{{1,2}}|©\s?|Copyright\s(?:©\s?)?|\(){_YEAR}(?![\d/–-]|\.\d)"
+    rf"(?:\b(?:[A-Z]{{3,10}}|{any_of('venues')})[ ,'’]{{1,2}}|©\s?|Copyright\s(?:©\s?)?|\(){_YEAR}(?![\d/–-]|\.\d)"
     rf"|(?:Proceedings|Conference|Published|Accepted|Research|Journal|PMLR)\b[^\n]{{0,160}}?[ ,]{_YEAR}(?![\d/–-]|\.\d)"
 )
 # A stamp gives the day of an upload or a download, which may be years later.

@@ -3,11 +3,12 @@
 import re
 from typing import Any
 
+from ps_tools.papers.identity.institutions import ORGANIZATION
+from ps_tools.papers.identity.links import EMAIL
 from ps_tools.papers.rules.dates import year_findings
-from ps_tools.papers.rules.sentences import EMAIL
 from ps_tools.papers.structure.layout import Block, Cut, Kind, Page, Region, Role
 from ps_tools.papers.structure.patterns import lazy
-from ps_tools.papers.structure.phrases import ACKNOWLEDGING_LEAD, AFFILIATION, COMPANY, section_name
+from ps_tools.papers.structure.phrases import ACKNOWLEDGING_LEAD, AFFILIATION, section_name
 
 FURNITURE = (Kind.HEADER, Kind.FOOTER, Kind.NOTICE)
 CAMERA_READY = lazy(
@@ -20,7 +21,7 @@ _GITHUB = lazy(r"github\s?\.\s?(?:com|io)", re.IGNORECASE)
 
 def names_an_organization(text: str) -> bool:
     """Return whether a text names an institution or a well-known company."""
-    return bool(AFFILIATION.search(text) or COMPANY.search(text))
+    return bool(AFFILIATION.search(text) or ORGANIZATION.search(text))
 
 
 def text_of(regions: list[Region], *kinds: Kind) -> str:

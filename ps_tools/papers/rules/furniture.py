@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from ps_tools.papers.structure.layout import Box, Kind, Line, Page, Region, union
 from ps_tools.papers.structure.measures import Body
+from ps_tools.papers.structure.opening import OPENING_PAGES
 from ps_tools.papers.structure.phrases import (
     ABSTRACT,
     ARXIV_STAMP,
@@ -254,7 +255,7 @@ def _running_rows(pages: list[Page], body: Body, kind: Kind) -> dict[Page, list[
                 and not is_title_page
                 and sum(apart[other] for other in level) >= max(3, 0.75 * len(pages), 0.85 * len(level))
             )
-            is_alone = apart[page] and not is_title_page and _is_running_alone(row, page, pages, body, kind)
+            is_alone = apart[page] and page not in pages[:OPENING_PAGES] and _is_running_alone(row, page, pages, body, kind)
             if recurs or keeps_place or is_alone:
                 running.append(page)
         if not running:
@@ -267,8 +268,8 @@ def _running_rows(pages: list[Page], body: Body, kind: Kind) -> dict[Page, list[
 def _is_running_alone(row: list[Line], page: Page, pages: list[Page], body: Body, kind: Kind) -> bool:
     """Return whether a row is a header or footer even if it does not recur.
 
-    Such a row is a page number, a venue, or small type at the top of a paper with too few pages to compare. On the title
-    page, the line model finds these.
+    Such a row is a page number, a venue, or small type at the top of a paper with too few pages to compare. On the opening
+    pages, the line model finds these.
     """
     if len(row) == 1 and row[0].text.isdecimal() and len(row[0].text) <= 5:
         return kind == Kind.FOOTER or _edge_distance(row, page, kind) < 0.1
@@ -301,8 +302,9 @@ def _edge_distance(row: list[Line], page: Page, kind: Kind) -> float:
 
 
 def _wording(row: list[Line]) -> str:
-    """Return a row's letters, which stay the same when its page number changes."""
-    return _letters("".join(line.text for line in sorted(row, key=lambda line: line.box.x0)))
+    """Return a row's letters, which stay the same when its page number changes. That number may be a letter."""
+    lines = sorted(row, key=lambda line: line.box.x0)
+    return _letters("".join(word for line in lines for word in line.text.split() if len(word) > 1))
 
 
 def _stands_apart(rows: list[list[Line]], body: Body) -> bool:

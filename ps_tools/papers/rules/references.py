@@ -1,6 +1,7 @@
 """Find the end of the main text: its list of references, whatever the heading, or else its appendix."""
 
 import re
+from collections.abc import Iterator
 
 from ps_tools.papers.structure.layout import FLOATS, Block, Label, Role
 from ps_tools.papers.structure.patterns import lazy
@@ -66,6 +67,16 @@ def find_end(blocks: list[Block], *, or_appendix: bool = True, headed: bool = Fa
         if prose_paragraphs <= 2 and block.role == Role.PARAGRAPH and is_prose(block.text):
             prose_paragraphs += 1
     return _find_appendix(blocks, total) if or_appendix else None
+
+
+def stray_entries(blocks: list[Block]) -> Iterator[Block]:
+    """Yield the entries of each list of references that does not end the text, such as one between two tables."""
+    is_in_list = False
+    for index, block in enumerate(blocks):
+        is_entry = block.role == Role.PARAGRAPH and _ENTRY.match(block.text) and YEAR.search(block.text)
+        is_in_list = bool(is_entry) and (is_in_list or _starts_a_list(blocks, index)) and not _has_sentences(block.text)
+        if is_in_list:
+            yield block
 
 
 def has_another_paper(later: list[Block]) -> bool:

@@ -7,14 +7,15 @@ from itertools import groupby
 from typing import Any
 
 from ps_tools.errors import PaperError
-from ps_tools.papers.rules.abstracts import may_leak, without_leaks
+from ps_tools.papers.identity.author_fields import Authors, read_authors, without_unspaced_names
+from ps_tools.papers.identity.detector import MASKS, Clue, identity_spans
+from ps_tools.papers.identity.people import MAX_NAMES, names_in, organizations_in
+from ps_tools.papers.rules.abstracts import without_leaks
 from ps_tools.papers.rules.acknowledgments import acknowledgment_cuts, closing_cuts, emptied_sections
-from ps_tools.papers.rules.author_fields import Authors, read_authors, without_unspaced_names
 from ps_tools.papers.rules.findings import paper_findings
 from ps_tools.papers.rules.loss_checks import check_body
-from ps_tools.papers.rules.people import find_survivors, names_in, note_cuts, organizations_in
 from ps_tools.papers.rules.references import find_end, has_another_paper
-from ps_tools.papers.rules.sentences import sentence_cuts
+from ps_tools.papers.rules.sentences import name_cuts, note_cuts, sentence_cuts
 from ps_tools.papers.rules.text_opening import find_body_start, text_front_cuts
 from ps_tools.papers.rules.titles import title_cuts
 from ps_tools.papers.structure.layout import Block, Box, Cut, Kind, Label, Page, Region, Role, union
@@ -23,6 +24,7 @@ from ps_tools.papers.structure.markdown_writing import RULE, remaining_text, wri
 from ps_tools.papers.structure.mending import spell_out
 from ps_tools.papers.structure.paragraphs import join_paragraphs
 from ps_tools.papers.structure.patterns import lazy
+from ps_tools.papers.structure.phrases import ABSTRACT
 from ps_tools.records.warning_codes import WarningCode, without_warnings
 
 MAX_TEXT_CHARACTERS = 5 * 2**20
@@ -135,18 +137,16 @@ def apply_rules(
 
     author_block = [_without_superscripts(cut.block) for cut in front if cut.kind == Kind.AUTHORS]
     author_block += [region.text for region in furniture if region.kind == Kind.AUTHORS]
-    record_names, places = read_authors(authors)
     # Each block alone, and all in a row, since a name and its institution may or may not share a block.
-    guessed_names = list(
-        dict.fromkeys(name for text in [*author_block, "\n".join(author_block)] for name in names_in(text))
-    )
-    organizations = places + organizations_in("\n".join(author_block))
-    survivors = find_survivors(remaining, record_names, guessed_names, organizations)
-    cuts = _merge_cuts([*survivors.cuts, *note_cuts(remaining, record_names + guessed_names)], cuts)
+    guessed_names = [name for text in [*author_block, "\n".join(author_block)] for name in names_in(text)]
+    notes = [cut.text for cut in front if cut.kind == Kind.FOOTNOTE]
+    guessed = Authors(guessed_names, [place for text in author_block + notes for place in organizations_in(text)])
+    known = _known_authors(read_authors(authors), guessed, remaining)
+    body = [block for block in remaining if block.role != Role.TITLE]
+    cuts = _merge_cuts([*name_cuts(body, known), *note_cuts(body, known.names + guessed_names)], cuts)
+    cuts += _cited_authors(body, start, after_abstract, known)
     cuts = _merge_cuts(cuts, emptied_sections(blocks, cuts))
-    for block in remaining:
-        if block.role == Role.TITLE:
-            cuts += title_cuts(block, survivors.in_title, record_names, places)
+    cuts += [cut for block in remaining if block.role == Role.TITLE for cut in title_cuts(block, known)]
 
     regions = furniture + [region for cut in cuts for region in regions_of(cut)]
     warnings = [] if author_block else [WarningCode.NO_AUTHOR_BLOCK.sentence()]
@@ -166,10 +166,36 @@ def apply_rules(
     figures = list(_figure_regions([block for block in blocks if block not in wholly_cut]))
     if text:
         check_body(text, regions + figures)
+    names = list(dict.fromkeys(known.names + guessed_names))
     removal = Removal(
-        text, regions, found, warnings, record_names + guessed_names, later, last_page=last_page, figures=figures
+        text,
+        regions,
+        found,
+        warnings,
+        names,
+        later,
+        last_page=last_page,
+        figures=figures,
     )
-    return replace(removal, blocks=blocks, places=organizations)
+    return replace(removal, blocks=blocks, places=list(dict.fromkeys(known.places + guessed.places)))
+
+
+def _known_authors(given: Authors, guessed: Authors, blocks: list[Block]) -> Authors:
+    """Add the names and places guessed from the author block to the record's, unless they are the paper's plain words."""
+    words = set(" ".join([block.text for block in blocks]).split()) if any(guessed) else set()
+    names, places = ([name for name in found if not words.issuperset(name.lower().split())] for found in guessed)
+    return Authors(*(list(dict.fromkeys(found))[:MAX_NAMES] for found in (given.names + names, given.places + places)))
+
+
+def _cited_authors(blocks: list[Block], start: Block | None, end: Block | None, known: Authors) -> Iterator[Cut]:
+    """Yield masks for the authors' names in the abstract's citations. The body's stay, among those of other people."""
+    if start not in blocks or not (start.label == Label.ABSTRACT or ABSTRACT.match(start.text)):
+        return
+    for block in blocks[blocks.index(start) :][:3]:
+        if block is end or (block.role == Role.HEADING and block is not start):
+            break
+        for first, last, clue in identity_spans(block.text, [Clue.CITED_NAME], known):
+            yield Cut(Kind.TRACE, block, first, last, MASKS[clue])
 
 
 def _after_abstract(blocks: list[Block], start: Block | None) -> Block | None:
@@ -237,7 +263,11 @@ def remove_from_blocks(
     """Anonymize blocks that have no lines: markdown's, or another extractor's. A cut takes its block's whole box."""
 
     def regions_of(cut: Cut) -> list[Region]:
-        return [Region(cut.kind, cut.block.page or None, cut.block.box if cut.block.page else None, cut.text)]
+        return [
+            Region(
+                cut.kind, cut.block.page or None, cut.block.box if cut.block.page else None, cut.sentence or cut.text
+            )
+        ]
 
     end = find_end(blocks, or_appendix=or_appendix, headed=not or_appendix)
     start = find_body_start(blocks[:end])
@@ -271,10 +301,7 @@ def clean_field(text: str, authors: Sequence[str] = ()) -> str:
     A self-citation's surname becomes `[name]`, and an institution `[institution]`. `authors` are the record's author
     fields, as typed.
     """
-    parsed_authors = read_authors(authors)
-    text = without_unspaced_names(text, authors, "[name]")
-    line = " ".join(text.split())
-    return _fixed_point(without_leaks, text, parsed_authors) if may_leak(text, line, parsed_authors) else line
+    return _fixed_point(without_leaks, without_unspaced_names(text, authors, "[name]"), read_authors(authors))
 
 
 def clean_title(text: str, authors: Sequence[str] = ()) -> str:
@@ -288,15 +315,14 @@ def clean_title(text: str, authors: Sequence[str] = ()) -> str:
 
 def _title_without_leaks(text: str, authors: Authors) -> str:
     block = Block(text, Role.TITLE)
-    names = find_survivors([block], authors.names, [], []).in_title
-    return " ".join(remaining_text(block, title_cuts(block, names, authors.names, authors.places)).split())
+    return " ".join(remaining_text(block, title_cuts(block, authors)).split())
 
 
 def _fixed_point(clean: Callable[[str, Authors], str], text: str, authors: Authors) -> str:
     """Clean a text until it stops changing, since a cut can bring two halves of a leak together."""
     for _ in range(_MAX_PASSES):
         cleaned = clean(text, authors)
-        if cleaned == text:
-            break
+        if cleaned.split() == text.split():
+            return cleaned
         text = cleaned
     return text

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ps_tools.papers.rules.sentences import EMAIL
-from ps_tools.papers.rules.thanks import is_thanks
+from ps_tools.papers.identity.funding import is_thanks
+from ps_tools.papers.identity.links import EMAIL
 from ps_tools.papers.structure.layout import FLOATS, Block, Cut, Kind, Role
 from ps_tools.papers.structure.phrases import (
     ABSTRACT,

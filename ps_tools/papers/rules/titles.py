@@ -1,21 +1,22 @@
 """Anonymize a title: cut each leak with the words that attach it, and keep the rest."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 
-from ps_tools.papers.rules.institutions import institution_spans
-from ps_tools.papers.rules.people import self_citation_spans
-from ps_tools.papers.rules.provenance import (
+from ps_tools.papers.identity.author_fields import Authors
+from ps_tools.papers.identity.detector import Clue, identity_spans
+from ps_tools.papers.identity.funding import is_thanks, thanks_in
+from ps_tools.papers.identity.institutions import institution_spans
+from ps_tools.papers.identity.venues import (
     DECISION_IN_A_TITLE,
     NAMED_VENUE,
     VENUE,
+    has_hint,
     is_venue_label,
-    may_state_provenance,
     states_origin,
     states_venue,
 )
-from ps_tools.papers.rules.sentences import link_spans
-from ps_tools.papers.rules.thanks import is_thanks, thanks_in
+from ps_tools.papers.rules.sentences import KINDS
 from ps_tools.papers.structure.layout import Block, Cut, Kind
 from ps_tools.papers.structure.patterns import lazy
 from ps_tools.papers.structure.phrases import AUTHOR_LABEL
@@ -49,16 +50,18 @@ _TAIL = lazy(r"(?:['’][sS]\b|,?\set\sal\b\.?|[*∗†‡])*(?:,?\s(?:19|20)\d\
 _OPENING_PUNCTUATION = lazy(rf"(?:{_PUNCTUATION}|\.)*")
 
 
-def title_cuts(block: Block, names: Iterable[tuple[int, int]], people: list[str], places: Sequence[str]) -> list[Cut]:
-    """Return the cuts for a title. `names` are the spans at which an author or their institution was already found."""
+def title_cuts(block: Block, known: Authors) -> list[Cut]:
+    """Return the cuts for a title. `known` are the paper's people and their institutions."""
     text = block.text
-    spans = [*names, *self_citation_spans(text, people), *institution_spans(text, places, is_title=True)]
+    spans = [span[:2] for span in identity_spans(text, (Clue.FULL_NAME, Clue.CITED_NAME, Clue.AFFILIATION), known)]
+    spans += institution_spans(text, is_title=True)
     for start, _ in list(spans):
         if person := _PERSON_BEFORE_INSTITUTION.search(text, max(0, start - _REACH_CHARACTERS), start):
             spans.append(person.span())
     spans += [found.span() for found in _BYLINE.finditer(text)]
     leaks = [(start, end, Kind.NAME) for start, end in spans]
-    leaks += [*link_spans(text), *_notices(text)]
+    leaks += [(start, end, KINDS[clue]) for start, end, clue in identity_spans(text, (Clue.EMAIL, Clue.LINK))]
+    leaks += _notices(text)
     leaks += [(*found.span(), Kind.NOTICE) for found in DECISION_IN_A_TITLE.finditer(text)]
     # What is left between brackets only shows once their contents are joined, and they may then join a neighbour.
     for _ in range(3):
@@ -86,7 +89,7 @@ def _label_and_footnote_symbols(title: Block) -> Iterator[_Leak]:
 
 def _notices(text: str) -> Iterator[_Leak]:
     """Yield the parts of a title that give a venue, an origin or thanks."""
-    if not (may_state_provenance(text) or is_thanks(text) or "uthor" in text):
+    if not (has_hint(text) or is_thanks(text) or "uthor" in text):
         return
     starts = {found.end() for found in _PART_START.finditer(text)}
     starts |= {found.start() for found in _RUN_IN.finditer(text)}

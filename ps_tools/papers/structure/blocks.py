@@ -127,7 +127,7 @@ def _starts_new_block(stack: list[Row], row: Row, size: float) -> bool:
     if len(stack) <= 2 and stops_short and (last.bold or last.text.isupper()) and not (row.bold or row.text.isupper()):
         return not CAPTION.match(stack[0].text)
     if len(stack) == 1 and section_name(last.text):
-        return not row.bold
+        return not row.bold or bool(NUMBERED.match(row.text))
     if (
         last.bold
         and (row.bold or row.lines[0][1].lead)

@@ -166,6 +166,8 @@ class Kind(StrEnum):
     ACKNOWLEDGMENTS = "acknowledgments"
     REFERENCES = "references"
     NAME = "name"
+    TRACE = "trace"
+    """What may lead to the authors without naming them, such as their cluster."""
     HIDDEN = "hidden"
     FIGURE = "figure"
     """Labels that the text leaves out and the pages keep."""
@@ -181,6 +183,10 @@ class Cut(NamedTuple):
     block: Block
     start: int
     end: int
+    mask: str = ""
+    """What the text view shows in its place."""
+    sentence: str = ""
+    """For a mask, the sentence around it."""
 
     @classmethod
     def whole(cls, kind: Kind, block: Block) -> "Cut":

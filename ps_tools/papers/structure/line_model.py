@@ -56,4 +56,5 @@ def _means(values: Floats, groups: NDArray[np.int_]) -> Floats:
     """Average along the second axis within each group. The groups are numbered from 0, with no gaps."""
     counts = np.bincount(groups)
     sums: Floats = np.add.reduceat(values[:, np.argsort(groups, kind="stable")], counts.cumsum() - counts, axis=1)
-    return sums / counts[:, None].astype(np.float32)
+    sums /= counts[:, None]
+    return sums

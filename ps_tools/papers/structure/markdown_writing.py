@@ -106,9 +106,10 @@ def _abstract_in(section: str) -> str:
 
 
 def remaining_text(block: Block, cuts: Iterable[Cut]) -> str:
-    """Return a block's text without the cuts, which may overlap."""
+    """Return a block's text without the cuts, which may overlap, and with their masks."""
     kept, position = [], 0
-    for cut in sorted(cuts, key=lambda cut: cut.start):
-        kept.append(block.text[position : max(position, cut.start)])
+    for cut in sorted(cuts, key=lambda cut: (cut.start, -cut.end)):
+        if cut.start >= position:
+            kept += [block.text[position : cut.start], cut.mask]
         position = max(position, cut.end)
     return "".join([*kept, block.text[position:]]).strip(" \n" if block.role == Role.TABLE else None)

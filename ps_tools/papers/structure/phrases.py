@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from ps_tools.papers.structure.patterns import lazy
+from ps_tools.papers.structure.words import any_of
 from ps_tools.records.text import decomposed
 
 _NUMBERING = r"(?:(?:\d{1,2}|[IVX]{1,5}|[A-Z])(?:\.\d{1,2})*[.):]?\s+(?:\|\s+)?|\d{1,2}\.)?"
@@ -29,8 +30,8 @@ ABSTRACT = lazy(
     rf"|(?=[^a-z])(?i:{_ABSTRACT_SYNONYMS})(?:[*_]*\s*[.:：—–]+[*_]*\s*(?:[—–]\s)?|[*_]*\s+(?=[A-Z][a-z ])|[*_]*\s*$))"
 )
 KEYWORDS = lazy(
-    r"[*_\W]{0,4}(?:keywords:|(?=[^a-z])(?i:key ?words|k e y w o r d s|index terms|ccs concepts|categories and subject|general terms"
-    r"|(?:[\w&]{1,15} ){0,3}key[ -]?(?:words?|terms)(?: and phrases)?(?=\W{0,3}[:.—–·\n]| (?-i:[A-Z]))"
+    r"[*_\W]{0,4}(?:keywords:|(?=[^a-z])(?i:key ?words|k e y w o r d s|index terms|ccs concepts|general terms"
+    r"|categories and subject|(?:[\w&]{1,15} ){0,3}key[ -]?(?:words?|terms)(?: and phrases)?(?=\W{0,3}[:.—–·\n]| (?-i:[A-Z]))"
     r"|(?:[\w()]{1,15} ){0,4}classifications?(?: \w+)?(?: \(?\d{4}\)?)?\s?[:.](?=\s*(?:primary|\w?\d))"
     rf"|subject (?:headings|terms|areas?)\b|mots[ -]cl{_E}f?s|schl¨?[uü]sselw¨?[oö]rter|stichw¨?[oö]rter|schlagw"
     r"|palabras claves?|palavras[ -]chaves?|parole chiave|关键词)|PACS\b|MSC|JEL\b|AMS\b[^.]{0,40}[Cc]lassif|OCIS\b)"
@@ -61,6 +62,7 @@ _ACKNOWLEDGING = (
     r"|(?:disclosure|declaration) of interests?|disclosure statement|about the authors?"
     r"|additional contributions|article information(?=\W*$)"
     r"|author(?:s?['’]s?)? (?:information|biograph(?:y|ies)|details|notes?|address(?:es)?)"
+    r"|publisher['’]?s?['’]? note"
 )
 ACKNOWLEDGING_LEAD = lazy(rf"[*_]*{_NUMBERING}(?i:{_ACKNOWLEDGING})(?:[*_]*\s*[.:—–]|[*_]*\s*\n|[*_]+\s|\s+(?=[A-Z]))")
 
@@ -95,12 +97,7 @@ PARTICLES = frozenset(
     {"de", "van", "von", "der", "den", "da", "del", "di", "la", "le", "bin", "al", "dos", "ter", "ten", "du"}
 )
 
-AFFILIATION = lazy(
-    r"Universit|Universid|UNIVERSIT|\bUniv\.|Institut|INSTITUT|\bDepartment\b|\bDept\b|Laborator|\bLabs?\b"
-    r"|\bCollege\b|\bSchool of|\bAcademy\b|\bFaculty\b|\bCent(?:er|re) (?:for|of)\b|\bResearch(?:er)?\b"
-    r"|\bInc\b|\bLtd\b|\bCorporation\b|\bGmbH\b|[ÉE]cole|Polytech|Politec|\bHospital\b"
-)
-COMPANY = lazy(r"\b(?:Google|DeepMind|Meta|Facebook|Microsoft|Amazon|NVIDIA|OpenAI|Anthropic|IBM|Apple|MIT|ETH)\b")
+AFFILIATION = lazy(any_of("affiliation_words"))
 AUTHOR_NOTE = lazy(
     r"equal(?:ly)?\s+(?:\w+\s+)?(?:contribut|advis|supervis)|contributed\s+equally|correspond(?:ing\s+author|ence\s*(?:to|:))"
     r"|(?:work|research)\s+(?:\w+\s+){0,3}(?:done|performed|conducted|completed|carried\s+out)\s+(?:while|during|when|at|as)\b"

@@ -1,7 +1,15 @@
-"""The words that are common in English papers. benchmarks/common_words.py counts them and writes the list."""
+"""The word lists: words.toml, and the common words of English papers, which benchmarks/common_words.py counts."""
 
+import tomllib
 from functools import cache
 from pathlib import Path
+
+LISTS: dict[str, list[str]] = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+
+
+def any_of(*names: str) -> str:
+    """Return a pattern that matches any entry of these lists of words.toml."""
+    return f"(?:{'|'.join(entry for name in names for entry in LISTS[name])})"
 
 
 @cache

@@ -1,6 +1,5 @@
 """Authors who cite their own work in the first person."""
 
-from ps_tools.papers.preflight.findings import match_offset
 from ps_tools.papers.structure.patterns import lazy
 
 WE = lazy(r"\b(?:[Ww]e|[Oo]urs?|us|[Mm]y|[Tt]he authors?|(?:first|second|third|last|lead|senior) author)\b")
@@ -61,4 +60,4 @@ def self_citation_in(sentence: str) -> int | None:
         return None
     if CITATION.search(sentence) and (found := _OWN_IF_CITED.search(sentence) or _BY_US.search(sentence)):
         return found.start()
-    return match_offset(_ALWAYS_OWN, sentence)
+    return found.start() if (found := _ALWAYS_OWN.search(sentence)) else None

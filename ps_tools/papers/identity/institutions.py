@@ -1,21 +1,19 @@
-"""Find the names of institutions in a title or an abstract."""
+"""Find the names of institutions: those known for a paper's authors, and any whose name says what it is."""
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from ps_tools.papers.structure.patterns import lazy
-from ps_tools.papers.structure.phrases import COMPANY
+from ps_tools.papers.structure.phrases import fold
+from ps_tools.papers.structure.words import any_of, is_common
 
 _JOINING = r"(?i:a|an|the|at|by|from|in|of|on|for|to|with|and|via|our|this|we|using|towards?)\b"
 _WORD = rf"(?!{_JOINING})(?:St\.|[A-ZÀ-Þ][\w&-]{{0,30}}+)"
-_HINT = lazy(
-    r"Univ(?!ersal)|UNIV|Institu|INSTITU|College|Pol[yi]tec|Lab(?!el)|Academy|School|Inc\b|Ltd|GmbH|Corpor"
-    r"|Research\b|Google|Meta AI|ETH|CSAIL|Berkeley"
-)
 _INSTITUTION_WORD = lazy(
-    r"\b(?=[A-ZÉ])(?i:(?P<sure>universit(?:y|é|e|ät|at|à|a|eit|et)|universidade?|univ\.|institut[eo]?|politecnico"
-    r"|polytechni(?:c|que)|inc\b\.?|ltd\b\.?|gmbh|corporation)|college|research\scent(?:er|re)|laborator(?:y|ies)|labs?|academy|school)(?!\w|-)"
+    rf"(?=[A-ZÉ])(?<!\w)(?i:(?P<sure>{any_of('institution_words')})|{any_of('place_words')})(?!\w|-)"
 )
+_ANY_WORD = lazy(r"[^\W\d_]+|\d+")
 _BEFORE = lazy(rf"(?<![\w'’-])(?:{_WORD}\s){{1,4}}$")
 _AFTER = lazy(
     rf"\s(?P<joined>(?i:of|de|di|für|for(?<=institute for))(?:\s(?i:the))?\s){_WORD}"
@@ -31,31 +29,17 @@ _SUBJECT = lazy(
     re.I,
 )
 _DESCRIBING = lazy(r"(?:\w{4}ing|\w{3}ive|Virtual|Large|Fair|Smart|Anonymous)\s$", re.IGNORECASE)
-_COMPANY = lazy(
-    rf"(?:{COMPANY.pattern}|\b(?:EPFL|KAIST|Inria|INRIA|CNRS|CMU|UCLA|UC)\b)"
-    r"(?P<branch>(?:\s(?:Research|Brain|DeepMind|AI|CSAIL|Z[uü]rich|Berkeley|Asia)\b){1,3})?"
-)
-_GENERIC = lazy(r"\b(?:the|university|of|inc|ltd)\b\.?", re.IGNORECASE)
+ORGANIZATION = lazy(rf"\b{any_of('organizations')}\b(?P<branch>(?:\s{any_of('organization_branches')}\b){{1,3}})?")
+_GENERIC = lazy(rf"(?<!\w)(?:the|of|{any_of('institution_words')})(?!\w)\.?", re.IGNORECASE)
+_OWNS_A_MACHINE = lazy(r"(?:['’]s)?\s(?:[\w-]{1,20}\s){0,2}(?:cluster|supercomputer|servers?|campus)\b")
 
 
-def may_name_an_institution(text: str) -> bool:
-    """Return whether a text has a word that hints at an institution. Most abstracts fail this quick filter."""
-    return bool(_HINT.search(text))
-
-
-def institution_spans(text: str, affiliations: Sequence[str], *, is_title: bool = False) -> Iterator[tuple[int, int]]:
-    """Yield the spans of the `affiliations`, and of any other institution whose name says what it is.
-
-    A data set that is named after an institution does not count.
-    """
-    for place in affiliations:
-        yield from _affiliation_spans(text, place)
-    if not (is_title or may_name_an_institution(text)):
-        return
+def institution_spans(text: str, *, is_title: bool = False) -> Iterator[tuple[int, int]]:
+    """Yield the spans of the institutions whose names say what they are. A data set named after one does not count."""
     for keyword in _INSTITUTION_WORD.finditer(text):
         if span := _name_around(text, keyword, is_title):
             yield span
-    for found in _COMPANY.finditer(text):
+    for found in ORGANIZATION.finditer(text):
         is_apart = is_title and found["branch"] and not _NAME_CONTINUES.match(text, found.end())
         if is_apart or ((is_title or found["branch"]) and _is_used_as_place(text, *found.span())):
             yield found.span()
@@ -66,22 +50,46 @@ def _is_used_as_place(text: str, start: int, end: int) -> bool:
     return bool(_AT_OR_BRACKET.search(text, max(0, start - 10), start)) and not _NAME_CONTINUES.match(text, end)
 
 
-def _affiliation_spans(text: str, place: str) -> Iterator[tuple[int, int]]:
-    """Yield the spans at which a text names one affiliation, in full or without words such as "University of"."""
-    short = " ".join(_GENERIC.sub("", place).split())
-    if not short or short.split()[0].lower() not in text.lower():
-        return
-    for name in {place, short}:
-        wording = r"\s+".join(map(re.escape, name.split()))
-        for found in re.finditer(rf"(?<!\w){wording}(?!\w)", text, re.IGNORECASE):
-            is_whole = name == place and " " in name
-            is_proper = not found[0].islower() or bool(_INSTITUTION_WORD.search(place.title()) and is_whole)
-            is_source = _FROM.search(text, max(0, found.start() - 6), found.start())
-            is_place = _is_used_as_place(text, *found.span()) or (
-                is_source and not _NAME_CONTINUES.match(text, found.end())
-            )
-            if is_proper and (is_whole or is_place):
-                yield found.span()
+def affiliation_spans(text: str, places: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """Yield the spans at which a text names one of these places, in full or without words such as "University of"."""
+    letters = fold(text) if places else ""
+    for place, short in _with_short_names(tuple(places)):
+        if short not in letters and fold(place) not in letters:
+            continue
+        for start, end in _folded_spans(text, fold(place)) if " " in place else ():
+            if not text[start:end].islower() or _INSTITUTION_WORD.search(place.title()):
+                yield start, end
+        for start, end in _folded_spans(text, short):
+            is_source = _FROM.search(text, max(0, start - 6), start) and not _NAME_CONTINUES.match(text, end)
+            is_place = is_source or _is_used_as_place(text, start, end) or _OWNS_A_MACHINE.match(text, end)
+            if is_place and not text[start:end].islower():
+                yield start, end
+
+
+@lru_cache(maxsize=64)
+def _with_short_names(places: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Pair each place with the folded words that set it apart, or with all its words if those are common ones."""
+    pairs = []
+    for place in places:
+        short = _GENERIC.sub("", place).split()
+        pairs.append(
+            (place, fold(place if len(short) < len(place.split()) and all(map(is_common, short)) else "".join(short)))
+        )
+    return [pair for pair in pairs if pair[1]]
+
+
+def _folded_spans(text: str, wanted: str) -> Iterator[tuple[int, int]]:
+    """Yield the spans of the runs of whole words that fold to `wanted`, whatever their accents, case and line breaks."""
+    words = list(_ANY_WORD.finditer(text))
+    folded = [fold(word[0]) for word in words]
+    for first in (at for at, word in enumerate(folded) if word and wanted.startswith(word)):
+        letters = ""
+        for last in range(first, min(first + len(wanted), len(words))):
+            letters += folded[last]
+            if letters == wanted:
+                yield words[first].start(), words[last].end()
+            if letters == wanted or not wanted.startswith(letters):
+                break
 
 
 def _name_around(text: str, keyword: re.Match[str], is_title: bool) -> tuple[int, int] | None:

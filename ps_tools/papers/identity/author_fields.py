@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ps_tools.papers.rules.people import MAX_NAMES, NOT_A_NAME
+from ps_tools.papers.identity.people import MAX_NAMES, NOT_A_NAME
 from ps_tools.papers.structure.patterns import lazy
 from ps_tools.papers.structure.phrases import AFFILIATION, PARTICLES
-from ps_tools.papers.structure.words import is_common
+from ps_tools.papers.structure.words import any_of, is_common
 
 _ADDRESS = lazy(r"<[^<>]*>|(?<![^\s,;|(])[^\s,;|()@]*@[^\s,;|()]*")
 _NICKNAME = lazy(r"((?:^|[,;|] ?|\band )\w+) \(\w+\)(?= (?!and\b)\w)", re.MULTILINE)
@@ -20,7 +20,7 @@ _BETWEEN_INSTITUTIONS = lazy(r"[;,/()|\n]|\s[&–—-]\s")
 _INITIALS = lazy(r"(?:[^\W\d_](?:\.[ -]?|[ -]|$))+")
 _UNSPACED = r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
 _UNSPACED_NAME = lazy(rf"{_UNSPACED}{{1,2}}\s{_UNSPACED}{{1,2}}(?!{_UNSPACED})|{_UNSPACED}{{2,20}}")
-_INSTITUTION_WORD = lazy(r"universit|institut|college|school|academy|hospital|foundation|inc\b|corp", re.I)
+_INSTITUTION_WORD = lazy(rf"\b{any_of('institution_words', 'place_words')}|foundation", re.IGNORECASE)
 _NOT_AN_INSTITUTION = lazy(r"anonym|independent|unaffiliated|correspond|contact|author|student|^(?:none|\w)?$", re.I)
 
 

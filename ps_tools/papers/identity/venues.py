@@ -4,11 +4,9 @@ import re
 
 from ps_tools.papers.structure.patterns import lazy
 from ps_tools.papers.structure.phrases import plain_words
+from ps_tools.papers.structure.words import LISTS, any_of
 
-_ACRONYMS = (
-    r"ICLR|NeurIPS|NIPS|ICML|CVPR|ICCV|ECCV|WACV|BMVC|ACL|EMNLP|NAACL|EACL|COLING|COLM|AAAI|IJCAI|AISTATS|UAI|COLT"
-    r"|KDD|SIGIR|SIGGRAPH|WSDM|CIKM|ICRA|IROS|CoRL|ICASSP|Interspeech|MICCAI|TMLR|JMLR|T?PAMI|TACL|PMLR|IEEE|ACM"
-)
+_ACRONYMS = any_of("venues")
 _EDITION = r"(?:[ -]?20\d\d|\s?['’]\d\d)\b"
 VENUE = (
     rf"(?:\b(?i:{_ACRONYMS})(?:{_EDITION}|[ -]?\d\d\b|\b)|\b[A-Z][a-z]{{0,12}}[A-Z][A-Za-z]{{0,12}}{_EDITION}"
@@ -93,11 +91,9 @@ _ORIGIN = lazy(
 )
 _MAX_SENTENCE_CHARACTERS = 600
 # Words that settle it, and words that are common enough to need their neighbours.
-_RARE_WORDS = frozenset(
-    f"{_ACRONYMS.lower().replace('t?pami', 'tpami|pami')}|accepted|acceptance|published|publication|submitted|submission"
-    "|forthcoming|oral|spotlight|poster|presentation|conference|workshop|symposium|journal|proceedings|affiliated".encode().split(
-        b"|"
-    )
+_RARE_WORDS = frozenset(venue.lower().encode() for venue in LISTS["venues"]) | frozenset(
+    b"accepted acceptance published publication submitted submission forthcoming oral spotlight poster presentation"
+    b" conference workshop symposium journal proceedings affiliated".split()
 )
 _COMMON_WORDS = frozenset(
     b"appear appears appeared appearing presented selected rejected review press camera best outstanding done performed"
@@ -115,9 +111,9 @@ _IN_CONTEXT = re.compile(
 )
 
 
-def may_state_provenance(text: str) -> bool:
-    """Return whether a text may state its venue or origin. Most paragraphs fail this quick filter."""
-    words = plain_words(text)
+def has_hint(text: str, words: list[bytes] | None = None) -> bool:
+    """Return whether a text, whose `plain_words` may be given, may state its venue or origin. Most paragraphs do not."""
+    words = plain_words(text) if words is None else words
     if not _RARE_WORDS.isdisjoint(words):
         return True
     for word in _COMMON_WORDS.intersection(words):

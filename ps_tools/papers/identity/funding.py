@@ -1,16 +1,13 @@
-"""Recognize sentences that thank people or name a funder."""
+"""Recognize sentences that thank people or name a funder, and the numbers of grants."""
 
 import re
 from collections.abc import Iterator
 
 from ps_tools.papers.structure.patterns import lazy
-from ps_tools.papers.structure.words import is_common
+from ps_tools.papers.structure.words import any_of, is_common
 
 _HELP = r"(?:comments|feedback|discussions?|advice|help|suggestions|proofreading|support)\b"
-_FUNDER = (
-    r"(?:[Gg]rants?|[Ff]ellowships?|[Ff]oundation|[Ss]cholarships?|[Ss]tudentship|Award|Council|Ministry|Agency|Fund|Trust"
-    r"|Endowment|Contract|NSF|NIH|DARPA|ERC|DFG)\b"
-)
+_FUNDER = any_of("funder_words") + r"\b"
 _ADVERBS = r"(?:(?:partially|partly|in\s+part|also|financially|jointly|generously|kindly)\s+)*"
 _INITIALS = r"(?<![\w.])(?:[A-Z]\.[\s-]?){2,4}"
 _IN_ENGLISH = (
@@ -27,7 +24,7 @@ _IN_ENGLISH = (
     rf"|\b(?:supported|funded|sponsored|financed)\s+(?:in\s+part\s+)?by\b[^.]{{0,120}}?\b{_FUNDER}"
     r"|\breceived\s+funding\s+from|\b(?:Funding|[Ff]inancial\s+support)\s+(?:for\s+this\s+\w+\s+)?(?:was|is)\s+provided"
     rf"|\b[Cc]omput(?:e|er\s+time|(?:ing|ational)\s+(?:resources|time))\s+(?:\w+\s+){{0,3}}(?:was|were)\s+{_ADVERBS}provided\s+by"
-    r"|\b[Gg]rant\s+(?:[Nn]os?\.|[Nn]umbers?\b|[Aa]greement)"
+    r"|\b[Gg]rant\s+(?:[Nn]os?\.|[Aa]greement)"
 )
 # An accent may be drawn apart from its letter.
 _IN_OTHER_LANGUAGES = (
@@ -73,6 +70,20 @@ _HELPING = lazy(
 _GRANT_NUMBER = lazy(
     r"(?<![\w/.-])(?=[\w/.-]{0,30}\d{3})(?:[A-Z][A-Z\d]{0,9}(?:[-/][A-Z\d.]{1,9}){0,5}|\d[\d/A-Z-]{5,20})(?![\w-]|\.\d)"
 )
+_GRANT_REACH_CHARACTERS = 200
+_KNOWN_GRANT = lazy(rf"\b{any_of('grant_prefixes')}[\w/-]*")
+_LABELLED_GRANT = lazy(
+    r"(?i:\b(?:grants?|awards?|contracts?|fellowships?|(?:project|agreement)(?= (?:no|number|id|#|\w{7})))\b"
+    r"(?: agreement| nos?\.?| numbers?| id| ref\w*\.?| code)*)[ :#(]{1,3}(?:[A-Z]{1,6} )?"
+    r"(?!(?:19|20)\d\d\b[^/-]|[\d.]+ ?%|\d+\.\d+\b)"
+    r"(?P<number>(?=(?:[\w./-]{0,20}?\d){3})[A-Z\d][\w./-]{2,40}\w)"
+)
+_LONG_NUMBER = lazy(r"\d\d\d")
+_CODE = lazy(r"[A-Z][-/ ]?[A-Z]?\d\d(?:\d|-\w)")
+_GRANT_HINTS = frozenset(
+    b"grant grants award awards contract contracts agreement fellowship scholarship project fund funded funding funds"
+    b" supported support sponsored sponsorship financed financial rdert rderung finanziert soutenu financ apoyo apoio".split()
+)
 _NOT_A_GRANT = lazy(r"(?:19|20)\d\d[-/](?:\d\d){1,2}|[A-Z]{1,6}-?\d{1,3}[A-Z]?|10+")
 _PROPER_NAME = lazy(
     r"(?<![.:]\s)(?<=\s)(?!Table|Fig|Sec|Theorem|Lemma|App|Eq|Alg)(?:[A-Z]\.\s?)*([A-ZÀ-Þ][^\s\d,.;:()]{2,})"
@@ -95,15 +106,23 @@ def thanks_in(text: str) -> Iterator[int]:
         if offset >= searched_to:
             start, searched_to = max(0, offset - 130), offset + 100
             yield from (found.start() for found in THANKS.finditer(text, start, offset + 300))
-        if _PAYING.match(text, offset) and _has_grant_number(
-            re.split(r"(?<![A-Z])(?<![Nn]o)\.\s", text[offset : offset + 200])[0]
-        ):
-            yield offset
+
+
+def may_hold_a_grant(text: str, words: list[bytes]) -> bool:
+    return bool(_LONG_NUMBER.search(text)) and (not _GRANT_HINTS.isdisjoint(words) or bool(_CODE.search(text)))
+
+
+def grant_spans(sentence: str) -> Iterator[tuple[int, int]]:
+    """Yield the spans of grants' numbers: in a known funder's form, or after a word for a grant or for paying."""
+    yield from (found.span() for found in _KNOWN_GRANT.finditer(sentence))
+    yield from (found.span("number") for found in _LABELLED_GRANT.finditer(sentence))
+    if "://" not in sentence and (paying := _PAYING.search(sentence)):
+        yield from _grant_numbers(sentence, paying.end(), paying.end() + _GRANT_REACH_CHARACTERS)
 
 
 def is_thanks(text: str) -> bool:
     """Return whether a text surely thanks someone or names its funder."""
-    return next(thanks_in(text), None) is not None
+    return next(thanks_in(text), None) is not None or (has_hint(text) and any(grant_spans(" ".join(text.split()))))
 
 
 def may_be_thanks(text: str, *, anywhere: bool = False) -> bool:
@@ -117,14 +136,14 @@ def may_be_thanks(text: str, *, anywhere: bool = False) -> bool:
     if not _PAYING.search(text):
         return False
     names = len(_PROPER_NAME.findall(text))
-    return _has_grant_number(text) or (names > 0 and bool(_NAMED_FUNDER.search(text)))
+    return any(_grant_numbers(text, 0, len(text))) or (names > 0 and bool(_NAMED_FUNDER.search(text)))
 
 
 def _has_a_name(text: str) -> bool:
     return any(not is_common(word) for word in _PROPER_NAME.findall(text))
 
 
-def _has_grant_number(text: str) -> bool:
-    return any(
-        sum(map(str.isdigit, found)) > 3 and not _NOT_A_GRANT.fullmatch(found) for found in _GRANT_NUMBER.findall(text)
-    )
+def _grant_numbers(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    for found in _GRANT_NUMBER.finditer(text, start, end):
+        if sum(map(str.isdigit, found[0])) > 3 and not _NOT_A_GRANT.fullmatch(found[0]):
+            yield found.span()
