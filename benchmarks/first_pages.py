@@ -16,7 +16,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "recipes" / "line_mode
 from labelled import Labelled, listed
 
 # These rules take sentences of the paper's own text on purpose.
-MEANT = ("link", "email", "name", "acknowledgments", "references", "figure")
+MEANT = ("link", "email", "name", "trace", "acknowledgments", "references", "figure")
 LEAST_LETTERS, MOST_LOST_LINES = 12, 2
 # What every paper cut to two pages is warned of.
 NOT_A_DOUBT = "no references or other end"

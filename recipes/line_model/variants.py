@@ -122,10 +122,7 @@ class Variant:
         size = self._random.uniform(byline, max(byline, 0.8 * last.size)) * (1 if label == "T" else 0.85)
         shift = size * self._random.uniform(1.4, 2.2)
         for line in self._lines("T") + [line for line in self._lines("F") if line.box.y1 < last.box.y0]:
-            line.baseline, line.box = (
-                line.baseline - shift,
-                line.box._replace(y0=line.box.y0 - shift, y1=line.box.y1 - shift),
-            )
+            _move_down(line, -shift)
         words = self._random.choice([self._donated("T", 30).text.capitalize(), self._donated("T", 25).text])
         text = words if label == "T" else self._random.choice([*WARNINGS, self._donated("F", 25).text])
         self._insert(text, last, last.baseline + shift, size, label)

@@ -52,6 +52,12 @@ class _Person(NamedTuple):
     """Every word of the name, folded, and each part of a hyphenated one."""
 
 
+@lru_cache(maxsize=2)
+def _capitalized(text: str) -> frozenset[str]:
+    """Return a text's capitalized words, folded. Most texts have no author's, and need no closer look."""
+    return frozenset(map(fold, set(_CAPITALIZED.findall(text))))
+
+
 @lru_cache(maxsize=64)
 def _index(names: tuple[str, ...]) -> tuple[dict[str, list[_Person]], frozenset[str]]:
     """Return the people by each folded part of their surnames, and the words of their names that are rare."""
@@ -69,7 +75,7 @@ def _index(names: tuple[str, ...]) -> tuple[dict[str, list[_Person]], frozenset[
 def surnames(text: str, names: Sequence[str]) -> Iterator[Mention]:
     """Yield each capitalized use of one of these people's surnames."""
     by_surname, _ = _index(tuple(names))
-    if not by_surname or by_surname.keys().isdisjoint(map(fold, _CAPITALIZED.findall(text))):
+    if not by_surname or by_surname.keys().isdisjoint(_capitalized(text)):
         return
     words, end = list(_CAPITALIZED.finditer(text)), 0
     for at, word in enumerate(words):
@@ -130,9 +136,7 @@ def telling_names(text: str, names: Sequence[str]) -> Iterator[tuple[int, int]]:
         if is_named and not _CITATION.match(text, mention.end, mention.end + _CITATION_REACH_CHARACTERS):
             yield mention[:2]
     rare = _index(tuple(names))[1]
-    for word in (
-        _CAPITALIZED.finditer(text) if rare and not rare.isdisjoint(map(fold, _CAPITALIZED.findall(text))) else ()
-    ):
+    for word in _CAPITALIZED.finditer(text) if rare and not rare.isdisjoint(_capitalized(text)) else ():
         start, end = word.span()
         if (
             fold(word[0]) not in rare

@@ -255,7 +255,9 @@ def _running_rows(pages: list[Page], body: Body, kind: Kind) -> dict[Page, list[
                 and not is_title_page
                 and sum(apart[other] for other in level) >= max(3, 0.75 * len(pages), 0.85 * len(level))
             )
-            is_alone = apart[page] and page not in pages[:OPENING_PAGES] and _is_running_alone(row, page, pages, body, kind)
+            is_alone = (
+                apart[page] and page not in pages[:OPENING_PAGES] and _is_running_alone(row, page, pages, body, kind)
+            )
             if recurs or keeps_place or is_alone:
                 running.append(page)
         if not running:
