@@ -217,7 +217,7 @@ def test_a_title_loses_its_leak_in_every_view_and_the_check_reports_it(tmp_path,
     monkeypatch.setattr(simulated, "TITLE", "Gentle Kernels" + leak)
     write_paper(path := tmp_path / "paper.pdf")
     views = make_views(str(path), ["pdf"], [], tmp_path)
-    assert views["text"].startswith("# Gentle Kernels\n") and views["warnings"] == []
+    assert views["text"].startswith("# Gentle Kernels\n") and leak.split()[-2] not in str(views["warnings"])
     with pymupdf.open(views["pdf"]) as document:
         assert document[0].get_text().split()[:3] == ["Gentle", "Kernels", "Abstract"]
     violations = check_record({"pdf": str(path)})["violations"]

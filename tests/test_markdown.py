@@ -99,7 +99,7 @@ def test_a_link_anywhere_takes_its_own_sentence_only():
         ("With the cuts of Ada Madeup we outperform all others.", "With the cuts of [name] we outperform all others."),
         ("We read the files in /home/amadeup/runs each day.", "We read the files in /home/[name]/runs each day."),
         ("The code of version 2 is at https://a.org/v1.2 for all to use.", ""),
-        ("We gain 12% and thank Ada Madeup for helpful comments on it.", ""),
+        ("We thank Ada Madeup for the idea that gave us a gain of 12%.", ""),
     ],
 )
 def test_a_sentence_with_a_result_keeps_all_but_its_link_or_name(written, kept):

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from enum import StrEnum
+from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 from ps_tools.papers.identity import funding, institutions, links, mentions, traces, venues
@@ -14,7 +16,7 @@ from ps_tools.papers.structure.sentences import sentence_spans
 NOBODY = Authors([], [])
 _LONGEST_SENTENCE = 1200
 # A hyphen that breaks a word, a line's end within a path, and all but the first of several spaces.
-_LAYOUT = lazy(r"(?<=[a-z])-\n(?=[a-z])|(?<=/)\n|(?<=\s)\s+")
+_LAYOUT = lazy(r"-(?<=[a-z]-)\n(?=[a-z])|\n(?<=[/\s]\n)| (?<=\s )")
 
 
 class Clue(StrEnum):
@@ -65,6 +67,7 @@ class Span(NamedTuple):
 
 
 _Offsets = Iterable[tuple[int, int]]
+_Test = Callable[[str, set[bytes]], object]
 _IN_A_TEXT: dict[Clue, Callable[[str, Authors], _Offsets]] = {
     Clue.NAME: lambda text, known: mentions.telling_names(text, known.names),
     Clue.CITED_NAME: lambda text, known: mentions.cited_names(text, known.names),
@@ -77,7 +80,7 @@ _IN_A_TEXT: dict[Clue, Callable[[str, Authors], _Offsets]] = {
     Clue.LINK: lambda text, _: links.link_spans(text),
 }
 # These read one sentence at a time. Each comes with a quick test of a text and its words, which most texts fail.
-_IN_A_SENTENCE: dict[Clue, tuple[Callable[[str, list[bytes]], object], Callable[[str, Authors], _Offsets]]] = {
+_IN_A_SENTENCE: dict[Clue, tuple[_Test, Callable[[str, Authors], _Offsets]]] = {
     Clue.VENUE: (venues.has_hint, lambda sentence, _: [(0, len(sentence))] * venues.states_venue(sentence)),
     Clue.ORIGIN: (venues.has_hint, lambda sentence, _: [(0, len(sentence))] * venues.states_origin(sentence)),
     Clue.GRANT: (funding.may_hold_a_grant, lambda sentence, _: funding.grant_spans(sentence)),
@@ -92,24 +95,34 @@ _IN_A_SENTENCE: dict[Clue, tuple[Callable[[str, list[bytes]], object], Callable[
 
 def identity_spans(text: str, clues: Collection[Clue], known: Authors = NOBODY) -> Iterator[Span]:
     """Yield the spans of a text that hold one of these clues. `known` are the paper's people and their institutions."""
-    for clue in clues:
-        if clue in _IN_A_TEXT:
-            yield from (Span(start, end, clue) for start, end in _IN_A_TEXT[clue](text, known))
-    if not (hinted := _hinted(text.replace("-\n", ""), [clue for clue in clues if clue in _IN_A_SENTENCE])):
+    in_a_text, tests = _plan(tuple(clues))
+    for clue in in_a_text:
+        yield from (Span(start, end, clue) for start, end in _IN_A_TEXT[clue](text, known))
+    if not (tests := _passed(text.replace("-\n", ""), tests)):
         return
     for first, last in sentence_spans(Block(text)):
         written = text[first : min(last, first + _LONGEST_SENTENCE)].rstrip()
-        sentence = _LAYOUT.sub("", written).replace("\n", " ").replace("\t", " ")
-        for clue in _hinted(sentence, hinted):
+        sentence = _LAYOUT.sub("", written) if "\n" in written or "  " in written else written
+        sentence = sentence.replace("\n", " ").replace("\t", " ")
+        for clue in chain.from_iterable(_passed(sentence, tests).values()):
             for start, end in _IN_A_SENTENCE[clue][1](sentence, known):
                 yield Span(first + _as_written(written, start), first + _as_written(written, end - 1) + 1, clue)
 
 
-def _hinted(text: str, clues: list[Clue]) -> list[Clue]:
-    """Return the clues whose quick test a text passes."""
-    words = plain_words(text) if clues else []
-    passes = {test: test(text, words) for test in {_IN_A_SENTENCE[clue][0] for clue in clues}}
-    return [clue for clue in clues if passes[_IN_A_SENTENCE[clue][0]]]
+@cache
+def _plan(clues: tuple[Clue, ...]) -> tuple[list[Clue], dict[_Test, list[Clue]]]:
+    """Split clues into those that are looked for in a whole text, and the others by their quick tests."""
+    tests: dict[_Test, list[Clue]] = {}
+    for clue in clues:
+        if clue in _IN_A_SENTENCE:
+            tests.setdefault(_IN_A_SENTENCE[clue][0], []).append(clue)
+    return [clue for clue in clues if clue in _IN_A_TEXT], tests
+
+
+def _passed(text: str, tests: dict[_Test, list[Clue]]) -> dict[_Test, list[Clue]]:
+    """Return the quick tests that a text passes, with their clues."""
+    words = set(plain_words(text)) if tests else set()
+    return {test: clues for test, clues in tests.items() if test(text, words)}
 
 
 def _as_written(written: str, offset: int) -> int:

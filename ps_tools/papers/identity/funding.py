@@ -108,8 +108,8 @@ def thanks_in(text: str) -> Iterator[int]:
             yield from (found.start() for found in THANKS.finditer(text, start, offset + 300))
 
 
-def may_hold_a_grant(text: str, words: list[bytes]) -> bool:
-    return bool(_LONG_NUMBER.search(text)) and (not _GRANT_HINTS.isdisjoint(words) or bool(_CODE.search(text)))
+def may_hold_a_grant(text: str, words: set[bytes]) -> bool:
+    return (not _GRANT_HINTS.isdisjoint(words) and bool(_LONG_NUMBER.search(text))) or bool(_CODE.search(text))
 
 
 def grant_spans(sentence: str) -> Iterator[tuple[int, int]]:

@@ -6,10 +6,14 @@ from functools import lru_cache
 
 from ps_tools.papers.structure.patterns import lazy
 from ps_tools.papers.structure.phrases import fold
-from ps_tools.papers.structure.words import any_of, is_common
+from ps_tools.papers.structure.words import LISTS, any_of, is_common
 
 _JOINING = r"(?i:a|an|the|at|by|from|in|of|on|for|to|with|and|via|our|this|we|using|towards?)\b"
 _WORD = rf"(?!{_JOINING})(?:St\.|[A-ZÀ-Þ][\w&-]{{0,30}}+)"
+# The first letters of every word that an institution is known by. Few texts have one, and this search is quick.
+_STEMS = [entry[:3] for name in ("institution_words", "place_words") for entry in LISTS[name]]
+_HINT = lazy("|".join(sorted({*map(str.title, _STEMS), *map(str.upper, _STEMS)})))
+_BRANCH = lazy(any_of("organization_branches"))
 _INSTITUTION_WORD = lazy(
     rf"(?=[A-ZÉ])(?<!\w)(?i:(?P<sure>{any_of('institution_words')})|{any_of('place_words')})(?!\w|-)"
 )
@@ -36,10 +40,10 @@ _OWNS_A_MACHINE = lazy(r"(?:['’]s)?\s(?:[\w-]{1,20}\s){0,2}(?:cluster|supercom
 
 def institution_spans(text: str, *, is_title: bool = False) -> Iterator[tuple[int, int]]:
     """Yield the spans of the institutions whose names say what they are. A data set named after one does not count."""
-    for keyword in _INSTITUTION_WORD.finditer(text):
-        if span := _name_around(text, keyword, is_title):
+    for hint in _HINT.finditer(text):
+        if (keyword := _INSTITUTION_WORD.match(text, hint.start())) and (span := _name_around(text, keyword, is_title)):
             yield span
-    for found in ORGANIZATION.finditer(text):
+    for found in ORGANIZATION.finditer(text) if is_title or _BRANCH.search(text) else ():
         is_apart = is_title and found["branch"] and not _NAME_CONTINUES.match(text, found.end())
         if is_apart or ((is_title or found["branch"]) and _is_used_as_place(text, *found.span())):
             yield found.span()

@@ -33,7 +33,7 @@ _POINTING = lazy(r"\b(?:at|[Vv]isit|[Ss]ee)\s[\w.-]+$")
 _NAMED_LINK = lazy(r"(?<![\w\]])\[[A-Za-z][A-Za-z ]{2,60}\]\[[A-Za-z][\w-]{2,40}\]")
 # A link ends at a space or at TeX's markup. One that a line's end broke goes on after it.
 _HEAD = lazy(r"""(?:\{[^{}@]{1,200}\}|(?:[^\s{}\\$|(\[<"“']|\\[_%#&~])*+\n?)$""")
-_TAIL = lazy(r"""(?:[^\s{}\\$|]|\\[_%#&~]|(?<=[/_:=-])\n(?=\S)|(?<=\.)\n(?=[a-z\d]\S*[/.]\S))*(?<![.,;:!?)\]>"”'])""")
+_TAIL = lazy(r"""(?:[^\s{}\\$|\]]|\\[_%#&~]|(?<=[/_:=-])\n(?=\S)|(?<=\.)\n(?=[a-z\d]\S*[/.]\S))*(?<![.,;:!?)\]>"”'])""")
 _MAX_LINK_CHARACTERS = 500
 
 # Whose a link is cannot be known, but the sentence around it usually says.

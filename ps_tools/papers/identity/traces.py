@@ -15,12 +15,12 @@ from ps_tools.papers.structure.words import LISTS, any_of, is_common
 _Spans = Iterator[tuple[int, int]]
 _PROPER_NAME = lazy(r"(?<=[\s(\"“])[A-ZÀ-Þ][\w&+-]*(?:(?: of| de)? [A-Z][\w&+-]*)*")
 _PLACE = lazy(
-    rf"\b(?:[A-Z][\w&.'’-]+ ){{1,4}}(?=[A-Z])(?:(?i:{any_of('place_words')})|Health(?:care)?|Technologies|Robotics|AG|Corp\.?|Research)\b"
+    rf"\b(?:[A-Z][\w&.'’-]+ ){{1,4}}(?=[A-Z])(?:(?i:{any_of('place_words')})|Health(?:care)?|Technologies|Robotics|AG|Corp\.?|Research)\b(?!-)"
     rf"|\b{any_of('institution_prefixes')} [A-Z][\w-]+|\bUniversi\w+ [A-Z]\w+"
 )
 _WELL_KNOWN = any_of("organizations", "short_names")
 _AT_WELL_KNOWN = lazy(
-    rf"\b(?:[Aa]t|within|inside|across|joined|(?:students|staff|employees|colleagues|engineers|campus) (?:of|from)) (?:the )?{_WELL_KNOWN}\b|\b[Oo]ur {_WELL_KNOWN} [a-z]|\b{_WELL_KNOWN}(?:['’]s)? (?:campus|students|undergrad|employees|staff|engineers|colleagues|production|internal)"
+    rf"\b(?:[Aa]t|within|inside|across|joined|(?:students|staff|employees|colleagues|engineers|campus) (?:of|from)) (?:the )?{_WELL_KNOWN}\b(?! Gym| Cars| Dogs| Colab| Cloud)|\b[Oo]ur {_WELL_KNOWN} [a-z]|\b{_WELL_KNOWN}(?:['’]s)? (?:campus|students|undergrad|employees|staff|engineers|colleagues|production|internal)"
 )
 _WORKPLACE = any_of("workplaces")
 _OUR_PLACE = lazy(
@@ -29,7 +29,7 @@ _OUR_PLACE = lazy(
     rf"|(?:^At|\bat) (?:[A-Z][\w&-]+,? ){{1,4}}(?:where )?(?:we (?:work|serve|operate|run|deploy\w*)|our (?:own )?{_WORKPLACE})\b"
     rf"|\b[A-Z][\w&-]+(?:,| \() ?(?:our|the authors['’]) (?:\w+ )?{_WORKPLACE}"
     r"|\b(?:in production|deployed|internal\w*|in-house|production \w+|live traffic)(?: \w+){0,3} (?:at|within|inside) (?:the )?[A-Z]\w"
-    r"|\b[A-Z]\w+['’]s (?:internal|production|in-house)\b|\bour [A-Z]\w+ (?:[A-Z]\w+ )?(?:campus|offices?|colleagues|headquarters)"
+    r"|\b[A-Z][a-z]\w+['’]s (?:internal(?! knowl| state| repr)|production|in-house)\b|\bour [A-Z]\w+ (?:[A-Z]\w+ )?(?:campus|offices?|colleagues|headquarters)"
 )
 _DONE_THERE = lazy(
     r"\b(?:recruit|conducted|carried out|performed|took place|collected|deployed|enrol|participants|students|annotators|volunteers|undergrad"
@@ -59,7 +59,7 @@ _ETHICS_BOARD = lazy(
 )
 _REFERENCE_NUMBER = r"(?=[\w./-]{0,40}\d[\w./-]{0,20}\d[\w./-]{0,20}\d)[A-Z\d][\w./-]{3,40}"
 _NUMBERED = lazy(
-    rf"(?:(?i:protocol|approval|reference|ref\.|number|no\.|study|application|ID|IRB|REB|REC|code|file|case)[ :.#(-]{{0,4}}|#|\()(?:[A-Z]{{1,6}} )?(?!{YEAR}[).,;])(?P<number>{_REFERENCE_NUMBER})"
+    rf"(?:(?i:protocol|approval|reference|ref\.|number|no\.|study|application|ID|IRB|REB|REC|code|file|case)[ :.#(-]{{0,4}}|#|\()(?:[A-Z]{{1,6}} )?(?!{YEAR}[).,;]|\d+\.\d+\b(?![./-]\d))(?P<number>{_REFERENCE_NUMBER})"
 )
 _BOARD_OF = lazy(
     r"(?<!^)\b([A-Z][\w-]+)(?:['’]s)? (?:IRB|REB|IACUC|Institutional|Research Ethics|Ethic|Human|Regional|Cantonal)|(?:(?:Board|Committee|IRB|board|committee|Commission|Authority) (?:of|at|in)|(?:exempt|approved|reviewed) by|approval from) (?:the )?([A-Z][\w-]+)"
@@ -101,7 +101,8 @@ _WORKPLACE_HINTS |= frozenset(
 )
 _AT_A_NAME = lazy(r"[Aa]t (?:the )?[A-Z]|our (?:\w+ ){0,2}\w+(?:,| in| within| \() ?(?:the )?[A-Z][a-z]")
 _CLUSTER_HINTS = (
-    _first_words("clusters", "cluster_nicknames") - {b"research", b"digital", b"compute", b"grid", b"great"}
+    _first_words("clusters", "cluster_nicknames", "organizations", "short_names")
+    - {b"", b"state", b"meta", b"research", b"digital", b"compute", b"grid", b"great"}
 ) | frozenset(
     b"""supercomputer supercomputers supercomputing supercloud super hpc cluster testbed computing canada alliance lakes partition queue
     allocation hours nodes login facility""".split()
@@ -114,23 +115,29 @@ _HOLDER_HINTS = frozenset(
 )
 
 
-def may_name_a_workplace(text: str, words: list[bytes]) -> bool:
+def may_name_a_workplace(text: str, words: set[bytes]) -> bool:
     return not _WORKPLACE_HINTS.isdisjoint(words) or bool(_AT_A_NAME.search(text))
 
 
-def may_name_a_cluster(text: str, words: list[bytes]) -> bool:
-    return not _CLUSTER_HINTS.isdisjoint(words) or "’s " in text or "'s " in text
+def may_name_a_cluster(_: str, words: set[bytes]) -> bool:
+    return not _CLUSTER_HINTS.isdisjoint(words)
 
 
-def may_name_a_board(_: str, words: list[bytes]) -> bool:
+def may_name_a_board(_: str, words: set[bytes]) -> bool:
     return not _BOARD_HINTS.isdisjoint(words)
 
 
-def may_hold_a_path(text: str, _: list[bytes]) -> bool:
-    return text.count("/") > 1 or "\\" in text or "@" in text or ("/" in text and any(mark in text for mark in "~∼˜"))
+def may_hold_a_path(text: str, _: set[bytes]) -> bool:
+    return (
+        text.count("/") > 1
+        or ":\\" in text
+        or "Users" in text
+        or "@" in text
+        or ("/" in text and any(mark in text for mark in "~∼˜"))
+    )
 
 
-def may_name_a_holder(text: str, words: list[bytes]) -> bool:
+def may_name_a_holder(text: str, words: set[bytes]) -> bool:
     return not _HOLDER_HINTS.isdisjoint(words) or "©" in text or "c⃝" in text or "(c) " in text.lower()
 
 

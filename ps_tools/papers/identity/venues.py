@@ -111,12 +111,14 @@ _IN_CONTEXT = re.compile(
 )
 
 
-def has_hint(text: str, words: list[bytes] | None = None) -> bool:
-    """Return whether a text, whose `plain_words` may be given, may state its venue or origin. Most paragraphs do not."""
-    words = plain_words(text) if words is None else words
-    if not _RARE_WORDS.isdisjoint(words):
+def has_hint(text: str, present: set[bytes] | None = None) -> bool:
+    """Return whether a text may state its venue or origin, as few do. `present` is the set of its `plain_words`."""
+    present = set(plain_words(text)) if present is None else present
+    if not _RARE_WORDS.isdisjoint(present):
         return True
-    for word in _COMMON_WORDS.intersection(words):
+    common = _COMMON_WORDS & present
+    words = plain_words(text) if common else []
+    for word in common:
         index = -1
         for _ in range(words.count(word)):
             index = words.index(word, index + 1)

@@ -11,11 +11,12 @@ from ps_tools.papers.rules.sentences import FOOTNOTE_SYMBOL, KINDS, cuts_for
 from ps_tools.papers.structure.layout import Block, Cut, Kind
 from ps_tools.papers.structure.markdown_writing import remaining_text
 from ps_tools.papers.structure.patterns import lazy
-from ps_tools.papers.structure.phrases import AFFILIATION, AUTHOR_LABEL, AUTHOR_NOTE, PARTICLES, looks_like_names
+from ps_tools.papers.structure.phrases import AUTHOR_LABEL, AUTHOR_NOTE, PARTICLES, looks_like_names
 from ps_tools.papers.structure.sentences import sentence_spans
 
 _PLACES = (Clue.AFFILIATION, Clue.INSTITUTION)
-_CUT = [clue for clue in KINDS if clue not in (*_PLACES, Clue.WORKPLACE)]
+_MASKED = (Clue.CITED_NAME, *_PLACES)
+_CUT = tuple(clue for clue in KINDS if clue not in (*_PLACES, Clue.WORKPLACE))
 _ASIDE = lazy(
     r" ?[(\[](?P<bracketed>[^()\[\]]{4,200})[)\]]"
     r"|(?:[;,]| ?[—–]| --?) (?P<clause>(?i:accepted|to appear|under review|published|submitted) "
@@ -44,13 +45,16 @@ def without_leaks(text: str, authors: Authors) -> str:
     """Apply the rules to an abstract once, and return it on one line."""
     may_state_venue = venues.has_hint(text)
     block = Block(_ASIDE.sub(_replace_aside, text) if may_state_venue else text)
-    spans = list(identity_spans(block.text, _CUT, authors))
-    cuts = list(cuts_for(block, spans))
-    if may_state_venue or spans or _OPENING_NAMES.match(text) or _LABEL_HINT.search(text) or AFFILIATION.search(text):
-        cuts += _label_cuts(block, authors, may_state_venue)
+    spans = list(identity_spans(block.text, _CUT + _MASKED, authors))
+    if not (spans or may_state_venue or _OPENING_NAMES.match(text) or _LABEL_HINT.search(text)):
+        return " ".join(text.split())
+    cuts = [
+        *cuts_for(block, [span for span in spans if span.clue in _CUT]),
+        *_label_cuts(block, authors, may_state_venue),
+    ]
     remaining = remaining_text(block, cuts)
     masks = []
-    for start, end, clue in identity_spans(remaining, (Clue.CITED_NAME, *_PLACES), authors):
+    for start, end, clue in identity_spans(remaining, _MASKED, authors):
         masks.append((start, end, MASKS[clue]))
         if clue in _PLACES and (person := _PERSON_BEFORE_INSTITUTION.search(remaining, max(0, start - 100), start)):
             masks.append((*person.span(1), MASKS[Clue.NAME]))

@@ -27,7 +27,8 @@ _IN_PROSE = [clue for clue in KINDS if clue not in (Clue.NAME, Clue.AFFILIATION)
 _ANYWHERE = (Clue.EMAIL, Clue.LINK, Clue.PATH)
 _RESULT = lazy(
     r"\d ?(?:%|×|percent|points?\b)|(?<![\w./-])\d+\.\d+(?![\w./-]*[\w/])"
-    r"|\b(?:outperform|improv|achiev|surpass|reduc|attain)(?:e?s|ed|e|ing)?\b|\b[Ww]e (?:\w+ )?(?:show|find|found|prove|observe)"
+    r"|\b(?:outperform|improv|achiev|surpass|reduc|attain)(?:e?s|ed|e|ing)?\b"
+    r"|\b[Ww]e (?:\w+ )?(?:show|find|found|prove|observe) that"
 )
 _BIOGRAPHY = lazy(r"[*_]*(?:\s\([^()]{1,80}\))?\s(?:is\s(?:an?|the|currently|with)|received|was\sborn|holds|works)\b")
 _ET_AL = lazy(r"[\d\s]*(?:[A-Z]\.\s*)*\S+ et al\.?[\d\s]*")
