@@ -53,6 +53,7 @@ benchmarks: $(VENV)/dev.stamp
 	$(SCRIPTS)/python -m pip install --quiet pymupdf4llm==1.28.2 uv
 	$(SCRIPTS)/python benchmarks/install.py
 	$(SCRIPTS)/python benchmarks/anonymization.py $(DATA)
+	$(SCRIPTS)/python benchmarks/first_pages.py $(DATA)
 	$(SCRIPTS)/python benchmarks/unseen_papers.py work/simulated --aside --seeds 8
 	$(SCRIPTS)/python benchmarks/preflight.py $(DATA) --aside
 	$(SCRIPTS)/python benchmarks/latex.py $(DATA)
