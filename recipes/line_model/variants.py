@@ -169,16 +169,19 @@ class Variant:
                 self._drop([] if line.text else [line])
 
     def _drop_first_heading(self) -> None:
-        """Drop the introduction's heading where the abstract's own type still shows its end."""
+        """Drop the introduction's heading where the abstract's own type or width still shows its end."""
         abstract, text = ([line for line in self._lines(letter) if len(line.text) > 40] for letter in "SX")
-        if abstract and text and (abstract[-1].size, abstract[-1].bold) != (text[len(text) // 2].size, False):
+        if not (abstract and text):
+            return
+        last, usual = abstract[len(abstract) // 2], text[len(text) // 2]
+        if (last.size, last.bold) != (usual.size, False) or abs(last.box.width - usual.box.width) > 30:
             levels = [line for line in self._lines("X") if section_name(line.text) == "introduction"]
             for level in levels[:1]:
                 self._drop([line for line in self._lines("X") if line.baseline == level.baseline and line.bold])
 
     def _drop_classes(self) -> None:
         """Drop kinds of line, as an anonymous, a redacted or a plain paper lacks them."""
-        self._drop(self._lines(self._random.choice(["BANF", "A", "AN", "F", "NF", "K", "ANFK", "N"])))
+        self._drop(self._lines(self._random.choice(["BANF", "A", "AN", "F", "NF", "K", "ANFK", "N", "SK"])))
 
     def _add_foot_note(self) -> None:
         page = self._pages[0]

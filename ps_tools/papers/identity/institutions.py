@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
+from ps_tools.papers.identity.mentions import is_actor
 from ps_tools.papers.structure.patterns import lazy
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.papers.structure.words import LISTS, any_of, is_common
@@ -34,7 +35,7 @@ _SUBJECT = lazy(
 )
 _DESCRIBING = lazy(r"(?:\w{4}ing|\w{3}ive|Virtual|Large|Fair|Smart|Anonymous)\s$", re.IGNORECASE)
 ORGANIZATION = lazy(rf"\b{any_of('organizations')}\b(?P<branch>(?:\s{any_of('organization_branches')}\b){{1,3}})?")
-_GENERIC = lazy(rf"(?<!\w)(?:the|of|{any_of('institution_words')})(?!\w)\.?", re.IGNORECASE)
+_GENERIC = lazy(rf"(?<!\w)(?:the|of|labs?|{any_of('institution_words')})(?!\w)\.?", re.IGNORECASE)
 _OWNS_A_MACHINE = lazy(r"(?:['’]s)?\s(?:[\w-]{1,20}\s){0,2}(?:cluster|supercomputer|servers?|campus)\b")
 
 
@@ -65,7 +66,12 @@ def affiliation_spans(text: str, places: Sequence[str]) -> Iterator[tuple[int, i
                 yield start, end
         for start, end in _folded_spans(text, short):
             is_source = _FROM.search(text, max(0, start - 6), start) and not _NAME_CONTINUES.match(text, end)
-            is_place = is_source or _is_used_as_place(text, start, end) or _OWNS_A_MACHINE.match(text, end)
+            is_place = (
+                is_source
+                or _is_used_as_place(text, start, end)
+                or _OWNS_A_MACHINE.match(text, end)
+                or is_actor(text, start, end)
+            )
             if is_place and not text[start:end].islower():
                 yield start, end
 

@@ -27,13 +27,13 @@ _CITED = lazy(
     r"(?:,? [A-Z]\.){0,3}(?:(?:,? (?:and|&)|,) [A-Z][\w-]{1,30}+(?:,? [A-Z]\.){0,3}){0,5}"
     r"(?:,?\s(?:et\.?\sal\b|and (?:colleagues|co-?workers|co-?authors))|,?\s?[(\[]?(?:19|20)\d\d(?!\d)| ?\[\d"
     r"|,? \(?[A-Z][A-Za-z]{1,8}[A-Z] ?['’]?\d\d)|['’]s\b"
-    r"| (?:showed|shows|proposed|introduced|proved|found|argued|observed|wrote|ran|led)\b"
+    r"| (?:showed|shows|proposed|introduced|proved|found|argued|observed)\b"
 )
 _HONORIFIC = lazy(r"\b(?:Dr|Prof|Mr|Ms)\.?\s$")
 _AFTER_A_PREPOSITION = lazy(r"\b(?:by|with|to|from)\s$")
 _ENDS_A_PHRASE = lazy(r"[.,;]|\s(?:and|in|at|on|over|for|who)\s")
 _OPENS_A_SENTENCE = lazy(r"(?:^|[.!?]\s)$")
-_DID_SOMETHING = lazy(r"\s(?:[a-z]{3,20}ed|wrote|built|made|did)\s")
+_DID_SOMETHING = lazy(r"\s(?:[a-z]{3,20}ed|wrote|built|made|did|ran|led|gave|lent|paid)\s")
 _LEAST_RARE_LETTERS = 5
 
 
@@ -145,8 +145,13 @@ def telling_names(text: str, names: Sequence[str]) -> Iterator[tuple[int, int]]:
         ):
             continue
         is_object = _AFTER_A_PREPOSITION.search(text, max(0, start - 6), start) and _ENDS_A_PHRASE.match(text, end)
-        if is_object or (_OPENS_A_SENTENCE.search(text, max(0, start - 2), start) and _DID_SOMETHING.match(text, end)):
+        if is_object or is_actor(text, start, end):
             yield start, end
+
+
+def is_actor(text: str, start: int, end: int) -> bool:
+    """Return whether the name from `start` to `end` opens a sentence that says what it did."""
+    return bool(_OPENS_A_SENTENCE.search(text, max(0, start - 2), start) and _DID_SOMETHING.match(text, end))
 
 
 def cited_names(text: str, names: Sequence[str]) -> Iterator[tuple[int, int]]:

@@ -103,7 +103,13 @@ def _margin_notes(page: Page, body: Body) -> Iterator[list[Line]]:
     edges = [line.box for line in page.lines if line.upright and line.box.width > _MARGIN_SHARE * page.box.x1]
     left = min([body.left, *(box.x0 for box in edges)]) - 0.4 * body.size
     right = max([body.right, *(box.x1 for box in edges)]) + 0.4 * body.size
-    outside = [line for line in page.lines if line.upright and (line.box.x1 < left or line.box.x0 > right)]
+
+    def is_outside(box: Box) -> bool:
+        # A note that is wider than the margin lies over the text.
+        is_over_text = box.x0 < left and any(map(box.grown(body.size, body.size).overlaps, edges))
+        return box.x1 < left or box.x0 > right or is_over_text
+
+    outside = [line for line in page.lines if line.upright and is_outside(line.box)]
     notes: list[list[Line]] = []
     for line in sorted(outside, key=lambda line: (line.box.x0 > right, line.baseline)):
         if notes and notes[-1][-1].box.grown(4 * line.size, 0.9 * line.size).overlaps(line.box):

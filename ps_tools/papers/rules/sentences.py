@@ -87,7 +87,7 @@ def cuts_for(block: Block, spans: list[Span], *, keeps_sentences: bool = False) 
 
 def _has_result(block: Block, start: int, end: int, spans: list[Span]) -> bool:
     """Return whether the sentence from `start` to `end` states a result outside its spans."""
-    if block.role not in (Role.PARAGRAPH, Role.CAPTION) or not is_prose(block.text[start:end], 6):
+    if block.role not in (Role.PARAGRAPH, Role.CAPTION) or sum(map(str.islower, block.text[start:end].split())) < 3:
         return False
     found = _RESULT.finditer(block.text, start, end)
     return any(not any(span.start <= result.start() < span.end for span in spans[:50]) for result in found)

@@ -76,6 +76,8 @@ def _label_and_footnote_symbols(title: Block) -> Iterator[_Leak]:
     """
     if label := re.match(r"(?:Full |Paper )?(?:Title|TITLE):\s+(?=\S)", title.text):
         yield 0, label.end(), Kind.NOTICE
+    # A subtitle may follow the symbol.
+    yield from ((*found.span(), Kind.FOOTNOTE) for found in re.finditer(r"(?<=\w{4})[∗†‡⋆]+(?=\n)", title.text))
     start = len(title.text)
     for offset, line in reversed(title.lines):
         for first, last in reversed(line.raised):
