@@ -31,7 +31,7 @@ def opened_up(content):
 
 class Submitted:
     def __init__(self, folder, out):
-        record = with_submission({"source": str(folder)}, out, Checking())
+        record = with_submission({"source": str(folder), "ps:folder": str(out)}, Checking())
         self.findings = [(each["kind"], each["place"]) for each in record["violations"]]
         self.pdf = pymupdf.open(record["submission"]["pdf"])
         self.text = " ".join(" ".join(page.get_text() for page in self.pdf).split())

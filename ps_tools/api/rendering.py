@@ -66,7 +66,11 @@ def anonymize(
     ] = False,
     venue: Annotated[
         str | Path | None,
-        Option("The venue whose rules hold, such as iclr2026, or a .toml file of rules.", metavar="NAME", group=_RULES),
+        Option(
+            "The venue whose rules hold, such as iclr2027, or a .toml file. By default, that of the style.",
+            metavar="NAME",
+            group=_RULES,
+        ),
     ] = None,
     max_pages: Annotated[
         int | None, Option("The most pages of main text. By default, the venue's limit.", count(1, 1000), group=_RULES)
@@ -77,10 +81,17 @@ def anonymize(
             "The id of a finding, or a kind of finding, that is no fault.", metavar="ID", repeatable=True, group=_RULES
         ),
     ] = (),
+    link: Annotated[
+        str | None,
+        Option(
+            "Your anonymous link, which takes the place of your own links in a submission.", metavar="URL", group=_RULES
+        ),
+    ] = None,
     out_dir: Annotated[
         str | Path | None,
         Option(
-            "The folder for the files that are made. By default the user's cache, or for a submission `submission`.",
+            "The folder for the files that are made: by default the user's cache, or for a submission `submission`. "
+            "A check writes a PDF with its findings boxed there.",
             Paths.NEW_FOLDER,
         ),
     ] = None,
@@ -100,9 +111,14 @@ def anonymize(
             raise ArgumentError(
                 f"{arg('check', True)} and {arg('submission', True)} run on this machine. Leave out {arg('cluster')}."
             )
-        rules: Record = {"venue": venue, "max_pages": max_pages, "waive": as_names(waive)}
-        rules["submissions"] = Path(out_dir or "submission") if submission else None
-        return counted(check_records(records, jobs=jobs, timeout=timeout, **rules), "Checking", count_of(papers))
+        if check:
+            refuse(arg("submission", True), link=link)
+        rules: Record = {"venue": venue, "max_pages": max_pages, "waive": as_names(waive), "link": link}
+        rules |= (
+            {"submissions": Path(out_dir or "submission")} if submission else {"out_dir": out_dir and Path(out_dir)}
+        )
+        checked = check_records(records, jobs=jobs, timeout=timeout, **rules)
+        return counted(checked, "Checking", count_of(papers))
     call.refuse(f"{arg('check', True)} or {arg('submission', True)}", _RULES)
     folder = Path(out_dir) if out_dir else None
     anonymized = anonymize_records(records, folder, jobs=jobs, timeout=timeout, cluster=cluster)

@@ -14,7 +14,7 @@ from ps_tools.records.fields import Record
     ps.anonymize,
     examples=[
         "ps-anonymize paper.pdf --out-dir redacted",
-        "ps-anonymize --check paper/ --venue iclr2026",
+        "ps-anonymize --check paper/ --venue iclr2027",
         "ps-anonymize --submission paper/",
     ],
     papers=True,

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from ps_tools.errors import ArgumentError, PaperError, arg
 from ps_tools.options.shared import DEFAULT_TIMEOUT
 from ps_tools.papers import RULES_VERSION
-from ps_tools.papers.aliases import is_file_name
+from ps_tools.papers.aliases import is_file_name, without_folders
 from ps_tools.papers.marks import is_clean, without_outdated
 from ps_tools.papers.people import read_title_page
 from ps_tools.papers.render import (
@@ -29,11 +29,22 @@ from ps_tools.papers.sharing import IS_FILE, shareable
 from ps_tools.parallel.mapping import map_records
 from ps_tools.parallel.workers import Work
 from ps_tools.progress import alert, log
-from ps_tools.records.fields import SHEET_ROW, Record, attempt, rename_user_fields, text_field, with_warnings, without
+from ps_tools.records.fields import (
+    FOLDER,
+    SHEET_ROW,
+    Record,
+    attempt,
+    rename_user_fields,
+    text_field,
+    with_warnings,
+    without,
+)
 from ps_tools.records.paths import is_link
 from ps_tools.records.people import CONTACTS, with_people
 
 _WORKING_FIELDS = (SHEET_ROW, CONTACTS, IS_FILE)
+# With none of TeX's special characters but those that can be escaped.
+_PLAIN_LINK = re.compile(r"https?://[\w./:?=&+,@-]{3,300}", re.ASCII)
 
 
 def anonymize_records(
@@ -101,31 +112,53 @@ def check_records(
     max_pages: int | None = None,
     waive: Sequence[str] = (),
     submissions: Path | None = None,
+    link: str | None = None,
+    out_dir: Path | None = None,
     jobs: int | None = None,
     timeout: float | None = None,
 ) -> Iterator[Record]:
-    """Add to each record its `violations`: whatever in the paper would break the rules of review.
+    """Add to each record its `violations` and `verdict`, and write its marked PDF under any `out_dir`.
 
     With `submissions`, write an anonymous copy to that folder and check the copy.
     """
     from ps_tools.papers.preflight.checking import Checking, check_record
     from ps_tools.papers.preflight.findings import KINDS
-    from ps_tools.papers.preflight.venues import generic_venue, load_venue
+    from ps_tools.papers.preflight.venues import load_venue
 
     waive = [name.lower() for name in waive]
     if unknown := next((name for name in waive if name not in KINDS and not re.fullmatch(r"[0-9a-f]{6}", name)), None):
         raise ArgumentError(f"{arg('waive')} takes a finding's id, or one of {', '.join(KINDS)}, and not {unknown!r}.")
-    rules = None
-    if venue:
-        rules = load_venue(venue)
-        log.info(f"the rules are those of {rules.authority}; check them against this year's call")
-    elif max_pages:
-        rules = generic_venue()
-    checking = Checking(rules and replace(rules, pages=max_pages or rules.pages), waive, timeout)
+    if link and not _PLAIN_LINK.fullmatch(link):
+        raise ArgumentError(
+            f"{arg('link')} takes an address such as https://anonymous.4open.science/r/name, with no % or #."
+        )
+    rules = load_venue(venue) if venue else None
+    if rules:
+        log.info(rules.announcement())
+    checking = Checking(rules, waive, timeout, max_pages, link)
     work = partial(check_record, checking=checking)
     if submissions:
         from ps_tools.papers.preflight.submission import with_submission
 
-        work = partial(with_submission, out_dir=absolute_out_dir(submissions), checking=checking)
+        work = partial(with_submission, checking=checking)
         timeout = 3 * (timeout or DEFAULT_TIMEOUT)  # for two compiles and the trials of cuts
-    return map_records(work, records, "anonymize", jobs=jobs, timeout=timeout, isolate=has_body)
+    records = _with_folders(records, absolute_out_dir(folder)) if (folder := submissions or out_dir) else records
+    announced = {None}
+    for record in map_records(work, records, "anonymize", jobs=jobs, timeout=timeout, isolate=has_body):
+        if not rules and record.get("checked_against") not in announced:
+            announced.add(record["checked_against"])
+            log.info(f"no venue was named, so {record.get('id')} is checked against {record['checked_against']}")
+        yield without(record, [FOLDER])
+
+
+def _with_folders(records: Iterable[Record], out_dir: Path) -> Iterator[Record]:
+    """Give one paper `out_dir` itself, and each of several a folder in it that is named for its id."""
+    records = iter(records)
+    first = list(islice(records, 2))
+    taken: set[str] = set()
+    for number, record in enumerate(chain(first, records), 1):
+        name = re.sub(r"[^\w.-]+", "-", without_folders(str(record.get("id") or "")))[:80].strip(".-") or "paper"
+        while name.lower() in taken:
+            name = f"{name}-{number}"
+        taken.add(name.lower())
+        yield record | {FOLDER: str(out_dir / name if len(first) > 1 else out_dir)}

@@ -44,6 +44,7 @@ SCORE_FIELDS = ("log_odds", "p_accept", "p_calibrated", *VERDICT_FIELDS)
 """A record that has one of these is scored."""
 MODEL_OPINION_FIELDS = (*SCORE_FIELDS, *RANGE_FIELDS, *EXPECTED_RATING_FIELDS, "prediction", "confidence", "chance")
 """The fields with a model's opinion of a paper, which is no prediction if `in_training`. `chance` is from a report."""
+CHECKED_FIELDS = ("verdict", "violations", "waived", "checked_against", "main_pages", "marked_pdf")
 REVIEWED_FIELDS = ("review", "review_notes", "review_grade")
 RATING_FIELDS = (
     *("theta", "sigma", "percentile", "percentile_ci", "batches", "judge", "prompt", "prior_sd", "judges"),
@@ -57,6 +58,8 @@ OUR_PREFIX = "ps_"
 """The prefix of a result's header, where the user's sheet already has a column of that name."""
 AS_READ = "ps:read"
 """A temporary field: the `place` that a record was read from, and the `failed` and `warnings` that it came with."""
+FOLDER = "ps:folder"
+"""A temporary field: the folder for the files that a check makes of this paper."""
 
 TEXT_FIELDS = frozenset(
     {"id", "title", "abstract", "tldr", "venue", "pdf", "source", "decision", "text", "panel", "split"}

@@ -12,10 +12,10 @@ from itertools import count, islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.progress import alert
 from ps_tools.records.atomic import atomic_file, scratch_beside
-from ps_tools.records.fields import SCORED_FIELDS, SHEET_ROW, Record, describe, has_failed, lookup
+from ps_tools.records.fields import CHECKED_FIELDS, SCORED_FIELDS, SHEET_ROW, Record, describe, has_failed, lookup
 from ps_tools.records.reading import Reader
 
 LOG_START = b'{"log": "ps-tools", "format_version": '
@@ -43,6 +43,20 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
     with atomic_file(path, back_up_if_lossy) as file:
         yield file
+
+
+def write_made_file(path: Path, content: bytes, origin: str) -> str:
+    """Write a file that was made from `origin`, and return its path. A file of the user's there is kept as `NAME~`."""
+    if path.exists() and path.samefile(origin):
+        raise PaperError("own_input", f"{path} is the paper itself", f"name another folder with {arg('out_dir')}")
+    # By the digest beside it, a later run knows that the file is ours and unchanged.
+    digest = path.with_name(f".{path.name}.sha256")
+    if path.is_file() and not (digest.is_file() and digest.read_bytes() == hashlib.sha256(path.read_bytes()).digest()):
+        _backup(path)
+    for target, written in ((path, content), (digest, hashlib.sha256(content).digest())):
+        with atomic_file(target) as file:
+            file.write(written)
+    return str(path)
 
 
 def refuse_log(path: Path) -> None:
@@ -106,7 +120,10 @@ class _Fields(NamedTuple):
     @classmethod
     def of(cls, record: Record, content: Record) -> "_Fields":
         """Divide an old record's fields. A rerun may change what is read from the paper, and one local model's scores."""
-        renewable = {"violations", *(record["derived"] if isinstance(record.get("derived"), dict) else ())}
+        renewable = {
+            *(CHECKED_FIELDS if "violations" in record else ()),
+            *(record["derived"] if isinstance(record.get("derived"), dict) else ()),
+        }
         if record.get("anonymized"):
             renewable |= _RENDERED_FIELDS
         if "model" in content and "log_odds" in content:

@@ -31,10 +31,15 @@ def _violation_rows(record: Record) -> Iterator[list[str]]:
     yield ["Paper", cell(record.get("id"))]
     for kind, path in record.get("submission", {}).items():
         yield [f"Its {'PDF' if kind == 'pdf' else kind}", str(path)]
-    for finding in record["violations"]:
+    if "checked_against" in record:
+        yield ["Rules", record["checked_against"]]
+    for number, finding in enumerate(record["violations"], 1):
         where = ", ".join(filter(None, [finding["place"], finding["page"] and f"page {finding['page']}"]))
         yield ["", ""]
-        yield [finding["severity"].title(), f"{where}: {finding['message']}" if where else finding["message"]]
+        yield [
+            f"{number}. {finding['severity'].title()}",
+            f"{where}: {finding['message']}" if where else finding["message"],
+        ]
         if finding["text"]:
             yield ["", f"“{finding['text']}”"]
         yield ["", f"Remedy: {finding['remedy']}. To waive: --waive {finding['id']}"]
@@ -42,7 +47,9 @@ def _violation_rows(record: Record) -> Iterator[list[str]]:
     if count:
         yield ["", ""]
     findings = "1 finding" if count == 1 else f"{count or 'no'} findings"
-    yield ["Result", f"{findings}, and {waived} waived" if waived else findings]
+    if "marked_pdf" in record:
+        yield ["Marked in", record["marked_pdf"]]
+    yield ["Verdict", f"{record['verdict']}: {findings}" + (f", and {waived} waived" if waived else "")]
 
 
 def _label_rows(record: Record) -> list[list[str]]:

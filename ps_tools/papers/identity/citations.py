@@ -19,6 +19,13 @@ _PUBLICATION = (
 )
 _OWNER = r"\b(?:[Oo]ur|[Mm]y|[Tt]he (?:\w+ )?author(?:s['’]|['’]s))(?: (?:group|lab|team)['’]s)?"
 _DID = r"(?:\w{3,}ed|shown?|found|built|wrote|gave|made|began|took|put|laid|set|ran|saw)"
+# A citation in a later clause, or after others are named, is theirs.
+_SAME_CLAUSE = (
+    r"(?:(?!;|\b(?:while|whereas|but|although|though|unlike|others|(?:recent|prior|other|related) works?)\b).){0,160}?"
+)
+_OWN_PRODUCT = lazy(
+    r"\b[Oo]ur own (?:open[- ]source )?[A-Z]\w*[A-Za-z] (?:toolkit|library|package|framework|platform|software|system|tool|dataset|corpus|simulator)\b"
+)
 _ALWAYS_OWN = lazy(
     rf"{_OWNER} (?!own (?:work|research))(?!knowledge)(?:[\w-]+,? )?{_EARLIER} (?:[\w-]+ ){{0,2}}{_PUBLICATION}\b"
     rf"|{_OWNER} (?:[\w.'’]+ ){{0,2}}(?:thesis|dissertation)\b(?! (?:is|that))|\b(?:previous|earlier|prior|recent) \w+ (?:of ours|by us)\b|\b[Oo]ur (?:\w+ )?(?:series|line|sequence) of (?:papers|work)"
@@ -28,9 +35,9 @@ _ALWAYS_OWN = lazy(
 _OWN_IF_CITED = lazy(
     rf"(?<!to ){_OWNER} (?:[\w-]+ )?(?:{_EARLIER}|preliminary|original|first|initial) (?:(?!on |with |using )[\w-]+,? ){{1,5}}?(?:in )?{_CITED}"
     rf"|(?<!to )(?<!with )(?<!from )(?<!than )(?<!like ){_OWNER} (?:[\w-]+ ){{0,2}}(?:{_PUBLICATION}|library|toolkit|package)(?: [A-Z][\w-]+)? (?:in )?{_CITED}"
-    rf"|\b(?:[Ww]e|I) (?:have |had |also )?(?:previously|earlier|recently|already|originally|ourselves|once) {_DID}\b.{{0,160}}?{_CITED}"
+    rf"|\b(?:[Ww]e|I) (?:have |had |also )?(?:previously|earlier|recently|already|originally|ourselves|once) {_DID}\b{_SAME_CLAUSE}{_CITED}"
     rf"|\b(?:[Ww]e|I) (?:\w+ ){{0,2}}{_DID} (?:\w+ ){{0,3}}(?:previously|earlier|elsewhere|before|last year),? (?:in )?{_CITED}"
-    rf"|^(?:Previously|Earlier|Recently|Elsewhere|Last year|\w+ years ago),? (?:we|I)\b.{{0,160}}?{_CITED}"
+    rf"|^(?:Previously|Earlier|Recently|Elsewhere|Last year|\w+ years ago),? (?:we|I)\b{_SAME_CLAUSE}{_CITED}"
     rf"|^In {_CITED}.{{0,6}}?(?:we|I|our (?:group|lab|team))\b|{_CITED},? (?:where|in which) (?:we|I) (?:\w+ )?{_DID}\b"
     rf"|\b[Oo]ur (?:own )?(?:research )?(?:group|lab\w*|team)\b.{{0,160}}?{_CITED}|\b[Oo]ur own (?:[\w-]+ ){{1,4}}{_CITED}"
     rf"|\b[Ww]e (?:\w+ )?{_DID}\b.{{0,120}}?\b(?:(?:an? |our )(?:earlier|previous|prior|separate|recent) \w+|years? ago|elsewhere|in the past|last year)\b.{{0,60}}?{_CITED}"
@@ -44,7 +51,7 @@ _OWN_IF_CITED = lazy(
 )
 _BY_US = lazy(
     r"\b(?:(?:[Oo]ne|[Ss]ome|[Tt]wo|[Tt]hree|[Ss]everal|subset) of (?:us|the (?:present|current) authors)|(?:present|current) authors?"
-    r"|(?:first|second|third|last|senior) author|(?:by|from|in) (?:us|our (?:own )?(?:research )?(?:group|lab\w*|team))|(?:paper|work|study) of ours|co-?authors and I"
+    r"|(?:first|second|third|last|senior) author|by us|(?:by|from|in) (?:our (?:own )?(?:research )?(?:group|lab\w*|team))|(?:paper|work|study) of ours|co-?authors and I"
     rf"|(?:we|I) (?:\w+ )?(?:introduced|proposed|developed|published|released)(?: \w+){{0,2}} (?:previously|earlier|in {YEAR}))\b"
 )
 
@@ -60,4 +67,10 @@ def self_citation_in(sentence: str) -> int | None:
         return None
     if CITATION.search(sentence) and (found := _OWN_IF_CITED.search(sentence) or _BY_US.search(sentence)):
         return found.start()
-    return found.start() if (found := _ALWAYS_OWN.search(sentence)) else None
+    return found.start() if (found := _ALWAYS_OWN.search(sentence) or _OWN_PRODUCT.search(sentence)) else None
+
+
+def is_sure_self_citation(sentence: str) -> bool:
+    """Return whether a sentence calls an earlier publication the authors' own, and cites it."""
+    found = _ALWAYS_OWN.search(sentence)
+    return bool(found and CITATION.search(sentence, max(0, found.start() - 60), found.end() + 60))

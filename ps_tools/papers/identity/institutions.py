@@ -66,12 +66,8 @@ def affiliation_spans(text: str, places: Sequence[str]) -> Iterator[tuple[int, i
                 yield start, end
         for start, end in _folded_spans(text, short):
             is_source = _FROM.search(text, max(0, start - 6), start) and not _NAME_CONTINUES.match(text, end)
-            is_place = (
-                is_source
-                or _is_used_as_place(text, start, end)
-                or _OWNS_A_MACHINE.match(text, end)
-                or is_actor(text, start, end)
-            )
+            is_at_work = _OWNS_A_MACHINE.match(text, end) or is_actor(text, start, end)
+            is_place = is_source or is_at_work or _is_used_as_place(text, start, end)
             if is_place and not text[start:end].islower():
                 yield start, end
 

@@ -94,16 +94,21 @@ def own_links(sentence: str, names: Sequence[str]) -> list[tuple[int, int]]:
     links = links or [_widened(found) for found in _PERSONAL.finditer(sentence)]
     if not links or ANONYMOUS.search(sentence):
         return []
-    if _OURS.search(sentence) or _is_offered(sentence):
+    words = " ".join(word for word in sentence.split() if "/" not in word)
+    if _OURS.search(words) or _is_offered(sentence, words, sentence[: links[0][0]]):
         return links
     return [span for span in links if any(name in fold(sentence[slice(*span)]) for name in rare_surnames(names))]
 
 
-def _is_offered(sentence: str) -> bool:
-    """Return whether a sentence offers its link as the authors' own, and does not say whose work it uses."""
-    unstated = re.sub(r"(?i)public\w*|open[- ]source\w*|(?<=be )\w+ed from", "", sentence)
-    if BORROWED.search(unstated) or CITATION.search(sentence):
+def _is_offered(sentence: str, words: str, lead: str) -> bool:
+    """Return whether a sentence offers its link as the authors' own, and does not say whose work it uses.
+
+    `words` are the sentence without its links, and `lead` is the part before them.
+    """
+    unstated = re.sub(r"(?i)public\w*|open[- ]source\w*|(?<=be )\w+ed from", "", words)
+    if BORROWED.search(unstated) or CITATION.search(words):
         return False
     if _PERSONAL.search(sentence) and " " in sentence.strip():
         return True
-    return bool(_OFFERED.search(sentence) or WE.search(sentence)) and not _USED.search(sentence)
+    # A note that opens with a link says what is found there, whoever's it is.
+    return any(map(str.isalpha, lead)) and bool(_OFFERED.search(words) or WE.search(words)) and not _USED.search(words)

@@ -28,6 +28,7 @@ _OUR_PLACE = lazy(
     r"|\b(?:[Hh]ere at|[Ww]e at|intern(?:ship|ing)? (?:at|with)|[Aa]s (?:employees|members|interns|staff|researchers|engineers) (?:of|at)|(?:[Ww]e|[Aa]uthors?) (?:\w+ ){1,2}(?:employed|affiliated|based) (?:at|by|with)|[Oo]ur (?:employer|affiliation)|(?:[Ww]e|[Aa]uthors?) (?:are|is|were|was|work) (?:\w+ )?(?:at|for)) (?:the )?[A-Z]\w"
     rf"|(?:^At|\bat) (?:[A-Z][\w&-]+,? ){{1,4}}(?:where )?(?:we (?:work|serve|operate|run|deploy\w*)|our (?:own )?{_WORKPLACE})\b"
     rf"|\b[A-Z][\w&-]+(?:,| \() ?(?:our|the authors['’]) (?:\w+ )?{_WORKPLACE}"
+    r"|\b(?i:undergraduates|students|employees|volunteers) (?:at|from) (?:the )?[A-Z][a-z]+[A-Z]\w*"
     r"|\b(?:in production|deployed|internal\w*|in-house|production \w+|live traffic)(?: \w+){0,3} (?:at|within|inside) (?:the )?[A-Z]\w"
     r"|\b[A-Z][a-z]\w+['’]s (?:internal(?! knowl| state| repr)|production|in-house)\b|\bour [A-Z]\w+ (?:[A-Z]\w+ )?(?:campus|offices?|colleagues|headquarters)"
 )

@@ -29,7 +29,6 @@ _OPTIONS = [
     "-no-shell-escape",
     "-recorder",
     "-interaction=batchmode",
-    "-halt-on-error",
     "-file-line-error",
 ]
 _TEX_ENVIRONMENT = {
@@ -48,7 +47,14 @@ _FIRST_ERROR = re.compile(
     re.MULTILINE,
 )
 _BIBTEX_ERROR = re.compile(r"^(?P<error>I couldn't.*|I found no.*|.*---line \d+ of file.*)", re.MULTILINE)
+_MISSING_PACKAGE = re.compile(r"File `([\w.-]+\.sty)' not found")
 EMPTY_BIBLIOGRAPHY = rb"\section*{References}"
+
+
+class CompileError(PaperError):
+    """TeX made no PDF."""
+
+    missing_package: str | None = None
 
 
 class Build(NamedTuple):
@@ -66,6 +72,8 @@ class Build(NamedTuple):
     auxiliary: Files
     """What one pass of TeX leaves for the next. A compile that is given these needs a single pass."""
     log: str
+    error: str | None = None
+    """TeX's first error, if it was told to keep going."""
 
     def packages(self) -> list[str]:
         """Return the code of LaTeX and of the installed packages that were read."""
@@ -73,8 +81,12 @@ class Build(NamedTuple):
         return [path.read_text("latin-1") for path in paths if "tex" in path.parts and path.is_file()]
 
 
-def compile_pdf(files: Files, main: str, seconds: float) -> Build:
-    """Compile `main` within `seconds`. Raise `PaperError` if it fails or reads a file outside the source."""
+def compile_pdf(files: Files, main: str, seconds: float, *, keeps_going: bool = False) -> Build:
+    """Compile `main` within `seconds`. Raise `PaperError` if it fails or reads a file outside the source.
+
+    With `keeps_going`, an error fails it only if no PDF comes out.
+    """
+    on_error = "-f" if keeps_going else "-halt-on-error"
     deadline, bibtex_error = time.monotonic() + seconds, None
     if not shutil.which("latexmk") or not shutil.which("pdflatex"):
         raise PsError(
@@ -94,17 +106,22 @@ def compile_pdf(files: Files, main: str, seconds: float) -> Build:
         bbl = (root / "source" / main).with_suffix(".bbl")
         if has_bbl := bbl.is_file():
             (folder / f"{_JOB}.bbl").write_bytes(bbl.read_bytes())
-        status = _latexmk(folder, root, ["-bibtex-" if has_bbl else "-bibtex"], seconds)
+        status = _latexmk(folder, root, [on_error, "-bibtex-" if has_bbl else "-bibtex"], seconds)
         _check_reads(folder, root)
         if status and (bibtex_error := _first_error(folder / f"{_JOB}.blg", _BIBTEX_ERROR, main)):
             if not (job_bbl := folder / f"{_JOB}.bbl").is_file() or b"\\bibitem" not in job_bbl.read_bytes():
                 job_bbl.write_bytes(EMPTY_BIBLIOGRAPHY)
-            status = _latexmk(folder, root, ["-bibtex-", "-g"], max(deadline - time.monotonic(), 1))
+            status = _latexmk(folder, root, [on_error, "-bibtex-", "-g"], max(deadline - time.monotonic(), 1))
             _check_reads(folder, root)
-        if status or not (folder / f"{_JOB}.pdf").is_file():
-            error = _first_error(folder / f"{_JOB}.log", _FIRST_ERROR, main) or bibtex_error
-            problem = error or "latexmk made no PDF, and TeX names no error"
-            raise PaperError("does_not_compile", f"{main} does not compile: {problem}", "fix that, or give the PDF")
+        error = _first_error(log := folder / f"{_JOB}.log", _FIRST_ERROR, main) if status else None
+        if (status and not keeps_going) or not (folder / f"{_JOB}.pdf").is_file():
+            problem = error or bibtex_error or "latexmk made no PDF, and TeX names no error"
+            failure = CompileError(
+                "does_not_compile", f"{main} does not compile: {problem}", "fix that, or give the PDF"
+            )
+            missing = _MISSING_PACKAGE.search(log.read_text(errors="replace")) if error else None
+            failure.missing_package = missing[1] if missing else None
+            raise failure
         read, job_bbl = _files_read(folder), folder / f"{_JOB}.bbl"
         used = {name for name in files if root / "source" / name in read} | {main}
         if has_bbl and job_bbl in read:
@@ -121,6 +138,7 @@ def compile_pdf(files: Files, main: str, seconds: float) -> Build:
             {path for path in read if not path.is_relative_to(root)},
             {path.relative_to(root / "source").as_posix(): path.read_bytes() for path in auxiliary},
             (folder / f"{_JOB}.log").read_text(errors="replace"),
+            error,
         )
 
 

@@ -32,10 +32,13 @@ Leftover = tuple[str, str, str, str]
 
 
 def cleaned_source(
-    document: Document, authors: Sequence[str], timeout: float | None
+    document: Document, authors: Sequence[str], timeout: float | None, link: str | None = None
 ) -> tuple[bytes, bytes, list[str], list[Leftover]]:
-    """Return the PDF, the zip archive that compiles to it, the authors' names, and what could not be removed."""
-    texts, names = scrubbed(document, others_links=True)
+    """Return the PDF, the zip archive that compiles to it, the authors' names, and what could not be removed.
+
+    `link` takes the place of the authors' own links.
+    """
+    texts, names = scrubbed(document, own_link=link or PLACEHOLDER_LINK)
     name_words = {fold(word) for name in (*authors, *names) for word in name.split() if not is_common(word)}
     name_words = {word for word in name_words if len(word) > 3 and not AFFILIATION.search(word.title())}
     build = compile_texts(document, texts, timeout)

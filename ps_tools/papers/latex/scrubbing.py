@@ -61,11 +61,11 @@ _BETWEEN_NAMES = re.compile(
 
 
 def scrubbed(
-    document: Document, *, acknowledgments: bool = True, others_links: bool = False
+    document: Document, *, acknowledgments: bool = True, own_link: str = ""
 ) -> tuple[dict[str, str], list[str]]:
     """Return the document's texts in review mode and without its authors, and the names found in them.
 
-    `others_links` keeps the links that do not seem to be the authors' own.
+    `own_link` takes the place of the links that seem to be the authors' own, and the others stay. Without it, none does.
     """
     texts, names, seen = {}, [], set[str]()
     takes_options = _takes_options(document)
@@ -89,8 +89,8 @@ def scrubbed(
         )
         texts[name] = _replaced(_PDF_AUTHOR.sub("pdfauthor={}", text), Clue.EMAIL, "anon@example.org")
     names = list(dict.fromkeys(names))
-    if others_links:
-        return {name: _replaced(text, Clue.OWN_LINK, PLACEHOLDER_LINK, names) for name, text in texts.items()}, names
+    if own_link:
+        return {name: _replaced(text, Clue.OWN_LINK, own_link, names) for name, text in texts.items()}, names
     return {name: _without_links(text) for name, text in texts.items()}, names
 
 
@@ -108,7 +108,9 @@ def _replaced(text: str, clue: Clue, neutral: str, names: Sequence[str] = ()) ->
     for part in re.finditer(r"(?s).+?(?=\n\n|\\footnote|\Z)", text):
         for start, end, _ in identity_spans(part[0], [clue], Authors(list(names), [])):
             if not _NO_ADDRESS.search(part[0][start:end]) and part[0][start - 1 : start] != "\\":
-                masks.append((part.start() + start, part.start() + end, neutral))
+                is_verbatim = part[0].endswith(("\\url{", "\\href{"), 0, start)
+                typed = neutral if is_verbatim else re.sub("[_&]", r"\\\g<0>", neutral)
+                masks.append((part.start() + start, part.start() + end, typed))
     return with_masks(text, masks)
 
 

@@ -35,15 +35,12 @@ class Compiled(NamedTuple):
     warnings: list[str]
 
 
-def compile_unchanged(document: Document, timeout: float | None) -> Build:
-    """Compile the source as it stands, to the PDF that the authors would submit."""
-    return compile_texts(document, document.texts, timeout)
-
-
-def compile_texts(document: Document, texts: dict[str, str], timeout: float | None) -> Build:
+def compile_texts(
+    document: Document, texts: dict[str, str], timeout: float | None, *, keeps_going: bool = False
+) -> Build:
     """Compile the source with `texts` in place of its TeX files."""
     files = _with_texts(document, texts) | _stand_in_bibliography(document)
-    return compile_pdf(files, document.main, _COMPILING_SHARE * (timeout or DEFAULT_TIMEOUT))
+    return compile_pdf(files, document.main, _COMPILING_SHARE * (timeout or DEFAULT_TIMEOUT), keeps_going=keeps_going)
 
 
 def compiled(source: str, timeout: float | None) -> Compiled:

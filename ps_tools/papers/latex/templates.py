@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from ps_tools.papers.latex.syntax import calls, edited
@@ -44,6 +45,13 @@ def find_template(text: str) -> Template | None:
             venue = style[1].lower().replace("nips", "neurips")
             return Template(venue, int(year) % 2000 + 2000 if year else None, style[0], call.options or "")
     return None
+
+
+def final_copy_switch(text: str) -> int | None:
+    """Return the offset of a command or an option that makes the venue's style name the authors, or None."""
+    loads = (call for call in calls(text, _LOADS) if any(map(_venue_style, call.arguments[0].split(","))))
+    naming = (call.start for call in loads if any(option in (call.options or "") for option in _NAMING_OPTIONS[:3]))
+    return next(chain((found.start() for found in _FINAL_COPY.finditer(text)), naming), None)
 
 
 def in_review_mode(text: str, takes_options: bool) -> str:

@@ -322,7 +322,7 @@ def _build_line(
     weight = largest = 0.0
     left = top = smallest = inf
     right = -inf
-    letters = bold_letters = lead = 0
+    letters = bold_letters = coloured_letters = colour = lead = 0
     for first, last, length in _style_runs(spans):
         size = first["size"]
         face = faces[first["font"], first["flags"]]
@@ -335,6 +335,8 @@ def _build_line(
                 lead += length
             if face.bold:
                 bold_letters += length
+        if first["color"]:
+            colour, coloured_letters = first["color"], coloured_letters + length
         letters += length
         left = min(left, first["bbox"][0], last["bbox"][0])
         right = max(right, first["bbox"][2], last["bbox"][2])
@@ -372,6 +374,7 @@ def _build_line(
         typewriter,
         raised,
         upright,
+        colour if 2 * coloured_letters > letters else 0,
     )
 
 
@@ -384,7 +387,13 @@ def _style_runs(spans: list[Span]) -> list[list[Any]]:
         text = span["text"]
         if text == " " or text.isspace():
             continue
-        if run and span["size"] == size and span["font"] == font and span["flags"] == run[0]["flags"]:
+        if (
+            run
+            and span["size"] == size
+            and span["font"] == font
+            and span["flags"] == run[0]["flags"]
+            and span["color"] == run[0]["color"]
+        ):
             run[1] = span
             run[2] += len(text)
         else:

@@ -95,7 +95,7 @@ def _read_redacted(source: PdfLines, page_count: int, note: dict[str, Any], auth
     blocks = paper_blocks(pages, body, labels)
     regions = partial(regions_of, source=source)
     removal = apply_rules(blocks, _abstract_of(blocks), None, [], _hidden_regions(pages), authors, regions)
-    removal.pages = pages
+    removal.pages, removal.body = pages, body
     removal.found |= {"introduction_height": introduction_height(blocks, pages), "pages": page_count}
     # The gaps that redaction leaves change where paragraphs seem to part, so the original's own text is better.
     if not removal.regions and is_made_of(note["text"], [line.text for page in pages for line in page.lines]):
@@ -198,6 +198,7 @@ def _remove(source: PdfLines, layout: _Layout, end: int | None, page_count: int,
     links = [(title_page.number, box) for box in source.project_links(title_page.number)]
     regions = partial(regions_of, source=source)
     removal = apply_rules(layout.blocks, _abstract_of(blocks), end, front, furniture, authors, regions, links)
+    removal.body = layout.body
     removal.pages = [page for page in layout.pages if page.number <= max(removal.last_page, title_page.number)]
     removal.found |= {"introduction_height": introduction_height(blocks, removal.pages), "pages": len(removal.pages)}
     removal.regions += [Region(kind, title_page.number, box) for kind, box in areas]

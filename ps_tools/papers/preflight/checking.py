@@ -2,24 +2,34 @@
 
 import tempfile
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ps_tools.errors import PaperError, arg
-from ps_tools.papers.preflight.findings import Finding
+from ps_tools.papers.preflight.findings import Finding, verdict_of, without_repeats
 from ps_tools.papers.preflight.identity import region_findings
 from ps_tools.papers.preflight.prose import prose_findings
-from ps_tools.papers.preflight.venues import Venue, venue_findings
+from ps_tools.papers.preflight.sections import main_text_pages, rule_findings
+from ps_tools.papers.preflight.venues import Venue, generic_venue, venue_named, venue_shown
 from ps_tools.papers.render import pdf_of, refuse_link, source_of
 from ps_tools.papers.rules.back_matter import appendix_of
-from ps_tools.papers.rules.removal import remove_from_text
+from ps_tools.papers.rules.removal import Removal, remove_from_text
 from ps_tools.papers.structure.phrases import fold
-from ps_tools.records.fields import Record, text_field, with_warnings, without
+from ps_tools.records.fields import (
+    CHECKED_FIELDS,
+    FOLDER,
+    Record,
+    rename_user_fields,
+    text_field,
+    with_warnings,
+    without,
+)
 from ps_tools.records.people import names_of
+from ps_tools.records.replacing import write_made_file
 from ps_tools.records.warning_codes import WarningCode, has_warning
 
-_MOST_UNRESOLVED = 15
 _PART_OF_THANKS = ("grant", "institution", "cluster", "ethics", "licence")
+_OF_THE_LAYOUT = ("format", "length")
 
 
 @dataclass(frozen=True)
@@ -27,108 +37,202 @@ class Checking:
     """The settings of a check: the venue's rules, the waivers and the time limit."""
 
     venue: Venue | None = None
+    """None takes the venue from the paper."""
     waived: Sequence[str] = ()
     """Findings' ids, or whole kinds."""
     timeout: float | None = None
+    max_pages: int | None = None
+    link: str | None = None
+    """The authors' own anonymous link."""
 
 
-def check_record(record: Record, checking: Checking = Checking(), in_files: Sequence[Record] = ()) -> Record:
-    """Return the record with its `violations`.
+@dataclass
+class _Result:
+    findings: list[Finding]
+    warnings: list[str] = field(default_factory=list)
+    facts: Record = field(default_factory=dict)
+    """The fields `checked_against` and `main_pages`, as far as they are known."""
+
+
+def check_record(record: Record, checking: Checking = Checking(), in_files: Sequence[Finding] = ()) -> Record:
+    """Return the record with its `violations` and `verdict`. With a `FOLDER`, write the marked PDF there.
 
     A LaTeX source is compiled unchanged, and `in_files` are findings already made in its files.
     """
     if not text_field(record, "text") and not source_of(record):
         refuse_link(record)  # a check of the abstract alone would pass for one of the paper
-    if not source_of(record) or pdf_of(record) or text_field(record, "text"):
-        findings, warnings = _findings(record, checking.venue)
-        return _with_findings(record, [finding.record(None) for finding in findings], warnings, checking)
+    # A source's PDF may name its authors, so it is not kept in the cache.
+    with tempfile.TemporaryDirectory() as scratch:
+        if source_of(record) and not pdf_of(record) and not text_field(record, "text"):
+            path = str(Path(scratch, "paper.pdf"))
+            result = _check_source(record, checking, Path(path), in_files)
+        elif path := pdf_of(record):
+            result = _check_pdf(path, names_of(record), checking)
+        else:
+            result = _check_text(
+                text_field(record, "text") or text_field(record, "abstract"), names_of(record), checking
+            )
+        findings = [
+            finding
+            for finding in result.findings
+            if not (checking.link and fold(checking.link) in fold(finding.subject))
+        ]
+        findings.sort(key=lambda finding: (finding.level, finding.page or 0))
+        waived = [finding for finding in findings if {finding.id, finding.kind} & set(checking.waived)]
+        findings = [finding for finding in findings if finding not in waived]
+        checked = result.facts | {
+            "verdict": verdict_of(findings),
+            "violations": [finding.record() for finding in findings],
+        }
+        if waived:
+            checked["waived"] = [finding.record() for finding in waived]
+        if findings and FOLDER in record and path and Path(path).is_file():
+            from ps_tools.papers.preflight.marking import marked_pdf
+
+            checked["marked_pdf"] = write_made_file(
+                Path(record[FOLDER], "findings.pdf"), marked_pdf(path, findings), path
+            )
+    return with_warnings(without_check(record), result.warnings) | checked
+
+
+def without_check(record: Record) -> Record:
+    """Return the record without an earlier check's fields. In an unchecked record, a `verdict` is the user's, and is renamed."""
+    return without(record, CHECKED_FIELDS) if "violations" in record else rename_user_fields(record, CHECKED_FIELDS)
+
+
+def _check_source(record: Record, checking: Checking, pdf: Path, in_files: Sequence[Finding]) -> _Result:
+    """Check the best PDF that can be had of a source, which is written to `pdf`, and if need be its text."""
     from ps_tools.papers.latex.document import open_document
     from ps_tools.papers.latex.scrubbing import scrubbed
-    from ps_tools.papers.latex.source import compile_unchanged
     from ps_tools.papers.places import Places
+    from ps_tools.papers.preflight.building import best_pdf, source_findings, source_text
 
     document = open_document(source_of(record))
     # Review mode hides the author block, whose names are still the ones to look for.
     names = [*names_of(record), *scrubbed(document)[1]]
-    # It may name its authors, so it is not kept in the cache.
-    with tempfile.TemporaryDirectory() as scratch:
-        pdf = Path(scratch, "paper.pdf")
-        pdf.write_bytes(compile_unchanged(document, checking.timeout).pdf)
-        findings, warnings = _findings({"pdf": str(pdf), "authors": names}, checking.venue)
+    template, built = document.template, best_pdf(document, checking.timeout)
+    styled = (
+        template
+        and not document.description()["latex"]["workshop"]
+        and venue_named(f"{template.venue}{template.year or ''}")
+    )
+    result = _Result([])
+    if built.pdf:
+        pdf.write_bytes(built.pdf)
+        result = _check_pdf(str(pdf), names, checking, styled or None)
+    if not built.is_typeset_truly:
+        result.findings = [finding for finding in result.findings if finding.kind not in _OF_THE_LAYOUT]
+        result.facts.pop("main_pages", None)
+    if not built.is_current:
+        # TeX may never print what is read from the files alone.
+        read = _identity_findings(remove_from_text(source_text(document), names))
+        known = {finding.kind for finding in result.findings}
+        unseen = _not_within(read, result.findings, by_words=True)
+        result.findings += [finding._replace(severity="warning") for finding in without_repeats(unseen)]
+        result.findings += [finding for finding in source_findings(document) if finding.kind not in known]
     places = Places.in_source(document)
     # A figure's metadata is in the figure's file, and not where the source has the same words.
-    placed = [
-        finding.record(None if finding.kind == "metadata" and finding.page else places.of(finding.text, finding.at))
-        for finding in findings
+    result.findings = [
+        finding
+        if finding.place or finding.kind == "format" or (finding.kind == "metadata" and finding.page)
+        else finding._replace(place=places.of(finding.text, finding.at))
+        for finding in result.findings
     ]
-    reported = {(finding["place"], finding["kind"]) for finding in placed}
-    return _with_findings(
-        record,
-        placed + [finding for finding in in_files if (finding["place"], finding["kind"]) not in reported],
-        warnings,
-        checking,
-    )
+    reported = {(finding.place, finding.kind) for finding in result.findings}
+    result.findings += [finding for finding in in_files if (finding.place, finding.kind) not in reported]
+    result.findings += filter(None, [built.problem])
+    return result
 
 
-def _findings(record: Record, venue: Venue | None) -> tuple[list[Finding], list[str]]:
-    """Return the findings for a PDF or a text in page order, and warnings about what could not be checked."""
-    findings: list[Finding] = []
-    first_page, links = "", []
-    if path := pdf_of(record):
-        from ps_tools.papers.pdf.opening import open_pdf
-        from ps_tools.papers.pdf.regions import remove_from_pdf
-        from ps_tools.papers.preflight.metadata import figure_findings, file_findings, link_findings
+def _check_pdf(path: str, names: Sequence[str], checking: Checking, styled: Venue | None = None) -> _Result:
+    """Check a PDF. `styled` is the venue whose style its source loads."""
+    from ps_tools.papers.pdf.lines import PdfLines
+    from ps_tools.papers.pdf.opening import open_pdf
+    from ps_tools.papers.pdf.regions import remove_from_pdf
+    from ps_tools.papers.preflight.format import format_findings
+    from ps_tools.papers.preflight.markup import markup_findings
+    from ps_tools.papers.preflight.metadata import figure_findings, file_findings, link_findings
 
-        with open_pdf(path) as document:
-            removal = remove_from_pdf(document, names_of(record), whole=True)
-            findings += [*file_findings(document), *figure_findings(document, removal.names)]
-            links = list(link_findings(document, removal.names))
-            first_page = document[removal.pages[0].number - 1].get_text()
-    elif text := text_field(record, "text") or text_field(record, "abstract"):
-        removal = remove_from_text(text, names_of(record))
-    else:
+    with open_pdf(path) as document:
+        source = PdfLines(document)
+        removal = remove_from_pdf(document, names, source=source, whole=True)
+        first_page = " ".join(document[removal.pages[0].number - 1].get_text().split())
+        findings = [
+            *markup_findings(document, removal),
+            *file_findings(document),
+            *figure_findings(document, removal.names),
+        ]
+        findings += _not_within(_identity_findings(removal), findings)
+        findings += _not_within(link_findings(document, removal.names), findings)
+        shown = venue_shown(first_page)
+        venue = checking.venue or styled or shown
+        if not checking.venue and styled and shown and not styled.asked_year and shown.name[:3] == styled.name[:3]:
+            venue = shown
+        rules = _with_limit(venue, checking)
+        of_rules = [*rule_findings(removal, rules, first_page), *format_findings(document, source, removal, rules)]
+    facts: Record = {"main_pages": main_text_pages(removal, rules)}
+    if venue:
+        how = "" if checking.venue else ", by its style" if styled else ", by its first page"
+        stand_in = f"; the rules of {venue.asked_year} are not known" if venue.is_of_another_year else ""
+        facts["checked_against"] = venue.title + how + stand_in
+        # The rules of that year may have been others, and nobody asked for these.
+        is_guess = not checking.venue and venue.is_of_another_year and not checking.max_pages
+        of_rules = [finding._replace(severity="warning") if is_guess else finding for finding in of_rules]
+    return _Result(without_repeats(findings) + _attributed(of_rules, rules), _lacks_authors(removal), facts)
+
+
+def _check_text(text: str, names: Sequence[str], checking: Checking) -> _Result:
+    if not text:
         raise PaperError(
             "no_content", "the record has no `pdf`, `text` or `abstract`", f"name its column with {arg('map')}"
         )
-    findings += region_findings(removal)
-    findings += _collapse_unresolved(
-        _without_duplicates(prose_findings([*removal.blocks, *appendix_of(removal.later)]), findings)
+    removal, rules = remove_from_text(text, names), _with_limit(checking.venue, checking)
+    findings = without_repeats(_identity_findings(removal)) + _attributed(rule_findings(removal, rules, ""), rules)
+    unmeasured = ["a text has no pages, so its length was not checked"] if rules.pages else []
+    return _Result(
+        findings, _lacks_authors(removal) + unmeasured, {"checked_against": rules.title} if rules.name else {}
     )
-    findings += _without_duplicates(links, findings)
-    findings += venue_findings(removal, venue, first_page) if venue else ()
-    # A redacted PDF carries its original's warnings, which say nothing of the file being checked.
-    lacks_authors = removal.earlier is None and has_warning(removal.warnings, WarningCode.NO_AUTHOR_BLOCK)
-    warnings = [WarningCode.NO_AUTHOR_BLOCK.sentence()] if lacks_authors else []
-    if venue and venue.pages and not path:
-        warnings.append("a text has no pages, so its length was not checked")
-    return sorted(findings, key=lambda finding: finding.page or 0), warnings
 
 
-def _without_duplicates(findings: Iterable[Finding], reported: Sequence[Finding]) -> list[Finding]:
-    """Drop repeated findings, and those within a `reported` one: a grant in the acknowledgments is not a second fault."""
-    reported_texts = [(finding.kind, fold(finding.text)) for finding in reported]
-    unique = {(finding.kind, fold(finding.text)): finding for finding in findings}
+def _with_limit(venue: Venue | None, checking: Checking) -> Venue:
+    rules = venue or generic_venue()
+    return replace(rules, pages=checking.max_pages or rules.pages)
+
+
+def _attributed(findings: Iterable[Finding], venue: Venue) -> list[Finding]:
+    """Name the rule's year and source in each finding. Those of the format quote the style's own measure instead."""
     return [
-        finding
-        for (kind, text), finding in unique.items()
-        if not any(
-            text and text in words and (other != "acknowledgments" or kind in _PART_OF_THANKS)
-            for other, words in reported_texts
-        )
+        finding._replace(message=f"{finding.message} ({venue.authority})")
+        if venue.name and finding.kind != "format"
+        else finding
+        for finding in findings
     ]
 
 
-def _collapse_unresolved(findings: list[Finding]) -> list[Finding]:
-    """Collapse many missing citations into one finding. They have one cause, and would bury the rest."""
-    missing = [finding for finding in findings if finding.kind == "unresolved"]
-    if len(missing) <= _MOST_UNRESOLVED:
-        return findings
-    message = f"{len(missing)} sentences lack a reference or citation, as when the bibliography is not made. The first"
-    return [finding for finding in findings if finding.kind != "unresolved"] + [missing[0]._replace(message=message)]
+def _lacks_authors(removal: Removal) -> list[str]:
+    # A redacted PDF carries its original's warnings, which say nothing of the file being checked.
+    is_lacking = removal.earlier is None and has_warning(removal.warnings, WarningCode.NO_AUTHOR_BLOCK)
+    return [WarningCode.NO_AUTHOR_BLOCK.sentence()] if is_lacking else []
 
 
-def _with_findings(record: Record, findings: list[Record], warnings: list[str], checking: Checking) -> Record:
-    waived = [finding for finding in findings if {finding["id"], finding["kind"]} & set(checking.waived)]
-    record = with_warnings(without(record, ["waived"]), warnings)
-    record = record | {"violations": [finding for finding in findings if finding not in waived]}
-    return record | {"waived": waived} if waived else record
+def _identity_findings(removal: Removal) -> list[Finding]:
+    """Return the findings in what the rules remove, and those in the other sentences of the body and the appendix."""
+    findings = list(region_findings(removal))
+    return findings + _not_within(prose_findings([*removal.blocks, *appendix_of(removal.later)]), findings)
+
+
+def _not_within(findings: Iterable[Finding], reported: Sequence[Finding], *, by_words: bool = False) -> list[Finding]:
+    """Drop the findings that lie within a `reported` one: a grant in the acknowledgments is not a second fault.
+
+    With `by_words`, it is enough that one of the same kind has most of their words, as a PDF's has of its source's.
+    """
+    texts = [(other.kind, fold(other.text), set(other.text.split())) for other in reported]
+
+    def is_within(finding: Finding, kind: str, letters: str, words: set[str]) -> bool:
+        if by_words and kind == finding.kind:
+            return 2 * len(words & set(finding.text.split())) > len(words)
+        return fold(finding.text) in letters and (kind != "acknowledgments" or finding.kind in _PART_OF_THANKS)
+
+    return [
+        finding for finding in findings if not (fold(finding.text) and any(is_within(finding, *text) for text in texts))
+    ]

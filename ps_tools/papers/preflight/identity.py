@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from ps_tools.papers.identity.author_fields import Authors
 from ps_tools.papers.identity.detector import Clue, identity_spans
-from ps_tools.papers.identity.funding import is_thanks
+from ps_tools.papers.identity.funding import is_thanks, may_be_thanks
 from ps_tools.papers.identity.links import ANONYMOUS, EMAIL
 from ps_tools.papers.identity.people import names_in
 from ps_tools.papers.identity.venues import says_accepted, states_venue
-from ps_tools.papers.preflight.findings import Finding
+from ps_tools.papers.preflight.findings import Finding, boxes_of
 from ps_tools.papers.rules.findings import CAMERA_READY, FURNITURE, names_an_organization
 from ps_tools.papers.rules.removal import Removal, hidden_sentences
 from ps_tools.papers.rules.sentences import name_cuts, sentence_cuts
@@ -33,24 +33,47 @@ _MESSAGES = {
 
 def region_findings(removal: Removal) -> Iterator[Finding]:
     """Yield a finding for each removed region that would break double-blind review, and for hidden text."""
-    later = [Region(cut.kind, cut.block.page or None, text=cut.sentence or cut.text) for cut in appendix_cuts(removal)]
-    seen = set()
-    for region in _merged([*removal.regions, *later]):
-        repeat = (region.kind, re.sub(r"\d", "", fold(region.text)))
-        if breaks_blindness(region, removal.names) and repeat not in seen:
-            seen.add(repeat)
-            yield Finding(region.kind, _MESSAGES[region.kind], region.text, region.page)
+    later = [
+        Region(cut.kind, page, box, "" if index else cut.sentence or cut.text)
+        for cut in appendix_cuts(removal)
+        for index, (page, box) in enumerate(boxes_of(cut.block, cut.start, cut.end) or [(None, None)])
+    ]
+    for finding in _as_findings([*(removal.regions_as_cut or removal.regions), *later]):
+        kind = Kind(finding.kind)
+        if breaks_blindness(Region(kind, text=finding.text), removal.names):
+            is_in_front = not removal.pages or finding.page == removal.pages[0].number
+            links = identity_spans(finding.text, [Clue.LINK]) if kind == Kind.LINK else ()
+            subject = next((finding.text[start:end] for start, end, _ in links), re.sub(r"\d", "", finding.text))
+            severity = "warning" if _may_be_innocent(finding.text, kind, is_in_front, removal.names) else ""
+            yield finding._replace(message=_MESSAGES[kind], subject=subject, severity=severity)
     for page, hidden in hidden_sentences(removal.regions).items():
-        yield Finding(Kind.HIDDEN, "hidden text, which a person cannot see and a model can", hidden, page)
+        regions = (region for region in removal.regions if region.kind == Kind.HIDDEN and region.page == page)
+        boxes = tuple((page, region.box) for region in regions if page and region.box)
+        yield Finding(Kind.HIDDEN, "hidden text, which a person cannot see and a model can", hidden, page, boxes=boxes)
 
 
-def _merged(regions: list[Region]) -> list[Region]:
-    """Merge each page's author regions into one, and likewise its acknowledgments. Drop regions without text."""
-    merged: dict[object, Region] = {}
-    for index, region in enumerate(region for region in regions if region.text):
-        key = (region.kind, region.page) if region.kind in (Kind.AUTHORS, Kind.ACKNOWLEDGMENTS) else index
-        merged[key] = region._replace(text=f"{merged[key].text}\n{region.text}") if key in merged else region
+def _as_findings(regions: list[Region]) -> list[Finding]:
+    """Make one finding of each cut's regions, of each page's author block, and of each page's acknowledgments."""
+    merged: dict[object, Finding] = {}
+    key: object = None
+    for index, region in enumerate(regions):
+        boxes = ((region.page, region.box),) if region.page and region.box else ()
+        if region.text:
+            key = (region.kind, region.page) if region.kind in (Kind.AUTHORS, Kind.ACKNOWLEDGMENTS) else index
+            earlier = merged.get(key, Finding(region.kind, "", page=region.page))
+            merged[key] = earlier._replace(text=f"{earlier.text}\n{region.text}".lstrip(), boxes=earlier.boxes + boxes)
+        elif key in merged and merged[key].kind == region.kind not in (Kind.AUTHORS, Kind.HEADER, Kind.FOOTNOTE):
+            merged[key] = merged[key]._replace(boxes=merged[key].boxes + boxes)
     return list(merged.values())
+
+
+def _may_be_innocent(text: str, kind: Kind, is_in_front: bool, names: list[str]) -> bool:
+    """Return whether an address or thanks may be an example's, or may name nobody."""
+    if any(identity_spans(text, [Clue.ANY_NAME], Authors(names, []))):
+        return False
+    if kind == Kind.ACKNOWLEDGMENTS:
+        return not may_be_thanks(text) and not names_an_organization(text)
+    return kind in (Kind.EMAIL, Kind.FOOTNOTE) and not is_in_front
 
 
 def breaks_blindness(region: Region, names: list[str]) -> bool:

@@ -9,12 +9,21 @@ import pymupdf
 from ps_tools.papers.identity.detector import Clue, identity_spans
 from ps_tools.papers.identity.links import ANONYMOUS, PROJECT_HOST
 from ps_tools.papers.identity.mentions import rare_surnames
+from ps_tools.papers.identity.people import names_in
 from ps_tools.papers.preflight.findings import Finding
 from ps_tools.papers.structure.layout import Box
+from ps_tools.papers.structure.patterns import lazy
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.papers.structure.sentences import SENTENCE_END
+from ps_tools.papers.structure.words import any_of
 
 _MOST_LINKS = 200
+_PROGRAM = lazy(rf"\b{any_of('programs')}\b", re.IGNORECASE)
+
+
+def _may_be_a_person(author: str) -> bool:
+    """Return whether an Author field may name someone, and is no placeholder and no program's name."""
+    return bool(fold(author)) and not ANONYMOUS.search(author) and not _PROGRAM.search(author)
 
 
 def file_findings(document: pymupdf.Document) -> Iterator[Finding]:
@@ -24,8 +33,10 @@ def file_findings(document: pymupdf.Document) -> Iterator[Finding]:
         (document.metadata or {}).get("author") or "",
         *(re.sub(r"<[^<>]*>", " ", creator) for creator in creators),
     ]
-    if named := [author for author in authors if fold(author) and not ANONYMOUS.search(author)]:
-        yield Finding("metadata", "the PDF's metadata names an author", named[0])
+    if named := [author for author in authors if _may_be_a_person(author)]:
+        yield Finding(
+            "metadata", "the PDF's metadata names an author", named[0], severity="" if names_in(named[0]) else "warning"
+        )
     for name in document.embfile_names():
         yield Finding("attachment", "an attached file, which was not checked", name)
     for page in document.pages():
@@ -36,7 +47,6 @@ def file_findings(document: pymupdf.Document) -> Iterator[Finding]:
 def figure_findings(document: pymupdf.Document, names: list[str]) -> Iterator[Finding]:
     """Yield findings for figures whose path or metadata names someone. pdfTeX stores both for each figure."""
     surnames = [surname for name in names if len(surname := fold(name.split()[-1])) > 3]
-    seen = set()
     for page in document.pages():
         for xref, *_ in page.get_xobjects():
             path, author, title = (
@@ -51,16 +61,15 @@ def figure_findings(document: pymupdf.Document, names: list[str]) -> Iterator[Fi
                 for text in (path, title)
                 if any(identity_spans(text, [Clue.PATH])) or any(name in fold(text) for name in surnames)
             ]
-            if fold(author) and not ANONYMOUS.search(author):
-                identifying.append(author)
-            if new := [text for text in identifying if text not in seen]:
-                seen.update(new)
-                yield Finding(
-                    "metadata",
-                    f"the figure {PurePosixPath(path).name} carries its author's name or folder".replace("  ", " "),
-                    "; ".join(new),
-                    page.number + 1,
+            identifying += [author] if _may_be_a_person(author) else []
+            if text := "; ".join(identifying):
+                # A drawing program may name whoever made its template.
+                severity = "" if any(name in fold(text) for name in surnames) else "warning"
+                message = f"the figure {PurePosixPath(path).name} carries its author's name or folder".replace(
+                    "  ", " "
                 )
+                subject = "".join(sorted(fold(author))) if identifying == [author] else text
+                yield Finding("metadata", message, text, page.number + 1, severity=severity, subject=subject)
 
 
 def link_findings(document: pymupdf.Document, names: list[str]) -> Iterator[Finding]:
@@ -85,4 +94,6 @@ def link_findings(document: pymupdf.Document, names: list[str]) -> Iterator[Find
                     f"these words link to {address[:120]}, which seems to be the authors' own",
                     sentence,
                     page.number + 1,
+                    boxes=((page.number + 1, Box(*area)),),
+                    subject=address,
                 )

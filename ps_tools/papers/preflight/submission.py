@@ -3,50 +3,48 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ps_tools.errors import PaperError
+from ps_tools.errors import PaperError, arg
 from ps_tools.papers.latex.document import open_document
 from ps_tools.papers.latex.packing import cleaned_source
 from ps_tools.papers.pdf.lines import PdfLines
 from ps_tools.papers.pdf.opening import open_pdf
 from ps_tools.papers.pdf.redaction import redacted_pdf
 from ps_tools.papers.pdf.regions import regions_of, remove_from_pdf
-from ps_tools.papers.preflight.checking import Checking, check_record
+from ps_tools.papers.preflight.checking import Checking, check_record, without_check
 from ps_tools.papers.preflight.findings import Finding
 from ps_tools.papers.preflight.identity import appendix_cuts, breaks_blindness
 from ps_tools.papers.render import pdf_of, source_of
-from ps_tools.papers.store import Entry
 from ps_tools.papers.structure.layout import Kind
-from ps_tools.records.fields import Record, with_warnings
+from ps_tools.records.fields import CHECKED_FIELDS, FOLDER, Record, with_warnings
 from ps_tools.records.people import names_of
+from ps_tools.records.replacing import write_made_file
 
 _ALWAYS_REMOVED = (Kind.AUTHORS, Kind.ACKNOWLEDGMENTS, Kind.HIDDEN)
 
 
-def with_submission(record: Record, out_dir: Path, checking: Checking) -> Record:
-    """Add the files as `submission`, and as `violations` the faults in them that only the authors can fix."""
-    if source := source_of(record):
-        pdf, archive, names, leftovers = cleaned_source(open_document(source), names_of(record), checking.timeout)
-        entry = Entry(out_dir, archive, ["submission"])
-        files = {"pdf": entry.write("submission.pdf", pdf), "source": entry.write("source.zip", archive)}
-        to_check, warnings = {"source": entry.path("source.zip")}, []
-        in_files = [Finding(kind, message, text).record(place) for kind, message, text, place in leftovers]
-    elif path := pdf_of(record):
-        pdf, names = _whole_pdf(path, names_of(record))
-        entry = Entry(out_dir, path, ["submission", names_of(record)])
-        files = {"pdf": entry.write("submission.pdf", pdf)}
-        to_check, in_files = {"pdf": entry.path("submission.pdf")}, []
+def with_submission(record: Record, checking: Checking) -> Record:
+    """Write the files to the record's `FOLDER`, and add them as `submission`, with the faults that only the authors can fix."""
+    folder, warnings, in_files = Path(record[FOLDER]), [], []
+    if origin := source_of(record):
+        pdf, archive, names, leftovers = cleaned_source(
+            open_document(origin), names_of(record), checking.timeout, checking.link
+        )
+        made = {"pdf": ("paper.pdf", pdf), "source": ("source.zip", archive)}
+        in_files = [Finding(kind, message, text, place=place) for kind, message, text, place in leftovers]
+    elif origin := pdf_of(record):
+        pdf, names = _whole_pdf(origin, names_of(record))
+        made = {"pdf": ("paper.pdf", pdf)}
         warnings = [
             "what was removed from the PDF leaves gaps, and its links no longer open; the LaTeX source gives a better result"
         ]
+        warnings += [f"only a LaTeX source can take {arg('link')}"] if checking.link else []
     else:
         raise PaperError("no_pdf", "a submission is made from a PDF or a LaTeX source", "give one")
-    checked = check_record(to_check | {"authors": [*names_of(record), *names]}, checking, in_files)
-    found = {name: checked[name] for name in ("violations", "waived") if name in checked}
-    return (
-        with_warnings(record, warnings)
-        | found
-        | {"submission": {kind: entry.path(name) for kind, name in files.items()}}
-    )
+    files = {kind: write_made_file(folder / name, content, origin) for kind, (name, content) in made.items()}
+    kind = "source" if "source" in files else "pdf"
+    checked = check_record({kind: files[kind], "authors": [*names_of(record), *names]}, checking, in_files)
+    found = {name: checked[name] for name in CHECKED_FIELDS if name in checked}
+    return with_warnings(without_check(record), warnings) | found | {"submission": files}
 
 
 def _whole_pdf(path: str, authors: list[str]) -> tuple[bytes, list[str]]:

@@ -1,21 +1,18 @@
-"""A venue's rules, and where a paper breaks them."""
+"""A venue's rules: those that the user names, or those that a paper's style or header points to."""
 
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from ps_tools.errors import PsError, first_line
-from ps_tools.papers.preflight.findings import Finding
-from ps_tools.papers.rules.removal import Removal
-from ps_tools.papers.structure.layout import Block, Kind, Role
-from ps_tools.papers.structure.phrases import fold, section_name
+from ps_tools.papers.structure.phrases import fold
 from ps_tools.records.text import decode
 
 _USUALLY_EXEMPT = ("ethic(?:s|al) (?:statement|consideration)", "reproducibility", "impact statement", "acknowledg")
-_PARAGRAPH_LEVEL = 9  # deeper than any heading
-_NUMBERING = r"\W*(?:[\dA-Z][\d.]* +)?"
+_NAME = re.compile(r"(?P<series>[a-z]+?)(?:(?:20)?(?P<year>\d\d))?(?P<track>short|long)?")
 
 
 @dataclass(frozen=True)
@@ -24,25 +21,50 @@ class Venue:
 
     name: str
     source: str = ""
+    names: Sequence[str] = ()
     pages: int | None = None
     exempt: Sequence[str] = ()
     required: Sequence[str] = ()
+    closing: str = ""
+    references_first: bool = False
     review_mode: str = ""
+    header: str = ""
     line_numbers: bool = False
+    paper: Sequence[float] = ()
+    text_block: Sequence[float] = ()
+    column_width: float = 0
+    font_size: float = 0
+    line_spacing: float = 0
+    asked_year: int | None = None
+    """The year that the user or the paper gives, which the table may not have."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.pages, int | None) or isinstance(self.exempt, str) or isinstance(self.required, str):
             raise TypeError("`pages` is a number, and `exempt` and `required` are lists")
-        for pattern in (*self.exempt, *self.required, self.review_mode):
+        measures = (*self.paper, *self.text_block, self.column_width, self.font_size, self.line_spacing)
+        is_numeric = all(isinstance(measure, int | float) for measure in measures)
+        if not is_numeric or len(self.paper) not in (0, 2) or len(self.text_block) not in (0, 4):
+            raise TypeError("`paper` is two numbers, `text_block` four, and the other measures one each")
+        for pattern in (*self.exempt, *self.required, self.review_mode, self.header):
             re.compile(pattern)
 
     @property
     def title(self) -> str:
-        return re.sub(r"(?<=\D)(?=\d{4}$)", " ", self.name).upper().replace("NEURIPS", "NeurIPS")
+        title = re.sub(r"(?<=\D)(?=\d{4}\b)", " ", self.name).upper().replace("NEURIPS", "NeurIPS")
+        return title.replace("-SHORT", " for short papers")
 
     @property
     def authority(self) -> str:
         return f"{self.title}, {self.source}" if self.source else self.title
+
+    @property
+    def is_of_another_year(self) -> bool:
+        return bool(self.asked_year) and str(self.asked_year) not in self.name
+
+    def announcement(self) -> str:
+        """Say whose rules these are, and if they stand in for those of a year that is not known."""
+        unknown = f"those of {self.asked_year} are not known, so " if self.is_of_another_year else ""
+        return f"{unknown}the rules are those of {self.authority}; check them against this year's call"
 
 
 def generic_venue() -> Venue:
@@ -50,85 +72,55 @@ def generic_venue() -> Venue:
     return Venue("", exempt=_USUALLY_EXEMPT)
 
 
-def load_venue(typed: str | Path) -> Venue:
-    """Load the rules of a venue named with or without its year, or those in a user's .toml file."""
-    is_file = str(typed).lower().endswith(".toml")
-    path = Path(typed) if is_file else Path(__file__).with_suffix(".toml")
+def _read(path: Path, known: dict[str, Venue]) -> dict[str, Venue]:
+    """Read a file's tables. One may be `like` an earlier one, or like one of the `known`."""
+    venues: dict[str, Venue] = {}
     try:
-        venues = {
-            name: Venue(name, **rules) for name, rules in tomllib.loads(decode(path.read_bytes(), path.name)).items()
-        }
-    except (OSError, ValueError, TypeError, re.error) as error:
+        for name, rules in tomllib.loads(decode(path.read_bytes(), path.name)).items():
+            base = (known | venues)[rules.pop("like")] if "like" in rules else Venue(name)
+            venues[name] = replace(base, name=name, **rules)
+    except (OSError, ValueError, TypeError, KeyError, AttributeError, re.error) as error:
         raise PsError(
             f"{path} does not hold a venue's rules ({first_line(error)}). docs/preflight.md shows the form."
         ) from None
-    wanted = re.sub(r"(?<=[a-z])(\d\d)$", r"20\1", fold(str(typed)))
-    fitting = sorted(name for name in venues if is_file or wanted in (name, name.rstrip("0123456789")))
-    if is_file and len(fitting) != 1:
-        raise PsError(f"{path} must hold one table, such as [myvenue2027], and holds {len(fitting)}.")
-    if not fitting:
-        raise PsError(f"no rules for {str(typed)!r}. Give one of {', '.join(venues)}, or a .toml file of your own.")
-    return venues[fitting[-1]]
+    return venues
 
 
-def _is_heading(block: Block) -> bool:
-    return block.role == Role.HEADING or bool(section_name(block.text))
+@cache
+def _known() -> dict[str, Venue]:
+    return dict(sorted(_read(Path(__file__).with_suffix(".toml"), {}).items()))
 
 
-def _heading_matches(block: Block, patterns: Sequence[str]) -> bool:
-    """Return whether a block's heading, or the bold words that open it, match one of the patterns."""
-    opening = block.text[:100] if _is_heading(block) else block.text[: block.lead]
-    # Small capitals may come with a space after the first letter.
-    opening = " ".join(re.sub(r"\b([A-Z]) (?=[A-Z]{3})", r"\1", opening).split())
-    return any(re.match(rf"{_NUMBERING}(?:\w+ )?(?:{pattern})", opening, re.IGNORECASE) for pattern in patterns)
+def load_venue(typed: str | Path) -> Venue:
+    """Load the rules of a venue named with or without its year, or those in a user's .toml file."""
+    if str(typed).lower().endswith(".toml"):
+        if len(venues := _read(Path(typed), _known())) != 1:
+            raise PsError(f"{typed} must hold one table, such as [myvenue2027], and holds {len(venues)}.")
+        return next(iter(venues.values()))
+    if venue := venue_named(str(typed)):
+        return venue
+    raise PsError(f"no rules for {str(typed)!r}. Give one of {', '.join(_known())}, or a .toml file of your own.")
 
 
-def _last_counted(removal: Removal, venue: Venue) -> Block | None:
-    """Return the last block that counts towards the page limit."""
-    last, exempt_level = None, None
-    for block in removal.blocks:
-        if section_name(block.text) in ("references", "appendix"):
-            break
-        level = block.level if _is_heading(block) else _PARAGRAPH_LEVEL
-        if _heading_matches(block, venue.exempt) and not re.search(r"(?i)conclu|discussion", block.text[:60]):
-            exempt_level = min(level, exempt_level or _PARAGRAPH_LEVEL)
-        elif _is_heading(block) and level <= (exempt_level or 0):
-            exempt_level = None
-        is_counted = block.role == Role.CAPTION or (exempt_level is None and block.role != Role.FOOTNOTE)
-        if is_counted and (not last or _last_page(block) >= _last_page(last)):
-            last = block
-    return last
+def venue_named(typed: str) -> Venue | None:
+    """Return a known venue's rules for the year in its name, or else its latest. Return None for any other name."""
+    if not (wanted := _NAME.fullmatch(fold(typed))):
+        return None
+    year = 2000 + int(wanted["year"]) if wanted["year"] else None
+    editions = [
+        venue
+        for name, venue in _known().items()
+        if wanted["series"] in (re.split(r"\d", name)[0], *venue.names)
+        and name.endswith("short") == (wanted["track"] == "short")
+    ]
+    exact = [venue for venue in editions if str(year) in venue.name]
+    return replace((exact or editions)[-1], asked_year=year) if editions else None
 
 
-def _last_page(block: Block) -> int:
-    return block.lines[-1][1].page if block.lines else block.page
-
-
-def venue_findings(removal: Removal, venue: Venue, first_page: str) -> Iterator[Finding]:
-    """Yield findings for a paper's length, its missing sections, and a style that is not in review mode."""
-    attribution = f" ({venue.authority})" if venue.name else ""
-    last = _last_counted(removal, venue)
-    if (
-        venue.pages
-        and last
-        and removal.pages
-        and (count := _last_page(last) - removal.pages[0].number + 1) > venue.pages
-    ):
-        ending = " ".join(last.text.split()[-12:])
-        yield Finding(
-            "length",
-            f"the main text ends on page {count}, and the limit is {venue.pages}{attribution}",
-            ending,
-            _last_page(last),
-        )
-    for pattern in venue.required:
-        if not any(_heading_matches(block, [pattern]) for block in (*removal.blocks, *removal.later)):
-            yield Finding("section", f'there is no section "{pattern}"{attribution}')
-    if not first_page:
-        return
-    if venue.review_mode and not re.search(venue.review_mode, " ".join(first_page.split()), re.IGNORECASE):
-        yield Finding(
-            "review_mode", f'the first page does not say "{venue.review_mode.replace(".*", "…")}"{attribution}', page=1
-        )
-    elif venue.line_numbers and not any(region.kind == Kind.LINE_NUMBERS for region in removal.regions):
-        yield Finding("review_mode", f"the lines are not numbered{attribution}", page=1)
+def venue_shown(first_page: str) -> Venue | None:
+    """Return the rules of the venue that a first page's header or review notice names, or None."""
+    for name, venue in _known().items():
+        dated = re.search(venue.header, first_page, re.IGNORECASE) if venue.header else None
+        if dated or (venue.review_mode and re.search(venue.review_mode, first_page, re.IGNORECASE)):
+            return venue_named(re.split(r"\d", name)[0] + (dated[1] if dated else ""))
+    return None

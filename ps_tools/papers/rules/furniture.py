@@ -8,6 +8,7 @@ from itertools import pairwise
 from ps_tools.papers.structure.layout import Box, Kind, Line, Page, Region, union
 from ps_tools.papers.structure.measures import Body
 from ps_tools.papers.structure.opening import OPENING_PAGES
+from ps_tools.papers.structure.patterns import lazy
 from ps_tools.papers.structure.phrases import (
     ABSTRACT,
     ARXIV_STAMP,
@@ -29,6 +30,7 @@ _MAX_RUNNING_ROWS = 4
 # No line of a margin note is wider than this share of the page.
 _MARGIN_SHARE = 0.17
 _MAX_MARGIN_NOTES = 100
+_WORD = lazy(r"(?<!\S)(?!log|exp|min|max)[A-Za-z]{3}|[A-Z]\d|[^\x00-\u2e7f]{2}")
 
 
 def without_covers(pages: list[Page], body: Body) -> list[Page]:
@@ -116,13 +118,26 @@ def _margin_notes(page: Page, body: Body) -> Iterator[list[Line]]:
             notes[-1].append(line)
         else:
             notes.append([line])
+    in_margin = set(outside)
+    cells = [line for line in page.lines if line not in in_margin and not is_prose(line.text, 5)] if notes else []
     for lines in notes[:_MAX_MARGIN_NOTES]:
         text, box = " ".join(line.text for line in lines), union(line.box for line in lines).grown(0, body.size)
-        is_heading = NUMBERED.match(text) or section_name(text) or (lines[0].size > 1.05 * body.size and lines[0].bold)
+        is_heading = (
+            text[0].isdigit()
+            or NUMBERED.match(text)
+            or section_name(text)
+            or (lines[0].size > 1.05 * body.size and lines[0].bold)
+        )
         is_beside_text = any(edge.y0 < box.y1 and box.y0 < edge.y1 for edge in edges)
-        is_worded = len(_letters(text)) > 1 if is_beside_text else is_prose(text, 4)
-        if is_worded and not is_heading and not CAPTION.match(text):
+        is_worded = bool(_WORD.search(text)) if is_beside_text else is_prose(text, 4)
+        in_rows = sum(any(_is_next_cell(line, other) for other in cells) for line in lines[:20])
+        if is_worded and not is_heading and not CAPTION.match(text) and 2 * in_rows <= len(lines[:20]):
             yield lines
+
+
+def _is_next_cell(line: Line, other: Line) -> bool:
+    """Return whether two lines are neighbours in the row of a table or a formula, which may stick out into the margin."""
+    return abs(line.baseline - other.baseline) < 0.1 * line.size and line.box.shared_width(other.box) > -8 * line.size
 
 
 def _region(kind: Kind, page: Page, box: Box, lines: list[Line]) -> Region:

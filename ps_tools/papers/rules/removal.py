@@ -21,6 +21,7 @@ from ps_tools.papers.rules.titles import title_cuts
 from ps_tools.papers.structure.layout import Block, Box, Cut, Kind, Label, Page, Region, Role, union
 from ps_tools.papers.structure.markdown_reading import read_markdown
 from ps_tools.papers.structure.markdown_writing import RULE, remaining_text, write_markdown
+from ps_tools.papers.structure.measures import Body
 from ps_tools.papers.structure.mending import spell_out
 from ps_tools.papers.structure.paragraphs import join_paragraphs
 from ps_tools.papers.structure.patterns import lazy
@@ -61,6 +62,8 @@ class Removal:
     """The main text, before any cut."""
     places: list[str] = field(default_factory=list)
     """The authors' institutions. Never written to a record."""
+    body: Body | None = None
+    """The measures of a PDF's text."""
     regions_as_cut: list[Region] = field(default_factory=list)
     """A PDF's regions, with the areas of each cut together."""
 

@@ -70,6 +70,8 @@ class Line:
     raised: tuple[tuple[int, int], ...] = ()
     """Where the text has superscripts, such as the footnote symbols on a title or a name."""
     upright: bool = True
+    colour: int = 0
+    """The colour of most of its letters, as 0xRRGGBB."""
 
 
 @dataclass(slots=True, eq=False)
