@@ -56,6 +56,7 @@ benchmarks: $(VENV)/dev.stamp
 	$(SCRIPTS)/python benchmarks/first_pages.py $(DATA)
 	$(SCRIPTS)/python benchmarks/unseen_papers.py work/simulated --aside --seeds 8
 	$(SCRIPTS)/python benchmarks/preflight.py $(DATA) --aside
+	$(SCRIPTS)/python benchmarks/formats.py $(DATA)
 	$(SCRIPTS)/python benchmarks/latex.py $(DATA)
 	$(SCRIPTS)/python benchmarks/sources.py
 	$(SCRIPTS)/python benchmarks/model_checks.py $(DATA)

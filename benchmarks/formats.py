@@ -1,7 +1,6 @@
 """ps-anonymize --check on simulated submissions in the venues' real styles: squeezed and untouched, and its time."""
 
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 from shlex import quote

@@ -22,7 +22,8 @@ from ps_tools.models.answers import EDIT_NOISE
 from ps_tools.models.card import plain_card
 from ps_tools.models.scorer import ExpectedRating, Score, Scorer
 from ps_tools.models.years import Year
-from ps_tools.report.history_page import changes_between
+from ps_tools.papers.drafts.comparing import changes_between
+from ps_tools.papers.drafts.outline import text_outline
 
 WITHHELD = ("p_calibrated", "p_low", "p_high", "confidence", "expected_rating", "rating_low", "rating_high")
 DOUBT = "the score means little: it is gibberish"
@@ -214,7 +215,7 @@ def test_a_draft_whose_own_year_is_overruled_says_so():
 @pytest.mark.parametrize("rest", ["", "\n\n## 1 Introduction\n\nWe begin."])
 def test_an_edit_before_the_first_section_is_a_change(rest):
     old, new = (f"# Kernels\n\n###### Abstract\n\nKernels are {word}.{rest}" for word in ("crucial", "vital"))
-    (change,) = changes_between(old, new)
+    (change,) = changes_between(text_outline(old), text_outline(new))
     assert change["name"] == "Opening" and ("added", "vital.") in change["passages"][0]
 
 

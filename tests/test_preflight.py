@@ -22,6 +22,8 @@ HEAD = "# Replay\n\n## Abstract\n\nWe study how a model forgets what it has lear
 APPENDIX = (
     "\n\n## References\n\nA. Placeholder. Our previous work on paths. University of Nowhere, 2020.\n\n## A Details\n\n"
 )
+# The simulated style has a venue's name, and none of its rules.
+OWN_STYLE = ("--waive", "section,review_mode,format")
 
 
 def kinds(text):
@@ -74,7 +76,7 @@ def test_the_simulated_faults_that_the_rules_were_written_on_stay_found():
 
 def test_dozens_of_missing_citations_are_one_finding():
     (found,) = check_record({"text": HEAD + " ".join(f"Method {n} is known [?]." for n in range(40))})["violations"]
-    assert found["message"].startswith("40 sentences")
+    assert found["message"].endswith("40 times")
 
 
 def test_odd_text_takes_no_longer_than_its_length():
@@ -87,7 +89,7 @@ def test_odd_text_takes_no_longer_than_its_length():
 def test_a_finding_is_waived_by_its_id_or_its_kind_and_the_id_outlives_other_edits():
     paper = {"id": "a", "text": HEAD + "TODO: add the proof. The logs are in /home/aquill/runs."}
     todo, path = run("ps-anonymize", "--check", given=[paper], status=3).records[0]["violations"]
-    assert (todo["severity"], path["remedy"]) == ("error", "remove the user's name from the path")
+    assert (todo["severity"], path["remedy"]) == ("warning", "remove the user's name from the path")
     edited = paper | {"text": paper["text"].replace("TODO", "More comes first.\n\nTODO")}
     shown = run("ps-anonymize", "--check", "--waive", todo["id"], "--format", "table", given=[edited], status=3).stdout
     assert f"--waive {path['id']}" in shown and "1 finding, and 1 waived" in shown
@@ -127,19 +129,19 @@ def test_pages_are_counted_as_venues_count_them(tmp_path, third, is_over):
 def test_a_venue_brings_its_rules_with_their_year_and_source_and_a_file_adds_one(tmp_path):
     path = pdf_of(tmp_path / "a.pdf", ["Abstract", "1 Introduction"], ["2 Method"], ["Limitations", "References"])
     found = {
-        venue: ps.anonymize(path, check=True, venue=venue, max_pages=2)[0]["violations"]
+        venue: ps.anonymize(path, check=True, venue=venue, max_pages=2, waive="format")[0]["violations"]
         for venue in ("ACL '25", "icml")
     }
     assert [each["kind"] for each in found["ACL '25"]] == ["review_mode"]
     assert [each["kind"] for each in found["icml"]] == ["section", "review_mode", "length"]
-    assert "ICML 2025, https://icml.cc" in found["icml"][0]["message"] and load_venue("ICLR").name == "iclr2026"
+    assert "ICML 2026, the author kit" in found["icml"][0]["message"] and load_venue("ICLR").name == "iclr2027"
     (own := tmp_path / "own.toml").write_text('[vines2027]\npages = 1\nrequired = ["Grape Statement"]\n')
     assert [each["kind"] for each in ps.anonymize(path, check=True, venue=own)[0]["violations"]] == [
         "section",
         "length",
     ]
     own.write_text("[vines2027]\npage = 1\n")
-    for venue, cause in ((own, "page"), ("iclr2031", "iclr2026"), (tmp_path / "none.toml", "none.toml")):
+    for venue, cause in ((own, "page"), ("vines2031", "iclr2026"), (tmp_path / "none.toml", "none.toml")):
         with pytest.raises(ps.PsError, match=cause):
             ps.anonymize(path, check=True, venue=venue)
 
@@ -162,11 +164,11 @@ def test_a_latex_finding_has_its_file_and_line_even_where_review_mode_hides_the_
         "thanks.tex": "",
     }
     files["paper.tex"] = files["paper.tex"].replace("[final]", "").replace("\\section*{Acknowledgments}", "")
-    (record,) = run("ps-anonymize", "--check", write(tmp_path / "paper", files), status=3).records
+    (record,) = run("ps-anonymize", "--check", *OWN_STYLE, write(tmp_path / "paper", files), status=3).records
     assert {each["kind"]: each["place"] for each in record["violations"]} == {
         "unresolved": "sections.tex:4",
         "path": "sections.tex:7",
-        "footnote": None,
+        "name": None,
     }
 
 
@@ -195,8 +197,8 @@ def test_a_submission_is_whole_and_anonymous_and_its_source_compiles_to_it(tmp_p
     }
     folder = write(tmp_path / "paper", files)
     before = {path: path.read_bytes() for path in folder.rglob("*.*")}
-    (record,) = run("ps-anonymize", "--submission", folder, "--out-dir", tmp_path / "out", status=3).records
-    assert [each["kind"] for each in record["violations"]] == ["todo", "link"]
+    (record,) = run("ps-anonymize", "--submission", *OWN_STYLE, folder, "--out-dir", tmp_path / "out", status=3).records
+    assert sorted(each["kind"] for each in record["violations"]) == ["link", "todo"]
     text = "".join(page.get_text() for page in pymupdf.open(record["submission"]["pdf"]))
     assert all(
         kept in " ".join(text.split())
@@ -234,7 +236,7 @@ def test_what_is_switched_off_is_not_handed_in_and_others_links_are(tmp_path):
     files = source(body=body, preamble=preamble)
     files["paper.tex"] += "\nSECRET rebuttal"
     (record,) = run(
-        "ps-anonymize", "--submission", write(tmp_path / "paper", files), "--out-dir", tmp_path, status=3
+        "ps-anonymize", "--submission", *OWN_STYLE, write(tmp_path / "paper", files), "--out-dir", tmp_path, status=3
     ).records
     with zipfile.ZipFile(record["submission"]["source"]) as archive:
         tex = b"".join(map(archive.read, archive.namelist())).decode()

@@ -134,6 +134,6 @@ def history(
     last: Annotated[int, Option("How many commits to list.", count(1, 1000))] = 12,
 ) -> Iterable[Record]:
     """List the drafts of a LaTeX project, each as a `source`: its git commits, oldest first, and the uncommitted draft."""
-    from ps_tools.papers.history import drafts_of
+    from ps_tools.papers.drafts.history import drafts_of
 
     return drafts_of(Path(project).expanduser(), last)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from ps_tools.papers.same_paper import are_drafts, phrase_sketch
 from ps_tools.records.fields import Record, has_failed, lookup, parse_number, year_of
 
 PROJECT_YEARS = "ps:project_years"
@@ -49,14 +50,31 @@ def with_project_years(rendered: Iterable[Record]) -> Iterator[Record]:
     Drafts that follow each other wait for the last of them. One that comes later in the input gets the same years.
     """
     years: dict[str, list[int | None]] = {}
-    for project, records in groupby(rendered, lambda record: str(record.get("draft_of") or "")):
+    for project, pairs in groupby(_with_projects(rendered), lambda pair: pair[0]):
+        records = (record for _, record in pairs)
         if not project:
             yield from records
             continue
         drafts = list(records)
+        if len(drafts) == 1 and project.startswith("ps:"):
+            yield from drafts
+            continue
         if project not in years and (readable := [draft for draft in drafts if not has_failed(draft)]):
             years[project] = _years_of_newest(readable)
         yield from (draft if has_failed(draft) else draft | {PROJECT_YEARS: years[project]} for draft in drafts)
+
+
+def _with_projects(rendered: Iterable[Record]) -> Iterator[tuple[str, Record]]:
+    """Pair each record with its `draft_of`. Undated files that follow each other and share their text get one name too."""
+    project, last = "", frozenset[int]()
+    for number, record in enumerate(rendered):
+        is_undated_file = lookup(record, "derived.text") is not None and not (year_of(record) or record.get("decision"))
+        if record.get("draft_of") or not is_undated_file:
+            project, last = str(record.get("draft_of") or ""), frozenset()
+        else:
+            sketch = phrase_sketch(str(record.get("text")))
+            project, last = project if are_drafts(sketch, last) else f"ps:{number}", sketch
+        yield project, record
 
 
 def _years_of_newest(drafts: Sequence[Record]) -> list[int | None]:

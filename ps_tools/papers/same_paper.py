@@ -4,6 +4,7 @@ A key is a fingerprint or, where only titles are known, a title's key.
 """
 
 import hashlib
+import heapq
 import html
 import re
 import unicodedata
@@ -28,6 +29,8 @@ _BODY_CHARACTERS = 20_000
 _PASSAGE_WORDS = 24
 # Papers of one group share a few paragraphs, so a body is known only by several passages together.
 _PASSAGES_OF_A_BODY = 4
+_PHRASE_WORDS = 8
+SKETCH_SIZE, LEAST_SHARED_PHRASES, _SHARE_OF_DRAFTS = 48, 8, 0.3
 MOST_SHARERS = 3
 """A title or an opening that more papers have is a template's, such as "Anonymous submission"."""
 _TAG = re.compile(r"</?(?:i|b|em|sup|sub|span|scp|tt|strong|br)\b[^<>]{0,80}>", re.IGNORECASE)
@@ -94,6 +97,20 @@ def fingerprints_of(record: Record) -> dict[str, str]:
         for letters, kind in found.items()
         if letters
     }
+
+
+def phrase_sketch(text: str) -> frozenset[int]:
+    """Return a sample of the hashes of a text's phrases. Two drafts of one paper share much of theirs, whatever the title."""
+    words = plain_words(text[:_BODY_CHARACTERS])
+    starts = (at for at, word in enumerate(words[: 1 - _PHRASE_WORDS]) if len(word) > 3)
+    return frozenset(
+        heapq.nsmallest(SKETCH_SIZE, {zlib.crc32(b"".join(words[at : at + _PHRASE_WORDS])) for at in starts})
+    )
+
+
+def are_drafts(one: frozenset[int], other: frozenset[int]) -> bool:
+    """Return whether the texts of two `phrase_sketch`es share so many phrases that they are versions of one paper."""
+    return len(one & other) >= max(LEAST_SHARED_PHRASES, _SHARE_OF_DRAFTS * min(len(one), len(other)))
 
 
 def _sketch(text: str, count: int) -> list[str]:

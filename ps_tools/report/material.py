@@ -38,7 +38,7 @@ from ps_tools.records.fields import (
 from ps_tools.records.identity import IdMatcher
 from ps_tools.records.joining import TRUTH_FIELDS, JoinedPapers
 from ps_tools.records.labels import Skipped, number_in, withhold_if_doubted
-from ps_tools.records.people import names_of, with_people
+from ps_tools.records.people import CONTACTS, names_of, with_people
 from ps_tools.records.spool import Spool
 from ps_tools.records.warning_codes import read_warning
 from ps_tools.report.review_pages import shown_review
@@ -58,6 +58,8 @@ _KEPT_OF_ORDERING = (
     "schedule",
     "cost",
 )
+MAX_UNEXPLAINED = 100
+"""With more scores than this, only the explained and the reviewed papers get a page."""
 _MAX_ABSTRACT_CHARACTERS = 6000
 _LINK = re.compile(r"https?://[^\s<>\"'()\\\x00-\x1f]{1,500}")
 _LINK_FIELDS = ("link", "url", "forum", "pdf")
@@ -85,13 +87,15 @@ class Material:
     failures: list[Record] = field(default_factory=list)
     aliases: dict[str, str] = field(default_factory=dict)
     """The neutral id that is shown in the place of each id that may name someone."""
+    namesakes: dict[str, str] = field(default_factory=dict)
+    """The id that is shown for each later paper that came with an earlier one's id."""
     checksums: dict[str, str] = field(default_factory=dict)
     """The name of each file of ratings, by its SHA-256."""
     skipped: Skipped = field(default_factory=Skipped)
 
     def shown_id(self, name: str) -> str:
         """Return an id as the site shows it. A file's folders may name its owner, and so may its name."""
-        return self.aliases.get(name) or without_folders(name)
+        return self.namesakes.get(name) or self.aliases.get(name) or without_folders(name)
 
     def title_of(self, name: str) -> str:
         return str(self.facts[name].get("title") or f"Untitled ({self.shown_id(name)})")
@@ -128,6 +132,7 @@ def gather(records: Iterable[Record], papers: Iterable[Record], *, abstracts: bo
     people = _people_by_id(joined, records)
     material = Material(aliases=_aliases(records, joined, people))
     skipped = material.skipped
+    texts: dict[str, list[object]] = {}
     digests: dict[str, Any] = defaultdict(hashlib.sha256)
     for number, original in enumerate(records, 1):
         record = with_people(original, people.get(str(original.get("id")), ()))
@@ -139,6 +144,7 @@ def gather(records: Iterable[Record], papers: Iterable[Record], *, abstracts: bo
             _add_ordering(material, record, people)
             continue
         name = str(record.get("id") if record.get("id") is not None else f"paper {number}")
+        name = _distinct_name(material, name, record, texts)
         _add_facts(material, name, record, abstracts)
         material.drafts += _drafts(record, name, "", abstracts)
         is_rated = record.get("theta") is not None
@@ -148,6 +154,8 @@ def gather(records: Iterable[Record], papers: Iterable[Record], *, abstracts: bo
             digests[file_of(record) or "stdin"].update(json.dumps(without(original, [AS_READ])).encode() + b"\n")
         if is_scored:
             material.scores.append(_score(record, name))
+            if record.get("explanation") or len(material.scores) <= MAX_UNEXPLAINED:
+                material.scores[-1]["paper"] = _paper_of(record) if abstracts else {}
         if is_reviewed := isinstance(record.get("review"), dict):
             material.reviews.append(shown_review(record) | {"id": name})
         if not is_scored and any(record.get(key) is not None for key in VERDICT_FIELDS):
@@ -229,10 +237,25 @@ def _drafts(record: Record, name: str, error: str, with_text: bool) -> list[Reco
         "number": number,
         "label": str(record.get("draft") or name)[:80],
     }
-    return [
-        draft
-        | {"message": message, "error": error, "text": record["text"] if with_text and is_clean(record, "text") else ""}
-    ]
+    return [draft | {"message": message, "error": error, "paper": _paper_of(record) if with_text else {}}]
+
+
+def _paper_of(record: Record) -> Record:
+    """Return the fields by which a draft is compared with another: its anonymized text, its files and its people."""
+    kept = ("text", "pdf", "source", "anonymized", "digests", "derived", "rules_version", "authors", CONTACTS)
+    return {name: record[name] for name in kept if name in record} if is_clean(record, "text") else {}
+
+
+def _distinct_name(material: Material, name: str, record: Record, texts: dict[str, list[object]]) -> str:
+    """Return an id of its own for a text whose id another text has, as every paper in a file main.pdf does."""
+    if not (digest := lookup(record, "digests.text")) or record.get("theta") is not None:
+        return name
+    if digest not in texts.setdefault(name, []):
+        texts[name].append(digest)
+    if not (earlier := texts[name].index(digest)):
+        return name
+    material.namesakes[distinct := f"{name} ({earlier + 1})"] = f"{material.shown_id(name)} ({earlier + 1})"
+    return distinct
 
 
 def _add_failure(material: Material, record: Record, number: int, people: dict[str, list[str]]) -> None:

@@ -29,8 +29,8 @@ from ps_tools.report.listings import (
     optional_figures,
     score_data,
 )
-from ps_tools.report.material import Material
-from ps_tools.report.paper_pages import MAX_UNEXPLAINED, add_thumbnails, papers_with_pages
+from ps_tools.report.material import MAX_UNEXPLAINED, Material
+from ps_tools.report.paper_pages import add_thumbnails, as_drafts, papers_with_pages
 from ps_tools.report.publishing import publish
 from ps_tools.report.review_pages import highlight_false_quotations
 from ps_tools.report.typeset import printable
@@ -157,10 +157,13 @@ class Site:
     def _add_paper(self, label: str | None, file: str, drafts: list[Record], names: Sequence[str]) -> str:
         reviews = [review for name in dict.fromkeys(names) for review in self._reviews.get(name, ())]
         projects = {draft["of"] for draft in self._material.drafts if draft["id"] in names}
-        history = timeline([draft for draft in self._material.drafts if draft["of"] in projects], drafts, reviews)
-        # Of a history, only the newest is shown in full.
+        commits = [draft for draft in self._material.drafts if draft["of"] in projects]
+        # Passages are quoted only to someone who gave these drafts alone, or had them explained.
+        is_asked_for = label or all(draft["explanation"] for draft in drafts)
+        history = timeline(commits or (as_drafts(drafts) if is_asked_for else []), drafts, reviews)
+        # Of a project's commits, only the newest is shown in full.
         full_drafts, full_reviews = drafts, reviews
-        if history:
+        if commits:
             full_drafts = [entry["score"] for entry in history if entry["score"]][:1]
             full_reviews = [entry["review"] for entry in history if entry["review"]][:1]
         file = self.add(label, "paper.html", file, history=history, drafts=full_drafts, reviews=full_reviews)

@@ -12,15 +12,13 @@ from ps_tools.models.calibration import percent, sigmoid, standing
 from ps_tools.models.card import Card, card_for
 from ps_tools.models.language.images import opened
 from ps_tools.papers.render import Rendering, render_record
-from ps_tools.papers.same_paper import title_key
+from ps_tools.papers.same_paper import are_drafts, phrase_sketch, title_key
 from ps_tools.parallel.mapping import map_records
 from ps_tools.records.fields import RANGE_FIELDS, Record, has_failed
 from ps_tools.records.labels import is_flagged
 from ps_tools.records.warning_codes import WarningCode, reason_for_doubt, without_warnings
-from ps_tools.report.material import Material
+from ps_tools.report.material import MAX_UNEXPLAINED, Material
 
-MAX_UNEXPLAINED = 100
-"""With more scores than this, only the explained and the reviewed papers get a page."""
 # Too small to read, so the site holds no paper's text.
 _THUMBNAIL_WIDTHS = {"pages": 150, "panel": 600}
 _MAX_THUMBNAILS = 40
@@ -74,12 +72,40 @@ def _probability(score: Record) -> float:
 
 
 def papers_with_pages(scores: Sequence[Record], reviewed: Container[str]) -> list[list[Record]]:
-    """Group the scores that get a page into each paper's drafts, by `draft_of` or else by title."""
+    """Group the scores that get a page into each paper's drafts: by `draft_of`, by title, or by the text that they share."""
     groups: dict[str, list[Record]] = defaultdict(list)
+    sketches: dict[str, frozenset[int]] = {}
     for score in scores:
         if score["explanation"] or score["id"] in reviewed or len(scores) <= MAX_UNEXPLAINED:
-            groups[str(score.get("draft_of") or title_key(score["title"]) or score["id"])].append(score)
+            name = str(score.get("draft_of") or title_key(score["title"]) or score["id"])
+            sketch = phrase_sketch(score.get("paper", {}).get("text", ""))
+            if name not in groups and not score.get("draft_of"):
+                name = next((other for other, last in sketches.items() if are_drafts(sketch, last)), name)
+            groups[name].append(score)
+            sketches[name] = sketch
     return list(groups.values())
+
+
+def as_drafts(scores: Sequence[Record]) -> list[Record]:
+    """List the scores of one paper as drafts in the order given, if each is of another text. Name them so too."""
+    texts = [score.get("paper", {}).get("text") for score in scores]
+    if len(scores) < 2 or not all(texts) or len({score["id"] for score in scores}) < len(scores):
+        return []
+    if len(set(texts)) == 1 and len({score["paper"].get("pdf") for score in scores} - {None}) < 2:
+        return []
+    for number, score in enumerate(scores, 1):
+        score["label"] = f"Draft {number}: {score['label']}"
+    return [
+        {
+            "id": score["id"],
+            "number": number,
+            "label": score["label"],
+            "message": "",
+            "error": "",
+            "paper": score["paper"],
+        }
+        for number, score in enumerate(scores, 1)
+    ]
 
 
 def add_thumbnails(scores: Sequence[Record], folder: Path, jobs: int | None) -> None:

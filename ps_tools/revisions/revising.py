@@ -29,7 +29,7 @@ from ps_tools.records.people import names_of
 from ps_tools.records.warning_codes import reason_for_doubt
 from ps_tools.revisions.editors import Task, ask_editor
 from ps_tools.revisions.guards import objection
-from ps_tools.revisions.sources import FILE_BREAK, Part, Source, open_source
+from ps_tools.revisions.sources import APPENDIX, FILE_BREAK, Part, Source, open_source
 
 USUAL_REPLY_TOKENS = 1500
 _MAX_SECTION_CHARACTERS = 24_000
@@ -111,7 +111,7 @@ def _with_revision(revising: Revising, ask: Ask, record: Record) -> Record | Non
     edits = [edit for rounds in tried.values() for edit, _ in rounds]
     best: dict[Part, _Tried] = {}
     for part, rounds in tried.items():
-        if gains := [attempt for attempt in rounds if attempt[0].get("p_accept_change", 0) > 0]:
+        if gains := [attempt for attempt in rounds if _is_worth_keeping(attempt[0])]:
             best[part] = max(gains, key=lambda attempt: attempt[0]["p_accept_change"])
     chosen, after = _combine_edits(revising, source, record, best, before)
     for edit in edits:
@@ -130,6 +130,11 @@ def _with_revision(revising: Revising, ask: Ask, record: Record) -> Record | Non
     )
     notes = ["a PDF has no source, so the patch is against the text that ps-render gives"] if is_pdf else []
     return with_warnings(record, [*listed(before, "warnings"), *notes]) | {"revision": revision}
+
+
+def _is_worth_keeping(edit: Record) -> bool:
+    """Return whether an edit stood and raised the score. In the appendix, which is not scored, standing is enough."""
+    return "change" in edit and (edit["p_accept_change"] > 0 or edit["family"] == APPENDIX)
 
 
 def _rendered(record: Record, revising: Revising) -> str:
@@ -159,11 +164,13 @@ def _edit_section(
     current, feedback, last = disguise.text, "", before["p_accept"]
     summary, paper = (without_names(before[name], people) for name in ("summary", "text"))
     lead, trail = current[: len(current) - len(current.lstrip())], current[len(current.rstrip()) :]
-    for number in range(1, revising.rounds + 1):
+    # With no score to go by, a second round has nothing to learn from.
+    rounds = 1 if part.family == APPENDIX else revising.rounds
+    for number in range(1, rounds + 1):
         task = Task(f"revise {number}", current, is_latex, summary, paper, feedback)
         if not (answer := ask_editor(ask, revising.editor, task)):
             # The later rounds depend on this answer, so the plan takes each to be as long as this one.
-            for later in range(number + 1, revising.rounds + 1):
+            for later in range(number + 1, rounds + 1):
                 ask_editor(ask, revising.editor, task._replace(label=f"revise {later}"))
             return None
         if answer.error and answer.error.code not in _FATAL_CODES:

@@ -25,6 +25,8 @@ from ps_tools.records.text import decode
 
 FILE_BREAK = "\x1e"
 """Stands in a section's text where it goes on in another file."""
+APPENDIX = "Appendix"
+"""The family of the sections after the references. No model reads them, so their edits have no score."""
 _BREAKS = re.compile(
     r"\\section\*?\s*(?:\[[^\]]*\])?(?=\{)|\\(?:begin|end)\{abstract\}"
     r"|(?P<last>\\(?:appendix|bibliography|printbibliography)\b|\\begin\{(?:thebibliography|appendi|ack)|\\end\{document\})"
@@ -135,11 +137,23 @@ def _decode_utf8(content: bytes, name: str) -> str:
 
 
 def _parts(spans: Sequence[tuple[str, list[Piece]]]) -> list[Part]:
+    """Name the main text's sections by their families, and those after the references as the appendix's."""
     ends = (at for at, (name, _) in enumerate(spans) if section_name(name) in ("references", "appendix"))
-    spans = [span for span in spans[: next(ends, None)] if span[0] and section_name(span[0]) != "acknowledgments"]
-    sections = sections_of("".join(f"## {name}\n" for name, _ in spans))
-    return [
-        Part(section.name, section.family, tuple(pieces)) for section, (_, pieces) in zip(sections, spans, strict=True)
+    end = next(ends, len(spans))
+    main, later = (
+        [
+            (name, pieces)
+            for name, pieces in part
+            if name and section_name(name) not in ("acknowledgments", "references")
+        ]
+        for part in (spans[:end], spans[end:])
+    )
+    sections = sections_of("".join(f"## {name}\n" for name, _ in main))
+    parts = [
+        Part(section.name, section.family, tuple(pieces)) for section, (_, pieces) in zip(sections, main, strict=True)
+    ]
+    return parts + [
+        Part(name[:80], APPENDIX, tuple(pieces)) for name, pieces in later if "checklist" not in name.lower()
     ]
 
 

@@ -59,7 +59,9 @@ def summary_of_revisions(records: Iterable[Record]) -> Iterator[Record]:
     best: dict[tuple[str, int], list[float]] = defaultdict(list)
     steps: dict[tuple[str, str], list[float]] = defaultdict(list)
     for record in records:
-        edits = [edit for edit in lookup(record, "revision.edits") or () if "change" in edit]
+        edits = [
+            edit for edit in lookup(record, "revision.edits") or () if "change" in edit and edit["family"] in FAMILIES
+        ]
         for edit in edits:
             steps[edit["family"], edit["class"]].append(edit["step"])
         for family in {edit["family"] for edit in edits}:

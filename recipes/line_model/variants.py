@@ -6,7 +6,7 @@ from random import Random
 from labelled import Labelled
 
 from ps_tools.papers.structure.layout import Box, Line, Page
-from ps_tools.papers.structure.phrases import ABSTRACT, section_name
+from ps_tools.papers.structure.phrases import ABSTRACT, is_prose, section_name
 
 BANNERS = (
     *("Research Article", "Original Paper", "Review", "Brief Communication", "Case Study", "Technical Note", "Letters"),
@@ -46,6 +46,7 @@ class Variant:
             self._divide_abstract: 0.2,
             self._swap_heading: 0.3,
             self._add_teaser: 0.1,
+            self._add_short_paragraphs: 0.25,
             self._drop_abstract_label: 0.2,
             self._drop_first_heading: 0.15,
             self._drop_classes: 0.35,
@@ -140,6 +141,21 @@ class Variant:
         text = f"Figure 1: {self._donated('X', 40).text.capitalize()[:70].strip()}."
         like = self._random.choice([first, *self._lines("T")])
         self._insert(text, like, top + height - 25, self._random.uniform(8, 11), "X")
+
+    def _add_short_paragraphs(self) -> None:
+        """Make some of the body's lines paragraphs of their own, which may cite someone as a running foot does."""
+        text = [line for line in self._lines("X") if len(line.text) > 40 and is_prose(line.text, 6)]
+        for start in self._random.sample(range(1, len(text)), min(4, max(len(text) - 1, 0))):
+            for line in text[start - 1 : start + 1]:
+                words = line.text.split()[: self._random.randint(3, 7)]
+                surname = self._donated("B", 9).text.split()[-1].strip(",0123456789∗*†").title()
+                words[:1] = self._random.choice([words[:1], [f"{surname} et al. (2019)"], [f"{surname} (2021)"]])
+                short = " ".join(words).strip(" ,.") + "."
+                share, left = min(0.9, len(short) / len(line.text)), line.box.x0 + self._random.choice([0, line.size])
+                line.text, line.box = (
+                    short[0].upper() + short[1:],
+                    line.box._replace(x0=left, x1=left + share * line.box.width),
+                )
 
     def _divide_abstract(self) -> None:
         """Set the abstract as numbered, bulleted or labelled parts."""

@@ -17,6 +17,7 @@ def _rows(record: Record) -> Iterator[list[str]]:
             yield ["Rejected", f"{where}: {edit['rejected']}"]
         else:
             change = "cannot tell" if before is None else change_in_words(before, before + edit["change"])
+            change = "not scored" if edit["family"] == "Appendix" else change
             yield [
                 "In the patch" if edit["in_patch"] else "No gain",
                 f"{where} ({edit['class']}, {change}): {edit['reason']}",

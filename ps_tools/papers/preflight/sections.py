@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from ps_tools.papers.preflight.findings import Finding
 from ps_tools.papers.preflight.venues import Venue
@@ -15,7 +16,7 @@ _PARAGRAPH_LEVEL = 9  # deeper than any heading
 _NUMBERING = r"\W*(?:[\dA-Z][\d.]* +)?"
 # Such a section is part of the argument, whatever else its heading names.
 _COUNTS_ANYWAY = re.compile(r"conclu|^\W*[\d.]* ?discussion (?:and|&)|(?:and|&) discussion|related work", re.IGNORECASE)
-_FIRST_APPENDIX = re.compile(r"A\.?\s+[A-Z]")
+_FIRST_APPENDIX = re.compile(r"A(?:\t|\.\s)[A-Z]")
 
 
 def _is_heading(block: Block) -> bool:
@@ -38,7 +39,7 @@ def _early_appendix(blocks: list[Block]) -> Block | None:
     headings = [block for block in blocks if _is_heading(block)]
     numbered = [block for block in headings if block.text[0].isdigit() and NUMBERED.match(block.text)]
     after_sections = headings[headings.index(numbered[-1]) :] if numbered else []
-    lettered = (block for block in after_sections if _FIRST_APPENDIX.match(block.text) and "\t" in block.text[:3])
+    lettered = (block for block in after_sections if _FIRST_APPENDIX.match(block.text))
     return next((block for block in headings if section_name(block.text) == "appendix"), next(lettered, None))
 
 
@@ -94,15 +95,17 @@ def _length_findings(removal: Removal, venue: Venue, body: Body) -> Iterator[Fin
 
 def _section_findings(removal: Removal, venue: Venue) -> Iterator[Finding]:
     """Yield findings for sections that are missing, or in the wrong place."""
+    blocks = [*removal.blocks, *removal.later]
     for pattern in venue.required:
-        if not any(_heading_matches(block, [pattern]) for block in (*removal.blocks, *removal.later)):
+        if not any(_heading_matches(block, [pattern]) for block in blocks):
             yield Finding("section", f'there is no section "{pattern.partition("|")[0]}"')
-    appendix = _early_appendix(removal.blocks)
-    if venue.references_first and appendix and removal.later:
+    main = list(takewhile(lambda block: section_name(block.text) != "references", blocks))
+    appendix = _early_appendix(main)
+    if venue.references_first and appendix and len(main) < len(blocks):
         yield Finding.of_block("section", "the appendix comes before the references, and must follow them", appendix)
     if not venue.closing:
         return
-    main = removal.blocks[: removal.blocks.index(appendix)] if appendix else removal.blocks
+    main = main[: main.index(appendix)] if appendix else main
     headings = [block for block in main if _is_heading(block) and block.level <= 2]
     titled = rf"(?:^|\band |& |\d )(?:{re.escape(venue.closing)}?)(?:$| and | &|,)"
     named = [block for block in headings if re.search(titled, _opening(block), re.IGNORECASE)]

@@ -11,6 +11,7 @@ from ps_tools.papers.structure.phrases import (
     BULLET,
     CAPTION,
     KEYWORDS,
+    LETTERED,
     NUMBERED,
     YEAR,
     ends_sentence,
@@ -74,7 +75,7 @@ def _continues_stack(stack: list[Row], row: Row, body: Body) -> bool:
     size = max(last.main.size, row.main.size)
     step = (row.main.baseline - last.main.baseline) / max(size, 1)
     # The tab after a heading's number does not separate cells.
-    heading_tabs = 1 if last.bold and NUMBERED.match(last.text) else 0
+    heading_tabs = 1 if last.bold and (NUMBERED.match(last.text) or LETTERED.match(last.text)) else 0
     if row.text.count("\t") > 1 and last.text.count("\t") > heading_tabs:
         return step < 2.1
     # The rest of a word in small capitals has no full-sized letter.
@@ -150,7 +151,7 @@ def _starts_new_block(stack: list[Row], row: Row, size: float) -> bool:
         return True
     if row.bold and not last.bold and (finished or stops_short):
         return True
-    if CAPTION.match(row.text) and (stops_short or "\t" in last.text):
+    if CAPTION.match(row.text) and (stops_short or ("\t" in last.text and not is_prose(last.text, 4))):
         return True
     if row.text.count("\t") > 1 and CAPTION.match(stack[0].text) and (finished or stops_short):
         return True

@@ -13,6 +13,8 @@ _EMPHASIS = lazy(r"[*_#]+|</?(?:b|i|u|strong|em)>")
 NUMBERED = lazy(
     r"(\d{1,2}(?:\.\d{1,2}){0,3}\.?|[IVX]{1,5}\.|[A-H](?:\.\d{1,2})+\.?|[A-H]\.)\s+(?:\|\s+)?(?=[^\Wa-z]|[a-z]+\d)"
 )
+LETTERED = lazy(r"[A-H]\t[A-Z]")
+"""How an appendix's heading starts in a PDF."""
 CAPTION = lazy(
     r"[*_]*(Figure|FIGURE|Fig\.?|FIG\.?|Table|TABLE|Tab\.|Algorithm|Listing)\s*([A-Z]?\.?\d+(?:\.\d+)?|[IVX]+)"
     r"(?:[*_]*\s*[:.|—–](?!\d)|[*_]*$|\n|[*_]*\s+(?=[A-Z]))"

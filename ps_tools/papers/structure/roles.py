@@ -5,7 +5,7 @@ import re
 from ps_tools.papers.structure.layout import Block, Label, Page, Role
 from ps_tools.papers.structure.measures import Body
 from ps_tools.papers.structure.patterns import lazy
-from ps_tools.papers.structure.phrases import CAPTION, NUMBERED, is_prose, section_name
+from ps_tools.papers.structure.phrases import CAPTION, LETTERED, NUMBERED, is_prose, section_name
 
 _WORD = lazy(r"[^\W\d_]{3}")
 _NOTE_START = lazy(r"[*∗†‡§¶⋆]|\d{1,3}\.?\s?[^\W\d]")
@@ -75,7 +75,8 @@ def _demote_stray_headings(blocks: list[Block], body: Body) -> None:
         if is_cell and not NUMBERED.match(block.text) and section_name(block.text) in (None, "other"):
             block.role = Role.PARAGRAPH
     for block, after in zip(blocks[-2::-1], blocks[::-1], strict=False):
-        if block.role == Role.HEADING and not NUMBERED.match(block.text) and not section_name(block.text):
+        is_numbered = NUMBERED.match(block.text) or LETTERED.match(block.text)
+        if block.role == Role.HEADING and not is_numbered and not section_name(block.text):
             introduces = after.role == Role.HEADING or (after.role == Role.PARAGRAPH and is_prose(after.text, 8))
             if not introduces and block.size < 1.12 * body.size:
                 block.role = Role.PARAGRAPH
