@@ -292,7 +292,7 @@ def test_check_lists_findings_by_page_and_changes_nothing(path, private_home):
         lambda document: document[-1].insert_text((108, 400), "Our code is at https://example.org/q for all to use."),
     )
     (record,) = run("ps-anonymize", "--check", path, status=3).records
-    assert record.keys() == {"id", "pdf", "violations"} and record["pdf"] == str(path)
+    assert record.keys() == {"id", "pdf", "verdict", "main_pages", "violations"} and record["pdf"] == str(path)
     found = {(violation["kind"], violation["page"]) for violation in record["violations"]}
     last = pymupdf.open(path).page_count
     assert {("authors", 1), ("header", 1), ("footnote", 1), ("link", last)} <= found

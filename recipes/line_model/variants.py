@@ -41,7 +41,7 @@ class Variant:
             self._resize_title: 0.4,
             self._make_subtitle: 0.15,
             self._set_byline_as_title: 0.12,
-            self._add_banner: 0.25,
+            self._add_banner: 0.35,
             self._add_line_under_title: 0.15,
             self._divide_abstract: 0.2,
             self._swap_heading: 0.3,
@@ -109,7 +109,7 @@ class Variant:
     def _add_banner(self) -> None:
         title = self._lines("T")[0]
         text = self._random.choice([*BANNERS, *(" ".join(self._donated("F").text.split()[:3]) for _ in range(8))])
-        size = title.size * self._random.uniform(0.8, 1.7)
+        size = title.size * self._random.uniform(0.8, 2.4)
         baseline = title.box.y0 - self._random.uniform(0.3, 3) * size
         if baseline > size:
             self._drop([line for line in self._lines("F") if line.page == title.page and line.box.y1 < title.box.y0])

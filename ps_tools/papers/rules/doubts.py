@@ -7,7 +7,7 @@ from ps_tools.papers.structure.opening import KEPT, Opening
 from ps_tools.papers.structure.phrases import fold, looks_like_names
 
 # A line is in doubt if the model gives less than this to what was done with it.
-_SURE = 0.8
+_SURE = 0.7
 # How many characters may be in doubt without a warning.
 _DOUBTED_CHARACTERS = {Label.TITLE: 3, Label.ABSTRACT: 25, Label.BODY: 60}
 _ABSTRACT_CHARACTERS = range(120, 3500)
