@@ -15,7 +15,7 @@ from ps_tools.records.fields import parse_number
 Result = TypeVar("Result")
 
 FIRST_WAIT, _LONGEST_BACKOFF = 0.5, 120.0
-_ANNOUNCED_SECONDS = 5
+ANNOUNCED_SECONDS = 5
 _SECONDS_BETWEEN_MESSAGES = 600
 
 
@@ -58,7 +58,7 @@ def wait(seconds: float, reason: str = "") -> None:
     end = time.monotonic() + seconds
     announced = math.inf
     while (left := end - time.monotonic()) > 0:
-        if reason and seconds > _ANNOUNCED_SECONDS:
+        if reason and seconds > ANNOUNCED_SECONDS:
             if announced - left >= _SECONDS_BETWEEN_MESSAGES:
                 announced = left
                 log.info("%s: going on in %s", reason, timedelta(seconds=round(left)))

@@ -1,4 +1,4 @@
-# What rank.mk and cascade.mk share. Logs are kept beside the results, so no reply is ever paid for twice.
+# What the recipes with judges share. Logs are kept beside the results, so no reply is ever paid for twice.
 
 ROUNDS ?= 4
 # Such as: --max-cost 20 --base-url http://localhost:8000/v1. With --dry-run, the recipe only prints the estimates.
@@ -12,8 +12,7 @@ SAMPLE ?= 0.1
 FETCH_FLAGS ?=
 
 .PHONY: estimate ratings
-all: $(if $(dry),estimate,$(call at,fused.jsonl))
-ratings: $(if $(dry),estimate,$(call at,fused.jsonl))
+all ratings: $(if $(dry),estimate,$(call at,$(or $(result),fused.jsonl)))
 
 $(if $(word 2,$(YEAR)),$(error Each year has tournaments of its own: name one YEAR))
 ifneq ($(PAPERS),)
@@ -53,6 +52,19 @@ judge_settings = $(1) $(call model_state,$(1)) $(papers_state) $(MAX_ERRORS) $(j
 # $(call judge,MODEL,ROUNDS): the command, less its output.
 judge = $(feed)$(bin)ps-judge $(papers)$(own_year) --judge $(call quoted,$(1)) $(call default,--rounds,$(2),$(JUDGE_FLAGS)) \
     $(call default,--log,$(call log,$(1)),$(JUDGE_FLAGS)) $(call default,--max-errors,$(MAX_ERRORS),$(JUDGE_FLAGS)) $(JUDGE_FLAGS)
+
+# Unless a recipe has tournaments of its own, each of the judges in `names` sees all papers.
+ifndef tournaments
+tournaments = $(addsuffix .$(ROUNDS)-rounds,$(call slugs,$(names)))
+stamps := $(foreach model,$(names),$(call stamp,$(call slug,$(model)).judge,$(call judge_settings,$(model))))
+
+$(call for_each,$(call slugs,$(names)),%.$(ROUNDS)-rounds.orderings.jsonl,$(call stamp_file,%.judge)): $(sample)
+	@$(call keep_replies,$(stem_model))
+	$(call judge,$(stem_model),$(ROUNDS)) -o $(target)
+
+estimate:
+	@$(foreach model,$(names),$(call judge,$(model),$(ROUNDS)) &&) true
+endif
 
 $(call for_each,$(tournaments),%.ratings.jsonl,%.orderings.jsonl):
 	$(bin)ps-pl-fit $(stem_source) -o $(target)

@@ -25,15 +25,7 @@ report = for path in $(or $(call inputs,PAPERS),$(2)); do set -- "$$@" --papers 
 
 ifeq ($(several_years),)
 
-tournaments = $(addsuffix .$(ROUNDS)-rounds,$(call slugs,$(names)))
-
 include $(call beside,judging.mk)
-
-stamps := $(foreach model,$(names),$(call stamp,$(call slug,$(model)).judge,$(call judge_settings,$(model))))
-
-$(call for_each,$(call slugs,$(names)),%.$(ROUNDS)-rounds.orderings.jsonl,$(call stamp_file,%.judge)): $(sample)
-	@$(call keep_replies,$(stem_model))
-	$(call judge,$(stem_model),$(ROUNDS)) -o $(target)
 
 $(call at,fused.jsonl): $(call at,$(tournaments:=.ratings.jsonl)) $(call stamp,fuse,$(tournaments) $(call effect,$(FUSE_FLAGS)))
 	$(bin)ps-fuse $(call in,$(tournaments:=.ratings.jsonl)) $(FUSE_FLAGS) -o $(target)
@@ -46,9 +38,6 @@ all: $(if $(dry),,$(call at,site.jsonl))
 
 $(call at,site.jsonl): $(call at,orderings.jsonl) $(call stamp,site,$(call effect,$(REPORT_FLAGS)))
 	$(call report,$(call in,fused.jsonl orderings.jsonl),$(call in,fetched.jsonl))
-
-estimate:
-	@$(foreach model,$(names),$(call judge,$(model),$(ROUNDS)) &&) true
 
 else
 

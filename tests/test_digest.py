@@ -6,6 +6,7 @@ from collections import Counter
 from datetime import UTC, date, datetime, timedelta
 from xml.etree import ElementTree
 
+import announcing
 import pytest
 from announcing import EASTERN, Arxiv
 from judge_server import COST, error
@@ -13,6 +14,7 @@ from running import make
 
 import ps_tools as ps
 from ps_tools.digests.folder import Folder
+from ps_tools.digests.interests import in_reading_order
 from ps_tools.errors import PsError
 from ps_tools.sources.arxiv_client import scheduled_day
 
@@ -108,7 +110,9 @@ def test_the_first_run_freezes_a_field_and_later_ones_rate_what_is_new(digest, a
     assert "\\<b\\>\\*α\\*" in (folder.site / "digest.md").read_text("utf-8")
     assert f"${COST * len(server.requests):.2f}" in (folder.site / "leaderboard.html").read_text("utf-8")
     published = "".join(path.read_text("utf-8") for path in folder.site.rglob("*") if path.is_file())
-    assert not re.search("Quillon|Samplename", published + str(server.requests))
+    assert "Quillon Placeholder ran it." in published and "Samplename" not in published
+    assert not re.search("Quillon|Samplename", str(server.requests))
+    assert ElementTree.parse(folder.site / "digest.xml").find(f"{ATOM}link[@rel='self']") is not None
 
 
 def test_a_digest_tells_billed_from_unconfirmed_cost_also_in_an_older_issue(digest, server):
@@ -186,3 +190,45 @@ def test_ratings_rerank_as_scores_do():
     assert [(each["id"], each["blend"]) for each in found] == [
         (name, pytest.approx(0.7 * share)) for name, share in zip("bca", (0.9, 0.5, 0.1), strict=True)
     ]
+
+
+def test_a_day_with_no_match_keeps_the_last_list_and_says_why(digest, arxiv):
+    digest()
+    arxiv.wait(7)
+    assert digest(interests="glaciers and volcanoes") == []
+    page = (digest.folder.site / "digest.md").read_text("utf-8")
+    assert "Top 5 of 18" in page and "5. **" in page and re.search(r"Left out: \d+ outside your interests", page)
+
+
+def test_a_withdrawn_paper_is_not_paid_for_and_tex_is_typeset(digest, arxiv, server, monkeypatch, notes):
+    digest()
+    known, plain = len(arxiv.public), announcing.record
+    arxiv.wait(7)
+    gone = next(paper for paper in arxiv.public[known:] if "cs.LG" in paper.categories)
+
+    def record(paper):
+        text = plain(paper).replace("ran it.", 'gains ~20\\% on Schr\\"odinger: https://example.org/a')
+        text = text.replace("Samplename<", "Samplename, Jr., Ann Roe<")
+        return text.replace("</version>", "<source_type>I</source_type></version>") if paper is gone else text
+
+    monkeypatch.setattr(announcing, "record", record)
+    best, *_ = digest()
+    assert best["authors"][1:] == ["José Samplename, Jr.", "Ann Roe"] and gone.id not in str(server.requests)
+    page = (digest.folder.site / "index.html").read_text("utf-8")
+    assert "gains ~20% on Schrödinger: https://example.org/a" in page and "1 withdrawn" in page
+    assert not any("mass" in note for note in notes)
+
+
+def test_a_first_run_with_no_older_record_lists_the_papers_that_moderation_held(waits):
+    with Arxiv(datetime(2026, 11, 2, 7, tzinfo=UTC), 0) as arxiv:
+        held = announcing.Paper(arxiv.now, arxiv.now + timedelta(7), ["cs.LG"], 1, "tide tables")
+        arxiv.queue.append(held)
+        arxiv.wait(8)
+        assert [
+            paper["id"] for paper in ps.fetch_category("cs.LG", arxiv.now.date(), kind=None, base_url=arxiv.url)
+        ] == [held.id]
+
+
+def test_a_hair_of_relevance_does_not_outweigh_the_rating():
+    papers = [{"relevance": 1.0, "percentile": 0, "theta": -2}, {"relevance": 0.99, "percentile": 88, "theta": 1}]
+    assert [paper["percentile"] for paper in in_reading_order(papers)] == [88, 0]

@@ -213,7 +213,7 @@ def test_a_locked_foreign_or_unwritable_log_sends_nothing_more(judge, server, lo
 
 
 def test_the_cap_holds_over_runs_and_buys_whole_rounds(judge, server):
-    server.delay, price = 0.02, Price(1, 1)
+    server.delay, price = 0.02, (1, 1)
     *whole, unfinished = judge(entrants(30), rounds=9, max_cost=0.135, price=price)
     assert len(whole) == len(server.requests) == 10 and "allows 2 of the 9 rounds" in unfinished["error"]["message"]
     with pytest.raises(PsError, match=r"35 calls would cost about \$0.35.*spent \$0.10.*`max_cost=`"):
@@ -230,7 +230,7 @@ def test_requests_in_flight_count_at_their_worst(judge, server):
 
     spent, server.always, server.delay = [], spendthrift, 0.02
     with pytest.raises(PsError, match="allows 0 of"):
-        judge(entrants(120), max_cost=0.2, price=Price(1, 10))
+        judge(entrants(120), max_cost=0.2, price=(1, 10))
     assert 0.1 < sum(spent) <= 0.2
 
 
@@ -291,7 +291,7 @@ def test_the_recipes_end_in_fused_ratings_and_do_nothing_twice(server, tmp_path,
 def test_the_cap_counts_runs_that_had_no_price_and_a_dearer_provider(judge, server):
     server.cost = None
     judge(rounds=2)
-    assert judge(rounds=4, price=Price(30, 30), dry_run=True)["spent"] == pytest.approx(4 * 320 * 30e-6)
+    assert judge(rounds=4, price=(30, 30), dry_run=True)["spent"] == pytest.approx(4 * 320 * 30e-6)
 
     def dearer(request):
         tokens = 20 if not billed else min(6000, request["max_tokens"])
@@ -301,7 +301,7 @@ def test_the_cap_counts_runs_that_had_no_price_and_a_dearer_provider(judge, serv
 
     billed, server.always, server.delay = [], dearer, 0.02
     with pytest.raises(PsError, match="`max_run_cost=`"):
-        judge(entrants(60), max_run_cost=0.06, price=Price(1, 1))
+        judge(entrants(60), max_run_cost=0.06, price=(1, 1))
     assert 0.03 < sum(billed) <= 0.06
 
 

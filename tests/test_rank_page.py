@@ -177,3 +177,54 @@ def test_each_refusal_gets_its_own_advice_and_retry_after_is_obeyed(ranking, ser
     page.click("#start")
     expect(page.locator("#result")).to_be_visible(timeout=10_000)
     assert server.times[-4] - started >= 2
+
+
+def test_what_is_left_out_can_be_put_back_and_then_stays(ranking, server):
+    whole, cut = "Data Valuation by Leveraging Global and Local Information", "Kernels by Fast Sums and Slow Sums"
+    paste(ranking, [{"title": title, "abstract": ABSTRACT} for title in (whole, cut)])
+    assert [title for title, _ in listed(ranking)] == [whole, "Kernels"]
+    ranking.get_by_role("button", name="Put it back").click()
+    ranking.get_by_label("Abstract of paper 2").fill(f"{ABSTRACT} They are quick.")
+    ranking.click("#start")
+    expect(ranking.locator("#result")).to_be_visible()
+    assert listed(ranking)[1][0] == cut and cut in str(server.requests[0])
+
+
+def test_abstracts_without_titles_are_a_paper_each_and_an_error_is_in_view(ranking):
+    ranking.fill("#papers", "\n\n".join(f"{ABSTRACT} " * 5 + f"We find {number} trees." for number in range(5)))
+    ranking.click("#start")
+    expect(ranking.locator("#problem")).to_be_in_viewport()
+    assert [title for title, _ in listed(ranking)] == [""] * 5
+
+
+def test_papers_that_the_judge_does_not_tell_apart_share_a_rank(ranking):
+    batches = [{"shown": shown, "ranking": [*top, 2]} for top in ([0, 1], [1, 0]) for shown in ([0, 1, 2], [1, 0, 2])]
+    papers = [{"title": name} for name in "abc"]
+    ranking.evaluate("given => showResult(...given)", [papers, batches])
+    assert ranking.locator("#result td.rank").all_inner_texts() == ["=1", "=1", "3"]
+
+
+def test_each_ranking_has_its_own_cost_and_two_tabs_keep_each_others_batches(ranking, server):
+    other = ranking.context.new_page()
+    paste(ranking, simulated.entrants(3))
+    other.goto(ranking.url)
+    paste(other, simulated.entrants(1, "q"))
+    server.delay = 0.05
+    for page in (ranking, other):
+        page.click("#start")
+    for page, count in ((ranking, 3), (other, 4)):
+        expect(page.locator("#status")).to_have_text(f"{count} papers; 4 of 4 batches; $0.0400 spent.")
+    kept = json.loads(ranking.evaluate("localStorage.getItem(STORE)"))
+    assert [len(json.dumps(rounds).split("ranking")) - 1 for rounds in kept["tournaments"].values()] == [4, 4]
+
+
+def test_the_batches_and_the_total_that_the_last_release_kept_are_still_shown(ranking):
+    paste(ranking, simulated.entrants(3))
+    ranking.click("#start")
+    expect(ranking.locator("#result")).to_be_visible()
+    ranking.evaluate("""() => {
+        const { costs, ...rest } = JSON.parse(localStorage.getItem(STORE));
+        localStorage.setItem(STORE, JSON.stringify({ ...rest, spent: Object.values(costs)[0] }));
+    }""")
+    ranking.reload()
+    assert "4 of 4 batches; $0.0400 spent" in ranking.inner_text("#status")

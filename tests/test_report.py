@@ -109,7 +109,10 @@ def test_validity_has_ps_evals_figures_and_its_warning(page, board):
     lost = np.mean([place >= 105 for place, paper in enumerate(papers) if paper["decision"] == "accept"])
     low, high = figures["by_cut"][2]["accepts_lost_ci"]
     assert figures["by_cut"][2]["accepts_lost"] == pytest.approx(lost)
-    assert f"bottom 30% loses {lost:.0%} ({low:.0%} to {high:.0%})" in page.inner_text("main")
+    assert (
+        f"bottom 30% loses 0 of the {figures['accepts']} accepted papers, which is {lost:.0%} ({low:.0%} to {high:.0%})"
+        in page.inner_text("main")
+    )
     for scheme in ("light", "dark"):
         page.emulate_media(color_scheme=scheme)
         page.reload()
@@ -201,7 +204,9 @@ def test_what_is_missing_is_said_and_only_an_earlier_report_is_replaced(page, tm
     (tmp_path / "notes.txt").write_text("mine")
     write_report(simulated.orderings(12, 3)[1], tmp_path)
     page.visit(tmp_path)
-    assert all(said in page.inner_text("main") for said in ("fitted here", "12 papers have no title"))
+    assert all(
+        said in page.inner_text("main") for said in ("those of ps-pl-fit and ps-fuse", "12 papers have no title")
+    )
     years = [
         rating | {"id": f"{year}{rating['id']}", "year": year}
         for year, judges in ((2025, "a"), (2026, "bc"))
@@ -238,8 +243,8 @@ def test_the_view_survives_a_reload_back_and_a_copied_link_and_the_csv_is_of_it(
     views = [controls(page)]
     for step in (
         lambda: page.locator("#search").press_sequentially("study"),
-        lambda: page.select_option("#judge", "a"),
         lambda: page.check("#adjust"),
+        lambda: page.select_option("#judge", "a"),
         lambda: page.get_by_role("button", name="Title").click(),
         lambda: page.get_by_role("button", name="Next").last.click(),
         lambda: page.select_option("#year", "2025"),

@@ -8,6 +8,7 @@ import pytest
 import simulated
 from running import EXAMPLE, FULL_EXAMPLE, run
 
+import ps_tools as ps
 from ps_tools.errors import PsError
 from ps_tools.models.card import BUILTIN_FOLDER, plain_card
 from ps_tools.models.scorer import Score, Scorer
@@ -192,3 +193,12 @@ def test_an_installed_package_has_the_example_paper():
     (ours,), (named,) = (run("ps-render", given).records for given in ("--example", FULL_EXAMPLE))
     assert ours["text"] == named["text"] and "ps_tools" in ours["pdf"]
     assert Path(ours["pdf"]).read_bytes() == FULL_EXAMPLE.read_bytes()
+
+
+def test_a_long_stream_is_scored_in_workers_exactly_as_it_is_here(monkeypatch):
+    monkeypatch.setattr("ps_tools.parallel.mapping._RECORDS_BEFORE_BATCHES", 3)
+    monkeypatch.setattr("ps_tools.parallel.mapping._BATCH_RECORDS", 4)
+    papers = [{"id": n, "abstract": f"{simulated.ABSTRACT} Quillon Placeholder ran {n} tests." * n} for n in range(14)]
+    papers = [paper | {"authors": simulated.AUTHORS} for paper in papers] + simulated.corpus(2)
+    for model in ("builtin", "builtin-abstract"):
+        assert list(ps.score(papers, model, jobs=2)) == list(ps.score(papers, model, jobs=1))

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import threading
+import time
 from collections import Counter
 
 import pytest
@@ -276,3 +277,31 @@ def test_newcomers_survive_a_log_cut_at_any_byte(frozen, server, tmp_path):
         lost = whole.count(b'"type": "reply"') - whole[: whole.rfind(b"\n", 0, end)].count(b'"type": "reply"')
         before = len(server.requests)
         assert rate() == clean and len(server.requests) == before + lost
+
+
+def test_a_routing_suffix_has_its_models_price_with_peak_hours_and_long_prompts(server):
+    overrides = [
+        {"utc_start": 100, "utc_end": 400, "prompt": "2e-6"},
+        {"min_prompt_tokens": 1000, "completion": "9e-6"},
+    ]
+    listed = {"prompt": "1e-6", "completion": "3e-6", "overrides": overrides}
+    server.models = [{"id": "a/b", "pricing": listed, "architecture": {"input_modalities": ["text"]}}]
+    client = ChatClient("a/b:nitro", server.url)
+    price = client.listed_price()
+    assert client.is_text_only() and [price.of(100, 10), price.of(2000, 10)] == pytest.approx([230e-6, 4090e-6])
+    client.close()
+
+
+def test_what_cannot_work_today_stops_the_run_at_once_with_its_remedy(server):
+    def refusal(**settings):
+        with pytest.raises(PsError) as raised:
+            ps.judge(entrants(30), ps.Chat("j", base_url=server.url, **settings))
+        return str(raised.value)
+
+    server.models = [{"id": "j", "reasoning": {"mandatory": True}}]
+    assert "reasoning='low'" in refusal(reasoning="off").replace('"', "'") and not server.requests
+    tomorrow = {"X-RateLimit-Reset": round(1000 * (time.time() + 7200))}
+    server.always = (429, error(429, "Rate limit exceeded: free-models-per-day"), tomorrow)
+    assert "a wait of 120 minutes" in refusal()
+    server.always = (402, error(402, "You requested up to 8192 tokens, but can only afford 900."))
+    assert "max_reply_tokens=450" in refusal() and len(server.requests) == 2

@@ -17,7 +17,7 @@ from ps_tools.options.declaring import Option, as_list
 from ps_tools.options.shared import MirrorUrl, Retriever, Seed
 from ps_tools.options.values import Paths, count
 from ps_tools.progress import alert, log
-from ps_tools.records.fields import Record, has_failed, lookup, without
+from ps_tools.records.fields import RANK_FIELDS, Record, has_failed, lookup, without
 from ps_tools.records.inputs import read_input
 from ps_tools.records.results import gives_records
 from ps_tools.records.writing import save_records
@@ -98,6 +98,11 @@ def digest(
     yield from (paper for paper in papers[:top] if "rank" in paper)
 
 
+def _is_left_out(paper: Record) -> bool:
+    """Return whether no judge is to see an announced paper: it is outside the interests, or was withdrawn."""
+    return bool(paper.get("passed_over")) or has_failed(paper)
+
+
 @dataclass(frozen=True)
 class _Run:
     folder: "Folder"
@@ -120,6 +125,7 @@ class _Run:
         for days in _DAYS_BACK:
             since = datetime.now(UTC).date() - timedelta(days)
             papers, bookmark = announced(Bookmark(categories, since.isoformat()), self.arxiv_url)
+            papers = [paper for paper in papers if not has_failed(paper)]
             if 2 * len(papers) >= size:
                 break
         if len(papers) < _MIN_INCUMBENTS:
@@ -148,7 +154,9 @@ class _Run:
         save_records(ratings, self.folder.ratings)
         by_id = {paper["id"]: paper for paper in self.interests.with_relevance(state.incumbents)}
         state.incumbents = []
-        return self._publish(state, [rating | by_id[rating["id"]] for rating in ratings], is_field=True)
+        return self._publish(
+            state, [without(rating, RANK_FIELDS) | by_id[rating["id"]] for rating in ratings], is_field=True
+        )
 
     def next_issue(self, state: "State") -> list[Record]:
         """Rate the waiting and newly announced papers that the cap covers, and publish them as an issue."""
@@ -156,18 +164,19 @@ class _Run:
 
         new, state.bookmark = announced(state.bookmark, self.arxiv_url)
         state.waiting += self.interests.marked(new, list(read_input(self.folder.incumbents)))
-        wanted = [paper for paper in state.waiting if not paper.get("passed_over")]
+        wanted = [paper for paper in state.waiting if not _is_left_out(paper)]
         if self.chats[0].dry_run:
             return self._rate(wanted)
         self.folder.save(state)
-        done = [paper for paper in state.waiting if paper.get("passed_over")]
+        done = [paper for paper in state.waiting if _is_left_out(paper)]
         chosen = wanted[: self._affordable_count(wanted)]
         for paper, result in zip(chosen, self._rate(chosen), strict=True):
             code = lookup(result, "error.code")
             paper["tries"] = paper.get("tries", 0) + (code == "judge_failed")
             if code != "over_budget" and (code != "judge_failed" or paper["tries"] >= _MAX_TRIES):
-                done.append(without(result, ["tries"]))
-        if wanted and all(paper.get("passed_over") for paper in done):
+                # The judges saw it anonymized, and the reader gets it as it was published.
+                done.append(without(result, ["tries"]) | {name: paper[name] for name in ("title", "abstract")})
+        if wanted and len(done) + len(wanted) == len(state.waiting):
             self.folder.save(state)
             raise PsError(
                 f"none of {len(wanted):,} new papers was rated. Check the judges, or raise {arg('max_run_cost')}."

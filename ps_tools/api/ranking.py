@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -12,9 +13,18 @@ from ps_tools.options.declaring import Option, as_list, operand, refuse
 from ps_tools.options.shared import Input, RatingMethod, Seed
 from ps_tools.options.values import NOT_NEGATIVE, SHARE, YEAR, Numbers, Pairs, Paths, Range, count
 from ps_tools.records.fields import Record
-from ps_tools.records.inputs import file_names, read_joined, read_labelled, read_papers, read_secondary
+from ps_tools.records.inputs import (
+    as_inputs,
+    file_names,
+    read_input,
+    read_joined,
+    read_labelled,
+    read_papers,
+    read_secondary,
+)
 from ps_tools.records.labels import Skipped
 from ps_tools.records.results import gives_records
+from ps_tools.records.spool import Spool
 from ps_tools.records.writing import format_of, save_records
 
 _SAVING = "Paying for fewer batches"
@@ -110,6 +120,18 @@ def judge(
 def fuse(
     ratings: Annotated[Input, operand("Results of `fit_ratings`, of `score` as one more judge, or of `fuse` itself.")],
     *,
+    papers: Annotated[
+        Input | None,
+        Option("Give these rows back, all of them, each with its rank.", Paths.RECORDS, repeatable=True),
+    ] = None,
+    score: Annotated[
+        str | Sequence[str],
+        Option(
+            "Take this column of the papers, such as the reviewers' mean, as one more judge. Higher is better.",
+            metavar="COLUMN",
+            repeatable=True,
+        ),
+    ] = (),
     weight: Annotated[
         Mapping[str, float] | None,
         Option(
@@ -140,13 +162,21 @@ def fuse(
 ) -> Iterable[Record]:
     """Give one rating for each paper from several judges', best first, with an uncertainty that includes their disagreement."""
     from ps_tools.ranking.fuse import adjust_for_mass_submission, fuse_ratings
+    from ps_tools.ranking.ranked_papers import column_ratings, ranked_papers, with_papers_ids
 
+    records = read_labelled(ratings, None, papers=False)
+    if papers is None:
+        refuse(arg("papers"), score=as_list(score) or None)
+    else:
+        inputs = (read_input(part, papers=False, lenient_columns=True) for part in as_inputs(papers))
+        rows = Spool(chain.from_iterable(inputs))
+        records = chain(with_papers_ids(records, rows), *(column_ratings(rows, name) for name in as_list(score)))
     skipped = Skipped()
-    fused = fuse_ratings(read_labelled(ratings, None, papers=False), weight, by_precision=by_precision, skipped=skipped)
+    fused: Iterable[Record] = fuse_ratings(records, weight, by_precision=by_precision, skipped=skipped)
     skipped.report()
-    if mass_submission is None:
-        return fused
-    return adjust_for_mass_submission(fused, read_secondary(mass_submission), free_submissions, strength)
+    if mass_submission is not None:
+        fused = adjust_for_mass_submission(fused, read_secondary(mass_submission), free_submissions, strength)
+    return fused if papers is None else ranked_papers(fused, rows)
 
 
 @gives_records

@@ -14,6 +14,7 @@ from ps_tools.records.inputs import count_of, read_papers
 from ps_tools.records.results import adds_to_records, gives_records
 
 _PDF_READER = "Reading PDFs"
+_MANY = "With --check, for many papers"
 _RULES = "With --check or --submission"
 
 
@@ -87,6 +88,17 @@ def anonymize(
             "Your anonymous link, which takes the place of your own links in a submission.", metavar="URL", group=_RULES
         ),
     ] = None,
+    keep_text: Annotated[
+        bool, Option("Also add each PDF's anonymized text, so that ps-score need not read the PDF again.", group=_MANY)
+    ] = False,
+    cache: Annotated[
+        str | Path | None,
+        Option(
+            "Keep each PDF's result in this folder, and check again only those that changed.",
+            Paths.NEW_FOLDER,
+            group=_MANY,
+        ),
+    ] = None,
     out_dir: Annotated[
         str | Path | None,
         Option(
@@ -106,6 +118,8 @@ def anonymize(
     records = read_papers(papers)
     if check and submission:
         raise ArgumentError(f"{arg('submission', True)} checks what it writes. Leave out {arg('check', True)}.")
+    if not check:
+        call.refuse(arg("check", True), _MANY)
     if check or submission:
         if cluster:
             raise ArgumentError(
@@ -117,8 +131,8 @@ def anonymize(
         rules |= (
             {"submissions": Path(out_dir or "submission")} if submission else {"out_dir": out_dir and Path(out_dir)}
         )
-        checked = check_records(records, jobs=jobs, timeout=timeout, **rules)
-        return counted(checked, "Checking", count_of(papers))
+        rules |= {"keep_text": keep_text, "cache": cache and Path(cache)}
+        return check_records(records, total=count_of(papers), jobs=jobs, timeout=timeout, **rules)
     call.refuse(f"{arg('check', True)} or {arg('submission', True)}", _RULES)
     folder = Path(out_dir) if out_dir else None
     anonymized = anonymize_records(records, folder, jobs=jobs, timeout=timeout, cluster=cluster)

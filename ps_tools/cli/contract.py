@@ -19,7 +19,7 @@ from ps_tools.cli.messages import Messages, ProgressBars, say
 from ps_tools.cli.tables.drawing import Table, plain_table, show_table
 from ps_tools.errors import ArgumentError, PsError
 from ps_tools.options.declaring import REQUIRED, Option, as_list, as_names, options_of
-from ps_tools.options.shared import INPUT_OUTPUT, Fields, Seed, Sort, Top
+from ps_tools.options.shared import INPUT_OUTPUT, ROOT_HELP, Fields, Seed, Sort, Top
 from ps_tools.options.values import SHARE, Choice, Pairs, Paths
 from ps_tools.parallel.processes import is_first_process
 from ps_tools.parallel.threads import reading_in_threads
@@ -71,9 +71,7 @@ class Run:
             "Read a field from a column of another name.", Pairs("FIELD=COLUMN"), repeatable=True, group=INPUT_OUTPUT
         ),
     ] = None
-    root: Annotated[
-        Path, Option("The folder that paths on stdin are relative to.", Paths.FOLDER, group=INPUT_OUTPUT)
-    ] = Path()
+    root: Annotated[Path | None, Option(ROOT_HELP, Paths.FOLDER, group=INPUT_OUTPUT)] = None
     max_errors: Annotated[
         float, Option("Exit 0 if at most this share of the records has failed.", SHARE, group=INPUT_OUTPUT)
     ] = 0.0

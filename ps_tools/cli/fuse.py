@@ -12,8 +12,10 @@ from ps_tools.cli.tables.strengths import rating_table
     ps.fuse,
     examples=[
         "ps-pl-fit judge-a.jsonl judge-b.jsonl | ps-fuse -o fused.jsonl",
+        "ps-fuse ratings.jsonl --papers submissions.xlsx --score 'Mean score' -o ranked.xlsx",
         "ps-fuse ratings.jsonl scored.jsonl --weight builtin-abstract=0.25 --mass-submission papers.jsonl",
     ],
+    input_option="score",
 )
 def main(run: Run, **options: Any) -> None:
     """Combine judges' ratings on one scale.

@@ -10,7 +10,7 @@ from ps_tools.papers.render import render_records
 from ps_tools.records.fields import Record, describe, has_failed
 from ps_tools.records.inputs import read_papers
 from ps_tools.records.text import decode
-from ps_tools.search.blend import DEFAULT_WEIGHT, blended
+from ps_tools.search.blend import DEFAULT_WEIGHT
 from ps_tools.search.index import searched_text
 from ps_tools.search.inputs import hits
 
@@ -73,19 +73,21 @@ class Interests:
         papers = self.with_relevance(papers, background)
         taken: dict[str, int] = defaultdict(int)
         for paper in sorted(papers, key=lambda paper: -paper["relevance"]):
-            taken[paper["date"]] += 1
+            taken[paper["date"]] += not has_failed(paper)
             if not paper["relevance"] or taken[paper["date"]] > self.most:
                 paper["passed_over"] = True
         return papers
 
 
 def in_reading_order(rated: Sequence[Record]) -> list[Record]:
-    """Rank the papers by ps-rerank's blend of relevance and percentile, or by percentile if there are no interests."""
-    candidates = [
-        {"score": paper.get("relevance", 0), "percentile": paper["percentile"], "paper": paper} for paper in rated
-    ]
-    candidates.sort(key=lambda candidate: -candidate["paper"]["theta"])
-    return [
-        candidate["paper"] | {"rank": rank}
-        for rank, (candidate, _) in enumerate(blended(candidates, DEFAULT_WEIGHT), 1)
-    ]
+    """Rank the papers by a blend of relevance and percentile, or by percentile if there are no interests.
+
+    Relevance has a scale of its own, from 0 to 1. Standardizing it, as ps-rerank does, would blow up a hair's difference.
+    """
+
+    def blend(paper: Record) -> tuple[float, float]:
+        return (1 - DEFAULT_WEIGHT) * paper.get("relevance", 0) + DEFAULT_WEIGHT * paper["percentile"] / 100, paper[
+            "theta"
+        ]
+
+    return [paper | {"rank": rank} for rank, paper in enumerate(sorted(rated, key=blend, reverse=True), 1)]

@@ -11,13 +11,15 @@ import httpx
 
 from ps_tools.errors import PsError, arg
 from ps_tools.llm.questions import Messages, Question, Schema
-from ps_tools.llm.replies import Outcome, Price, Reply, read_reply
+from ps_tools.llm.replies import Outcome, Price, Reply, listed_price, read_reply
 from ps_tools.llm.servers import Server
 from ps_tools.options.shared import OPENROUTER_URL
-from ps_tools.records.fields import lookup
+from ps_tools.records.fields import lookup, parse_number
 from ps_tools.retries import retry_after
 
 MAX_REPLY_BYTES = 8 * 2**20
+# These choose among a model's providers, so the list has no entry for them.
+_ROUTING_SUFFIX = re.compile(r":(?:nitro|floor)$")
 # Fields that some servers refuse, and the words by which they say so.
 _DISPENSABLE = {
     "response_format": ("response_format", "schema", "structured output"),
@@ -88,13 +90,17 @@ class ChatClient:
             )
         if self.is_openrouter and not self._key:
             raise PsError(f"set OPENROUTER_API_KEY, or name another server with {arg('base_url')}.")
+        if self.reasoning == "off" and lookup(self._listing, "reasoning.mandatory") is True:
+            raise PsError(
+                f"{self.model} cannot have its reasoning switched off. Use {arg('reasoning', 'low')}, or another model."
+            )
 
     @cached_property
     def _listing(self) -> dict[str, Any]:
         """Fetch the model's entry in the server's list of models, or return {}."""
         try:
             models = self._http.get("models", timeout=20).json()["data"]
-            return next(dict(model) for model in models if model["id"] == self.model)
+            return next(dict(model) for model in models if model["id"] == _ROUTING_SUFFIX.sub("", self.model))
         except (httpx.HTTPError, ValueError, KeyError, TypeError, StopIteration):
             return {}
 
@@ -108,11 +114,11 @@ class ChatClient:
 
     def listed_price(self) -> Price | None:
         try:
-            price = Price(*(1e6 * float(self._listing["pricing"][side]) for side in ("prompt", "completion")))
-        except (ValueError, KeyError, TypeError):
+            price = listed_price(self._listing["pricing"])
+        except (ValueError, KeyError, TypeError, AttributeError):
             return None
         # A router that picks the model for each request lists -1.
-        return price if min(price) >= 0 else None
+        return price if min(price.input, price.output) >= 0 else None
 
     def request_body(self, messages: Messages, schema: Schema | None, max_tokens: int) -> dict[str, Any]:
         limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
@@ -159,7 +165,10 @@ class ChatClient:
             problem = f"no reply from {self._host} ({type(error).__name__}: {error})"
             return Reply(Outcome.RETRY, problem=self._without_key(problem), may_be_billed=was_sent)
         reply = read_reply(response.status_code, self._without_key(received.decode(errors="replace")))
-        return replace(reply, retry_after=retry_after(response.headers))
+        pause = retry_after(response.headers)
+        if pause is None and reply.status == 429 and (reset := parse_number(response.headers.get("X-RateLimit-Reset"))):
+            pause = max(reset / 1000 - time.time(), 0)  # OpenRouter's, in milliseconds since 1970
+        return replace(reply, retry_after=pause)
 
     def _without_key(self, text: str) -> str:
         return text.replace(self._key, "[key]") if len(self._key) > 5 else text

@@ -111,10 +111,11 @@ class Costs:
         if self.price is None or not self.price.output:
             return max_tokens
         left = dollars / self._markup - self.price.of(INPUT_ALLOWANCE * prompt_tokens, 0)
-        return min(max_tokens, int(left / self.price.of(0, 1) + 1e-6))
+        return min(max_tokens, int(left * 1e6 / self.price.for_prompt(INPUT_ALLOWANCE * prompt_tokens).output + 1e-6))
 
     def expected(self, prompts: Sequence[int]) -> float:
         """Estimate the cost of prompts of these lengths from earlier replies or, with none, from the price."""
         if recent_costs := [cost for cost, _ in list(self._recent) if cost is not None]:
             return len(prompts) * fmean(recent_costs)
-        return self.price.of(sum(prompts), len(prompts) * self._usual_output()) if self.price else 0.0
+        output = self._usual_output()
+        return sum(self.price.of(prompt, output) for prompt in prompts) if self.price else 0.0

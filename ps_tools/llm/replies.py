@@ -19,6 +19,7 @@ _NO_IMAGES = re.compile(
     re.IGNORECASE,
 )
 _IN_FLIGHT = re.compile(r"in[_ -]flight[_ ]budget_exhausted|openrouter_in_flight_budget")
+_CAN_AFFORD = re.compile(r"can only afford (\d{1,9})")
 _LIMIT_SPENT = re.compile(r"(?:key|budget) limit exceeded", re.IGNORECASE)
 
 
@@ -27,9 +28,31 @@ class Price(NamedTuple):
 
     input: float
     output: float
+    long_prompts: tuple[tuple[int, "Price"], ...] = ()
+    """Other prices, each with the number of prompt tokens from which it holds, the lowest number first."""
+
+    def for_prompt(self, tokens: float) -> "Price":
+        return next((price for least, price in reversed(self.long_prompts) if tokens >= least), self)
 
     def of(self, input_tokens: float, output_tokens: float) -> float:
-        return (input_tokens * self.input + output_tokens * self.output) / 1e6
+        """Return the dollars for one request."""
+        price = self.for_prompt(input_tokens)
+        return (input_tokens * price.input + output_tokens * price.output) / 1e6
+
+
+def listed_price(pricing: dict[str, Any]) -> Price:
+    """Read a model's `pricing` in OpenRouter's list. A run may reach any hour, so it counts at the dearest."""
+    overrides = sorted(pricing.get("overrides") or (), key=lambda entry: entry.get("min_prompt_tokens") or 0)
+
+    def dearest(tokens: int) -> Price:
+        entries = [pricing, *(entry for entry in overrides if (entry.get("min_prompt_tokens") or 0) <= tokens)]
+        dollars = [
+            1e6 * max(float(entry.get(side, pricing[side])) for entry in entries) for side in ("prompt", "completion")
+        ]
+        return Price(dollars[0], dollars[1])
+
+    starts = dict.fromkeys(filter(None, (entry.get("min_prompt_tokens") for entry in overrides)))
+    return dearest(0)._replace(long_prompts=tuple((start, dearest(start)) for start in starts))
 
 
 class Outcome(StrEnum):
@@ -65,6 +88,12 @@ class Reply:
     @property
     def is_over_context(self) -> bool:
         return self.outcome == Outcome.REFUSED and (self.status == 413 or bool(_OVER_CONTEXT.search(self.problem)))
+
+    @property
+    def affordable_tokens(self) -> int | None:
+        """Return the longest reply that the credit left would cover, if a 402 says so."""
+        found = _CAN_AFFORD.search(self.problem) if self.status == 402 else None
+        return int(found[1]) if found else None
 
     @property
     def rejects_images(self) -> bool:

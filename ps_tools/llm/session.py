@@ -49,7 +49,7 @@ class Session:
         """The total that the progress bar shows."""
         self._answered = count(1)
         self.replay = Replay(client, journal, chat.max_reply_tokens)
-        self.costs = self._costs_at(Price(*chat.price) if chat.price else None)
+        self.costs = self._costs_at(Price(chat.price[0], chat.price[1]) if chat.price else None)
         budget.payers.append(self)
         self.name, self.dry_run = client.model, chat.dry_run
         self._stop = threading.Event()
@@ -228,6 +228,8 @@ class Session:
         return Answer(None, None, PaperError(code, problem, "the same command will try it again"))
 
     def _remedy(self, reply: Reply) -> str:
+        if (tokens := reply.affordable_tokens) and tokens > self._usual_reply:
+            return f"Add credit, or allow shorter replies with {arg('max_reply_tokens', min(tokens // 2, 1024))}"
         if reply.status != 401:
             return "Raise the key's limit" if reply.status == 403 else "Add credit"
         if self.client.key_name:
@@ -241,6 +243,8 @@ class Session:
             )
         if fault.status == 429 or fault.pause:
             with self._pace:  # a rate limit holds for every thread
+                if seconds > retries.ANNOUNCED_SECONDS and self._next_send <= time.monotonic():
+                    log.info(f"{fault}: going on in {seconds:.0f} seconds")
                 self._next_send = max(self._next_send, time.monotonic() + seconds)
         else:
             self._stop.wait(seconds)

@@ -4,11 +4,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.models.calibration import Calibration, sigmoid
 from ps_tools.models.card import Card
+from ps_tools.models.fingerprints import TrainingPapers
 from ps_tools.models.years import Year, years_of
 from ps_tools.papers.marks import is_clean, is_from_corpus
 from ps_tools.papers.structure.markdown_writing import title_and_abstract
@@ -170,6 +172,8 @@ class Scorer(ABC):
     """Warnings about the model, which are logged when it is loaded."""
     is_slow: bool = True
     """Whether it takes longer on a paper than rendering does."""
+    runs_in_workers: bool = False
+    """Whether it is quick, and cheap to pickle, so that many papers are scored on all cores."""
     takes_any_pages: bool = False
     """Whether it is also shown the pages of a paper that has a PDF, whatever its view."""
 
@@ -177,6 +181,11 @@ class Scorer(ABC):
     def cards(self) -> Sequence[Card]:
         """Return the card of every model that may give a score."""
         return [self.card]
+
+    @cached_property
+    def provenances(self) -> dict[str, tuple[Card, TrainingPapers]]:
+        """Return each of the `cards` by its name, with the papers that its model was trained on."""
+        return {card.name: (card, TrainingPapers(card.training_papers)) for card in self.cards}
 
     @property
     def view(self) -> str:

@@ -15,11 +15,12 @@ from ps_tools.models.scorer import Options, Scorer
 from ps_tools.models.years import PROJECT_YEARS, with_project_years
 from ps_tools.options.declaring import Option, as_names, checked, operand
 from ps_tools.options.shared import Compiled, Device, MaxReplyTokens, MaxTokens, Threads, Transform, View
-from ps_tools.papers.render import needs_rendering, with_pages_if_possible, with_view
+from ps_tools.papers.render import has_body, needs_rendering, with_pages_if_possible, with_view
 from ps_tools.papers.same_paper import fingerprints_of
-from ps_tools.parallel.mapping import map_records
+from ps_tools.parallel.mapping import map_batches, map_records
+from ps_tools.parallel.workers import Work
 from ps_tools.progress import log
-from ps_tools.records.fields import AGENT, API, Record, has_failed, with_warnings, without
+from ps_tools.records.fields import AGENT, API, Record, attempt, has_failed, with_warnings, without
 from ps_tools.records.results import gives_records
 from ps_tools.records.warning_codes import WarningCode
 
@@ -102,11 +103,26 @@ def score_records(
     is_slow = partial(needs_rendering, view=scorer.view)
     if scorer.takes_any_pages:
         work, is_slow = partial(with_pages_if_possible), partial(needs_rendering, view="pages")
-    rendered = map_records(work, records, "score", jobs=jobs, timeout=timeout, isolate=is_slow)
-    scored = (without(record, [PROJECT_YEARS]) for record in scorer.score_many(with_project_years(rendered)))
-    cards = {card.name: (card, TrainingPapers(card.training_papers)) for card in scorer.cards}
-    for record in scored:
-        provenance = None if has_failed(record) else cards.get(record["model"])
+    if not scorer.runs_in_workers:
+        rendered = map_records(work, records, "score", jobs=jobs, timeout=timeout, isolate=is_slow)
+        return _scored(scorer, with_project_years(rendered))
+    # Anonymizing an abstract takes as long as scoring it, so the two go to the workers together.
+    rendered = map_records(partial(_if_whole, work), records, "score", jobs=jobs, timeout=timeout, isolate=is_slow)
+    return map_batches(partial(_shown_and_scored, work, scorer), with_project_years(rendered), "score", jobs=jobs)
+
+
+def _if_whole(work: Work, record: Record) -> Record:
+    return work(record) if has_body(record) else record
+
+
+def _shown_and_scored(work: Work, scorer: Scorer, records: Iterable[Record]) -> Iterator[Record]:
+    return _scored(scorer, (record if has_body(record) else attempt(work, "score", record) for record in records))
+
+
+def _scored(scorer: Scorer, rendered: Iterable[Record]) -> Iterator[Record]:
+    for record in scorer.score_many(rendered):
+        record = without(record, [PROJECT_YEARS])
+        provenance = None if has_failed(record) else scorer.provenances.get(record["model"])
         yield _with_provenance(record, *provenance) if provenance else record
 
 

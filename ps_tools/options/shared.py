@@ -15,6 +15,7 @@ LANGUAGE_MODEL = "For a language model"
 LOCAL_MODEL = "For a language model on this machine"
 CHAT_SERVER = "Chat server, log and cost"
 RUNNING = "Workers"
+ROOT_HELP = "The folder of the files that the input names. A row that names none gets ID.pdf there."
 INPUT_OUTPUT = "Input and output"
 
 DEFAULT_TIMEOUT = 120.0

@@ -28,7 +28,7 @@ from ps_tools.papers.render import (
 from ps_tools.papers.sharing import IS_FILE, shareable
 from ps_tools.parallel.mapping import map_records
 from ps_tools.parallel.workers import Work
-from ps_tools.progress import alert, log
+from ps_tools.progress import alert, counted, log
 from ps_tools.records.fields import (
     FOLDER,
     SHEET_ROW,
@@ -114,14 +114,18 @@ def check_records(
     submissions: Path | None = None,
     link: str | None = None,
     out_dir: Path | None = None,
+    keep_text: bool = False,
+    cache: Path | None = None,
+    total: int | None = None,
     jobs: int | None = None,
     timeout: float | None = None,
 ) -> Iterator[Record]:
     """Add to each record its `violations` and `verdict`, and write its marked PDF under any `out_dir`.
 
-    With `submissions`, write an anonymous copy to that folder and check the copy.
+    With `submissions`, write an anonymous copy to that folder and check the copy. `total` is for the progress bar.
     """
-    from ps_tools.papers.preflight.checking import Checking, check_record
+    from ps_tools.papers.preflight.checking import PHRASES, Checking, check_record
+    from ps_tools.papers.preflight.duplicates import with_duplicates
     from ps_tools.papers.preflight.findings import KINDS
     from ps_tools.papers.preflight.venues import load_venue
 
@@ -135,7 +139,7 @@ def check_records(
     rules = load_venue(venue) if venue else None
     if rules:
         log.info(rules.announcement())
-    checking = Checking(rules, waive, timeout, max_pages, link)
+    checking = Checking(rules, waive, timeout, max_pages, link, keep_text, cache and absolute_out_dir(cache))
     work = partial(check_record, checking=checking)
     if submissions:
         from ps_tools.papers.preflight.submission import with_submission
@@ -144,11 +148,14 @@ def check_records(
         timeout = 3 * (timeout or DEFAULT_TIMEOUT)  # for two compiles and the trials of cuts
     records = _with_folders(records, absolute_out_dir(folder)) if (folder := submissions or out_dir) else records
     announced = {None}
-    for record in map_records(work, records, "anonymize", jobs=jobs, timeout=timeout, isolate=has_body):
+    checked = counted(
+        map_records(work, records, "anonymize", jobs=jobs, timeout=timeout, isolate=has_body), "Checking", total
+    )
+    for record in checked if submissions else with_duplicates(checked, waive):
         if not rules and record.get("checked_against") not in announced:
             announced.add(record["checked_against"])
             log.info(f"no venue was named, so {record.get('id')} is checked against {record['checked_against']}")
-        yield without(record, [FOLDER])
+        yield without(record, [FOLDER, PHRASES])
 
 
 def _with_folders(records: Iterable[Record], out_dir: Path) -> Iterator[Record]:

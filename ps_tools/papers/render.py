@@ -206,6 +206,11 @@ def with_pdf_views(
     return mark_derived(record, derived, "pdf")
 
 
+def with_pdf_text(record: Record, read: Record) -> Record:
+    """Add the anonymized text, and what goes with it, that was `read` from the record's PDF elsewhere."""
+    return with_summary_from_text(mark_derived(_with_result(record, read), ["text"], "pdf"))
+
+
 def with_compiled_source(record: Record, out_dir: Path | None, timeout: float | None) -> Record:
     """Compile the LaTeX source in review mode, and add the redacted PDF and its text.
 

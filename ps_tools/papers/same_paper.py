@@ -9,8 +9,9 @@ import html
 import re
 import unicodedata
 import zlib
-from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from itertools import chain, combinations
 from typing import Generic, TypeVar
 
 from ps_tools.papers.latex.syntax import as_text
@@ -20,7 +21,7 @@ from ps_tools.records.fields import Record
 
 FINGERPRINT_BYTES = 5
 """Among 100,000 fingerprints, under one new paper in a million is taken for a known one by chance."""
-_LEAST_TITLE_LETTERS = 16
+LEAST_TITLE_LETTERS = 16
 _OPENING_LETTERS = 200
 _LEAST_OPENING_LETTERS = 60
 _TEXT_CHARACTERS = 4000
@@ -31,6 +32,8 @@ _PASSAGE_WORDS = 24
 _PASSAGES_OF_A_BODY = 4
 _PHRASE_WORDS = 8
 SKETCH_SIZE, LEAST_SHARED_PHRASES, _SHARE_OF_DRAFTS = 48, 8, 0.3
+# A phrase that more papers have is a stock phrase.
+_MOST_COPIES = 20
 MOST_SHARERS = 3
 """A title or an opening that more papers have is a template's, such as "Anonymous submission"."""
 _TAG = re.compile(r"</?(?:i|b|em|sup|sub|span|scp|tt|strong|br)\b[^<>]{0,80}>", re.IGNORECASE)
@@ -90,7 +93,7 @@ def fingerprints_of(record: Record) -> dict[str, str]:
         found |= dict.fromkeys(_sketch(summary, 1), "abstract")
     found |= dict.fromkeys(_sketch(text, _PASSAGES_OF_A_BODY), "text")
     for heading in (title, text_title):
-        if len(letters := fold(heading[:1000])) >= _LEAST_TITLE_LETTERS:
+        if len(letters := fold(heading[:1000])) >= LEAST_TITLE_LETTERS:
             found[letters] = "title"
     return {
         hashlib.sha256(letters.encode(errors="replace")).hexdigest()[: 2 * FINGERPRINT_BYTES]: kind
@@ -111,6 +114,27 @@ def phrase_sketch(text: str) -> frozenset[int]:
 def are_drafts(one: frozenset[int], other: frozenset[int]) -> bool:
     """Return whether the texts of two `phrase_sketch`es share so many phrases that they are versions of one paper."""
     return len(one & other) >= max(LEAST_SHARED_PHRASES, _SHARE_OF_DRAFTS * min(len(one), len(other)))
+
+
+def alike_pairs(sketches: Sequence[Collection[int]]) -> Iterator[tuple[int, int, float]]:
+    """Yield each two of many `phrase_sketch`es that are versions of one text, by index, with the share that they have in common."""
+    import numpy as np
+
+    phrases = np.fromiter(chain.from_iterable(sketches), np.uint32)
+    owners = np.repeat(np.arange(len(sketches), dtype=np.int32), list(map(len, sketches)))[
+        phrases.argsort(kind="stable")
+    ]
+    _, starts, counts = np.unique(np.sort(phrases), return_index=True, return_counts=True)
+    is_telling = (counts > 1) & (counts <= _MOST_COPIES)
+    sharers = (
+        owners[start : start + count].tolist()
+        for start, count in zip(starts[is_telling], counts[is_telling], strict=True)
+    )
+    for (one, other), count in Counter(pair for papers in sharers for pair in combinations(papers, 2)).items():
+        if count >= LEAST_SHARED_PHRASES and are_drafts(
+            first := frozenset(sketches[one]), second := frozenset(sketches[other])
+        ):
+            yield one, other, len(first & second) / min(len(first), len(second))
 
 
 def _sketch(text: str, count: int) -> list[str]:

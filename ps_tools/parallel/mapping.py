@@ -5,6 +5,7 @@ import queue
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial
+from itertools import islice
 
 from ps_tools.options.shared import DEFAULT_TIMEOUT
 from ps_tools.parallel.cluster import Cluster
@@ -14,6 +15,11 @@ from ps_tools.records.fields import Record, attempt, has_failed
 
 # Results waiting behind a slow paper, for each worker. This bounds memory.
 _RESULTS_PER_WORKER = 8
+# Starting the workers takes about as long as this many abstracts do.
+_RECORDS_BEFORE_BATCHES = 400
+_BATCH_RECORDS = 50
+
+BatchWork = Callable[[Iterable[Record]], Iterable[Record]]
 
 
 def usable_cores() -> int:
@@ -43,6 +49,22 @@ def map_records(
         jobs = jobs or pool.jobs
         in_worker = partial(pool.run, work, timeout=timeout or DEFAULT_TIMEOUT)
         yield from prefetch(partial(attempt, in_worker, stage), records, jobs, jobs * _RESULTS_PER_WORKER, inline_call)
+
+
+def map_batches(work: BatchWork, records: Iterable[Record], stage: str, *, jobs: int | None = None) -> Iterator[Record]:
+    """Apply a picklable function that is quick for each record to a stream, in order.
+
+    A short stream is done here, a record at a time. The rest of a long one goes to the workers in batches.
+    """
+    records = iter(records)
+    yield from work(records if (jobs or usable_cores()) == 1 else islice(records, _RECORDS_BEFORE_BATCHES))
+    batches = ({"records": batch} for batch in iter(lambda: list(islice(records, _BATCH_RECORDS)), []))
+    for batch in map_records(partial(_on_batch, work), batches, stage, jobs=jobs):
+        yield from work(batch["records"]) if has_failed(batch) else batch["records"]
+
+
+def _on_batch(work: BatchWork, batch: Record) -> Record:
+    return {"records": list(work(batch["records"]))}
 
 
 class _Pool:

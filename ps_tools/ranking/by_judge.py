@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ps_tools.errors import PsError
-from ps_tools.records.fields import Record, describe, has_failed, parse_number
+from ps_tools.records.fields import Record, describe, has_failed, listed, parse_number
 from ps_tools.records.labels import DOUBTED, IN_TRAINING, Skipped, is_doubted, is_flagged, number_in
+from ps_tools.records.warning_codes import WarningCode, has_warning
 from ps_tools.stats import Floats
 
 UNNAMED = "unnamed"
@@ -16,7 +17,7 @@ LINEAR_WEIGHT = 0.1
 _LINEAR_NAMES = ("builtin-", "linear-", "probe-", UNNAMED)
 _KEPT_FIELDS = (
     *("percentile", "batches", "prompt", "prior_sd", "scale_sigma", "position_effects", "judge_setting"),
-    *("group", "warnings"),
+    *("field_percentile", "group", "warnings"),
     *("z", "weight", "given_weight", "score_field"),
 )
 _NUMERIC_FIELDS = ("theta", "sigma", "z", "weight", "given_weight", "scale_sigma")
@@ -45,6 +46,11 @@ class RatingTable:
         """Return whether a judge is a linear model's score that has no weight yet."""
         first = next(iter(self.entries[judge].values()))
         return judge.startswith(_LINEAR_NAMES) and "score_field" in first and "weight" not in first
+
+    def judges_like_chance(self) -> list[str]:
+        """Name the judges whose fit found their orderings no better than chance."""
+        warnings = {name: listed(next(iter(ratings.values())), "warnings") for name, ratings in self.entries.items()}
+        return [name for name in warnings if has_warning(warnings[name], WarningCode.LIKE_CHANCE)]
 
     def matrix(self, name: str) -> Floats:
         """Return a field's values, with a row for each paper, a column for each judge, and nan for a gap."""

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
 from ps_tools.errors import PsError, arg
 from ps_tools.progress import log
+from ps_tools.ranking.core.consistency import is_like_chance
 from ps_tools.ranking.core.laplace import fit_posterior
 from ps_tools.ranking.core.plackett_luce import Orderings
 from ps_tools.ranking.core.posterior import Posterior, percentiles
@@ -16,6 +18,7 @@ from ps_tools.ranking.core.sampling import sample_posterior
 from ps_tools.ranking.orderings import Ordering, positions_of, read_orderings, setting_of, titles_of
 from ps_tools.records.fields import AS_READ, Record, describe
 from ps_tools.records.labels import Skipped
+from ps_tools.records.warning_codes import WarningCode
 
 # Two rounds, less a failed batch or two.
 _MIN_ROUNDS_FOR_PRIOR = 1.8
@@ -152,6 +155,9 @@ def _rate(
     warnings: list[str] = []
     if method == "laplace" and prior_sd is None:
         prior_sd, warnings = _laplace_prior(judged, seed)
+    # Where like meets like, even a good judge's orderings say little about each other.
+    if is_like_chance(list(compress(judged.rankings, judged.is_random)), len(ids)):
+        warnings.insert(0, WarningCode.LIKE_CHANCE.sentence())
     orderings = Orderings(len(ids), judged.rankings, judged.known_positions())
     judged.rankings.clear()
     judged.positions.clear()

@@ -137,6 +137,14 @@ class Frozen:
             )
         return [askable[name] for name in names]
 
+    def _places(self, judge: FrozenJudge, theta: float, z: float) -> Record:
+        """Return a newcomer's `percentile` by one judge, and its `field_percentile` if the judge saw only some papers."""
+        broadest = max(self.judges.values(), key=lambda other: len(other.theta))
+        places = {"percentile": float(percentiles(np.array([theta]), judge.theta)[0])}
+        if len(judge.theta) < NEARLY_ALL * len(broadest.theta):
+            places["field_percentile"] = float(percentiles(np.array([z]), broadest.z)[0])
+        return places
+
     def rate(self, paper: Record, encounters: Encounters) -> Record:
         """Return the paper with its rating, which is fused if the frozen ratings are."""
         ratings = {
@@ -157,6 +165,7 @@ class Frozen:
         for name, rating in ratings.items():
             z, z_sigma = self.judges[name].to_common_scale(rating["theta"], rating["sigma"] or 0)
             rating |= {"z": z, "weight": self.judges[name].weight / (z_sigma**2 if self.by_precision else 1)}
+            rating |= self._places(self.judges[name], rating["theta"], z)
             columns.append([z, z_sigma, rating["weight"]])
         zs, z_sigmas, weights = np.array(columns).T[:, None]
         if not weights.any():

@@ -22,7 +22,7 @@ from ps_tools.ranking.entrants import read_entrants, unique_ids
 from ps_tools.ranking.frozen import Encounters, Frozen, FrozenJudge
 from ps_tools.ranking.orderings import positions_of, read_orderings, setting_of, titles_of
 from ps_tools.ranking.rubric import PROMPT, Entrant, entrant, needs_reading, parse_ranking, with_summary
-from ps_tools.records.fields import RATING_FIELDS, Record, describe, fail, has_failed, with_warnings
+from ps_tools.records.fields import RATING_FIELDS, Record, describe, fail, failure_of, has_failed, with_warnings
 from ps_tools.records.labels import Skipped
 
 # One ordering may be a slip.
@@ -324,12 +324,10 @@ class Newcomers:
 
     def _result(self, paper: Record, flag: str) -> Record:
         trials = self._trials[str(paper["id"])]
-        failures = [
-            ordering["error"]["message"] for trial in trials for ordering in trial.orderings if has_failed(ordering)
-        ]
+        failures = [failure_of(ordering) for trial in trials for ordering in trial.orderings if has_failed(ordering)]
         if not any(trial.encounters for trial in trials):
             unpaid = PaperError("over_budget", f"{flag} leaves nothing for this paper", "raise it")
-            error = PaperError("judge_failed", failures[-1]) if failures else unpaid
+            error = PaperError("judge_failed", failures[-1].cause, failures[-1].remedy) if failures else unpaid
             return fail(paper, "newcomer", error, stale=RATING_FIELDS)
         warnings = []
         if any(trial.is_cut_short and len(trial.orderings) < self._stopping.rounds for trial in trials):

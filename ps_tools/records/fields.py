@@ -46,7 +46,10 @@ MODEL_OPINION_FIELDS = (*SCORE_FIELDS, *RANGE_FIELDS, *EXPECTED_RATING_FIELDS, "
 """The fields with a model's opinion of a paper, which is no prediction if `in_training`. `chance` is from a report."""
 CHECKED_FIELDS = ("verdict", "violations", "waived", "checked_against", "main_pages", "marked_pdf")
 REVIEWED_FIELDS = ("review", "review_notes", "review_grade")
+RANK_FIELDS = ("rank", "rank_low", "rank_high")
+"""A fused rating's rank, from 1 for the best, and the ends of its 95% interval."""
 RATING_FIELDS = (
+    *RANK_FIELDS,
     *("theta", "sigma", "percentile", "percentile_ci", "batches", "judge", "prompt", "prior_sd", "judges"),
     *("ratings_sha256", "judging_cost", "percentile_delta", "adjusted_percentile"),
 )
@@ -294,6 +297,11 @@ def parse_decision(value: object) -> bool | None:
         is_plain = _WORDS_OF_AN_ACCEPT.issuperset(_WORD_OF_A_DECISION.findall(typed))
         return True if is_plain and not _AGAINST_AN_ACCEPT.search(typed) else None
     return False if _REJECT.match(typed) and not _AGAINST_A_REJECT.search(typed) else None
+
+
+def judge_percentile(entry: Record) -> float | None:
+    """Return the percentile that one of a rating's `judges` gives it: in the whole field, if the judge saw only a part."""
+    return parse_number(entry.get("field_percentile", entry.get("percentile")))
 
 
 def year_of(record: Record) -> int | None:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from ps_tools.errors import ArgumentError
 from ps_tools.options.declaring import checked, operand
-from ps_tools.options.shared import Input
+from ps_tools.options.shared import ROOT_HELP, Input
 from ps_tools.records.fields import KNOWN_FIELDS, Record, with_warnings, year_of
 from ps_tools.records.joining import TRUTH_FIELDS, JoinedPapers
 from ps_tools.records.paper_files import is_paper
@@ -44,10 +44,10 @@ def read(
     map: Annotated[
         Mapping[str, str] | None, operand('The column to read each field from, as in `{"id": "Reference"}`.')
     ] = None,
-    root: Annotated[str | Path, operand("The folder that paths in dicts or in a DataFrame are relative to.")] = ".",
+    root: Annotated[str | Path | None, operand(ROOT_HELP)] = None,
 ) -> Records:
     """Read records from files or from memory. Other functions read their input alike, so this is needed only for its options."""
-    reader = Reader(columns=map or {}, root=Path(root), remembers=True)
+    reader = Reader(columns=map or {}, root=Path(root) if root else None, remembers=True)
     if names := file_names(source):
         reader.expand(names)
         return Files(names, reader)

@@ -116,7 +116,7 @@ def _merged(paper_id: str, field_values: list[_FieldValues], facts: Sequence[str
         values = [distinct[text] for text in sorted(distinct, key=lambda text: (-len(text), text))]
         paper[field] = [value for value, _ in values] if field in _PEOPLE_FIELDS else values[0][0]
         for value, place in values[1:] if field in facts else ():
-            if not _agree(field, paper[field], value):
+            if not values_agree(field, paper[field], value):
                 raise PsError(
                     f"the id {paper_id} has two different {field}s: {str(paper[field])[:60]!r} at {values[0][1]}, "
                     f"and {str(value)[:60]!r} at {place}. Keep one."
@@ -124,7 +124,7 @@ def _merged(paper_id: str, field_values: list[_FieldValues], facts: Sequence[str
     return paper
 
 
-def _agree(field: str, one: Any, other: Any) -> bool:
+def values_agree(field: str, one: Any, other: Any) -> bool:
     """Return whether two values of a field mean the same. A title may have been anonymized, shortened or touched up."""
     if field == "decision":
         return parse_decision(one) == parse_decision(other) or all(

@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ps_tools.records.fields import Record
+from ps_tools.records.fields import SHEET_ROW, Record
+from ps_tools.records.identity import IdMatcher, normal_id
 from ps_tools.records.paper_files import names_a_source
 
 PATH_FIELDS = ("pdf", "source", "pages", "panel", "preview")
@@ -38,15 +39,34 @@ def is_path(name: str, value: str, root: str | Path = "") -> bool:
     return bool(_IMAGE.search(value))
 
 
-def make_absolute(record: Record, root: Path) -> None:
-    """Make the record's paths absolute, in place. `root` is the folder that they are relative to."""
+def make_absolute(record: Record, roots: Sequence[Path]) -> None:
+    """Make the record's paths absolute, in place. Each is relative to the first of `roots` that holds it, or to the first."""
 
     def convert(name: str, path: str) -> str:
-        if is_path(name, path, root) and "\\" in path and not os.path.lexists(absolute(path, root)):
-            path = path.replace("\\", "/")  # saved on Windows
-        return absolute(path, root) if is_path(name, path, root) else path
+        spellings = dict.fromkeys((path, path.replace("\\", "/")))  # saved on Windows
+        places = [absolute(spelling, root) for root in roots for spelling in spellings if is_path(name, spelling, root)]
+        return next(filter(os.path.lexists, places), places[: len(spellings)][-1]) if places else path
 
     record.update(_converted(record, convert))
+
+
+class NamedPdfs:
+    """The PDFs of a folder that are named for their papers' ids, as `17.pdf` is."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        pdfs = (path for path in sorted(folder.glob("*")) if path.suffix.lower() == ".pdf")
+        self._names = {normal_id(path.stem): path.name for path in pdfs}
+        self._ids = IdMatcher(self._names)
+
+    def pdf_for(self, record: Record) -> str | None:
+        """Return the PDF of a record that has no file or text. A sheet's row gets one that is missing too, and so fails."""
+        is_given = record.get("text") or any(is_path(name, str(record.get(name) or "")) for name in ("pdf", "source"))
+        if is_given or record.get("id") is None:
+            return None
+        if (found := self._ids.find(record["id"])) is not None:
+            return absolute(self._names[found], self._folder)
+        return absolute(f"{record['id']}.pdf", self._folder) if SHEET_ROW in record else None
 
 
 def relative_to(record: Record, folder: Path) -> Record:

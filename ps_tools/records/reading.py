@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
@@ -27,7 +28,7 @@ from ps_tools.records.fields import (
 from ps_tools.records.identity import normal_id
 from ps_tools.records.json_files import read_json, read_json_lines
 from ps_tools.records.paper_files import is_paper, is_source, paper_id, papers_in
-from ps_tools.records.paths import absolute, make_absolute
+from ps_tools.records.paths import NamedPdfs, absolute, make_absolute
 from ps_tools.records.plain import plain_record
 from ps_tools.records.sheets import to_records as sheets
 from ps_tools.records.sheets.cells import is_row
@@ -47,8 +48,8 @@ class Reader:
     """Whether PDF, markdown, text and LaTeX files, and folders of them, are accepted."""
     strict: bool = False
     """Whether an unreadable line stops the reading. Otherwise it becomes a failed record."""
-    root: Path = Path()
-    """What paths on stdin are relative to."""
+    root: Path | None = None
+    """The folder that holds the files which records name. By default that of the input, or the working folder."""
     columns: Mapping[str, str] = field(default_factory=dict)
     """Field names mapped to the names that the input uses for them."""
     lenient_columns: bool = False
@@ -73,7 +74,7 @@ class Reader:
     def take(self, numbered: Iterable[tuple[int, Record]]) -> Iterator[Record]:
         """Yield numbered records from memory, mapped and normalized like those of a file."""
         for parsed in self._from_json((Parsed(number, record) for number, record in numbered), "the input"):
-            yield self._finish(parsed, f"record {parsed.place}", self.root)
+            yield self._finish(parsed, f"record {parsed.place}", Path())
 
     def expand(self, inputs: Iterable[str | Path]) -> list[str]:
         """Return the files that the inputs stand for, with folders expanded.
@@ -105,7 +106,7 @@ class Reader:
     def read_file(self, path: Path, named_like: Path | None = None) -> Iterator[Record]:
         """Read a file of records, in the format that its name or that of `named_like` gives."""
         name = str(named_like or path)
-        label, root = ("stdin", self.root) if name == "-" else (name, Path(name).parent)
+        label, folder = "stdin" if name == "-" else name, Path(name).parent
         suffix = record_suffix(Path(name))
         with open_input(str(path), is_packed=name.lower().endswith(".gz")) as file:
             if suffix in sheets.SUFFIXES:
@@ -116,7 +117,7 @@ class Reader:
                 read = read_json if suffix == ".json" else read_json_lines
                 found = self._from_json(read(file, self._decoder(label), self.columns.get("id", "id")), label)
             for parsed in found:
-                yield self._finish(parsed, f"{label}:{parsed.place}", root)
+                yield self._finish(parsed, f"{label}:{parsed.place}", folder)
 
     def unread_parts(self, path: Path) -> str:
         """Describe what a file may hold beside its records, or return "" if it holds nothing else."""
@@ -131,7 +132,7 @@ class Reader:
     def _sheet_reader(self, name: str) -> sheets.SheetReader:
         vocabulary = KnownHeaders(self.columns, self.expected)
         return sheets.SheetReader(
-            name, Path(name).parent, vocabulary, self.lenient_columns, self.retries, self.remembers
+            name, self.root or Path(name).parent, vocabulary, self.lenient_columns, self.retries, self.remembers
         )
 
     def _read_one(self, name: str) -> Iterable[Record]:
@@ -158,8 +159,8 @@ class Reader:
         if good and unmapped and not self.lenient_columns:
             raise PsError(f"{label}: {arg('map')} names {min(unmapped)!r}, which no record has.")
 
-    def _finish(self, parsed: Parsed, origin: str, root: Path) -> Record:
-        """Return a parsed line as a record with an id and absolute paths, or as a failed record if it was unreadable."""
+    def _finish(self, parsed: Parsed, origin: str, folder: Path) -> Record:
+        """Return a line of an input in `folder` as a record with an id and absolute paths, or as a failed record."""
         if parsed.problem:
             if self.strict:
                 raise PsError(f"{origin}: {parsed.problem}.")
@@ -172,8 +173,14 @@ class Reader:
         if record.get("id") is None and isinstance(record.get("pdf"), str):
             record["id"] = record["pdf"].rpartition(".")[0] if is_paper(record["pdf"]) else record["pdf"]
         _normalize(record)
-        make_absolute(record, root)
+        make_absolute(record, [self.root, folder] if self.root else [folder])
+        if self.root and self.papers and (pdf := self._named_pdfs.pdf_for(record)):
+            record["pdf"] = pdf
         return record
+
+    @cached_property
+    def _named_pdfs(self) -> NamedPdfs:
+        return NamedPdfs(self.root or Path())
 
 
 def _normalize(record: Record) -> None:

@@ -121,7 +121,7 @@ class _Fields(NamedTuple):
     def of(cls, record: Record, content: Record) -> "_Fields":
         """Divide an old record's fields. A rerun may change what is read from the paper, and one local model's scores."""
         renewable = {
-            *(CHECKED_FIELDS if "violations" in record else ()),
+            *(CHECKED_FIELDS if "verdict" in record and record.keys() & {"violations", "main_pages"} else ()),
             *(record["derived"] if isinstance(record.get("derived"), dict) else ()),
         }
         if record.get("anonymized"):

@@ -13,6 +13,8 @@ class WarningCode(Enum):
     LEAKING = "the model learned from papers that leak their decisions, so its figures on such papers are too good"
     OVER_CONTEXT = "the paper is over the context, so its end is left out: "
     ABOUT_RATING = "about its rating: "
+    ABOUT_RANK = "about its rank: "
+    LIKE_CHANCE = "its orderings agree with each other no better than chance, so its ratings may be noise"
     ABOUT_REVIEW = "about its review: "
     NO_AUTHOR_BLOCK = "no author block was found; check that no name is left"
     NO_END = "no references or other end of the main text were found, so all of it was kept"

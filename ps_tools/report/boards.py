@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ps_tools.ranking.core.posterior import percentiles
+from ps_tools.ranking.fuse import fuse_ratings
 from ps_tools.ranking.ratings import fit_ratings
-from ps_tools.records.fields import Record, file_of, listed, parse_number, without
+from ps_tools.records.fields import Record, file_of, listed, parse_number
 from ps_tools.records.identity import id_text
 from ps_tools.report.material import Material
 from ps_tools.stats.groups import linked_groups
@@ -89,12 +90,7 @@ def _split_into_scales(ratings: list[Record], material: Material, linked: dict[s
     if all_linked or not any(rating["id"] in linked for rating in ratings):
         parts = _split_by(ratings, group)
         if 1 < len(parts) <= _MAX_GROUPS:
-            return [
-                [without(rating, ["percentile", "percentile_ci"]) for rating in part]
-                if not _has_local_percentiles(part, False)
-                else part
-                for part in parts
-            ]
+            return parts
         if all_linked and len(parts) == 1:
             return parts
     for key, if_unknown in ((lambda rating: material.facts[rating["id"]].get("year"), True), (file_of, True)):
@@ -128,8 +124,8 @@ def tournaments_in(material: Material, seed: int) -> list[Tournament]:
     notes = []
     if played and not ratings:
         for orderings in _grouped(played, groups) if len(set(groups)) <= _MAX_GROUPS else [played]:
-            ratings += fit_ratings.stream(orderings, seed=seed)
-        notes.append("The ratings were fitted here from the orderings, with the defaults of ps-pl-fit.")
+            ratings += fuse_ratings(fit_ratings.stream(orderings, seed=seed))
+        notes.append("The ratings are those of ps-pl-fit and ps-fuse on the orderings, with their defaults.")
     linked = {name: group for names, group in zip(members, groups, strict=True) for name in names}
     tournaments = [
         Tournament(part, [], [], list(notes))

@@ -1,5 +1,6 @@
 """Draw the site's charts. Each is saved in a light theme as PNG, SVG and PDF, and in a dark one as SVG."""
 
+import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ _THEMES = {
     "-dark": ("#e7eaf0", "#7d8798", "#191e28", ["#7fa8ff", "#f5a25d", "#4fd1ad", "#cf9bf0", "#e3d25a"]),
 }
 _UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
+_LABEL_CHARACTERS = 32
 _CROWDED_POINTS = 2000
 _CROWDED_LABEL_CHARACTERS = 26
 
@@ -42,7 +44,11 @@ class Chart:
 
 def share(value: float, ends: Sequence[float] | Floats | None = None) -> str:
     """Format a share as a percentage, with its interval if `ends` is given."""
-    return f"{value:.0%}" + (f" ({ends[0]:.0%} to {ends[1]:.0%})" if ends is not None else "")
+
+    def written(part: float) -> str:
+        return f"{part:.1%}" if 0 < min(part, 1 - part) < 0.01 else f"{part:.0%}"
+
+    return written(value) + (f" ({written(ends[0])} to {written(ends[1])})" if ends is not None else "")
 
 
 def save_chart(draw: Drawing, stem: Path) -> None:
@@ -79,7 +85,7 @@ def save_chart(draw: Drawing, stem: Path) -> None:
             figure = Figure((4.9, 3.9), layout="constrained")
             draw(axes := figure.add_subplot())
             # Under the plot, where it hides no curve however many systems there are.
-            if entries := len(axes.get_legend_handles_labels()[1]):
+            if entries := sum(1 + label.count("\n") for label in axes.get_legend_handles_labels()[1]):
                 figure.set_figheight(3.9 + 0.3 * entries)
                 figure.legend(loc="outside lower left", labelspacing=0.3)
             for kind in ("svg",) if suffix else _UNDATED:
@@ -95,9 +101,9 @@ def _percent_axes(axes: Axes, x_label: str, y_label: str, *, diagonal: str | Non
         axes.plot([0, 1], [0, 1], ":", color=matplotlib.rcParams["grid.color"], label=diagonal)
 
 
-def _short_label(name: str) -> str:
-    name = name.lstrip("_")  # or a legend would leave it out
-    return name if len(name) <= 30 else f"{name[:14]}…{name[-15:]}"
+def _label(name: str) -> str:
+    """Wrap a system's name for a legend or an axis. Nothing is cut, since two names may differ anywhere."""
+    return textwrap.fill(name.lstrip("_")[:200], _LABEL_CHARACTERS)  # a legend leaves out what starts with "_"
 
 
 def _plot_bands(axes: Axes, named: Mapping[str, Floats]) -> None:
@@ -111,7 +117,7 @@ def _plot_bands(axes: Axes, named: Mapping[str, Floats]) -> None:
             color=f"C{place}",
             linewidth=1.4 if place else 2.4,
             zorder=2 if place else 3,
-            label=_short_label(name),
+            label=_label(name),
         )
         axes.fill_between(GRID, low, high, color=f"C{place}", alpha=0.07 if place else 0.2, linewidth=0)
 
@@ -186,12 +192,12 @@ def agreement(names: Sequence[str], first: Floats, second: Floats, axes: Axes) -
     axes.scatter(
         first,
         second,
-        s=3 if is_crowded else 16,
-        alpha=0.15 if is_crowded else 0.55,
+        s=5 if is_crowded else 16,
+        alpha=0.55 if not is_crowded else max(0.2, 0.5 * (_CROWDED_POINTS / len(first)) ** 0.3),
         linewidths=0,
         rasterized=is_crowded,
     )
-    _percent_axes(axes, f"{_short_label(names[0])}\npercentile", f"{_short_label(names[1])}\npercentile", diagonal="")
+    _percent_axes(axes, f"{_label(names[0])}\npercentile", f"{_label(names[1])}\npercentile", diagonal="")
 
 
 def grouped(
@@ -209,7 +215,7 @@ def grouped(
                 fmt=_marker(place),
                 color=f"C{place}",
                 elinewidth=1,
-                label=_short_label(name),
+                label=_label(name),
             )
     is_crowded = sum(map(len, groups)) > _CROWDED_LABEL_CHARACTERS
     slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if is_crowded else {}
@@ -239,7 +245,7 @@ def coverage(named: Mapping[str, Sequence[Record]], axes: Axes) -> None:
             [bucket["covered_accuracy"] for bucket in bins],
             f"-{_marker(place)}",
             color=f"C{place}",
-            label=_short_label(name),
+            label=_label(name),
         )
         low, high = zip(*(bucket["covered_accuracy_ci"] for bucket in bins), strict=True)
         axes.fill_between(x, low, high, color=f"C{place}", alpha=0.07 if place else 0.2, linewidth=0)
@@ -252,7 +258,7 @@ def by_size(named: Mapping[str, Sequence[tuple[int, float, Sequence[float]]]], a
     """Plot balanced accuracy against the number of training papers."""
     for name, points in named.items():
         sizes, values, ends = zip(*points, strict=True)
-        axes.errorbar(sizes, values, _error_bars(values, ends), marker="o", elinewidth=1, label=_short_label(name))
+        axes.errorbar(sizes, values, _error_bars(values, ends), marker="o", elinewidth=1, label=_label(name))
     axes.set(xlabel="Training papers", xlim=(0, None))
     _accuracy_axis(axes, "Balanced accuracy")
 

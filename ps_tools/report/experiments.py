@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ps_tools.evaluation import Evaluation, evaluate_records
 from ps_tools.models.card import LOG_FILE, Card
+from ps_tools.papers.typeset import printable
 from ps_tools.records.fields import Record
 from ps_tools.report import charts
 from ps_tools.report.charts import Chart, share
-from ps_tools.report.typeset import printable
 
 _MAX_GROUPS, _MIN_GROUP_PAPERS = 12, 20
 _SHOWN_FEATURES = 3

@@ -3,21 +3,25 @@
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
 
 import numpy as np
 
 from ps_tools.errors import PsError
+from ps_tools.llm.questions import fingerprint
 from ps_tools.ranking.by_judge import UNNAMED, RatingTable, read_rating_table
-from ps_tools.ranking.core.common_scale import NEARLY_ALL
-from ps_tools.ranking.core.posterior import percentile_intervals, percentiles
-from ps_tools.ranking.fuse import adjust_for_mass_submission, fuse_ratings
-from ps_tools.records.fields import Record, listed, parse_number
+from ps_tools.ranking.fuse import adjust_for_mass_submission, fuse_ratings, ranks_of, with_percentiles
+from ps_tools.records.fields import Record, judge_percentile, listed, parse_number
 from ps_tools.records.labels import Skipped, number_in
 from ps_tools.report.boards import Tournament, tournaments_in
 from ps_tools.report.costs import Spending, spending
 from ps_tools.report.material import Material
 
 _MAX_WARNINGS = 12
+_FIGURES = ("theta", "sigma", "percentile", "percentile_delta", "adjusted_percentile")
+# A whole field's percentiles have a mean of 50.
+_MOST_POINTS_OFF_CENTRE = 5
 
 
 @dataclass
@@ -26,6 +30,8 @@ class Leaderboard:
 
     name: str
     """A name that is unique among the site's boards, such as the year."""
+    stem: str
+    """The name of its page, without the suffix."""
     year: int | None
     ratings: list[Record]
     """The ratings, best first, with `theta`, `sigma`, `percentile`, `percentile_ci`, `percentile_delta` and `is_new`."""
@@ -35,7 +41,20 @@ class Leaderboard:
     has_orderings: bool
     notes: list[str]
     warnings: list[str]
-    file: str = ""
+
+    @property
+    def is_a_cut(self) -> bool:
+        """Return whether the board holds only one end or a band of its field, as after --top."""
+        places = [rating["percentile"] for rating in self.ratings if not rating["is_new"]]
+        return bool(places) and abs(fmean(places) - 50) > _MOST_POINTS_OFF_CENTRE
+
+    @cached_property
+    def ranks(self) -> list[int]:
+        """Return the rows' ranks: those of ps-fuse or, among newcomers or without them, the rows' places."""
+        stored = [parse_number(rating.get("rank")) for rating in self.ratings]
+        if None in stored or any(rating["is_new"] for rating in self.ratings):
+            return ranks_of(np.array([rating["theta"] for rating in self.ratings]))
+        return [int(rank or 0) for rank in stored]
 
     def rows(self, material: Material) -> list[Record]:
         """Return the board's rows for leaderboard.csv."""
@@ -43,11 +62,11 @@ class Leaderboard:
         return [
             {"rank": rank, "id": material.shown_id(name := rating["id"]), "title": material.title_of(name)}
             | {"year": material.facts[name].get("year")}
-            | {key: rating[key] for key in ("theta", "sigma", "percentile", "percentile_delta")}
+            | {key: rating[key] for key in _FIGURES}
             | {f"percentile by {judge}": entries.get(name, {}).get("percentile") for judge, entries in judges.items()}
             | dict(zip(("percentile_low", "percentile_high"), rating["percentile_ci"], strict=True))
             | ({"newcomer": material.facts[name].get("date", "yes")} if rating["is_new"] else {})
-            for rank, rating in enumerate(self.ratings, 1)
+            for rank, rating in zip(self.ranks, self.ratings, strict=True)
         ]
 
 
@@ -64,11 +83,10 @@ def build_leaderboards(material: Material, seed: int) -> list[Leaderboard]:
 
 
 def _overall_ratings(ratings: list[Record], table: RatingTable, notes: list[str]) -> list[Record]:
-    """Return one rating for each paper: the fused one if it covers every judge, or else a new fusion."""
+    """Return one rating for each paper: a lone judge's, the fused one if it covers every judge, or else ps-fuse's."""
     if len(table.entries) == 1:
-        return list(
-            {rating["id"]: rating for rating in sorted(ratings, key=lambda rating: "judges" in rating)}.values()
-        )
+        by_id = {rating["id"]: rating for rating in sorted(ratings, key=lambda rating: "judges" in rating)}
+        return with_percentiles(list(by_id.values()))
     fused = [rating for rating in ratings if isinstance(rating.get("judges"), dict)]
     by_id = {rating["id"]: rating for rating in fused}
     is_one_fusion = all(rating["theta"] == by_id[rating["id"]]["theta"] for rating in fused)
@@ -76,54 +94,28 @@ def _overall_ratings(ratings: list[Record], table: RatingTable, notes: list[str]
         name in by_id and judge in by_id[name]["judges"] for judge, entries in table.entries.items() for name in entries
     )
     if is_one_fusion and all(covered):
-        return list(by_id.values())
+        return with_percentiles(list(by_id.values()))
     notes.append(f"The {len(table.entries)} judges were fused here, with the defaults of ps-fuse.")
     return fuse_ratings(fused + [rating for rating in ratings if "judges" not in rating])
 
 
-def _with_percentiles(ratings: list[Record], field: list[Record]) -> list[Record]:
-    """Fill in each rating's missing percentile and interval from its place in `field`, and set `is_new`."""
-    theta, scale = (np.array([number_in(rating, "theta") for rating in group], float) for group in (ratings, field))
-    sigma = np.array([number_in(rating, "sigma") for rating in ratings], float)
-    places, intervals = percentiles(theta, scale).tolist(), percentile_intervals(theta, sigma, scale).tolist()
-    completed = []
-    for rating, strength, place, interval in zip(ratings, theta.tolist(), places, intervals, strict=True):
-        spread, stored = number_in(rating, "sigma"), number_in(rating, "percentile")
-        ends = list(map(parse_number, listed(rating, "percentile_ci")))
-        if len(ends) != 2 or None in ends:
-            ends = [None, None] if spread is None else interval
-        numbers = {
-            "theta": strength,
-            "sigma": spread,
-            "percentile": place if stored is None else stored,
-            "percentile_ci": ends,
-        }
-        completed.append(rating | numbers | {"is_new": "ratings_sha256" in rating})
-    return completed
+def _as_shown(rating: Record) -> Record:
+    """Return a rating with its figures as numbers, or None where it has none, and with `is_new`."""
+    ends = list(map(parse_number, listed(rating, "percentile_ci")))
+    figures = {name: number_in(rating, name) for name in _FIGURES}
+    return (
+        rating
+        | figures
+        | {"percentile_ci": ends if len(ends) == 2 else [None, None], "is_new": "ratings_sha256" in rating}
+    )
 
 
-def _ratings_by_judge(table: RatingTable, incumbents: set[str]) -> dict[str, dict[str, Record]]:
-    """Return each judge's ratings with their percentiles.
-
-    A judge of one band is placed among the papers of the judge that saw most, so that all columns read alike.
-    """
-    broadest = max(table.entries.values(), key=len)
-    judges = {}
-    for judge, entries in table.entries.items():
-        has_z = all("z" in entry for entry in (*entries.values(), *broadest.values()))
-        is_partial = has_z and len(entries.keys() & incumbents) < NEARLY_ALL * len(incumbents)
-        key, field = ("z", broadest) if is_partial else ("theta", entries)
-        scale = np.array([entry[key] for name, entry in field.items() if name in incumbents])
-        values = np.array([entry[key] for entry in entries.values()])
-        places = (
-            percentiles(values, scale).tolist()
-            if len(scale)
-            else [entry.get("percentile") for entry in entries.values()]
-        )
-        judges[judge] = {
-            name: entry | {"percentile": place} for (name, entry), place in zip(entries.items(), places, strict=True)
-        }
-    return judges
+def _ratings_by_judge(ratings: list[Record]) -> dict[str, dict[str, Record]]:
+    """Return each judge's ratings by id, with the percentile that its column shows."""
+    return {
+        judge: {name: entry | {"percentile": judge_percentile(entry)} for name, entry in entries.items()}
+        for judge, entries in read_rating_table(ratings, Skipped()).entries.items()
+    }
 
 
 def _warnings(ratings: list[Record]) -> list[str]:
@@ -148,25 +140,34 @@ def _board(tournament: Tournament, material: Material) -> Leaderboard:
         )
     incumbents = {rating["id"] for rating in field}
     newcomers = [rating for rating in newcomers if rating["id"] not in incumbents]
-    ratings = _with_deltas(_with_percentiles(field + newcomers, field or newcomers), material)
-    ratings.sort(key=lambda rating: (-rating["theta"], rating["id"]))
-    judges = _ratings_by_judge(read_rating_table(ratings, Skipped()), incumbents)
+    ratings = list(map(_as_shown, _with_deltas(field + with_percentiles(newcomers, field), material)))
+    ratings.sort(key=lambda rating: -round(rating["theta"], 9))
+    judges = _ratings_by_judge(ratings)
     years = {material.facts[rating["id"]].get("year") for rating in field or newcomers}
     year = years.pop() if len(years) == 1 else None
     spent = spending(tournament.orderings, newcomers, next(iter(judges)) if len(judges) == 1 else UNNAMED)
+    # Other boards come and go, so the address rests on nothing but this board's own year, judges and first id.
+    key = fingerprint(min(incumbents or (rating["id"] for rating in newcomers)), sorted(judges))[:6]
     return Leaderboard(
-        str(year or "Tournament"), year, ratings, judges, spent, bool(tournament.orderings), notes, _warnings(stored)
+        str(year or "Tournament"),
+        f"leaderboard-{year}-{key}" if year else f"leaderboard-{key}",
+        year,
+        ratings,
+        judges,
+        spent,
+        bool(tournament.orderings),
+        notes,
+        _warnings(stored),
     )
 
 
 def _with_deltas(ratings: list[Record], material: Material) -> list[Record]:
-    """Add `percentile_delta`, the mass-submission adjustment, which is None where the authors are unknown."""
-    if not any("percentile_delta" in rating for rating in ratings):
-        # Submissions count within a year, or a steady author would pass for one who floods.
-        years = {material.facts[rating["id"]].get("year") for rating in ratings}
-        papers = [
-            paper for paper in material.authorships if None in years or material.facts[paper["id"]].get("year") in years
-        ]
-        with suppress(PsError):  # no authors are known, and the page says so
-            ratings = list(adjust_for_mass_submission(ratings, papers))
-    return [rating | {"percentile_delta": number_in(rating, "percentile_delta")} for rating in ratings]
+    """Adjust for mass submission as ps-fuse does with the files that list these papers, unless it has done so."""
+    if material.is_public or any("percentile_delta" in rating for rating in ratings):
+        return ratings
+    ids = {rating["id"] for rating in ratings}
+    files = {file for paper in material.authorships if paper["id"] in ids for file in paper["files"]}
+    papers = [paper for paper in material.authorships if paper["files"] & files]
+    with suppress(PsError):  # no authors are known, and the page says so
+        return list(adjust_for_mass_submission(ratings, papers, argument="papers"))
+    return ratings

@@ -21,6 +21,7 @@ def _papers(names: Sequence[str], material: Material) -> Record:
         "typed": {row: paper["typed_title"] for row, paper in enumerate(papers) if "typed_title" in paper},
         "year": [paper.get("year") for paper in papers],
         "detailsAFile": DETAILS_PER_FILE,
+        "leftOut": [[each["id"], each["title"] or "", each["cause"]] for each in material.left_out()],
     }
 
 
@@ -37,6 +38,9 @@ def board_data(board: Leaderboard, material: Material) -> Record:
     low, high = (_rounded((rating["percentile_ci"][side] for rating in ratings), 0) for side in (0, 1))
     judges = board.judges if len(board.judges) > 1 else {}
     return _papers(names, material) | {
+        "board": board.stem,
+        "rank": board.ranks,
+        "adjusted": _rounded((rating["adjusted_percentile"] for rating in ratings), 5) if has_deltas(board) else None,
         "overall": _strengths(ratings) | {"low": _whole(low), "high": _whole(high)},
         "judges": [
             {"name": judge} | _strengths([entries.get(name, {}) for name in names]) for judge, entries in judges.items()

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -16,6 +16,7 @@ from ps_tools.papers.identity.detector import masked, masked_title
 from ps_tools.papers.marks import is_clean
 from ps_tools.papers.people import anonymous_message, people_of, title_pages
 from ps_tools.papers.render import IMAGE_VIEWS, cleaned_summary
+from ps_tools.papers.typeset import printable, typeset
 from ps_tools.progress import log
 from ps_tools.records.fields import (
     AS_READ,
@@ -37,12 +38,11 @@ from ps_tools.records.fields import (
 )
 from ps_tools.records.identity import IdMatcher
 from ps_tools.records.joining import TRUTH_FIELDS, JoinedPapers
-from ps_tools.records.labels import Skipped, number_in, withhold_if_doubted
+from ps_tools.records.labels import Skipped, is_flagged, number_in, withhold_if_doubted
 from ps_tools.records.people import CONTACTS, names_of, with_people
 from ps_tools.records.spool import Spool
 from ps_tools.records.warning_codes import read_warning
 from ps_tools.report.review_pages import shown_review
-from ps_tools.report.typeset import printable, typeset
 from ps_tools.sources.arxiv_client import link_to, parse_id
 
 _KEPT_OF_RATING = (*RATING_FIELDS, "by_precision", "group", "warnings")
@@ -61,6 +61,7 @@ _KEPT_OF_ORDERING = (
 MAX_UNEXPLAINED = 100
 """With more scores than this, only the explained and the reviewed papers get a page."""
 _MAX_ABSTRACT_CHARACTERS = 6000
+_OTHER_DECISION = "neither accept nor reject"
 _LINK = re.compile(r"https?://[^\s<>\"'()\\\x00-\x1f]{1,500}")
 _LINK_FIELDS = ("link", "url", "forum", "pdf")
 _KEPT_OF_SCORE = (*SCORED_FIELDS, "draft", "draft_of")
@@ -79,9 +80,9 @@ class Material:
     """Prompted models' uncalibrated verdicts. They have no probability to list, but can be measured against decisions."""
     reviews: list[Record] = field(default_factory=list)
     authorships: list[Record] = field(default_factory=list)
-    """Each paper's authors, which serve only to count submissions."""
+    """Each paper's authors and the `files` that list it, which serve only to count submissions."""
     abstracts: dict[str, Record] = field(default_factory=dict)
-    """The abstracts before anonymization, each with the authors to remove from it, by id."""
+    """The abstracts by id. One that is not anonymized yet comes with the `authors` to remove from it."""
     drafts: list[Record] = field(default_factory=list)
     """The drafts from ps-history. Their anonymized texts are kept to show what changed, unless abstracts are not shown."""
     failures: list[Record] = field(default_factory=list)
@@ -92,6 +93,8 @@ class Material:
     checksums: dict[str, str] = field(default_factory=dict)
     """The name of each file of ratings, by its SHA-256."""
     skipped: Skipped = field(default_factory=Skipped)
+    is_public: bool = False
+    """Whether the papers are published, so that their titles and abstracts are shown as they are."""
 
     def shown_id(self, name: str) -> str:
         """Return an id as the site shows it. A file's folders may name its owner, and so may its name."""
@@ -101,14 +104,14 @@ class Material:
         return str(self.facts[name].get("title") or f"Untitled ({self.shown_id(name)})")
 
     def truth_of(self, name: str) -> Record:
-        """Return a paper's id, venue, year, decision and reviewers' rating, as far as they are known."""
+        """Return a paper's id, and what is known of the fields that ps-eval measures against."""
         facts = self.facts[name]
-        return {"id": name} | {key: facts[key] for key in ("venue", "year", "decision", "rating") if key in facts}
+        return {"id": name} | {key: facts[key] for key in TRUTH_FIELDS if key in facts}
 
     def details_of(self, name: str) -> Record:
         """Return a paper's anonymized abstract and its link."""
         paper = self.abstracts.get(name, {})
-        abstract = cleaned_summary(paper).get("abstract", paper["abstract"]) if paper else ""
+        abstract = cleaned_summary(paper).get("abstract") if "authors" in paper else paper.get("abstract")
         return {"abstract": typeset(abstract or ""), "link": self.facts[name].get("link")}
 
     def left_out(self) -> list[Record]:
@@ -125,12 +128,15 @@ class Material:
         ]
 
 
-def gather(records: Iterable[Record], papers: Iterable[Record], *, abstracts: bool = True) -> Material:
+def gather(
+    records: Iterable[Record], papers: Iterable[Record], *, abstracts: bool = True, is_public: bool = False
+) -> Material:
     """Reduce the records, and what `papers` says of them, to a site's material."""
     records = Spool(records)
-    joined = _joined_papers(records, papers, abstracts)
+    files: dict[str, set[str]] = defaultdict(set)
+    joined = _joined_papers(records, _noting_files(papers, files), abstracts)
     people = _people_by_id(joined, records)
-    material = Material(aliases=_aliases(records, joined, people))
+    material = Material(aliases=_aliases(records, joined, people), is_public=is_public)
     skipped = material.skipped
     texts: dict[str, list[object]] = {}
     digests: dict[str, Any] = defaultdict(hashlib.sha256)
@@ -164,7 +170,9 @@ def gather(records: Iterable[Record], papers: Iterable[Record], *, abstracts: bo
             skipped.add("with no score or rating")
     for name, paper in joined.items():
         _add_facts(material, name, with_people(paper, people.get(name, ())), abstracts, overrules=True)
-        material.authorships.append({"id": name} | {key: paper.get(key) for key in ("authors", "author_ids")})
+        material.authorships.append(
+            {"id": name} | {key: paper.get(key) for key in ("authors", "author_ids")} | {"files": files[paper["id"]]}
+        )
     if not {"accept", "reject"} <= {material.facts[verdict["id"]].get("decision") for verdict in material.verdicts}:
         for _ in material.verdicts:
             skipped.add("with a prompted rating, and neither a calibration nor decisions to measure it by")
@@ -174,6 +182,13 @@ def gather(records: Iterable[Record], papers: Iterable[Record], *, abstracts: bo
         file_hash = hashlib.sha256(Path(label).read_bytes()) if label != "stdin" and Path(label).is_file() else digest
         material.checksums[file_hash.hexdigest()] = label
     return material
+
+
+def _noting_files(papers: Iterable[Record], files: dict[str, set[str]]) -> Iterator[Record]:
+    """Yield the papers, and add to `files` the file that lists each id."""
+    for paper in papers:
+        files[str(paper.get("id"))].add(file_of(paper))
+        yield paper
 
 
 def _ids_in(record: Record) -> list[str]:
@@ -289,11 +304,17 @@ def _add_ordering(material: Material, record: Record, people: dict[str, list[str
 def _add_facts(material: Material, name: str, record: Record, with_abstract: bool, *, overrules: bool = False) -> None:
     """Store a record's masked title and other facts. Earlier facts win, unless `overrules` is set."""
     accepted, people = parse_decision(record.get("decision")), names_of(record)
-    typed = masked_title(printable(str(record.get("title") or ""))[:400], people)[:300]
+    typed = printable(str(record.get("title") or ""))[:400]
+    typed = (typed if material.is_public or is_clean(record, "title") else masked_title(typed, people))[:300]
     title = typeset(typed)
-    if with_abstract and isinstance(record.get("abstract"), str) and (overrules or name not in material.abstracts):
-        material.abstracts[name] = {"abstract": record["abstract"][:_MAX_ABSTRACT_CHARACTERS], "authors": people}
-    decision = "accept" if accepted else "reject"
+    if with_abstract and isinstance(record.get("abstract"), str):
+        # One that was anonymized with all of the paper's people known need not be anonymized again.
+        is_ready = material.is_public or is_clean(record, "abstract")
+        earlier = material.abstracts.get(name)
+        if not earlier or ("authors" in earlier and (overrules or is_ready)):
+            abstract = {"abstract": record["abstract"][:_MAX_ABSTRACT_CHARACTERS]}
+            material.abstracts[name] = abstract if is_ready else abstract | {"authors": people}
+    decision = _OTHER_DECISION if accepted is None else "accept" if accepted else "reject"
     facts = {
         "title": title or None,
         "typed_title": typed if typed != title else None,
@@ -301,7 +322,8 @@ def _add_facts(material: Material, name: str, record: Record, with_abstract: boo
         "date": record.get("date") and printable(masked(str(record["date"])[:200], people))[:10],
         "venue": record.get("venue") and masked(str(record["venue"])[:200], people)[:40],
         "year": year_of(record),
-        "decision": None if accepted is None else decision,
+        "decision": decision if str(record.get("decision") or "").strip() or accepted is not None else None,
+        "implied_reject": is_flagged(record, "implied_reject") or None,
         "rating": number_in(record, "rating"),
     }
     facts = {key: value for key, value in facts.items() if value is not None}

@@ -16,6 +16,7 @@ from ps_tools.llm.costs import dollars
 from ps_tools.models.answers import effect_in_words
 from ps_tools.models.calibration import percent
 from ps_tools.models.card import Card
+from ps_tools.papers.typeset import printable
 from ps_tools.records.fields import Record
 from ps_tools.records.labels import is_doubted, is_flagged
 from ps_tools.records.writing import save_records
@@ -33,7 +34,6 @@ from ps_tools.report.material import MAX_UNEXPLAINED, Material
 from ps_tools.report.paper_pages import add_thumbnails, as_drafts, papers_with_pages
 from ps_tools.report.publishing import publish
 from ps_tools.report.review_pages import highlight_false_quotations
-from ps_tools.report.typeset import printable
 
 _MAX_LEFT_OUT_LISTED = 100
 
@@ -59,6 +59,8 @@ class Site:
         self.pages: dict[str, tuple[str, Record]] = {}
         self.boards: list[Leaderboard] = []
         self.missing: list[str] = []
+        self._board_pages: dict[str, tuple[str, Record]] = {}
+        """Each board under its lasting address. The newest is also among the `pages`."""
         self._menu: dict[str, str] = {}
         self._reviews: dict[str, list[Record]] = defaultdict(list)
         for review in material.reviews:
@@ -115,11 +117,13 @@ class Site:
             for spent in board.spending
         ]
         for number, board in enumerate(boards, 1):
-            name = "leaderboard" if number == 1 else f"leaderboard-{number}"
+            name = "leaderboard" if number == 1 else board.stem
             self._add_listing(name, board_data(board, material), [rating["id"] for rating in board.ratings])
             values = {"board": board, "boards": boards, "costs": costs, "data": name, "has_deltas": has_deltas(board)}
             values["checksums"] = list(material.checksums)
-            board.file = self.add("Leaderboard" if number == 1 else None, "leaderboard.html", f"{name}.html", **values)
+            if number == 1:
+                self.add("Leaderboard", "leaderboard.html", "leaderboard.html", **values)
+            self._board_pages[f"{board.stem}.html"] = "leaderboard.html", values
         rows = (
             row | ({"board": board.name} if len(boards) > 1 else {}) for board in boards for row in board.rows(material)
         )
@@ -206,6 +210,11 @@ class Site:
             if figures := [row for section in sections for row in section.rows()]:
                 save_records(figures, self.folder / "validity.csv")
                 measured = True
+        if {"accept", "reject"} <= decisions and (cuts := [board.name for board in self.boards if board.is_a_cut]):
+            self.missing.append(
+                f"A board that holds only a part of its field, as after --top, is not measured: {', '.join(cuts)}."
+            )
+            measured = True
         if in_training := sum(is_flagged(score, "in_training") for score in self._material.scores):
             self.missing.append(f"Papers that the model was trained on are not measured: {in_training:,}.")
         if {"accept", "reject"} <= decisions and (doubted := sum(map(is_doubted, self._material.scores))):
@@ -244,7 +253,7 @@ class Site:
             save_records(left_out, self.folder / "left-out.csv")
         shared: Record = {"site": self._title, "menu": self._menu, "missing": self.missing, "version": __version__}
         shared |= {"left_out": left_out[:_MAX_LEFT_OUT_LISTED], "all_left_out": len(left_out)}
-        for file, (template, values) in self.pages.items():
+        for file, (template, values) in (self.pages | self._board_pages).items():
             try:
                 page = self.templates.get_template(template).render(shared | values | {"file": file})
             except (jinja2.UndefinedError, TypeError, ValueError) as error:

@@ -12,14 +12,14 @@ import numpy as np
 
 from ps_tools.evaluation import MODEL_SCORES, Evaluation, evaluate_records
 from ps_tools.models.card import Card
+from ps_tools.papers.typeset import printable
 from ps_tools.ranking.core.posterior import percentiles
 from ps_tools.records.fields import Record
-from ps_tools.records.labels import is_doubted, is_flagged
+from ps_tools.records.labels import Skipped, is_doubted, is_flagged
 from ps_tools.report import charts, experiments
 from ps_tools.report.charts import Chart, share
 from ps_tools.report.leaderboard import Leaderboard
 from ps_tools.report.material import Material
-from ps_tools.report.typeset import printable
 from ps_tools.stats import Floats, curves
 
 _MAX_CHARTED_PAIRS, _MIN_SHARED_PAPERS = 6, 5
@@ -35,6 +35,7 @@ class Measured(NamedTuple):
     curves: dict[str, Floats]
     deciles: list[Record]
     is_rating: bool
+    skipped: Skipped
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def build_validity(
 ) -> list[Validity]:
     """Build a section for each board. The models' scores join a lone board, and otherwise get a separate section."""
     groups: list[tuple[str, dict[str, list[Record]], dict[str, dict[str, float]]]] = []
-    for board in boards:
+    for board in (board for board in boards if not board.is_a_cut):
         judges = {
             f"Judge {printable(judge)}": {paper: entry["theta"] for paper, entry in entries.items()}
             for judge, entries in board.judges.items()
@@ -97,13 +98,18 @@ def build_validity(
     return sections
 
 
+def _decided(records: list[Record]) -> list[Record]:
+    return [record for record in records if record.get("decision") in ("accept", "reject")]
+
+
 def _measure(name: str, records: list[Record], seed: int) -> Measured | None:
     """Measure one system against decisions. Return None unless it has a score, and both accepts and rejects."""
     score = next(
         (key for key in ("theta", *MODEL_SCORES) if all(record.get(key) is not None for record in records)),
         None,
     )
-    decided = sorted((record for record in records if "decision" in record), key=lambda record: record["id"])
+    records = sorted(records, key=lambda record: record["id"])
+    decided = _decided(records)
     if not score or len({record["decision"] for record in decided}) < 2:
         return None
     scores, accepted = (
@@ -116,24 +122,28 @@ def _measure(name: str, records: list[Record], seed: int) -> Measured | None:
         if score == "theta"
         else Evaluation(seed=seed)
     )
-    (figures,) = evaluate_records(decided, settings)
+    skipped = Skipped()
+    (figures,) = evaluate_records(records, settings, skipped=skipped)
     drawn = curves.curves(scores, accepted, resamples=_CURVE_RESAMPLES, seed=seed)
-    return Measured(name, figures, drawn, curves.by_quantile(scores, accepted), score == "theta")
+    return Measured(name, figures, drawn, curves.by_quantile(scores, accepted), score == "theta", skipped)
+
+
+def _lost(figures: Record, at: Record) -> str:
+    """Say how many accepts are lost at one cut, and which share that is."""
+    return f"{at['accepts_lost'] * figures['accepts']:,.0f} lost: {share(at['accepts_lost'], at['accepts_lost_ci'])}"
 
 
 def _against_decisions(measured: list[Measured]) -> Iterator[Chart]:
     if not measured:
         return
     main = measured[0]
-    lost = {
-        system.name: [share(at["accepts_lost"], at["accepts_lost_ci"]) for at in system.figures["by_cut"]]
-        for system in measured
-    }
+    lost = {system.name: [_lost(system.figures, at) for at in system.figures["by_cut"]] for system in measured}
+    at_30 = main.figures["by_cut"][curves.CUTS.index(30)]
     yield Chart(
         "skipping",
         "What do I lose if I skip the bottom?",
-        f"{main.name}: skipping the bottom 30% loses {lost[main.name][curves.CUTS.index(30)]} "
-        f"of the {main.figures['accepts']:,} accepted papers.",
+        f"{main.name}: skipping the bottom 30% loses {at_30['accepts_lost'] * main.figures['accepts']:,.0f} of the "
+        f"{main.figures['accepts']:,} accepted papers, which is {share(at_30['accepts_lost'], at_30['accepts_lost_ci'])}.",
         partial(charts.lost, {system.name: system.curves["lost"] for system in measured}),
         ["Skipped", *lost],
         [[f"{cut}%", *shares] for cut, *shares in zip(curves.CUTS, *lost.values(), strict=True)],
@@ -200,7 +210,7 @@ def _against_decisions(measured: list[Measured]) -> Iterator[Chart]:
 def _between_models(
     measured: list[Measured], systems: dict[str, list[Record]], cards: Sequence[Card], seed: int
 ) -> Iterator[Chart]:
-    decided = {system.name: [record for record in systems[system.name] if "decision" in record] for system in measured}
+    decided = {system.name: _decided(systems[system.name]) for system in measured}
     yield from experiments.by_coverage({system.name: system.figures for system in measured})
     for field in ("year", "venue"):
         yield from experiments.by_group(decided, field, seed)

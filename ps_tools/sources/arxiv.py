@@ -21,17 +21,19 @@ from ps_tools.options.declaring import Option, as_names, operand
 from ps_tools.options.shared import MirrorUrl, OutDir
 from ps_tools.options.values import Choice, Day, Paths
 from ps_tools.papers.latex.syntax import as_text
+from ps_tools.papers.typeset import typeset
 from ps_tools.progress import alert, step
 from ps_tools.records.atomic import atomic_file
 from ps_tools.records.fields import Record, fail, lookup
 from ps_tools.records.private import state_folder
 from ps_tools.records.results import fetches_records
-from ps_tools.sources.arxiv_client import Arxiv, link_to, parse_id, scheduled_day, text_in
+from ps_tools.sources.arxiv_client import Arxiv, link_to, parse_id, scheduled_day, text_in, withdrawn
 
 _IDS_PER_REQUEST = 100
 OAI_URL = "https://oaipmh.arxiv.org"
 _OAI = "{http://www.openarchives.org/OAI/2.0/}"
 _RAW = "{http://arxiv.org/OAI/arXivRaw/}"
+_BETWEEN_AUTHORS = re.compile(r",(?!\s*(?:Jr|Sr|II|III|IV)\b\.?\s*(?:,|and\b|$))|\band\b")
 _TOP_LEVEL_ARCHIVES = ("cs", "econ", "eess", "math", "q-bio", "q-fin", "stat")
 # A record may be stamped a weekend before it can be seen.
 _OVERLAP = timedelta(4)
@@ -72,19 +74,20 @@ def category_names(categories: str | Iterable[str]) -> list[str]:
     return sorted(names)
 
 
-def _listed(record: Element) -> _Listed | None:
-    raw = record.find(f"{_OAI}metadata/{_RAW}arXivRaw")
+def _listed(entry: Element) -> _Listed | None:
+    raw = entry.find(f"{_OAI}metadata/{_RAW}arXivRaw")
     if raw is None or not re.fullmatch(r"\d{4}\.\d{4,5}", name := text_in(raw, "id", _RAW)):
         return None
-    dates = [parsedate_to_datetime(text_in(version, "date", _RAW)) for version in raw.findall(f"{_RAW}version")]
+    versions = raw.findall(f"{_RAW}version")
+    dates = [parsedate_to_datetime(text_in(version, "date", _RAW)) for version in versions]
     scheduled = scheduled_day(dates[0]).isoformat()
-    changed = text_in(record, f"header/{_OAI}datestamp", _OAI)[:10]
+    changed = text_in(entry, f"header/{_OAI}datestamp", _OAI)[:10]
     people = as_text(re.sub(r"\((?:[^()]|\([^()]*\))*\)", "", text_in(raw, "authors", _RAW)))
     paper = {
         "id": name,
-        "title": text_in(raw, "title", _RAW),
-        "abstract": text_in(raw, "abstract", _RAW),
-        "authors": [author.strip() for author in re.split(r",|\band\b", people) if author.strip()],
+        "title": typeset(text_in(raw, "title", _RAW)),
+        "abstract": typeset(text_in(raw, "abstract", _RAW)),
+        "authors": [author.strip() for author in _BETWEEN_AUTHORS.split(people) if author.strip()],
         "year": dates[-1].year,
         "version": len(dates),
         "comment": text_in(raw, "comments", _RAW),
@@ -92,7 +95,10 @@ def _listed(record: Element) -> _Listed | None:
         "link": link_to(name),
         "date": changed if len(dates) == 1 else scheduled,
     }
-    return _Listed({key: value for key, value in paper.items() if value or key == "abstract"}, scheduled, changed)
+    record = {key: value for key, value in paper.items() if value or key == "abstract"}
+    if "I" in text_in(versions[-1], "source_type", _RAW):
+        record = fail(record, "fetch", withdrawn(name))
+    return _Listed(record, scheduled, changed)
 
 
 def _harvest(arxiv: Arxiv, base_url: str | None, category: str, start: date) -> tuple[list[_Listed], str]:
@@ -139,10 +145,19 @@ def announced(bookmark: Bookmark, base_url: str | None = None) -> tuple[list[Rec
     floor = max(bookmark.floor, max(earlier, default=""))
     seen = set(bookmark.seen)
     oldest = f"{start - _REMEMBERED:%y%m}"
+
+    def is_new(name: str, entry: _Listed) -> bool:
+        if entry.scheduled >= bookmark.since:
+            return True
+        if floor:
+            return name > floor
+        # Moderation held it back: its id, which comes with the announcement, is of this month, and nothing replaced it.
+        return entry.paper["version"] == 1 and name[:4] >= f"{date.fromisoformat(bookmark.since):%y%m}"
+
     new = [
         entry.paper
         for name, entry in sorted(listed.items())
-        if name not in seen and name > oldest and (entry.scheduled >= bookmark.since or "" < floor < name)
+        if name not in seen and name > oldest and is_new(name, entry)
     ]
     kept = sorted(name for name in seen.union(paper["id"] for paper in new) if name > oldest)
     return new, Bookmark(bookmark.categories, bookmark.since, min(days), floor or min(kept, default=""), kept)

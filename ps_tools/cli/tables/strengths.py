@@ -5,11 +5,15 @@ from ps_tools.records.fields import Record
 
 
 def _rating_rows(rating: Record) -> list[list[str]]:
-    low, high = rating["percentile_ci"]
+    if rating.get("theta") is None:
+        return [[paper_name(rating), "", "not rated", ""]]
     judges = ", ".join(rating["judges"]) if "judges" in rating else cell(rating.get("judge"))
     delta = f" {rating['percentile_delta']:+.1f}" if rating.get("percentile_delta") else ""
-    strength = f"{rating['theta']:+.2f} ± {rating['sigma']:.2f}"
-    return [[paper_name(rating), strength, f"{rating['percentile']:.0f}{delta} ({low:.0f}-{high:.0f})", judges]]
+    sigma = "" if rating["sigma"] is None else f" ± {rating['sigma']:.2f}"
+    interval = " ({:.0f}-{:.0f})".format(*rating["percentile_ci"]) if rating["percentile_ci"] else ""
+    return [
+        [paper_name(rating), f"{rating['theta']:+.2f}{sigma}", f"{rating['percentile']:.0f}{delta}{interval}", judges]
+    ]
 
 
 def rating_table(*, shows_problems: bool) -> Table:

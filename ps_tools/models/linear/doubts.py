@@ -16,6 +16,7 @@ _SHORTEST_SHARE_OF_TYPICAL = 0.62
 _FAMILIAR_SHARE_MARGINS = {"text": 0.025, "abstract": 0.12}
 """How far the share of known words may fall below the training papers' lowest hundredth. A short text's varies more."""
 _NEVER_AFTER_THE = FUNCTION_WORDS - {"other", "most", "more", "only", "use", "used", "not", "no", "over", "all", "in"}
+_MISPLACED_PAIRS = frozenset(f"the {word}" for word in _NEVER_AFTER_THE)
 _MAX_MISPLACED_SHARE = 0.17
 _MIN_ARTICLES = 6
 
@@ -43,7 +44,7 @@ def _fewest_words(card: Card) -> float:
 
 def _is_shuffled(prose: Prose) -> bool:
     """Return whether "the" is often followed by a word such as "of" or "the", as in one case of three when shuffled."""
-    misplaced = sum(prose.terms[f"the {word}"] for word in _NEVER_AFTER_THE)
+    misplaced = sum(map(prose.terms.__getitem__, prose.terms.keys() & _MISPLACED_PAIRS))
     return prose.terms["the"] >= _MIN_ARTICLES and misplaced > max(1, _MAX_MISPLACED_SHARE * prose.terms["the"])
 
 

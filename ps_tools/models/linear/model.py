@@ -1,9 +1,10 @@
 """Linear models over word n-grams and the feature probe."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -32,17 +33,33 @@ def load(model: str, options: Options) -> Scorer:
     return scorer
 
 
+@cache
+def _in_worker(open_folder: Callable[[Path], Scorer], folder: Path, identity: str) -> Scorer:
+    """Load a model once in a worker, to which its weights are too large to send with each batch."""
+    scorer = open_folder(folder)
+    if str(scorer.card.identity) != identity:
+        raise PsError(f"{folder} has changed since it was loaded.")
+    return scorer
+
+
 @dataclass
 class LinearScorer(Scorer):
     """A scorer with one set of linear weights."""
 
     card: Card
     weights: Weights
+    folder: Path | None = None
     is_slow = False
+    runs_in_workers = True
 
     @classmethod
     def load(cls, folder: Path) -> "LinearScorer":
-        return cls(Card.load(folder), Weights.load(folder))
+        return cls(Card.load(folder), Weights.load(folder), folder.absolute())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.folder is None:
+            return LinearScorer, (self.card, self.weights)
+        return _in_worker, (LinearScorer.load, self.folder, str(self.card.identity))
 
     def explain(self, paper: Paper) -> Record:
         features = self.weights.features_of(paper, self.card.view)
@@ -99,6 +116,7 @@ class BuiltinScorer(Scorer):
     """The full-text model, or the abstract model for a paper that has no body."""
 
     is_slow = False
+    runs_in_workers = True
 
     def __init__(self, folder: Path) -> None:
         self._text = LinearScorer.load(folder / "text")
@@ -106,6 +124,9 @@ class BuiltinScorer(Scorer):
         self.card = self._text.card
         # Warm up now, while the command before this one in a pipe is still rendering.
         self._text.score(Paper("A title", "An abstract.", "# A title\n\n## Abstract\n\nAn abstract of it.\n"))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _in_worker, (BuiltinScorer, self._abstract_folder.parent, str(self.card.identity))
 
     @cached_property
     def cards(self) -> Sequence[Card]:

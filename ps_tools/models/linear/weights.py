@@ -128,7 +128,7 @@ class Weights:
 
     def _probe_values(self, features: Features) -> Floats:
         probe = np.array([features.probe[name] for name in self.probe_names], float)
-        return standardized(probe, self.probe_means, self.probe_scales)
+        return standardized(probe, self.probe_means, self.probe_scales) if self.probe_names else probe
 
     def _arrays(self) -> dict[str, np.ndarray]:
         arrays: dict[str, np.ndarray] = {}

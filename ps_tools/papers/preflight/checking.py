@@ -5,31 +5,41 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ps_tools import __version__
 from ps_tools.errors import PaperError, arg
+from ps_tools.papers.marks import derivations, without_outdated
 from ps_tools.papers.preflight.findings import Finding, verdict_of, without_repeats
 from ps_tools.papers.preflight.identity import region_findings
 from ps_tools.papers.preflight.prose import prose_findings
 from ps_tools.papers.preflight.sections import main_text_pages, rule_findings
 from ps_tools.papers.preflight.venues import Venue, generic_venue, venue_named, venue_shown
-from ps_tools.papers.render import pdf_of, refuse_link, source_of
+from ps_tools.papers.render import pdf_of, refuse_link, source_of, with_pdf_text
 from ps_tools.papers.rules.back_matter import appendix_of
 from ps_tools.papers.rules.removal import Removal, remove_from_text
+from ps_tools.papers.same_paper import phrase_sketch, title_key
+from ps_tools.papers.store import Entry
+from ps_tools.papers.structure.layout import Box
+from ps_tools.papers.structure.markdown_writing import title_and_abstract
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.records.fields import (
     CHECKED_FIELDS,
     FOLDER,
     Record,
+    listed,
     rename_user_fields,
     text_field,
     with_warnings,
     without,
 )
+from ps_tools.records.joining import values_agree
 from ps_tools.records.people import names_of
 from ps_tools.records.replacing import write_made_file
 from ps_tools.records.warning_codes import WarningCode, has_warning
 
 _PART_OF_THANKS = ("grant", "institution", "cluster", "ethics", "licence")
 _OF_THE_LAYOUT = ("format", "length")
+PHRASES = "ps:phrases"
+"""A temporary field: the `phrase_sketch` of a checked paper's text, by which its duplicates are found."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,10 @@ class Checking:
     max_pages: int | None = None
     link: str | None = None
     """The authors' own anonymous link."""
+    keeps_text: bool = False
+    """Whether a PDF's record also gets its anonymized text."""
+    cache: Path | None = None
+    """The folder in which each PDF's result is kept."""
 
 
 @dataclass
@@ -52,6 +66,17 @@ class _Result:
     warnings: list[str] = field(default_factory=list)
     facts: Record = field(default_factory=dict)
     """The fields `checked_against` and `main_pages`, as far as they are known."""
+    read: Record = field(default_factory=dict)
+    """What `ps-render` would give for the paper."""
+
+    def as_json(self) -> Record:
+        return vars(self) | {"findings": [finding._replace(kind=str(finding.kind)) for finding in self.findings]}
+
+    @classmethod
+    def from_json(cls, stored: Record) -> "_Result":
+        findings = [Finding(*values) for values in stored["findings"]]
+        boxed = [each._replace(boxes=tuple((page, Box(*box)) for page, box in each.boxes)) for each in findings]
+        return cls(boxed, stored["warnings"], stored["facts"], stored["read"])
 
 
 def check_record(record: Record, checking: Checking = Checking(), in_files: Sequence[Finding] = ()) -> Record:
@@ -67,7 +92,10 @@ def check_record(record: Record, checking: Checking = Checking(), in_files: Sequ
             path = str(Path(scratch, "paper.pdf"))
             result = _check_source(record, checking, Path(path), in_files)
         elif path := pdf_of(record):
-            result = _check_pdf(path, names_of(record), checking)
+            record = without_outdated(record) if checking.keeps_text else record
+            title = "" if "title" in derivations(record) else text_field(record, "title")
+            result = _kept_or_checked(path, names_of(record), title, checking)
+            record = with_pdf_text(record, result.read) if checking.keeps_text else record
         else:
             result = _check_text(
                 text_field(record, "text") or text_field(record, "abstract"), names_of(record), checking
@@ -78,26 +106,30 @@ def check_record(record: Record, checking: Checking = Checking(), in_files: Sequ
             if not (checking.link and fold(checking.link) in fold(finding.subject))
         ]
         findings.sort(key=lambda finding: (finding.level, finding.page or 0))
-        waived = [finding for finding in findings if {finding.id, finding.kind} & set(checking.waived)]
-        findings = [finding for finding in findings if finding not in waived]
-        checked = result.facts | {
-            "verdict": verdict_of(findings),
-            "violations": [finding.record() for finding in findings],
-        }
-        if waived:
-            checked["waived"] = [finding.record() for finding in waived]
+        checked = with_warnings(without_check(record), result.warnings) | result.facts
+        checked = with_findings(checked, findings, checking.waived)
+        findings = [finding for finding in findings if not finding.is_waived(checking.waived)]
         if findings and FOLDER in record and path and Path(path).is_file():
             from ps_tools.papers.preflight.marking import marked_pdf
 
             checked["marked_pdf"] = write_made_file(
                 Path(record[FOLDER], "findings.pdf"), marked_pdf(path, findings), path
             )
-    return with_warnings(without_check(record), result.warnings) | checked
+    return checked | {PHRASES: sorted(phrase_sketch(result.read.get("text") or text_field(record, "text")))}
+
+
+def with_findings(record: Record, findings: Sequence[Finding], waived: Sequence[str]) -> Record:
+    """Add findings to a record's `violations` or `waived`, and give it the `verdict` of all its violations."""
+    violations = listed(record, "violations") + [each.record() for each in findings if not each.is_waived(waived)]
+    let_pass = listed(record, "waived") + [each.record() for each in findings if each.is_waived(waived)]
+    checked = {"verdict": verdict_of(violations), "violations": violations}
+    return record | checked | ({"waived": let_pass} if let_pass else {})
 
 
 def without_check(record: Record) -> Record:
     """Return the record without an earlier check's fields. In an unchecked record, a `verdict` is the user's, and is renamed."""
-    return without(record, CHECKED_FIELDS) if "violations" in record else rename_user_fields(record, CHECKED_FIELDS)
+    is_checked = "violations" in record or (record.get("verdict") == "pass" and "main_pages" in record)
+    return without(record, CHECKED_FIELDS) if is_checked else rename_user_fields(record, CHECKED_FIELDS)
 
 
 def _check_source(record: Record, checking: Checking, pdf: Path, in_files: Sequence[Finding]) -> _Result:
@@ -144,8 +176,30 @@ def _check_source(record: Record, checking: Checking, pdf: Path, in_files: Seque
     return result
 
 
-def _check_pdf(path: str, names: Sequence[str], checking: Checking, styled: Venue | None = None) -> _Result:
-    """Check a PDF. `styled` is the venue whose style its source loads."""
+def _kept_or_checked(path: str, names: Sequence[str], title: str, checking: Checking) -> _Result:
+    """Check a PDF, unless the cache has its result for the same file, people, title, rules and release."""
+    if not checking.cache or not Path(path).is_file():
+        return _check_pdf(path, names, checking, title=title)
+    entry = Entry(checking.cache, path, [__version__, sorted(names), title, repr(checking.venue), checking.max_pages])
+    if stored := entry.read_index()[0]:
+        return _Result.from_json(stored)
+    result = _check_pdf(path, names, checking, title=title)
+    entry.write_index(result.as_json(), {})
+    return result
+
+
+def _title_findings(title: str, text: str, first_page: str) -> list[Finding]:
+    """Return a finding if a record's title is neither on the PDF's first page nor close to the title of its text."""
+    printed = title_and_abstract(text)[0]
+    if title_key(title) in title_key(first_page) or (printed and values_agree("title", title, printed)):
+        return []
+    return [Finding("title", "the PDF has another title than its row", printed or first_page, 1)]
+
+
+def _check_pdf(
+    path: str, names: Sequence[str], checking: Checking, styled: Venue | None = None, title: str = ""
+) -> _Result:
+    """Check a PDF. `styled` is the venue whose style its source loads, and `title` is the one that it should have."""
     from ps_tools.papers.pdf.lines import PdfLines
     from ps_tools.papers.pdf.opening import open_pdf
     from ps_tools.papers.pdf.regions import remove_from_pdf
@@ -162,6 +216,7 @@ def _check_pdf(path: str, names: Sequence[str], checking: Checking, styled: Venu
             *file_findings(document),
             *figure_findings(document, removal.names),
         ]
+        read = removal.fields()
         findings += _not_within(_identity_findings(removal), findings)
         findings += _not_within(link_findings(document, removal.names), findings)
         shown = venue_shown(first_page)
@@ -178,7 +233,10 @@ def _check_pdf(path: str, names: Sequence[str], checking: Checking, styled: Venu
         # The rules of that year may have been others, and nobody asked for these.
         is_guess = not checking.venue and venue.is_of_another_year and not checking.max_pages
         of_rules = [finding._replace(severity="warning") if is_guess else finding for finding in of_rules]
-    return _Result(without_repeats(findings) + _attributed(of_rules, rules), _lacks_authors(removal), facts)
+    findings = (
+        without_repeats(findings) + _attributed(of_rules, rules) + _title_findings(title, read["text"], first_page)
+    )
+    return _Result(findings, _lacks_authors(removal), facts, read)
 
 
 def _check_text(text: str, names: Sequence[str], checking: Checking) -> _Result:
@@ -189,9 +247,8 @@ def _check_text(text: str, names: Sequence[str], checking: Checking) -> _Result:
     removal, rules = remove_from_text(text, names), _with_limit(checking.venue, checking)
     findings = without_repeats(_identity_findings(removal)) + _attributed(rule_findings(removal, rules, ""), rules)
     unmeasured = ["a text has no pages, so its length was not checked"] if rules.pages else []
-    return _Result(
-        findings, _lacks_authors(removal) + unmeasured, {"checked_against": rules.title} if rules.name else {}
-    )
+    facts = {"checked_against": rules.title} if rules.name else {}
+    return _Result(findings, _lacks_authors(removal) + unmeasured, facts)
 
 
 def _with_limit(venue: Venue | None, checking: Checking) -> Venue:

@@ -47,6 +47,8 @@ KINDS = {
     "section": ("error", "add the section, or move it"),
     "review_mode": ("error", "use the venue's style, in its review mode"),
     "format": ("error", "keep to the style's own measures"),
+    "title": ("warning", "see that this is the right file"),
+    "duplicate": ("warning", "compare the two"),
 }
 
 
@@ -82,6 +84,10 @@ class Finding(NamedTuple):
     def id(self) -> str:
         """Return the id by which the finding is waived. It leaves out the page, so that it survives edits elsewhere."""
         return hashlib.sha256(f"{self.kind} {fold(self.text) or self.message}".encode()).hexdigest()[:6]
+
+    def is_waived(self, waived: Iterable[str]) -> bool:
+        """Return whether the finding's id or its kind is among the `waived`."""
+        return not {self.id, self.kind}.isdisjoint(waived)
 
     def record(self) -> Record:
         """Return the finding as an entry of `violations`."""
@@ -130,9 +136,9 @@ def _as_one(repeats: list[Finding]) -> Finding:
     return first._replace(message=message, boxes=tuple(box for finding in repeats for box in finding.boxes))
 
 
-def verdict_of(findings: Iterable[Finding]) -> str:
+def verdict_of(violations: Iterable[Record]) -> str:
     """Return `fail` if there is an error, `look` if there are only warnings, and otherwise `pass`."""
-    levels = {finding.level for finding in findings}
+    levels = {violation["severity"] for violation in violations}
     return "fail" if "error" in levels else "look" if levels else "pass"
 
 

@@ -50,6 +50,8 @@ def paper_findings(
     regions = furniture + [Region(cut.kind, text=cut.text) for cut in cuts]
     authors = text_of(regions, Kind.AUTHORS)
     thanks = text_of(regions, Kind.ACKNOWLEDGMENTS)
+    # Only a check reads the later pages, and the year must not depend on which command read the paper.
+    first_references = [block for block in later if block.page == later[0].page]
     return {
         "latex_source": any("\\" in block.text and _LATEX_SOURCE.search(block.text) for block in blocks),
         "author_names": has_names or any("anon" not in found[0].lower() for found in EMAIL.finditer(authors)),
@@ -58,7 +60,7 @@ def paper_findings(
         "affiliation_in_acknowledgments": names_an_organization(thanks),
         **abstract_findings(_abstract_text(blocks, start)),
         "camera_ready_header": bool(CAMERA_READY.search(text_of(regions, *FURNITURE))),
-        **year_findings(text_of(regions, *FURNITURE), _join_text(blocks), _join_text(later)),
+        **year_findings(text_of(regions, *FURNITURE), _join_text(blocks), _join_text(first_references)),
     }
 
 

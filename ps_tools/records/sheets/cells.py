@@ -10,6 +10,7 @@ from ps_tools.records.fields import (
     NAME_LIST_FIELDS,
     NUMBER_FIELDS,
     WHOLE_NUMBER_FIELDS,
+    judge_percentile,
     parse_number,
 )
 from ps_tools.records.text import composed
@@ -25,6 +26,7 @@ _PLAIN_NUMBER = re.compile(r"'* *(?:[-+][\d.,]+(?:[eE][-+]?\d+)? ?%?|[-+]) *")
 # With the errors that a spreadsheet shows for a formula, in any language: #DIV/0!, #WERT!, Err:502.
 _NO_VALUE = re.compile(r"na|n/a|nan|null|none|-|#[¡¿]?[^\W\d][\w/.]{0,20}[!?]?|err:\d+", re.IGNORECASE)
 _FAILURE = re.compile(r"failed \((\w+)\): (.*)", re.DOTALL)
+_INTERVAL = re.compile(r"(\d+(?:\.\d+)?) to (\d+(?:\.\d+)?)")
 _BETWEEN_WARNINGS = " | "
 # The cells of such a row may be another's, so only the user can say that they are right.
 _MENDING_HINT = "; if you mend the row in this file, clear this cell too"
@@ -69,6 +71,8 @@ def read_cell(field: str, cell: Cell) -> Any:
         return [item.strip() for item in text.rstrip("; ").split(";") if item.strip() or field == "ranking"]
     if field == "error" and (failure := _FAILURE.fullmatch(text)):
         return {"stage": "earlier", "code": failure[1], "message": failure[2]}
+    if field == "percentile_ci" and (ends := _INTERVAL.fullmatch(text)):
+        return [float(ends[1]), float(ends[2])]
     if field in JSON_FIELDS or field in NAME_LIST_FIELDS:
         try:
             return json.loads(text.lower() if field in FLAG_FIELDS else text, parse_constant=lambda _: None)
@@ -83,7 +87,7 @@ def failure_code(cell: Cell) -> str | None:
 
 
 def write_cell(field: str, value: object, *, readable: bool) -> Cell:
-    """Convert a field's value to a cell. With `readable`, an error and warnings are sentences, and not JSON."""
+    """Convert a field's value to a cell. With `readable`, errors, warnings, findings and intervals are words, and not JSON."""
     if value is None:
         return ""
     if readable and field == "error" and isinstance(value, dict):
@@ -93,12 +97,33 @@ def write_cell(field: str, value: object, *, readable: bool) -> Cell:
         return f"failed ({value.get('code')}): {message}"
     if readable and field == "warnings" and isinstance(value, list):
         return _BETWEEN_WARNINGS.join(map(str, value))
+    if readable and field in ("violations", "waived") and isinstance(value, list):
+        return _BETWEEN_WARNINGS.join(map(_finding_in_words, value))
+    if readable and field == "percentile_ci" and isinstance(value, list) and None not in map(parse_number, value):
+        return " to ".join(f"{round(parse_number(end) or 0, 2):g}" for end in value)
     is_plain = isinstance(value, list) and all(isinstance(item, str | int) and ";" not in str(item) for item in value)
     if field in NAME_LIST_FIELDS and isinstance(value, list) and is_plain:
         return "; ".join(map(str, value))
     if isinstance(value, bool):
         return json.dumps(value)
     return value if isinstance(value, str | int | float) else json.dumps(value, ensure_ascii=False)
+
+
+def _finding_in_words(finding: object) -> str:
+    """Describe an entry of `violations`, with the id by which it is waived."""
+    if not isinstance(finding, dict):
+        return str(finding)
+    place = finding.get("place") or (finding.get("page") and f"page {finding['page']}")
+    quoted = f": “{finding['text']}”" if finding.get("text") else ""
+    return f"{finding.get('severity')}{f', {place}' if place else ''}: {finding.get('message')}{quoted} [{finding.get('id')}]"
+
+
+def judges_in_words(judges: dict[str, Any]) -> str:
+    """Describe the `judges` of a fused rating by the percentile that each gives the paper."""
+    places = ((name, judge_percentile(entry)) for name, entry in judges.items() if isinstance(entry, dict))
+    return _BETWEEN_WARNINGS.join(
+        name if place is None else f"{name}: percentile {place:.0f}" for name, place in places
+    )
 
 
 def is_row(value: object) -> bool:

@@ -1,5 +1,6 @@
 """What each column of a sheet is: a field, a result that a command wrote earlier, or the user's own."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from ps_tools.errors import PsError
 from ps_tools.records.fields import (
     CALIBRATED_FIELDS,
+    CHECKED_FIELDS,
     EXPECTED_RATING_FIELDS,
     KNOWN_FIELDS,
     MODEL_OPINION_FIELDS,
@@ -48,12 +50,18 @@ _SIGNATURES = [
     ({"model", "prediction", "vote_share"}, _SCORED),
     ({"p_calibrated", "base_rate", "confidence"}, CALIBRATED_FIELDS),
     ({"theta", "sigma", "percentile_ci"}, (*RATING_FIELDS, "warnings")),
+    ({"theta", "percentile", "rank", "judges"}, (*RATING_FIELDS, "warnings")),
+    ({"verdict", "violations"}, (*CHECKED_FIELDS, "warnings")),
     ({"split", "surplus"}, ("split", "surplus")),
     ({"query", "score", "blend", "rank"}, ("query", "score", "blend", "rank")),
     ({"anonymized", "rules_version"}, ("rules_version", "warnings", "panel")),
     ({"review", "review_notes"}, ("warnings",)),
 ]
-_OTHER_RESULTS = frozenset({"query", "score", "blend", "rank", "accepted_at", *RATING_FIELDS})
+_OTHER_RESULTS = frozenset({"query", "score", "blend", "rank", "accepted_at", *RATING_FIELDS, *CHECKED_FIELDS})
+_IN_WORDS = {
+    **dict.fromkeys(("violations", "waived"), re.compile(r"^(?:error|warning)[,:] ")),
+    "judges": re.compile(r": percentile \d+$"),
+}
 _SAMPLED_CELLS = 1000
 # Beside abstracts, a Text column with nothing longer holds remarks, and not the papers.
 _MAX_REMARK_CHARACTERS = 300
@@ -145,7 +153,9 @@ def _is_field(name: Name, cells: list[Cell], present: set[str], root: Path) -> b
 
 
 def _is_nested(field: str, cell: Cell) -> bool:
-    """Return whether a cell holds a list or an object, as a command writes it for this field."""
+    """Return whether a cell holds a list or an object, as a command writes it for this field: as JSON or in words."""
+    if field in _IN_WORDS and _IN_WORDS[field].search(cell_text(cell)):
+        return True
     if field == "error":
         return bool(failure_code(cell)) or (isinstance(error := read_cell(field, cell), dict) and "code" in error)
     return cell_text(cell).startswith(('["', "[{", "[]", "{")) or (field.endswith(("_ci", "_effects")))

@@ -7,17 +7,28 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO, TextIO
 
-from ps_tools.records.fields import OUR_PREFIX, SCORE_FIELDS, SHEET_ROW, Record, field_name, listed, lookup
+from ps_tools.records.fields import (
+    OUR_PREFIX,
+    RANGE_FIELDS,
+    RANK_FIELDS,
+    SCORE_FIELDS,
+    SHEET_ROW,
+    Record,
+    field_name,
+    listed,
+    lookup,
+)
 from ps_tools.records.identity import id_text
 from ps_tools.records.paths import PATH_FIELDS
 from ps_tools.records.people import CONTACTS
-from ps_tools.records.sheets.cells import Cell, Style, cell_text, guard, read_cell, write_cell
+from ps_tools.records.sheets.cells import Cell, Style, cell_text, guard, judges_in_words, read_cell, write_cell
 from ps_tools.records.sheets.columns import CONTENT_FIELDS
 from ps_tools.records.sheets.workbooks import MAX_CELL_CHARACTERS, write_workbook
 from ps_tools.records.spool import Spool
 
 # With one of these a sheet is for people, who have no use for what the models were shown.
 _RESULT_FIELDS = (*SCORE_FIELDS, "theta", "review", "violations")
+_ANSWERS = ("id", "title", "verdict", "violations", "error", "main_pages", "p_calibrated", *RANGE_FIELDS, *RANK_FIELDS)
 _VIEWS = ("text", "pages", "panel", "preview")
 _BOOKKEEPING = ("anonymized", "rules_version", "digests", "derived", "found", "removed", "latex", CONTACTS)
 _CANONICAL_NUMBER = re.compile(r"-?[1-9]\d{0,14}|0|-?(?:0|[1-9]\d{0,6})\.\d{0,7}[1-9]")
@@ -101,6 +112,8 @@ class _SheetColumns:
                 continue
             if name == "id" and name not in cells and "pdf" in cells:
                 continue
+            if name not in cells and name.removesuffix("_original") in cells and name.endswith("_original"):
+                continue  # the user's own column, which a result pushed aside
             self._added[name] = None
             if cells.get(name) and name in listed(record, "anonymized"):
                 self._cleaned.add(name)
@@ -117,8 +130,14 @@ class _SheetColumns:
         taken = {name for (header, _), (_, field) in self.original.items() for name in (field, field_name(header))}
         if self.original and self._has_results:
             taken |= set(CONTENT_FIELDS) & self._needed
-        names = sorted(self._added, key=lambda name: self._for_people and name in ("warnings", "error"))
+        names = sorted(self._added, key=self._position) if self._for_people else list(self._added)
         return {name: OUR_PREFIX + name if name in taken else name for name in names if name not in hidden}
+
+    def _position(self, name: str) -> int:
+        """Order the new columns: a desk check's or a ranking's answers first, then the details, and the problems last."""
+        if name in _ANSWERS and not self._added.keys().isdisjoint(("verdict", "rank_low")):
+            return _ANSWERS.index(name) - len(_ANSWERS)
+        return name in ("warnings", "error")
 
     def cells(self, record: Record, added: Iterable[str], *, typed: bool) -> list[Cell]:
         """Return a record's row. With `typed`, a CSV's plain numbers become numbers, as they would in a spreadsheet."""
@@ -163,6 +182,10 @@ def _lay_out(records: Iterable[Record], for_people: bool) -> tuple[_SheetColumns
     layout = _SheetColumns(for_people)
     spool = Spool()
     for record in records:
+        # A file of ratings keeps the judges' own figures, which later commands need. A sheet of papers is for reading.
+        is_paper = any(name in record for name in (SHEET_ROW, "abstract", "pdf"))
+        if "rank" in record and isinstance(record.get("judges"), dict) and is_paper:
+            record = record | {"judges": judges_in_words(record["judges"])}
         layout.add(record)
         spool.append(record)
     return layout, spool

@@ -23,7 +23,7 @@ function messages(shown) {
   const escaped = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
   const labels = [...DATA.labels.slice(0, shown.length)];
   const papers = shown.map((paper, at) => {
-    const values = Object.entries(DATA.fieldNames).map(([field, name]) => [name, anonymized(paper[field] ?? "")]);
+    const values = Object.entries(DATA.fieldNames).map(([field, name]) => [name, paper[field] ?? ""]);
     const fields = values.filter(([, value]) => value).map(([name, value]) => `${name}: ${escaped(value)}`);
     return format(DATA.prompt.paper, { label: labels[at], fields: fields.join("\n") });
   });

@@ -11,18 +11,24 @@ function notesOn(row) {
   return [...badge, ...(DATA.warnings[row] ?? []).map((warning) => element("span", "warning", `Warning: ${warning}.`))];
 }
 
-function describe({ judge, adjust }) {
+function describe({ judge, adjust: isChecked }) {
+  // ps-fuse adjusts the fused percentile, and no single judge's.
+  const adjust = isChecked && !judge;
+  byId("adjust").parentElement.hidden = Boolean(judge);
   const own = DATA.judges.find(({ name }) => name === judge) ?? DATA.overall;
-  const standing = (row) => Math.max(0, own.percentile[row] + (adjust ? DATA.delta[row] : 0));
+  const standing = (row) => (adjust ? DATA.adjusted[row] : null) ?? own.percentile[row];
   const rows = ROWS.filter((row) => own.theta[row] !== null);
-  if (judge || adjust) rows.sort((a, b) => standing(b) - standing(a));
-  const ranks = ROWS.map(() => null);
-  rows.forEach((row, at) => (ranks[row] = at + 1));
+  // In another order than the commands', a rank is only the row's place, which equal rows share.
+  const ranks = judge || adjust ? ROWS.map(() => null) : DATA.rank;
+  if (judge || adjust) {
+    rows.sort((a, b) => standing(b) - standing(a));
+    rows.forEach((row, at) => (ranks[row] = at && standing(row) === standing(rows[at - 1]) ? ranks[rows[at - 1]] : at + 1));
+  }
   const drawInterval = intervalDrawer(rows.map((row) => ({ theta: own.theta[row], sigma: own.sigma[row] })));
 
   function percentileCell(row) {
     const delta = adjust && (DATA.delta[row] === null ? "no authors" : DATA.delta[row] ? signed(DATA.delta[row], 1) : "±0");
-    const ends = own.low?.[row] == null ? "" : element("small", "", `${own.low[row]} to ${own.high[row]}`);
+    const ends = adjust || own.low?.[row] == null ? "" : element("small", "", `${own.low[row]} to ${own.high[row]}`);
     return element("span", "", standing(row).toFixed(1), adjust ? element("span", DATA.delta[row] ? "delta" : "delta none", delta) : "", ends);
   }
 
@@ -48,9 +54,9 @@ function describe({ judge, adjust }) {
     year: DATA.year,
     theta: own.theta,
     sigma: own.sigma,
+    ...(adjust && { adjusted_percentile: ROWS.map(standing), percentile_delta: DATA.delta }),
     percentile: own.percentile,
     ...(own.low && { percentile_low: own.low, percentile_high: own.high }),
-    ...(adjust && { percentile_delta: DATA.delta }),
     ...Object.fromEntries(DATA.judges.map(({ name, percentile }) => [`percentile by ${name}`, percentile])),
     ...(Object.keys(DATA.new).length && { newcomer: DATA.new }),
   };
@@ -59,4 +65,8 @@ function describe({ judge, adjust }) {
 
 byId("judge").append(...DATA.judges.map(({ name }) => new Option(judgeName(name), name)));
 byId("judge").parentElement.hidden = !DATA.judges.length;
-showListing(describe, ["judge", "adjust"]);
+// The site's first page shows the newest board, so its address names the board, and a link still finds it later.
+const linkedBoard = new URLSearchParams(location.hash.slice(1)).get("board");
+const isOwnPage = location.pathname.endsWith(`/${DATA.board}.html`);
+if (/^leaderboard-[\w-]+$/.test(linkedBoard) && linkedBoard !== DATA.board) location.replace(`${linkedBoard}.html${location.hash}`);
+else showListing(describe, ["judge", "adjust"], isOwnPage ? {} : { board: DATA.board });

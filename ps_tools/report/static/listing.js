@@ -7,15 +7,26 @@ const DETAILS = {};
 const PAGE = 100;
 const GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi omicron pi rho sigma sigma tau upsilon phi chi psi omega".split(" ");
 
-/** Without accents, case, quotes or TeX's punctuation, and with Greek letters spelled out. */
+const PLAIN_LETTERS = { ø: "o", ł: "l", đ: "d", ð: "d", ı: "i", ß: "ss", æ: "ae", œ: "oe", þ: "th" };
+
+/** Without accents, case or punctuation, and with Greek letters spelled out. Hyphens go, so that "k-NN" is "kNN". */
 function folded(text) {
   const plain = /^[ -~]*$/.test(text) ? text : text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "");
-  const spelled = plain.toLowerCase().replace(/[α-ω]/g, (letter) => GREEK[letter.charCodeAt(0) - 945]);
-  return spelled.replace(/['’‘`"“”$\\{}^_]/g, "").replace(/[-‐‑–—−,:;!?()]/g, " ");
+  const spelled = plain.toLowerCase().replace(/[α-ωøłđðıßæœþ]/g, (letter) => PLAIN_LETTERS[letter] ?? GREEK[letter.charCodeAt(0) - 945]);
+  return spelled.replace(/['’‘`"“”$\\{}^_\-‐‑–−]/g, "").replace(/[—,:;!?()]/g, " ");
 }
+
+/** The words of a search. A hyphen parts them, since a title may have a space there, and a file's suffix is no part of an id. */
+const searchWords = (typed) => folded(typed.replace(/\.(?:pdf|tex|md|txt|zip)\s*$/i, "").replace(/[-‐‑–−]/g, " ")).split(/\s+/).filter(Boolean);
 
 let foldedTitles;
 const searchedTexts = () => (foldedTitles ??= ROWS.map((row) => folded(`${DATA.title[row]} ${DATA.id[row]} ${DATA.typed[row] ?? ""}`)));
+
+/** What to say when no row matches: which paper that was left out does, and why it was. */
+function noMatch(words) {
+  const [id, , cause] = DATA.leftOut.find(([id, title]) => words.length && words.every((word) => folded(`${title} ${id}`).includes(word))) ?? [];
+  return id ? `${id} is left out: ${cause}.` : "No paper matches.";
+}
 
 function showDetails(row, into) {
   const number = Math.floor(row / DATA.detailsAFile);
@@ -45,8 +56,8 @@ function csvCell(value) {
   return `"${value.replace(/^\s*[=+\-@]/, "'$&").replaceAll('"', '""')}"`;
 }
 
-/** `describe(view)` gives the `rows` in order of rank, the `columns`, and the `fields` of the CSV. A column has a `key` and a `value(row)`. */
-function showListing(describe, ownControls = []) {
+/** `describe(view)` gives the `rows` in order of rank, the `columns`, and the `fields` of the CSV. A column has a `key` and a `value(row)`. The address always holds `inAddress`. */
+function showListing(describe, ownControls = [], inAddress = {}) {
   const controls = ["search", "year", ...ownControls].map(byId);
   const years = [...new Set(DATA.year.filter(Boolean))].sort((a, b) => b - a);
   const yearColumn = { key: "year", label: "Year", className: "number quiet", named: true, value: (row) => DATA.year[row], show: (row) => DATA.year[row] ?? "–" };
@@ -69,7 +80,7 @@ function showListing(describe, ownControls = []) {
   const valueOf = (control) => (control.type === "checkbox" ? (control.checked ? "1" : "") : control.value);
 
   function go(changes, replaces = false) {
-    const wanted = Object.entries({ ...view, page: 1, ...changes }).filter(([name, value]) => value && `${name}=${value}` !== "sort=rank" && `${name}=${value}` !== "page=1");
+    const wanted = Object.entries({ ...view, page: 1, ...changes, ...inAddress }).filter(([name, value]) => value && `${name}=${value}` !== "sort=rank" && `${name}=${value}` !== "page=1");
     history[replaces ? "replaceState" : "pushState"](null, "", `#${new URLSearchParams(wanted)}`);
     draw();
   }
@@ -106,7 +117,7 @@ function showListing(describe, ownControls = []) {
     const [column, descending] = [named ?? columns[0], Boolean(named) && view.sort.startsWith("-")];
     const order = JSON.stringify([view.sort, ...ownControls.map((name) => view[name])]);
     if (order !== orderedFor) [ordered, orderedFor] = [sorted(rows, column, descending), order];
-    const words = folded(view.search).split(/\s+/).filter(Boolean);
+    const words = searchWords(view.search);
     const texts = words.length && searchedTexts();
     const matching = ordered.filter((row) => (!view.year || DATA.year[row] === Number(view.year)) && words.every((word) => texts[row].includes(word)));
     const pages = Math.max(1, Math.ceil(matching.length / PAGE));
@@ -117,7 +128,7 @@ function showListing(describe, ownControls = []) {
     document.querySelector(".listing tbody").replaceChildren(...drawn.map((row) => tableRow(columns, row)));
     for (const pager of document.querySelectorAll(".pager")) {
       const [status, previous, next] = pager.children;
-      status.textContent = drawn.length ? `${first} to ${last} of ${total}` : "No paper matches.";
+      status.textContent = drawn.length ? `${first} to ${last} of ${total}` : noMatch(words);
       // Not `disabled`, which would take the keyboard's focus away.
       previous.ariaDisabled = view.page === 1;
       next.ariaDisabled = view.page === pages;
@@ -162,4 +173,5 @@ function showListing(describe, ownControls = []) {
     draw();
   });
   draw();
+  if (Object.keys(inAddress).length) go({ page: view.page }, true);
 }

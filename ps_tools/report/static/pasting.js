@@ -6,12 +6,14 @@ const SMALL_WORDS = /^(?:and|of|for|at|the|et|al|by|in|de|del|der|den|van|von|da
 const PROSE_WORDS = /\b(?:we|our|is|are|was|were|this|that|these|which|has|have|can|with|from|to|it|on|an?)\b/;
 const NAME = String.raw`\p{Lu}[\p{L}'’.-]*(?: (?:(?:de|del|der|den|van|von|da|di|dos|la|le|bin) )*\p{Lu}[\p{L}'’.-]*){1,3}`;
 const NAME_LIST = String.raw`${NAME}(?:(?:,| and| &|, and) ${NAME})*(?:,? et al\.?)?`;
-const BYLINE_IN_TITLE = new RegExp(String.raw`(?:,? by | [—–|] | -{1,2} )${NAME}(?:(?:(?:,| and| &|, and) ${NAME})+|,? et al\.?)$|, by ${NAME_LIST}$| ?[([][^()[\]]*(?:et al\.?|\p{Lu}\p{L}+,? (?:19|20)\d\d)[^()[\]]*[)\]]$`, "gu");
+const BYLINE_IN_TITLE = new RegExp(String.raw`(?:, by | by (?!\p{L}+ing \p{L}{6}|Using )| [—–|] | -{1,2} )${NAME}(?:(?:(?:,| and| &|, and) ${NAME})+|,? et al\.?)$|, by ${NAME_LIST}$| ?[([][^()[\]]*(?:et al\.?|\p{Lu}\p{L}+,? (?:19|20)\d\d)[^()[\]]*[)\]]$`, "gu");
 const LEADING_BYLINE = new RegExp(String.raw`^(?:[Bb]y )?${NAME_LIST}(?: \([^()]*\))?(?:[.:]| [—–-]) (?=\p{Lu})`, "u");
+const SENTENCE_END = /[.!?]["”)]?$/;
 const LABEL = /^(?:written by|(?:authors?|affiliations?|comments?|subjects?|cite as|journal[- ]ref\w*|doi|arxiv|keywords?)\s*:|\[?submitted on|view pdf|published|accepted (?:at|to|by|for))/i;
 const ABSTRACT = /^(?:Abstract|ABSTRACT|abstract)(?:\s*[:.—–]\s*|$| (?=\p{Lu}\p{Ll}* \p{Ll}.{100}))/u;
 const SEVERAL_NAMES = new RegExp(String.raw`^[Aa]uthors?:|^${NAME}(?:(?:,| and|, and) ${NAME}){2,}$|^${NAME} et al`, "u");
 const oneLine = (text) => text.replace(/\s+/g, " ").trim();
+const linesOf = (text) => text.split("\n").map(oneLine).filter(Boolean);
 
 /** Names, institutions and addresses, in any case or script: whatever does not read as a sentence. */
 function isByline(line) {
@@ -23,41 +25,53 @@ function isByline(line) {
   return 2 * lower < words.length || (isList && !/[.!?]$/.test(line));
 }
 
+/** Whether a line breaks off in mid-sentence: it has words of prose, and the next line goes on with more. */
+function isWrapped(line, next) {
+  const lower = (line.match(/(?<!\S)\p{Ll}{2,}(?=[\s,]|$)/gu) ?? []).filter((word) => !SMALL_WORDS.test(word));
+  const goesOn = next !== undefined && !SENTENCE_END.test(line) && !isByline(next);
+  return goesOn && (/^\p{Ll}/u.test(next) || (lower.length > 1 && /\p{Lu}/u.test(line) && PROSE_WORDS.test(line)));
+}
+
 function withoutNames(text, names) {
   const known = names.map(oneLine).filter((name) => name.includes(" ")).map((name) => name.toLowerCase());
   return withoutSentences(text, (sentence) => known.some((name) => oneLine(sentence).toLowerCase().includes(name)));
 }
 
-/** Its `title` and `abstract` as the judge will see them, and what was `removed`. */
+/** Its `title` and `abstract` as the judge will see them, what was `removed`, and both as they were `typed`. */
 function cleanPaper(typedTitle, lines, authors = []) {
   const removed = [];
   const remove = (text) => removed.push(oneLine(text)) && "";
-  const title = oneLine(typedTitle.replace(/^\s*(?:title:|\d{1,2}[.)] |[-*•#]+ )/i, "")).replace(BYLINE_IN_TITLE, remove);
+  const wholeTitle = oneLine(typedTitle.replace(/^\s*(?:title:|\d{1,2}[.)] |[-*•#]+ )/i, ""));
+  const title = anonymized(wholeTitle.replace(BYLINE_IN_TITLE, remove));
+  if (title.length < wholeTitle.length && !removed.length) remove(wholeTitle);
   const labelled = lines.findIndex((line) => ABSTRACT.test(line));
   lines.slice(0, Math.max(0, labelled)).forEach(remove);
   const kept = [];
-  for (const line of labelled < 0 ? lines : [lines[labelled].replace(ABSTRACT, ""), ...lines.slice(labelled + 1)].filter(Boolean)) {
-    // A line that goes on with a sentence is prose, whatever its capitals.
-    const isInSentence = kept.length && !/[.!?]["”)]?$/.test(kept.at(-1));
+  const body = labelled < 0 ? lines : [lines[labelled].replace(ABSTRACT, ""), ...lines.slice(labelled + 1)].filter(Boolean);
+  body.forEach((line, at) => {
+    // A line that goes on with a sentence, or whose sentence goes on, is prose whatever its capitals.
+    const isInSentence = (kept.length && !SENTENCE_END.test(kept.at(-1))) || (!LABEL.test(line) && isWrapped(line, body[at + 1]));
     if (!isInSentence && isByline(line)) remove(line);
     else kept.push(line);
-  }
+  });
   const text = kept.join(" ").replace(LEADING_BYLINE, remove);
   const names = removed.flatMap((line) => line.replace(LABEL, "").split(/[,;&()\d*†‡]| and |\b[Bb]y /)).map((name) => name.replace(/[.:]\s*$/, ""));
   const abstract = anonymized(withoutNames(text, [...authors, ...names]));
   if (abstract.length < oneLine(text).length) removed.push("sentences with a name, a link or thanks");
-  return { title, abstract, removed };
+  return { title, abstract, removed, typed: { title: wholeTitle, abstract: oneLine([...lines.slice(0, Math.max(0, labelled)), ...body].join(" ")) } };
 }
 
-/** An empty line starts a new paper where a title follows it and the last paper has its abstract. So does "Title:". */
+/** An empty line starts a new paper where a title follows it and the last paper has its abstract. So does "Title:". In a list without titles, each paragraph is a paper. */
 function pastedPapers(text) {
   const papers = [];
-  const blocks = text.split(/\n\s*\n|\n(?=title:)/i).map((block) => block.split("\n").map(oneLine).filter(Boolean));
+  const blocks = text.split(/\n\s*\n|\n(?=title:)/i).map(linesOf);
   for (const lines of blocks.filter((own) => own.length)) {
     const last = papers.at(-1);
     const [first] = lines;
     const isProse = first.length > LONGEST_TITLE || ABSTRACT.test(first) || (lines.length === 1 && first.endsWith("."));
-    if (last && (isProse || !cleanPaper(last.title, last.lines).abstract) && !/^title:/i.test(first)) last.lines.push(...lines);
+    const isUntitled = (isProse || isWrapped(first, lines[1])) && lines.join(" ").length > LONGEST_TITLE && !last?.title;
+    if (isUntitled && !/^title:/i.test(first)) papers.push({ title: "", lines });
+    else if (last && (isProse || !cleanPaper(last.title, last.lines).abstract) && !/^title:/i.test(first)) last.lines.push(...lines);
     else if (lines.length > 2 && SEVERAL_NAMES.test(first)) papers.push({ title: lines[1], lines: [`Authors: ${first}`, ...lines.slice(2)] });
     else papers.push({ title: first, lines: lines.slice(1) });
   }

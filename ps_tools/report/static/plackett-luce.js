@@ -4,7 +4,7 @@
 
 const [WARM_UP, SWEEPS] = [300, 3000];
 
-/** Each batch has `shown` and `ranking`, as papers' numbers. Gives each paper's θ, σ and the 95% interval of its rank. */
+/** Each batch has `shown` and `ranking`, as papers' numbers. Gives each paper's θ, σ, its chance to beat each other paper, and the 95% interval of its rank. */
 function fitPlackettLuce(size, batches) {
   let seed = 42;
   const random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
@@ -68,6 +68,7 @@ function fitPlackettLuce(size, batches) {
     const theta = draws.reduce((sum, draw) => sum + draw[item], 0) / SWEEPS;
     const sigma = Math.sqrt(draws.reduce((sum, draw) => sum + (draw[item] - theta) ** 2, 0) / SWEEPS);
     const ranks = draws.map((draw) => draw.filter((value) => value >= draw[item]).length).sort((a, b) => a - b);
-    return { theta, sigma, ranks: [0.025, 0.975].map((share) => ranks[Math.floor(share * SWEEPS)]) };
+    const beats = draws[0].map((_, other) => draws.filter((draw) => draw[item] > draw[other]).length / SWEEPS);
+    return { theta, sigma, beats, ranks: [0.025, 0.975].map((share) => ranks[Math.floor(share * SWEEPS)]) };
   });
 }

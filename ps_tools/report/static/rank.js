@@ -3,27 +3,50 @@
 
 const STORE = "ps-tools ranking 1";
 const SETTINGS = ["judge", "rounds", "patience"];
-const blank = () => ({ papers: [], tournaments: {}, settings: {}, spent: { dollars: 0, replies: 0, unpriced: 0 } });
+// Two papers tie unless the one above is the stronger in this share of the draws.
+const LEAST_LEAD = 0.6;
+const blank = () => ({ papers: [], tournaments: {}, costs: {}, settings: {} });
 let kept = blank();
 let running = null;
 
 function showProblem(message) {
   byId("problem").textContent = message;
   byId("problem").hidden = !message;
+  if (message) byId("problem").scrollIntoView({ block: "nearest" });
 }
 
-function keep() {
+function stored() {
+  const { spent, ...found } = { ...blank(), ...JSON.parse(localStorage.getItem(STORE)) };
+  // An older page kept one total, which is a ranking's own only if there was no other.
+  const names = Object.keys(found.tournaments);
+  if (spent && names.length === 1) found.costs[names[0]] ??= spent;
+  return found;
+}
+
+const paidIn = (rounds) => (rounds ?? []).flat().filter((batch) => batch.ranking).length;
+
+/** Takes over the rankings that another tab has taken further. Each tab keeps its own list of papers. */
+function takeOthersBatches() {
+  const { tournaments, costs } = stored();
+  for (const [name, rounds] of Object.entries(tournaments)) {
+    if (name in kept.tournaments && (paidIn(rounds) <= paidIn(kept.tournaments[name]) || (running && name === tournamentName()))) continue;
+    kept.tournaments[name] = rounds;
+    if (name in costs) kept.costs[name] = costs[name];
+  }
+}
+
+function keep({ alone = false } = {}) {
   kept.settings = Object.fromEntries(SETTINGS.map((name) => [name, byId(name).value]));
   try {
+    if (!alone) takeOthersBatches();
     localStorage.setItem(STORE, JSON.stringify(kept));
   } catch {
     byId("unkept").hidden = false;
   }
 }
 
-function cost() {
-  const { dollars, replies, unpriced } = kept.spent;
-  if (replies && unpriced === replies) return "the server gives no cost";
+function cost({ dollars, replies, unpriced }) {
+  if (unpriced === replies) return "the server gives no cost";
   return `$${dollars.toFixed(4)} spent${unpriced ? `, and ${unpriced} replies of unknown cost` : ""}`;
 }
 
@@ -35,7 +58,8 @@ function showPlan() {
   const count = kept.papers.length;
   const requests = Math.ceil(count / DATA.batchSize) * byId("rounds").valueAsNumber;
   const paid = plannedBatches().filter((batch) => batch.ranking);
-  byId("status").textContent = count > 1 && requests ? `${count} papers; ${paid.length} of ${requests} batches${kept.spent.replies ? `; ${cost()}` : ""}.` : "";
+  const spent = kept.costs[tournamentName()];
+  byId("status").textContent = count > 1 && requests ? `${count} papers; ${paid.length} of ${requests} batches${spent ? `; ${cost(spent)}` : ""}.` : "";
   byId("result").hidden = true;
   if (requests && paid.length === requests) showResult(kept.papers, paid);
 }
@@ -54,12 +78,17 @@ function paperCard(paper, at) {
   const title = Object.assign(element("input"), { value: paper.title });
   const abstract = Object.assign(element("textarea"), { value: paper.abstract, rows: 4 });
   const removed = element("p", "small");
-  const showRemoved = () => (removed.textContent = paper.removed.length ? `Left out: ${paper.removed.join(" · ")}` : "");
-  const linesOf = (text) => text.split("\n").map(oneLine).filter(Boolean);
+  const putBack = action("Put it back", () => Object.assign(paper, paper.typed, { removed: [], isAsTyped: true }));
+  function showRemoved() {
+    removed.textContent = paper.removed.length ? `Left out: ${paper.removed.join(" · ")}` : paper.isAsTyped ? "The judge sees this as it stands, with any names." : "";
+    putBack.hidden = !paper.removed.length || !paper.typed;
+  }
   for (const field of [title, abstract]) {
     field.addEventListener("change", () => {
-      const cleaned = cleanPaper(title.value, linesOf(abstract.value));
-      Object.assign(paper, cleaned, { removed: [...paper.removed, ...cleaned.removed] });
+      const typed = { title: oneLine(title.value), abstract: oneLine(abstract.value) };
+      const cleaned = paper.isAsTyped ? { ...typed, removed: [] } : cleanPaper(title.value, linesOf(abstract.value));
+      // An edit that loses nothing keeps the way back to what was lost before.
+      Object.assign(paper, cleaned, cleaned.removed.length ? {} : { removed: paper.removed, typed: paper.typed });
       [title.value, abstract.value] = [paper.title, paper.abstract];
       showRemoved();
       keep();
@@ -77,7 +106,7 @@ function paperCard(paper, at) {
     kept.papers.splice(at + 1, 0, cleanPaper(rest.slice(0, end), linesOf(rest.slice(end))));
     paper.abstract = paper.abstract.slice(0, abstract.selectionStart).trim();
   });
-  const tools = element("div", "tools", at ? join : "", split, action("Remove", () => kept.papers.splice(at, 1)));
+  const tools = element("div", "tools", putBack, at ? join : "", split, action("Remove", () => kept.papers.splice(at, 1)));
   return element("li", "", element("label", "", `Title of paper ${at + 1}`, title), element("label", "", `Abstract of paper ${at + 1}`, abstract), removed, tools);
 }
 
@@ -113,9 +142,11 @@ function checkPapers({ papers }) {
 }
 
 function onReply(dollars) {
-  kept.spent.replies += 1;
-  if (typeof dollars === "number") kept.spent.dollars += dollars;
-  else kept.spent.unpriced += 1;
+  const earlier = paidIn(kept.tournaments[tournamentName()]);
+  const spent = (kept.costs[tournamentName()] ??= { dollars: 0, replies: earlier, unpriced: earlier });
+  spent.replies += 1;
+  if (typeof dollars === "number") spent.dollars += dollars;
+  else spent.unpriced += 1;
   keep();
 }
 
@@ -147,10 +178,16 @@ async function rank(signal) {
 }
 
 function showResult(papers, batches) {
-  const rows = fitPlackettLuce(papers.length, batches).map((rating, at) => ({ ...rating, title: papers[at].title })).sort((a, b) => b.theta - a.theta);
+  const nameOf = ({ title, abstract }) => title || `${abstract.slice(0, 80)}…`;
+  const rows = fitPlackettLuce(papers.length, batches).map((rating, item) => ({ ...rating, item })).sort((a, b) => b.theta - a.theta);
+  rows.forEach((row, at) => {
+    const leader = at && rows[rows[at - 1].rank - 1];
+    row.rank = leader && leader.beats[row.item] < LEAST_LEAD ? leader.rank : at + 1;
+  });
+  const isTied = (row) => rows.some((other) => other !== row && other.rank === row.rank);
   const columns = [
-    { label: "Rank", className: "number rank", show: (row) => rows.indexOf(row) + 1 },
-    { label: "Title", className: "title", show: (row) => row.title },
+    { label: "Rank", className: "number rank", show: (row) => (isTied(row) ? `=${row.rank}` : row.rank) },
+    { label: "Title", className: "title", show: (row) => nameOf(papers[row.item]) },
     { label: "θ ± σ", className: "drawn", show: intervalDrawer(rows) },
     { label: "Likely rank", className: "number quiet", named: true, show: (row) => [...new Set(row.ranks)].join(" to ") },
   ];
@@ -199,11 +236,12 @@ async function load({ target }) {
 
 function forget() {
   kept = blank();
-  showPapers();
+  keep({ alone: true });
+  drawPapers();
 }
 
 try {
-  kept = { ...kept, ...JSON.parse(localStorage.getItem(STORE)) };
+  kept = stored();
 } catch {
   byId("unkept").hidden = false;
 }
@@ -217,13 +255,14 @@ for (const name of SETTINGS) {
 byId("form").addEventListener("submit", reporting(start));
 byId("add").addEventListener("click", reporting(addPasted));
 byId("file").addEventListener("change", reporting(load));
-byId("forget").addEventListener("click", () => (!kept.spent.replies || confirm("Forget the papers, and the batches that you paid for?")) && forget());
+byId("forget").addEventListener("click", () => (!Object.values(kept.tournaments).some(paidIn) || confirm("Forget the papers, and the batches that you paid for?")) && forget());
 byId("stop").addEventListener("click", () => running?.abort());
 addEventListener("beforeunload", (event) => running && event.preventDefault());
-// Or a second tab would save its older copy over batches that this one paid for.
-addEventListener("storage", ({ key, newValue }) => {
+addEventListener("storage", ({ key }) => {
   if (key !== STORE || running) return;
-  kept = { ...blank(), ...JSON.parse(newValue) };
+  takeOthersBatches();
+  if (kept.papers.length) return showPlan();
+  kept.papers = stored().papers;
   drawPapers();
 });
 drawPapers();

@@ -3,6 +3,8 @@
 <feed xmlns="http://www.w3.org/2005/Atom">
 <id>urn:ps-tools:digest:{{ feed }}</id>
 <title>{{ site }}</title>
+<link rel="self" href="digest.xml"/>
+<link href="index.html"/>
 <updated>{{ issues[0].time }}</updated>
 <author><name>ps-tools</name></author>
 {% for issue in issues %}
