@@ -61,9 +61,10 @@ benchmarks: $(VENV)/dev.stamp
 	$(SCRIPTS)/python benchmarks/sources.py
 	$(SCRIPTS)/python benchmarks/model_checks.py $(DATA)
 	$(SCRIPTS)/python benchmarks/model_candidates.py $(DATA)
+	$(SCRIPTS)/python benchmarks/edit_noise.py $(DATA)
 	$(SCRIPTS)/python benchmarks/speed.py $(DATA)
 	$(SCRIPTS)/python benchmarks/sheets.py $(DATA)
-	$(SCRIPTS)/python benchmarks/against_release.py
+	$(SCRIPTS)/python benchmarks/conference.py $(DATA)
 	$(SCRIPTS)/python benchmarks/pages.py $(DATA)
 	$(SCRIPTS)/python benchmarks/ranking_quality.py $(DATA)
 	$(SCRIPTS)/python benchmarks/ranking_savings.py

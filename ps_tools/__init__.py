@@ -9,7 +9,7 @@ Each name is loaded when it is first used.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "Chat": "llm.chat.Chat",
@@ -43,6 +43,7 @@ _HOMES = {
     "read": "records.inputs.read",
     "Records": "records.results.Records",
     "Summary": "records.results.Summary",
+    "charts": "report.site.charts",
     "write_report": "report.site.write_report",
     "fetch_arxiv": "sources.arxiv.fetch_arxiv",
     "fetch_category": "sources.arxiv.fetch_category",
@@ -72,7 +73,7 @@ if TYPE_CHECKING:
     from ps_tools.ranking.ratings import fit_ratings
     from ps_tools.records.inputs import read
     from ps_tools.records.results import Records, Summary
-    from ps_tools.report.site import write_report
+    from ps_tools.report.site import charts, write_report
     from ps_tools.sources.arxiv import fetch_arxiv, fetch_category
     from ps_tools.sources.arxiv_bulk import fetch_arxiv_bulk
     from ps_tools.sources.corpus import fetch_corpus
@@ -89,6 +90,7 @@ if TYPE_CHECKING:
         "anonymize",
         "audit_papers",
         "calibrate",
+        "charts",
         "digest",
         "evaluate",
         "explain",

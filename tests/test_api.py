@@ -266,3 +266,45 @@ def test_calibrating_and_measuring_in_memory(tmp_path):
 def test_a_search_of_records_in_memory():
     corpus = [{"id": str(n), "title": title, "p_accept": 0.5} for n, title in enumerate(["Tides", "Graphs", "Nets"])]
     assert [paper["title"] for paper in ps.rerank(corpus, query="graph")] == ["Graphs"]
+
+
+def test_a_plain_function_is_a_model_that_sees_only_what_is_anonymized():
+    seen = []
+
+    def length(paper):
+        seen.append(paper.text or paper.abstract)
+        return np.array([len(seen[-1]) / 1000])
+
+    papers = [
+        {"abstract": "We study kernels. Quillon Placeholder ran it.", "authors": ["Quillon Placeholder"]},
+        EXAMPLE,
+    ]
+    scored = ps.score(papers, length)
+    assert [(each["model"], each["log_odds"]) for each in scored] == [("length", len(text) / 1000) for text in seen]
+    assert seen == ["We study kernels.", ps.render(EXAMPLE)[0]["text"]]
+    with pytest.raises(ps.PsError, match="must return one number"):
+        ps.score(papers, lambda paper: "accept")
+
+
+def test_lists_of_ids_are_orderings():
+    lists = [[3, 1, 2], [3, 2, 1], [1, 2, 4]]
+    expected = list(ps.fit_ratings([{"ranking": ids} for ids in lists]))
+    for given in (lists, np.array(lists), (tuple(ids) for ids in lists)):
+        assert list(ps.fit_ratings(given)) == expected
+
+
+def test_the_sites_charts_come_as_figures():
+    scored = simulated.scored(60)
+    figures = ps.charts(scored)
+    curve = figures["roc"].axes[0].lines[0]
+    assert np.trapezoid(curve.get_ydata(), curve.get_xdata()) == pytest.approx(ps.evaluate(scored)[0]["auc"], abs=0.02)
+    with pytest.raises(ps.PsError, match="nothing to chart"):
+        ps.charts(simulated.ratings(3))
+
+
+def test_decisions_under_another_header_get_the_mapping_as_the_remedy(tmp_path):
+    (tmp_path / "old.csv").write_text(
+        "id,abstract,Track,Result\n1,We study it.,Main,Accept\n2,We test it.,Main,Reject\n"
+    )
+    said = run("ps-train", tmp_path / "old.csv", "--view", "abstract", "--out-dir", tmp_path / "model", status=2).stderr
+    assert "--map 'decision=Result'" in said

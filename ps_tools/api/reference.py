@@ -14,7 +14,7 @@ _SECTIONS = {
     "render anonymize audit_papers split history",
     "Predicting": "list_models load_model score explain fit_calibration calibrate evaluate train export",
     "Ranking": "Chat judge fit_ratings fuse rate_newcomers",
-    "Using": "review revise rerank write_report digest",
+    "Using": "review revise rerank write_report charts digest",
     "Results and progress": "Records Summary Records.save Records.to_pandas on_progress",
     "Errors": "PsError ArgumentError PaperError",
 }

@@ -1,7 +1,7 @@
 """The functions of ps-score, ps-explain and ps-calibrate."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from ps_tools.llm.agent import Agent
     from ps_tools.llm.session import Session
     from ps_tools.models.calibration import Calibration
-    from ps_tools.models.scorer import Scorer
+    from ps_tools.models.scorer import Paper, Scorer
 
 _CHAT_MODEL = "For a chat model, as api:NAME"
 
@@ -48,7 +48,7 @@ _CHAT_MODEL = "For a chat model, as api:NAME"
 def score(
     papers: Papers,
     model: Annotated[
-        "str | Path | Scorer | Chat",
+        "str | Path | Scorer | Chat | Callable[[Paper], float]",
         Option(
             "The model: a name from ps-score --list-models, a hub name, a folder, a .gguf file, api:NAME or agent:COMMAND.",
             metavar="NAME",
@@ -108,7 +108,8 @@ def score(
 ) -> Iterator[Record]:
     """Add `log_odds`, `p_accept` and `prediction` to each paper, from a model that sees only what is anonymized.
 
-    `model` may also be a result of `load_model`, or a `Chat`. A chat model or an agent gives a rating, and no probability.
+    `model` may also be a result of `load_model`, a `Chat`, or a function that takes a paper, with its anonymized `title`,
+    `abstract` and `text` as attributes, and returns log-odds. A chat model or an agent gives a rating, and no probability.
     """
     call = Call(score, locals())
     from ps_tools.models.calibration import calibrate_records
@@ -173,17 +174,18 @@ def _prompted_scorer(
             yield PromptedScorer(worker, prompting, view=view, max_tokens=max_tokens), worker
 
 
-def as_scorer(model: "str | Path | Scorer", **options: Any) -> "Scorer":
+def as_scorer(model: "str | Path | Scorer | Callable[[Paper], float]", **options: Any) -> "Scorer":
     """Load a model with these options of `load_model`, unless it is loaded."""
+    from ps_tools.models.by_function import FunctionScorer
     from ps_tools.models.scorer import Scorer
     from ps_tools.models.scoring import load_scorer
 
-    if isinstance(model, Scorer):
+    if isinstance(model, Scorer) or callable(model):
         refuse("load_model, and this model is loaded", **dict.fromkeys(options, True))
-        return model
+        return model if isinstance(model, Scorer) else FunctionScorer(model)
     if not isinstance(model, str | os.PathLike):
         raise ArgumentError(
-            f"{arg('model')} must be a name, a path or a result of load_model, not {type(model).__name__}."
+            f"{arg('model')} must be a name, a path, a function or a result of load_model, not {type(model).__name__}."
         )
     return load_scorer(model, **options)
 

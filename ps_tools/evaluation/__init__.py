@@ -39,6 +39,7 @@ from ps_tools.records.identity import IdMatcher
 from ps_tools.records.labels import (
     DOUBTED,
     IN_TRAINING,
+    UNDECIDED,
     Skipped,
     group_of,
     implied_note,
@@ -129,8 +130,10 @@ def evaluate_records(
         raise PsError(f"nothing to measure ({skipped}). Test on papers that are new to the model.")
     if not entries and skipped.reasons[DOUBTED]:
         raise PsError(f"nothing to measure ({skipped}). Their `warnings` say why.")
-    if not entries and skipped.reasons["without a decision"]:
-        raise PsError(f"nothing to measure ({skipped}). Give the decisions with {arg('labels')}.")
+    if not entries and skipped.reasons[UNDECIDED]:
+        raise PsError(
+            f"nothing to measure ({skipped}). Give the decisions with {arg('labels')}. {skipped.missing_decisions()}."
+        )
     if not entries and skipped.reasons["without a score"]:
         raise PsError(
             f"no record has the score `{settings.score or 'log_odds'}`. Run ps-score first, or name the field with {arg('score')}."

@@ -1,7 +1,7 @@
 """Fit ratings to orderings, as ps-pl-fit does. The mathematics is imported only when it runs."""
 
-from collections.abc import Iterator
-from typing import Annotated
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from typing import Annotated, Any
 
 from ps_tools.options.declaring import Option, operand
 from ps_tools.options.shared import Input, RatingMethod, Seed
@@ -13,7 +13,10 @@ from ps_tools.records.results import gives_records
 
 @gives_records
 def fit_ratings(
-    records: Annotated[Input, operand("Orderings. Each needs only `ranking`: ids, best first.")],
+    records: Annotated[
+        Input | Iterable[Sequence[str | int]],
+        operand("Orderings. Each is a list of ids, best first, or a record with such a list in `ranking`."),
+    ],
     prior_sd: Annotated[
         float | None,
         Option(
@@ -34,4 +37,17 @@ def fit_ratings(
     """Give a rating with its uncertainty for each judge and paper, best first, by a Bayesian Plackett-Luce model."""
     from ps_tools.ranking.fitting import ratings_from
 
-    return ratings_from(read_labelled(records, None, papers=False), prior_sd, method, position_effects, seed)
+    return ratings_from(
+        read_labelled(_as_orderings(records), None, papers=False), prior_sd, method, position_effects, seed
+    )
+
+
+def _as_orderings(source: Any) -> Any:
+    """Wrap each list of ids in a record, and leave any other input as it is."""
+
+    def as_record(item: Any) -> Any:
+        return {"ranking": list(item)} if isinstance(item, list | tuple) or hasattr(item, "flat") else item
+
+    if isinstance(source, list | tuple):
+        return list(map(as_record, source))
+    return map(as_record, source) if hasattr(source, "tolist") or isinstance(source, Generator) else source

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from ps_tools.errors import PsError
+from ps_tools.errors import PsError, arg
 from ps_tools.progress import alert
 from ps_tools.records.fields import (
     EXPECTED_RATING_FIELDS,
+    KNOWN_FIELDS,
     RANGE_FIELDS,
     Record,
     describe,
@@ -22,6 +23,7 @@ from ps_tools.records.warning_codes import WarningCode, has_warning
 
 IN_TRAINING = "that the model was trained on"
 """Why a paper is left out of a measure or a calibration."""
+UNDECIDED = "without a decision"
 DOUBTED = "whose score means little"
 """Why a doubted paper is left out of a measure, a calibration or a ranking."""
 _WITHHELD_FIELDS = ("p_calibrated", *RANGE_FIELDS, "confidence", *EXPECTED_RATING_FIELDS)
@@ -32,6 +34,13 @@ class Skipped:
     """How many records were left out, by reason."""
 
     reasons: Counter[str] = field(default_factory=Counter)
+    decision_column: str = ""
+    """A column that seems to hold the decisions of records that have no `decision`."""
+
+    def missing_decisions(self) -> str:
+        """Say how to give the decisions that the records lack."""
+        mapping = arg("map", {"decision": self.decision_column or "COLUMN"})
+        return f"If the decisions are under another header, name it with {mapping}"
 
     def add(self, reason: str) -> None:
         self.reasons[reason] += 1
@@ -62,11 +71,18 @@ def labelled(records: Iterable[Record], skipped: Skipped) -> Iterator[tuple[Reco
         elif typed is None and record.get("leaking_decision"):
             skipped.add("whose decision leaks, and measures nothing")
         elif typed is None or not str(typed).strip():
-            skipped.add("without a decision")
+            skipped.add(UNDECIDED)
+            skipped.decision_column = skipped.decision_column or _column_of_decisions(record)
         elif (accepted := parse_decision(typed)) is None:
             skipped.add(f"with the decision {str(typed).strip()[:40].lower()!r}")
         else:
             yield record, accepted
+
+
+def _column_of_decisions(record: Record) -> str:
+    """Name a field of the user's own that holds a decision in words, or return ""."""
+    own = ((name, value) for name, value in record.items() if name not in KNOWN_FIELDS and isinstance(value, str))
+    return next((name for name, value in own if value.strip()[3:] and parse_decision(value) is not None), "")
 
 
 def number_in(record: Record, name: str) -> float | None:
@@ -82,6 +98,8 @@ def number_in(record: Record, name: str) -> float | None:
 
 def require_both_classes(accepts: int, rejects: int, least: int, purpose: str, skipped: Skipped) -> None:
     """Raise `PsError` unless there are at least `least` accepts and as many rejects."""
+    if not accepts + rejects and skipped.reasons[UNDECIDED]:
+        raise PsError(f"no record has a `decision` ({skipped}). {skipped.missing_decisions()}.")
     if min(accepts, rejects) < least:
         cause = "one class only" if bool(accepts) != bool(rejects) else "too few papers"
         raise PsError(

@@ -2,7 +2,8 @@
 
 import textwrap
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -51,45 +52,45 @@ def share(value: float, ends: Sequence[float] | Floats | None = None) -> str:
     return written(value) + (f" ({written(ends[0])} to {written(ends[1])})" if ends is not None else "")
 
 
+@contextmanager
+def _themed(theme: str) -> Iterator[None]:
+    ink, faint, background, series = _THEMES[theme]
+    style: dict[Any, Any] = dict.fromkeys(
+        ["text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"], ink
+    )
+    style |= dict.fromkeys(["axes.edgecolor", "grid.color", "xtick.color", "ytick.color"], faint)
+    style |= {
+        "figure.facecolor": background,
+        "axes.facecolor": background,
+        "axes.prop_cycle": f"cycler(color={series})",
+    }
+    style |= {"axes.spines.top": False, "axes.spines.right": False, "axes.grid": True, "grid.alpha": 0.2}
+    style |= {"axes.axisbelow": True, "font.size": 14, "legend.frameon": False, "legend.fontsize": 13}
+    # A judge's name is text, whatever dollar signs it has.
+    style |= {"text.parse_math": False, "svg.hashsalt": "ps-tools"}
+    with matplotlib.rc_context(style), warnings.catch_warnings(action="ignore", category=UserWarning):  # missing glyphs
+        yield
+
+
+def figure_of(draw: Drawing, theme: str = "") -> Figure:
+    """Draw a chart on a new figure, by default in the light theme."""
+    with _themed(theme):
+        figure = Figure((4.9, 3.9), layout="constrained")
+        draw(axes := figure.add_subplot())
+        # Under the plot, where it hides no curve however many systems there are.
+        if lines := sum(1 + label.count("\n") for label in axes.get_legend_handles_labels()[1]):
+            figure.set_figheight(3.9 + 0.3 * lines)
+            figure.legend(loc="outside lower left", labelspacing=0.3)
+    return figure
+
+
 def save_chart(draw: Drawing, stem: Path) -> None:
     stem.parent.mkdir(exist_ok=True)
-    for suffix, (ink, faint, background, series) in _THEMES.items():
-        style: dict[Any, Any] = dict.fromkeys(
-            ["text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"], ink
-        )
-        style |= dict.fromkeys(["axes.edgecolor", "grid.color", "xtick.color", "ytick.color"], faint)
-        style |= {
-            "figure.facecolor": background,
-            "axes.facecolor": background,
-            "axes.prop_cycle": f"cycler(color={series})",
-        }
-        style |= {
-            "axes.spines.top": False,
-            "axes.spines.right": False,
-            "axes.grid": True,
-            "grid.alpha": 0.2,
-            "axes.axisbelow": True,
-        }
-        # A judge's name is text, whatever dollar signs it has.
-        style |= {
-            "font.size": 14,
-            "legend.frameon": False,
-            "legend.fontsize": 13,
-            "text.parse_math": False,
-            "svg.hashsalt": "ps-tools",
-        }
-        with (
-            matplotlib.rc_context(style),
-            warnings.catch_warnings(action="ignore", category=UserWarning),
-        ):  # missing glyphs
-            figure = Figure((4.9, 3.9), layout="constrained")
-            draw(axes := figure.add_subplot())
-            # Under the plot, where it hides no curve however many systems there are.
-            if entries := sum(1 + label.count("\n") for label in axes.get_legend_handles_labels()[1]):
-                figure.set_figheight(3.9 + 0.3 * entries)
-                figure.legend(loc="outside lower left", labelspacing=0.3)
-            for kind in ("svg",) if suffix else _UNDATED:
-                figure.savefig(stem.with_name(f"{stem.name}{suffix}.{kind}"), dpi=200, metadata=_UNDATED[kind])
+    for theme in _THEMES:
+        with _themed(theme):
+            figure = figure_of(draw, theme)
+            for kind in ("svg",) if theme else _UNDATED:
+                figure.savefig(stem.with_name(f"{stem.name}{theme}.{kind}"), dpi=200, metadata=_UNDATED[kind])
 
 
 def _percent_axes(axes: Axes, x_label: str, y_label: str, *, diagonal: str | None = None) -> None:

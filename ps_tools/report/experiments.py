@@ -117,7 +117,14 @@ def by_training_size(scores: Mapping[str, Sequence[Record]], cards: Sequence[Car
     )
 
 
-def of_training(card: Card, folder: Path, number: int) -> Iterator[Chart]:
+def of_trainings(cards: Mapping[Path, Card]) -> list[Chart]:
+    """Return the charts of each model's training, from its card and its folder."""
+    return [
+        chart for number, (folder, card) in enumerate(cards.items(), 1) for chart in _of_training(card, folder, number)
+    ]
+
+
+def _of_training(card: Card, folder: Path, number: int) -> Iterator[Chart]:
     """Yield charts of a fine-tune's curves, from its log, or of a probe's strongest features, from its card."""
     name = printable(card.name)
     for place, feature in enumerate(card.results.get("features", ())[:_SHOWN_FEATURES], 1):

@@ -233,13 +233,9 @@ class Site:
         if not cards:
             return
         from ps_tools.report.charts import save_chart
-        from ps_tools.report.experiments import of_training
+        from ps_tools.report.experiments import of_trainings
 
-        drawn = [
-            chart
-            for number, (folder, card) in enumerate(cards.items(), 1)
-            for chart in of_training(card, folder, number)
-        ]
+        drawn = of_trainings(cards)
         for chart in drawn:
             save_chart(chart.draw, self.folder / "charts" / chart.name)
         if drawn:

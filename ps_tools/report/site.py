@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from ps_tools.errors import PsError
-from ps_tools.options.declaring import Option, operand
+from ps_tools.errors import PsError, arg
+from ps_tools.options.declaring import Option, checked, operand
 from ps_tools.options.shared import OPENROUTER_URL, Input, Jobs, Seed
 from ps_tools.options.values import Paths
 from ps_tools.progress import log
@@ -13,6 +13,9 @@ from ps_tools.records.fields import Record
 from ps_tools.records.inputs import file_names, read_input, read_secondary
 from ps_tools.records.paths import absolute
 from ps_tools.records.results import gives_summary
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @gives_summary
@@ -87,3 +90,34 @@ def write_report(
             f"{len(material.aliases):,} ids may name someone, so the site has others, such as {shown_as} for {name}"
         )
     return summary | ({"aliases": material.aliases} if material.aliases else {})
+
+
+@checked
+def charts(
+    records: Annotated[Input, operand("Ratings, orderings and scores, in any mix.")],
+    *,
+    papers: Annotated[
+        Input | None, Option("Take decisions, ratings and years from these, by id.", Paths.PAPERS)
+    ] = None,
+    model: Annotated[
+        str | Path | Sequence[str | Path],
+        Option("The folder of a model, for its training curves.", Paths.FOLDER, repeatable=True),
+    ] = (),
+    seed: Seed = 42,
+) -> "dict[str, Figure]":
+    """Return the charts that `write_report` would draw as matplotlib figures, by their names, such as `roc` and `skipping`."""
+    from ps_tools.models.card import Card
+    from ps_tools.report.charts import figure_of
+    from ps_tools.report.experiments import of_trainings
+    from ps_tools.report.leaderboard import build_leaderboards
+    from ps_tools.report.material import gather
+    from ps_tools.report.validity import build_validity
+
+    cards = {Path(folder): Card.load(Path(folder)) for folder in file_names(model)}
+    records = read_input(records, papers=False, strict=True, lenient_columns=papers is not None)
+    material = gather(records, () if papers is None else read_secondary(papers), abstracts=False)
+    sections = build_validity(material, build_leaderboards(material, seed), list(cards.values()), seed)
+    drawn = [*(chart for section in sections for chart in section.charts), *of_trainings(cards)]
+    if not drawn:
+        raise PsError(f"there is nothing to chart. Give accepts and rejects in {arg('papers')}, or several judges.")
+    return {chart.name: figure_of(chart.draw) for chart in drawn}

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from ps_tools.papers.aliases import without_folders
+from ps_tools.papers.marks import derivations
 from ps_tools.papers.preflight.checking import PHRASES, with_findings
 from ps_tools.papers.preflight.findings import Finding
 from ps_tools.papers.same_paper import LEAST_TITLE_LETTERS, PaperIndex, alike_pairs, phrase_sketch, title_key
@@ -26,11 +27,12 @@ def with_duplicates(checked: Iterable[Record], waived: Sequence[str]) -> Iterato
         records.append(without(record, [PHRASES]))
         if numbers.setdefault(_submission(record, len(records)), len(names)) < len(names):
             continue
-        if len(title := title_key(str(record.get("title") or ""))) >= LEAST_TITLE_LETTERS:
+        given = without(record, derivations(record))
+        if len(title := title_key(str(given.get("title") or ""))) >= LEAST_TITLE_LETTERS:
             titles.add(len(names), [title])
         names.append(without_folders(str(record.get("id", f"record {len(records)}"))))
         sketches["text"].append(array("I", record.get(PHRASES, ())))
-        sketches["abstract"].append(array("I", phrase_sketch(str(record.get("abstract") or ""))))
+        sketches["abstract"].append(array("I", phrase_sketch(str(given.get("abstract") or ""))))
     alike = _likenesses(sketches, titles)
     for place, record in enumerate(records, 1):
         others = sorted(alike.get(numbers[_submission(record, place)], {}).items())
