@@ -3,7 +3,7 @@
 #   make -f recipes/builtin.mk CORPUS=path/to/data            train and measure them under WORK
 #   make -f recipes/builtin.mk CORPUS=path/to/data install    and copy them into the package
 #
-# CORPUS holds the files named below. docs/models.md says what they are.
+# CORPUS holds the files named below. docs/results.md says what they are.
 
 WORK ?= work/builtin
 FOLDS ?= random

@@ -34,7 +34,8 @@ inputs = $(if $($(1)),$(call existing,$(1),$(call $(if $(call exists,$($(1))),pa
 
 recipes := $(shell list=$(call quoted,$(MAKEFILE_LIST)); \
     until [ -f "$$list" ] || [ "$$list" = "$${list$(hash)* }" ]; do list=$${list$(hash)* }; done; dirname "$$list")
-BIN ?= $(recipes)/../bin/
+# The checkout's commands, unless it is not set up and others are installed.
+BIN ?= $(if $(call exists,$(recipes)/../.venv)$(shell command -v ps-score >/dev/null || echo none),$(recipes)/../bin/)
 # A BIN that is no folder is a command's first words, such as 'uv run '.
 bin := $(if $(filter %/,$(lastword $(BIN))),$(call path,$(BIN)),$(BIN))
 

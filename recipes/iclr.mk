@@ -32,6 +32,10 @@ $(call at,local.fetched.jsonl.gz): $(call stamp,local,$(papers) $(call state,$(p
 	$(bin)ps-split $(papers) $(if $(labels),$(call default,--labels,$(labels),$(FETCH_FLAGS))) \
 	    $(call default,--sample,1,$(FETCH_FLAGS)) $(call go_on,$(FETCH_FLAGS)) $(FETCH_FLAGS) -o $(target)
 
+# The stamp above covers the records, and this covers the files that they name.
+$(call at,local.anonymized.jsonl.gz): $(if $(call has,local.anonymized.jsonl.gz),$(shell gzip -dcf $(call in,local.fetched.jsonl.gz) | \
+    python3 $(call quote,$(recipes)/changed_papers.py) $(call in,local.anonymized.jsonl.gz)))
+
 # Too few papers show before any is rendered.
 $(call at,local.anonymized.jsonl.gz): | $(call at,local.enough)
 $(call at,local.enough): $(call at,local.fetched.jsonl.gz) $(call stamp,enough,$(split_settings))

@@ -154,7 +154,9 @@ def test_scores_go_back_to_their_own_rows_and_survive_a_pickle():
 
 
 def test_a_new_kind_of_model_is_one_file(tmp_path, monkeypatch):
-    example = re.search(r"(?s)```python\n(.*?)\nfor paper", (ROOT / "docs" / "architecture.md").read_text("utf-8"))[1]
+    example = re.search(
+        r"(?s)```python\n([^`]*LengthScorer.*?)\nprint", (ROOT / "docs" / "python.md").read_text("utf-8")
+    )[1]
     (tmp_path / "length.py").write_text(example + "\ndef load(model, options):\n    return LengthScorer()\n")
     monkeypatch.setattr("ps_tools.models.__path__", [str(ROOT / "ps_tools" / "models"), str(tmp_path)])
     plain_card("length", "length", "abstract", None).save(tmp_path / "model")

@@ -187,7 +187,8 @@ def test_a_long_paper_is_cut_on_request_and_a_servers_silent_cut_is_noticed(scor
     (long,) = papers(1)
     long["text"] += "wörd " * 20_000
     server.always = 200, completion('{"rating": 5, "decision": "reject"}') | {"usage": {"prompt_tokens": 4096}}
-    assert "may have cut" in score(given=[long]).records[0]["warnings"][0]
+    (doubt,) = score(given=[long]).records[0]["warnings"]
+    assert doubt.startswith("the score means little") and "may have cut" in doubt
     (cut,) = score("--max-tokens", 3000, given=[long]).records
     assert (
         cut["truncated"]

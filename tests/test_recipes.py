@@ -8,6 +8,7 @@ import re
 import shutil
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 import pytest
 import simulated
@@ -63,6 +64,7 @@ class Checkout:
         self.work = self.here / f"{ODD} work"
         shutil.copytree(ROOT / "recipes", self.root / "recipes")
         (self.root / "bin").mkdir()
+        (self.root / ".venv").mkdir()
         self.here.mkdir()
         (self.root / "stand-in").write_text(STAND_IN)
         (self.root / "stand-in").chmod(0o755)
@@ -235,6 +237,20 @@ def test_folders_huge_files_patterns_and_files_in_flags_are_watched(checkout):
     checkout.make("rank", **given | {"PAPERS": "a.jsonl"})
     (checkout.here / "b.jsonl").write_text("a third")
     assert checkout.make("rank", **given | {"PAPERS": "a.jsonl"}) == "fuse report"
+
+
+def test_a_pdf_that_a_record_names_is_watched(checkout):
+    paper, given = checkout.file("pdfs/é.pdf"), {"PAPERS": checkout.file("corpus.jsonl")}
+    checkout.make("iclr", **given)
+    fetched = Path(checkout.here, checkout.work, "local.fetched.jsonl.gz")
+    made = fetched.stat().st_mtime_ns
+    fetched.write_bytes(gzip.compress(json.dumps({"pdf": os.path.relpath(paper, fetched.parent)}).encode()))
+    os.utime(fetched, ns=(made, made))
+    assert not checkout.make("iclr", **given)
+    paper.write_text("an older version")
+    long_ago(paper)
+    assert checkout.make("iclr", **given).startswith("anonymize render")
+    assert not checkout.make("iclr", **given)
 
 
 def test_a_year_is_fetched_once_even_in_a_folder_with_no_stamps(checkout):

@@ -42,6 +42,7 @@ from ps_tools.records.labels import (
     UNDECIDED,
     Skipped,
     group_of,
+    how_to_map_decisions,
     implied_note,
     is_doubted,
     is_flagged,
@@ -132,7 +133,8 @@ def evaluate_records(
         raise PsError(f"nothing to measure ({skipped}). Their `warnings` say why.")
     if not entries and skipped.reasons[UNDECIDED]:
         raise PsError(
-            f"nothing to measure ({skipped}). Give the decisions with {arg('labels')}. {skipped.missing_decisions()}."
+            f"nothing to measure ({skipped}). Give the decisions with {arg('labels')}. "
+            f"{how_to_map_decisions(skipped.decision_column)}."
         )
     if not entries and skipped.reasons["without a score"]:
         raise PsError(

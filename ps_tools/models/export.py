@@ -46,7 +46,7 @@ def export_model(
     ] = None,
     labels: Labels = None,
     view: View = None,
-    device: Device = "auto",
+    device: Device = None,
     llama_cpp: Annotated[
         str | Path | None, Option("Take the converter from this llama.cpp folder, and not through pip.", Paths.FOLDER)
     ] = None,

@@ -115,11 +115,11 @@ class PromptedScorer(PaidScorer):
         forecasts: list[Forecast] = [answer.value for answer in answers]
         rating, accepts, share = _combine(forecasts[:samples], forecasts[-1] if len(answers) > samples else None)
         token_counts = [answer.reasoning_tokens for answer in answers if answer.reasoning_tokens is not None]
-        warnings = [*shown.warnings, *dict.fromkeys(answer.cut for answer in answers if answer.cut)]
-        warnings += contradiction_warnings(rating, accepts) if rating else []
+        warnings = [*shown.warnings, *(contradiction_warnings(rating, accepts) if rating else [])]
+        doubts = list(dict.fromkeys(answer.cut for answer in answers if answer.cut))
         vote_share = share if samples > 1 or rating is None else None
         tokens = sum(token_counts) if token_counts else None
-        return Verdict(self.card.name, rating, accepts, shown.truncated, warnings, vote_share, tokens)
+        return Verdict(self.card.name, rating, accepts, shown.truncated, warnings, vote_share, tokens, doubts)
 
     def _ask_to_combine(self, ask: Ask, shown: Shown, samples: Sequence[Answer | None]) -> list[Answer | None]:
         """Combine the samples by asking for a meta-review, or for notes and then a new decision.

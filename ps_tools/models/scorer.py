@@ -134,6 +134,8 @@ class Verdict:
     vote_share: float | None = None
     """The share of the samples that accept."""
     reasoning_tokens: int | None = None
+    doubts: Sequence[str] = ()
+    """Why the rating means little, as when the server cut the paper short."""
 
 
 @dataclass(frozen=True)
@@ -252,7 +254,8 @@ def with_score(record: Record, score: Score | Verdict) -> Record:
         if score.reasoning is not None:
             scored["model_reasoning"] = score.reasoning
         accepts = score.log_odds >= 0
-        warnings = [WarningCode.DOUBT.sentence(doubt) for doubt in score.doubts]
+        warnings = []
+    warnings += [WarningCode.DOUBT.sentence(doubt) for doubt in score.doubts]
     scored["prediction"] = "accept" if accepts else "reject"
     if isinstance(score, Score):
         if score.year:

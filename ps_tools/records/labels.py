@@ -37,11 +37,6 @@ class Skipped:
     decision_column: str = ""
     """A column that seems to hold the decisions of records that have no `decision`."""
 
-    def missing_decisions(self) -> str:
-        """Say how to give the decisions that the records lack."""
-        mapping = arg("map", {"decision": self.decision_column or "COLUMN"})
-        return f"If the decisions are under another header, name it with {mapping}"
-
     def add(self, reason: str) -> None:
         self.reasons[reason] += 1
 
@@ -72,17 +67,22 @@ def labelled(records: Iterable[Record], skipped: Skipped) -> Iterator[tuple[Reco
             skipped.add("whose decision leaks, and measures nothing")
         elif typed is None or not str(typed).strip():
             skipped.add(UNDECIDED)
-            skipped.decision_column = skipped.decision_column or _column_of_decisions(record)
+            skipped.decision_column = skipped.decision_column or column_of_decisions(record)
         elif (accepted := parse_decision(typed)) is None:
             skipped.add(f"with the decision {str(typed).strip()[:40].lower()!r}")
         else:
             yield record, accepted
 
 
-def _column_of_decisions(record: Record) -> str:
+def column_of_decisions(record: Record) -> str:
     """Name a field of the user's own that holds a decision in words, or return ""."""
     own = ((name, value) for name, value in record.items() if name not in KNOWN_FIELDS and isinstance(value, str))
     return next((name for name, value in own if value.strip()[3:] and parse_decision(value) is not None), "")
+
+
+def how_to_map_decisions(column: str) -> str:
+    """Say how to read the decisions from this column, or from one that the user knows."""
+    return f"If the decisions are under another header, name it with {arg('map', {'decision': column or 'COLUMN'})}"
 
 
 def number_in(record: Record, name: str) -> float | None:
@@ -99,7 +99,7 @@ def number_in(record: Record, name: str) -> float | None:
 def require_both_classes(accepts: int, rejects: int, least: int, purpose: str, skipped: Skipped) -> None:
     """Raise `PsError` unless there are at least `least` accepts and as many rejects."""
     if not accepts + rejects and skipped.reasons[UNDECIDED]:
-        raise PsError(f"no record has a `decision` ({skipped}). {skipped.missing_decisions()}.")
+        raise PsError(f"no record has a `decision` ({skipped}). {how_to_map_decisions(skipped.decision_column)}.")
     if min(accepts, rejects) < least:
         cause = "one class only" if bool(accepts) != bool(rejects) else "too few papers"
         raise PsError(

@@ -81,7 +81,7 @@ def _read(path: Path, known: dict[str, Venue]) -> dict[str, Venue]:
             venues[name] = replace(base, name=name, **rules)
     except (OSError, ValueError, TypeError, KeyError, AttributeError, re.error) as error:
         raise PsError(
-            f"{path} does not hold a venue's rules ({first_line(error)}). docs/preflight.md shows the form."
+            f"{path} does not hold a venue's rules ({first_line(error)}). docs/checking.md shows the form."
         ) from None
     return venues
 

@@ -17,7 +17,7 @@ from ps_tools.papers.same_paper import fingerprints_of
 from ps_tools.parallel.mapping import map_records, usable_cores
 from ps_tools.parallel.threads import prefetch
 from ps_tools.records.fields import Record, describe, failure_of, has_failed, parse_decision
-from ps_tools.records.labels import Skipped, is_surplus, require_both_classes
+from ps_tools.records.labels import Skipped, column_of_decisions, how_to_map_decisions, is_surplus, require_both_classes
 from ps_tools.training.screening import NAME_FIELD, Screen
 from ps_tools.training.truth import label_of, seeded_draw, split_of
 
@@ -129,9 +129,8 @@ def _usable(records: Iterable[Record], skipped: Skipped, outcomes: list[bool], n
         elif parse_decision(record.get("decision")) is None:
             typed = str(record.get("decision") or "").strip()
             cause = f"the decision {typed[:40]!r}, which is neither accept nor reject" if typed else "no `decision`"
-            raise PsError(
-                f"{describe(record)} has {cause}. Give it one, with {arg('labels')} or {arg('map')}, or leave it out."
-            )
+            remedy = f"Give it one with {arg('labels')}, or leave it out. {how_to_map_decisions(column_of_decisions(record))}"
+            raise PsError(f"{describe(record)} has {cause}. {remedy}.")
         else:
             yield record
 
