@@ -37,7 +37,7 @@ result := $(WORKBOOK)
 ifeq ($(names),)
 all: $(call at,$(result))
 else
-override JUDGE_FLAGS += $(READ_FLAGS)
+override JUDGE_FLAGS += $(if $(pdfs),--root $(pdfs)) $(READ_FLAGS)
 include $(call beside,judging.mk)
 endif
 

@@ -4,6 +4,8 @@ import json
 import random
 import shutil
 from itertools import combinations, pairwise
+from xml.etree import ElementTree
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -60,7 +62,8 @@ def conference(tmp_path):
 def test_the_recipe_gives_every_row_back_and_checks_again_only_what_changed(conference, server, tmp_path):
     export, pdfs = conference
     settings = [f"PAPERS={export}", f"PDFS={pdfs}", "VENUE=iclr2027", f"WORK={tmp_path / 'work'}"]
-    make("chair.mk", *settings)
+    shutil.copy(EXAMPLE, pdfs / "99.pdf")
+    assert "have no row: 99.pdf" in make("chair.mk", *settings).stderr
     rows = read_sheet(workbook := tmp_path / "work" / "submissions.xlsx")
     assert list(rows[0])[:10] == [*HEADERS, "verdict", "violations", "error", "main_pages", "p_calibrated"]
     assert [row["Paper ID"] for row in rows] == list(range(1, 8)) and {row["rank"] for row in rows} == {"mine"}
@@ -72,6 +75,10 @@ def test_the_recipe_gives_every_row_back_and_checks_again_only_what_changed(conf
         all(row["error"].startswith("failed") and not row["verdict"] for row in rows[3:])
         and "5.pdf" in rows[4]["error"]
     )
+
+    columns = ElementTree.fromstring(ZipFile(workbook).read("xl/worksheets/sheet1.xml")).iterfind(".//{*}col[@hidden]")
+    folded = {name for span in columns for name in list(rows[0])[int(span.get("min")) - 1 : int(span.get("max"))]}
+    assert {"prediction", "p_accept"} <= folded and folded.isdisjoint([*HEADERS, "verdict", "p_calibrated", "p_low"])
 
     def entries():
         return {path: path.stat().st_mtime_ns for path in (tmp_path / "work" / "cache").rglob("*.json")}
@@ -207,3 +214,17 @@ def test_a_judge_that_answers_at_random_is_named_by_the_fit_the_fusion_and_the_s
     assert "without the noise" not in fused.stderr and "no better than chance" in json.dumps(
         fused.records[0]["warnings"]
     )
+
+
+def test_a_judge_that_answers_at_random_does_not_move_a_sound_judges_ranks_unless_asked_to():
+    sound, noise = (ps.fit_ratings(simulated.orderings(60, 4, sd, sd, name)[1]) for sd, name in ((2, "a"), (0, "b")))
+    alone = [rating["id"] for rating in ps.fuse(sound)]
+    assert [rating["id"] for rating in ps.fuse([sound, noise])] == alone
+    weighed = ps.fuse([sound, noise], weight={"b": 1})
+    assert [rating["id"] for rating in ps.fuse(weighed)] == [rating["id"] for rating in weighed] != alone
+
+
+def test_decimal_commas_of_a_csv_become_numbers_in_a_workbook(tmp_path):
+    (sheet := tmp_path / "subs.csv").write_text("id;title;Mean\n1,5;One;7,9\n2;Two;3\n")
+    run("ps-fuse", "--papers", sheet, "--score", "Mean", "-o", tmp_path / "ranked.xlsx")
+    assert [(row["id"], row["Mean"]) for row in read_sheet(tmp_path / "ranked.xlsx")] == [("1,5", 7.9), (2, 3)]

@@ -106,6 +106,15 @@ def test_pasted_text_is_split_into_papers_without_their_bylines(ranking):
     assert listed(ranking) == [*((title, ABSTRACT) for title in titles), last]
 
 
+def test_a_wrapped_title_and_abstract_stay_whole(ranking):
+    title = "A Gentle Kernel\nfor Orchard Data"
+    abstract = "As the reasoning abilities of large language models\n(LLMs) improve, it becomes hard to test low-\nfrequency cases."
+    ranking.fill("#papers", f"{title}\n{abstract}\n\nWhat to Focus On\nQuillon Placeholder\n{ABSTRACT}")
+    ranking.click("#add")
+    whole = (title.replace("\n", " "), abstract.replace("-\n", "-").replace("\n", " "))
+    assert listed(ranking) == [whole, ("What to Focus On", ABSTRACT)]
+
+
 def test_a_wrong_split_is_corrected_and_a_file_is_loaded(ranking, tmp_path):
     page = ranking
     paste(

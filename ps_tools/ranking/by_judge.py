@@ -42,10 +42,14 @@ class RatingTable:
         default = LINEAR_WEIGHT if self.is_unweighed_linear(judge) else 1
         return float(first["given_weight"] if "given_weight" in first else first.get("weight", default))
 
+    def has_weight(self, judge: str) -> bool:
+        """Return whether a judge was fused before."""
+        return "weight" in next(iter(self.entries[judge].values()))
+
     def is_unweighed_linear(self, judge: str) -> bool:
         """Return whether a judge is a linear model's score that has no weight yet."""
         first = next(iter(self.entries[judge].values()))
-        return judge.startswith(_LINEAR_NAMES) and "score_field" in first and "weight" not in first
+        return judge.startswith(_LINEAR_NAMES) and "score_field" in first and not self.has_weight(judge)
 
     def judges_like_chance(self) -> list[str]:
         """Name the judges whose fit found their orderings no better than chance."""

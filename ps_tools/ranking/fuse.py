@@ -18,6 +18,7 @@ from ps_tools.records.joining import JoinedPapers
 from ps_tools.records.labels import Skipped, number_in
 from ps_tools.records.warning_codes import WarningCode
 from ps_tools.stats import Floats
+from ps_tools.stats.curves import rank_correlation
 
 THRESHOLD, STRENGTH = 5, 10.0
 _TIE = 1e-7
@@ -46,16 +47,16 @@ def fuse_ratings(
         if skipped.total:
             raise PsError(f"there are no ratings to fuse ({skipped}).")
         return []
-    names, weights = list(table.entries), weights or {}
-    if unknown := weights.keys() - set(names):
+    names, given = list(table.entries), weights or {}
+    if unknown := given.keys() - set(names):
         raise PsError(f"{arg('weight')}: there is no judge {min(unknown)!r}. The judges are: {', '.join(names)}.")
     by_precision |= table.by_precision
-    linear = [name for name in names if table.is_unweighed_linear(name) and name not in weights]
+    linear = [name for name in names if table.is_unweighed_linear(name) and name not in given]
     if 0 < len(linear) < len(names):
         log.info(
             f"the weight of {' and '.join(linear)} is {LINEAR_WEIGHT}, and a judge's is 1. {arg('weight')} changes that"
         )
-    weights = {name: table.weight_of(name) for name in names} | dict(weights)
+    weights = {name: table.weight_of(name) for name in names} | dict(given)
     for name, entries in table.entries.items():
         if any(entry["sigma"] is None and "score_field" not in entry for entry in entries.values()):
             log.warning(f"ratings of {name} have no `sigma`, so the fused σ leaves out that judge's own uncertainty")
@@ -63,10 +64,13 @@ def fuse_ratings(
     sigma = np.where(np.isnan(theta), np.nan, np.nan_to_num(table.matrix("sigma")))
     z, z_sigma = common_scale(theta, sigma, names, by_precision)
     noisy = table.judges_like_chance()
-    for name in noisy:
-        remedy = "try another judge" if len(names) == 1 else f"leave it out, or give it {arg('weight', {name: 0})}"
-        if weights[name]:
-            log.warning(f"judge {name}: {WarningCode.LIKE_CHANCE.sentence()}; {remedy}")
+    is_otherwise_rated = ~np.isnan(theta[:, [name not in noisy and weights[name] > 0 for name in names]]).all(axis=1)
+    for name in (name for name in noisy if weights[name]):
+        if name not in given and not table.has_weight(name) and is_otherwise_rated.all():
+            weights[name], remedy = 0, f"it gets no weight, unless you give it one with {arg('weight')}"
+        else:
+            remedy = "try another judge" if len(names) == 1 else f"leave it out, or give it {arg('weight', {name: 0})}"
+        log.warning(f"judge {name}: {WarningCode.LIKE_CHANCE.sentence()}; {remedy}")
     _log_agreement(names, theta, sigma, noisy)
     paper_weights = np.where(np.isnan(z), 0, [weights[name] for name in names])
     if by_precision:
@@ -157,8 +161,8 @@ def _log_agreement(names: list[str], theta: Floats, sigma: Floats, noisy: Collec
         values, noise = (matrix[shared][:, [one, other]] for matrix in (theta, sigma))
         if shared.sum() < _MIN_SHARED_PAPERS or not values.std(axis=0).all():
             continue
-        correlation = float(np.corrcoef(values[:, 0], values[:, 1])[0, 1])
-        message = f"{names[one]} and {names[other]} correlate at {correlation:.2f} on {shared.sum():,} papers"
+        correlation = rank_correlation(values[:, 0], values[:, 1])
+        message = f"{names[one]} and {names[other]} correlate at ρ {correlation:.2f} on {shared.sum():,} papers"
         reliability = values.var(axis=0) / (values.var(axis=0) + (noise**2).mean(axis=0))
         is_clear = correlation * math.sqrt(shared.sum()) > Z_95 and reliability.min() >= _MIN_RELIABILITY
         if shared.mean() < _FULL_OVERLAP_SHARE:

@@ -61,8 +61,8 @@ def ranked_papers(fused: Iterable[Record], papers: Spool) -> Iterator[Record]:
         raise PsError(f"{arg('papers')} has none of the ratings' ids, such as {strays[0]!r}.")
     if strays:
         alert(f"{len(strays):,} rated papers are not in {arg('papers')}, such as {strays[0]}; they keep their ranks")
-    if rows[None]:
-        log.info(f"{len(rows[None]):,} rows have no rating, and come last")
+    if unrated := rows[None]:
+        log.info(f"{len(unrated):,} rows have no rating and come last, such as {papers[unrated[0]].get('id')}")
     for name, rating in ratings.items():
         yield from [_with_rating(papers[row], rating) for row in rows[name]] or [rating]
     yield from (_without_rating(papers[row]) for row in rows[None])

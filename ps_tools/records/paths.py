@@ -58,6 +58,15 @@ class NamedPdfs:
         pdfs = (path for path in sorted(folder.glob("*")) if path.suffix.lower() == ".pdf")
         self._names = {normal_id(path.stem): path.name for path in pdfs}
         self._ids = IdMatcher(self._names)
+        self._unclaimed = {absolute(name, folder) for name in self._names.values()}
+
+    def claim(self, record: Record) -> None:
+        """Note that the record's PDF has a record."""
+        self._unclaimed.discard(str(record.get("pdf")))
+
+    def strays(self) -> list[str]:
+        """Name the PDFs that no record has claimed, unless none has been."""
+        return sorted(Path(path).name for path in self._unclaimed) if len(self._unclaimed) < len(self._names) else []
 
     def pdf_for(self, record: Record) -> str | None:
         """Return the PDF of a record that has no file or text. A sheet's row gets one that is missing too, and so fails."""

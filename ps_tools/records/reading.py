@@ -13,6 +13,7 @@ from typing import BinaryIO
 
 from ps_tools.errors import PaperError, PsError, arg
 from ps_tools.extras import require_extra
+from ps_tools.progress import alert
 from ps_tools.records.fields import (
     AS_READ,
     KNOWN_FIELDS,
@@ -38,6 +39,7 @@ from ps_tools.records.text import Decoder, composed
 MAX_TEXT_BYTES = 5 * 2**20
 _MAX_LEADING_BAD_LINES = 2
 RECORD_SUFFIXES = (".jsonl", ".ndjson", ".json", ".parquet", *sheets.SUFFIXES, "")
+_STRAYS_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,13 @@ class Reader:
 
     def read(self, inputs: Iterable[str | Path]) -> Iterator[Record]:
         """Check every input's name at once, then read them lazily. `-` is stdin."""
-        names = self.expand(inputs)
-        return (record for name in names for record in self._read_one(name))
+        return self._read_all(self.expand(inputs))
+
+    def _read_all(self, names: Sequence[str]) -> Iterator[Record]:
+        for name in names:
+            yield from self._read_one(name)
+        if self.remembers and self.root and (strays := self._named_pdfs.strays()):
+            alert(f"{len(strays):,} of the PDFs in {self.root} have no row: {', '.join(strays[:_STRAYS_NAMED])}")
 
     def take(self, numbered: Iterable[tuple[int, Record]]) -> Iterator[Record]:
         """Yield numbered records from memory, mapped and normalized like those of a file."""
@@ -174,8 +181,10 @@ class Reader:
             record["id"] = record["pdf"].rpartition(".")[0] if is_paper(record["pdf"]) else record["pdf"]
         _normalize(record)
         make_absolute(record, [self.root, folder] if self.root else [folder])
-        if self.root and self.papers and (pdf := self._named_pdfs.pdf_for(record)):
-            record["pdf"] = pdf
+        if self.root and self.papers:
+            if pdf := self._named_pdfs.pdf_for(record):
+                record["pdf"] = pdf
+            self._named_pdfs.claim(record)
         return record
 
     @cached_property

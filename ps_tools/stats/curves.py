@@ -72,6 +72,12 @@ def by_quantile(scores: Floats, accepted: Bools, parts: int = 10) -> list[dict[s
     ]
 
 
+def rank_correlation(first: Floats, second: Floats) -> float:
+    """Return Spearman's correlation."""
+    once = np.ones((1, len(first)))
+    return float(metrics.spearman(metrics.Ranks(first).centred(once), metrics.Ranks(second).centred(once), once)[0])
+
+
 def agreement(first: Floats, second: Floats, *, resamples: int, seed: int) -> tuple[float, list[float] | None]:
     """Return Spearman's correlation and its bootstrap interval."""
     ranks = metrics.Ranks(first), metrics.Ranks(second)
@@ -79,4 +85,4 @@ def agreement(first: Floats, second: Floats, *, resamples: int, seed: int) -> tu
     def rho(counts: Floats) -> dict[str, Floats]:
         return {"rho": metrics.spearman(ranks[0].centred(counts), ranks[1].centred(counts), counts)}
 
-    return float(rho(np.ones((1, len(first))))["rho"][0]), interval(resample(rho, len(first), resamples, seed)["rho"])
+    return rank_correlation(first, second), interval(resample(rho, len(first), resamples, seed)["rho"])

@@ -53,6 +53,8 @@ def cell(value: object, width: int = 120) -> str:
         return ""
     if isinstance(value, float):
         return f"{value:.4g}" if abs(value) < 1000 else f"{value:.0f}"
+    if isinstance(value, list) and value and all(isinstance(each, float) for each in value):
+        value = f"[{', '.join(map(cell, value))}]"
     text = " ".join((value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)).split())
     return text if len(text) <= width else text[: width - 1] + "…"
 

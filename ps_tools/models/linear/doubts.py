@@ -45,7 +45,7 @@ def _fewest_words(card: Card) -> float:
 def _is_shuffled(prose: Prose) -> bool:
     """Return whether "the" is often followed by a word such as "of" or "the", as in one case of three when shuffled."""
     misplaced = sum(map(prose.terms.__getitem__, prose.terms.keys() & _MISPLACED_PAIRS))
-    return prose.terms["the"] >= _MIN_ARTICLES and misplaced > max(1, _MAX_MISPLACED_SHARE * prose.terms["the"])
+    return prose.terms["the"] >= _MIN_ARTICLES and misplaced > max(2, _MAX_MISPLACED_SHARE * prose.terms["the"])
 
 
 def _is_other_language(text: str) -> bool:

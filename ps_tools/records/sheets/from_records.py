@@ -23,12 +23,20 @@ from ps_tools.records.paths import PATH_FIELDS
 from ps_tools.records.people import CONTACTS
 from ps_tools.records.sheets.cells import Cell, Style, cell_text, guard, judges_in_words, read_cell, write_cell
 from ps_tools.records.sheets.columns import CONTENT_FIELDS
-from ps_tools.records.sheets.workbooks import MAX_CELL_CHARACTERS, write_workbook
+from ps_tools.records.sheets.workbooks import MAX_CELL_CHARACTERS, Look, write_workbook
 from ps_tools.records.spool import Spool
 
 # With one of these a sheet is for people, who have no use for what the models were shown.
 _RESULT_FIELDS = (*SCORE_FIELDS, "theta", "review", "violations")
-_ANSWERS = ("id", "title", "verdict", "violations", "error", "main_pages", "p_calibrated", *RANGE_FIELDS, *RANK_FIELDS)
+_ANSWERS = (
+    *("id", "title", "verdict", "violations", "error", "main_pages", "p_calibrated", *RANGE_FIELDS),
+    *(*RANK_FIELDS, "warnings", "waived"),
+)
+_DESK_LOOKS = {
+    "verdict": Look.VERDICT,
+    **dict.fromkeys(("violations", "error", "warnings", "waived"), Look.WRAPPED),
+    **dict.fromkeys(("p_calibrated", *RANGE_FIELDS), Look.PERCENT),
+}
 _VIEWS = ("text", "pages", "panel", "preview")
 _BOOKKEEPING = ("anonymized", "rules_version", "digests", "derived", "found", "removed", "latex", CONTACTS)
 _CANONICAL_NUMBER = re.compile(r"-?[1-9]\d{0,14}|0|-?(?:0|[1-9]\d{0,6})\.\d{0,7}[1-9]")
@@ -139,6 +147,13 @@ class _SheetColumns:
             return _ANSWERS.index(name) - len(_ANSWERS)
         return name in ("warnings", "error")
 
+    def looks(self, added: Iterable[str]) -> dict[int, Look]:
+        """Return how a desk check's new columns are shown. Details that a chair could take for answers are folded away."""
+        if not self.original or "verdict" not in self._added:
+            return {}
+        looks = (_DESK_LOOKS.get(name, None if name in _ANSWERS else Look.FOLDED) for name in added)
+        return {column: look for column, look in enumerate(looks, len(self.original)) if look}
+
     def cells(self, record: Record, added: Iterable[str], *, typed: bool) -> list[Cell]:
         """Return a record's row. With `typed`, a CSV's plain numbers become numbers, as they would in a spreadsheet."""
         row = record.get(SHEET_ROW) or {"columns": []}
@@ -151,13 +166,18 @@ class _SheetColumns:
             _, field, cell = row["columns"][places[key]]
             if places[key] in row.get("results", ()) and self._is_outdated(record, field, cell):
                 cell = self._cell(record, field)
-            elif typed and "separator" in row and _CANONICAL_NUMBER.fullmatch(cell):
-                if "." not in cell:
-                    cell = int(cell)
-                elif field != "id":
-                    cell = float(cell)
+            elif typed and "separator" in row:
+                cell = self._typed(cell, field)
             cells.append(cell)
         return cells + [self._cell(record, name) for name in added]
+
+    def _typed(self, text: str, field: str) -> Cell:
+        number = text.replace(",", ".") if self.decimal_separators == {","} else text
+        if not _CANONICAL_NUMBER.fullmatch(number):
+            return text
+        if "." not in number:
+            return int(number)
+        return text if field == "id" else float(number)
 
     def styles(self, record: Record) -> dict[int, Style]:
         """Return the links and number formats of a record's own cells, by their column in the output."""
@@ -231,9 +251,8 @@ def write_excel(records: Iterable[Record], file: BinaryIO, *, every_field: bool)
                 parts[index] = max(parts.get(index, 0), -(-len(str(cell)) // _PART_CHARACTERS))
     continuations = [(index, part) for index in sorted(parts) for part in range(1, parts[index])]
     headers += [f"{cell_text(headers[index])} (continued {part + 1})" for index, part in continuations]
-    write_workbook(
-        file, headers, ((_split_long_cells(row["cells"], continuations), row["styles"]) for row in rows), len(rows)
-    )
+    styled = ((_split_long_cells(row["cells"], continuations), row["styles"]) for row in rows)
+    write_workbook(file, headers, styled, len(rows), layout.looks(added))
 
 
 def _is_too_long(cell: Cell) -> bool:

@@ -4,6 +4,7 @@ import datetime
 import io
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from enum import Enum, auto
 from functools import cache
 from typing import Any, BinaryIO
 
@@ -87,8 +88,29 @@ def _as_cell(value: object) -> Cell:
     return {type(value).__name__: str(value)}
 
 
+class Look(Enum):
+    """How a column of results is shown."""
+
+    PERCENT = auto()
+    WRAPPED = auto()
+    VERDICT = auto()
+    FOLDED = auto()
+    """Hidden in a group of columns, which one click opens."""
+
+
+_LOOK_FORMATS: dict[Look | None, dict[str, Any]] = {
+    Look.PERCENT: {"num_format": "0.0%"},
+    Look.WRAPPED: {"text_wrap": True},
+}
+_VERDICT_COLOURS: dict[str, str] = {"fail": "#F8CBAD", "look": "#FFE699"}
+
+
 def write_workbook(
-    file: BinaryIO, headers: Sequence[Cell], rows: Iterable[tuple[Sequence[Cell], Mapping[int, Style]]], count: int
+    file: BinaryIO,
+    headers: Sequence[Cell],
+    rows: Iterable[tuple[Sequence[Cell], Mapping[int, Style]]],
+    count: int,
+    looks: Mapping[int, Look],
 ) -> None:
     """Write one worksheet of `count` rows, each with its cells' styles. No text becomes a formula or a link."""
     from xlsxwriter import Workbook
@@ -106,6 +128,7 @@ def write_workbook(
                 headers,
                 rows,
                 count,
+                looks,
             )
     except FileCreateError as error:
         raise error.args[0] from None  # the OSError, such as a full disk
@@ -117,13 +140,19 @@ def _fill(
     headers: Sequence[Cell],
     rows: Iterable[tuple[Sequence[Cell], Mapping[int, Style]]],
     count: int,
+    looks: Mapping[int, Look],
 ) -> None:
+    # Beside a wrapped cell, a row is tall, and is read from its top.
+    every_cell = {"valign": "top"} if Look.WRAPPED in looks.values() else {}
     widths = [len(cell_text(header)) + 4 for header in headers]
     for column, header in enumerate(headers):
         _write(worksheet, 0, column, header, format_for(bold=True, **_number_format(header, {})))
     for number, (cells, styles) in enumerate(rows, 1):
         for column, cell in enumerate(cells):
-            settings = _number_format(cell, style := styles.get(column, {}))
+            style, look = styles.get(column, {}), looks.get(column)
+            settings = every_cell | _LOOK_FORMATS.get(look, {}) | _number_format(cell, style)
+            if look is Look.VERDICT and (colour := _VERDICT_COLOURS.get(cell_text(cell))):
+                settings["bg_color"] = colour
             if link := style.get("link"):
                 settings |= {"font_color": "blue", "underline": 1}
                 # The cell's value, written next, replaces the link's text.
@@ -132,9 +161,11 @@ def _fill(
             if number <= _ROWS_MEASURED_FOR_WIDTH and not isinstance(cell, float):
                 widths[column] = max(widths[column], len(cell_text(cell)) + 2)
     for column, width in enumerate(widths):
-        worksheet.set_column(column, column, min(max(width, _MIN_COLUMN_CHARACTERS), _MAX_COLUMN_CHARACTERS))
+        folding = {"level": 1, "hidden": True} if looks.get(column) is Look.FOLDED else {}
+        characters = min(max(width, _MIN_COLUMN_CHARACTERS), _MAX_COLUMN_CHARACTERS)
+        worksheet.set_column(column, column, characters, None, folding)
     if headers:
-        worksheet.freeze_panes(1, 0)
+        worksheet.freeze_panes(1, 1 if looks else 0)
         worksheet.autofilter(0, 0, count, len(headers) - 1)
 
 

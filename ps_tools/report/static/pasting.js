@@ -12,8 +12,11 @@ const SENTENCE_END = /[.!?]["”)]?$/;
 const LABEL = /^(?:written by|(?:authors?|affiliations?|comments?|subjects?|cite as|journal[- ]ref\w*|doi|arxiv|keywords?)\s*:|\[?submitted on|view pdf|published|accepted (?:at|to|by|for))/i;
 const ABSTRACT = /^(?:Abstract|ABSTRACT|abstract)(?:\s*[:.—–]\s*|$| (?=\p{Lu}\p{Ll}* \p{Ll}.{100}))/u;
 const SEVERAL_NAMES = new RegExp(String.raw`^[Aa]uthors?:|^${NAME}(?:(?:,| and|, and) ${NAME}){2,}$|^${NAME} et al`, "u");
+const CONNECTIVE = "of|for|in|on|to|with|without|via|from|through|under|over|as|an?|the|is|are";
+const ENDS_OPEN = new RegExp(String.raw`(?:[:,-]| (?:${CONNECTIVE}|and|using))$`);
+const GOES_ON = new RegExp(String.raw`^(?:${CONNECTIVE}|[Uu]sing|With|Without|Via|From|Through|Under) `);
 const oneLine = (text) => text.replace(/\s+/g, " ").trim();
-const linesOf = (text) => text.split("\n").map(oneLine).filter(Boolean);
+const linesOf = (text) => text.replace(/(?<=\p{L}-)[ \t]*\r?\n(?=\p{L})/gu, "").split("\n").map(oneLine).filter(Boolean);
 
 /** Names, institutions and addresses, in any case or script: whatever does not read as a sentence. */
 function isByline(line) {
@@ -29,8 +32,12 @@ function isByline(line) {
 function isWrapped(line, next) {
   const lower = (line.match(/(?<!\S)\p{Ll}{2,}(?=[\s,]|$)/gu) ?? []).filter((word) => !SMALL_WORDS.test(word));
   const goesOn = next !== undefined && !SENTENCE_END.test(line) && !isByline(next);
-  return goesOn && (/^\p{Ll}/u.test(next) || (lower.length > 1 && /\p{Lu}/u.test(line) && PROSE_WORDS.test(line)));
+  const isProse = /\p{Lu}/u.test(line) && lower.length > (PROSE_WORDS.test(line) ? 1 : 3);
+  return goesOn && (/^\p{Ll}/u.test(next) || isProse);
 }
+
+/** Whether a title goes on in the next line, as a small word at the break shows. Any other short line may be a name. */
+const isWrappedTitle = (line, next) => (ENDS_OPEN.test(line) || GOES_ON.test(next)) && ![LABEL, ABSTRACT, SEVERAL_NAMES].some((other) => other.test(next));
 
 function withoutNames(text, names) {
   const known = names.map(oneLine).filter((name) => name.includes(" ")).map((name) => name.toLowerCase());
@@ -73,6 +80,7 @@ function pastedPapers(text) {
     if (isUntitled && !/^title:/i.test(first)) papers.push({ title: "", lines });
     else if (last && (isProse || !cleanPaper(last.title, last.lines).abstract) && !/^title:/i.test(first)) last.lines.push(...lines);
     else if (lines.length > 2 && SEVERAL_NAMES.test(first)) papers.push({ title: lines[1], lines: [`Authors: ${first}`, ...lines.slice(2)] });
+    else if (lines.length > 2 && isWrappedTitle(first, lines[1])) papers.push({ title: `${first} ${lines[1]}`, lines: lines.slice(2) });
     else papers.push({ title: first, lines: lines.slice(1) });
   }
   return papers.map(({ title, lines }) => cleanPaper(title, lines));
