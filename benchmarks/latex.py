@@ -49,7 +49,8 @@ def main() -> None:
             (record,) = pipe(["ps-render", Path(scratch, "source"), "--out-dir", Path(scratch, "out")])
             if "error" in record:
                 (as_given,) = pipe(["ps-anonymize", "--check", Path(scratch, "source")])
-                record["error"]["message"] += f". Unscrubbed, it {'fails too' if 'error' in as_given else 'COMPILES'}"
+                has_error = any(finding["kind"] == "compile" for finding in as_given["violations"])
+                record["error"]["message"] += f". Unscrubbed, it {'fails too' if has_error else 'COMPILES'}"
         printed = [text for text in truth["must_go"] if text in Haystack(record.get("text", ""))]
         compiled += "text" in record
         clean += "text" in record and not printed

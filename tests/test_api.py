@@ -22,6 +22,7 @@ from running import EXAMPLE, ROOT, run, save
 
 import ps_tools as ps
 from ps_tools.cli.contract import command
+from ps_tools.models.calibration import Calibration
 from ps_tools.models.card import plain_card
 from ps_tools.options.declaring import Option, checked
 from ps_tools.options.values import count
@@ -286,6 +287,22 @@ def test_a_plain_function_is_a_model_that_sees_only_what_is_anonymized():
     assert seen == ["We study kernels.", ps.render(EXAMPLE)[0]["text"]]
     with pytest.raises(ps.PsError, match="must return one number"):
         ps.score(papers, lambda paper: "accept")
+
+
+def test_one_functions_calibration_is_refused_for_another_of_the_same_name():
+    papers = [{"abstract": "We study it. " * (n % 7 + 1), "decision": n % 7 + n % 3 > 4} for n in range(40)]
+    calibration = ps.fit_calibration(ps.score(papers, lambda paper: len(paper.abstract) / 50 - 1))
+    assert ps.score(papers, lambda paper: len(paper.abstract) / 50 - 1, calibration=calibration)[0]["p_calibrated"]
+    with pytest.raises(ps.PsError, match="calibration"):
+        ps.score(papers, lambda paper: 1 - len(paper.abstract), calibration=calibration)
+
+
+def test_a_model_that_learned_nothing_says_so_and_claims_no_narrow_range(tmp_path, notes):
+    papers = simulated.corpus(90, signal=False, ending=simulated.RESEARCH)
+    ps.train(papers, tmp_path / "model")
+    assert any("better than a coin" in note for note in notes)
+    scored = {"model": "m", "log_odds": 1, "log_odds_sd": 0.5}
+    assert ["p_low" in Calibration("m", 0.3, 90, temperature=tau).apply(scored) for tau in (2, 1000)] == [True, False]
 
 
 def test_lists_of_ids_are_orderings():

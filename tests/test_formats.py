@@ -175,6 +175,21 @@ def test_a_source_that_does_not_compile_is_still_checked(tmp_path, preamble, has
 
 
 @needs_tex
+@pytest.mark.parametrize(("definition", "places"), [(r"{\itshape #1}", ["sections.tex:3"]), ("{}", [])])
+def test_a_todo_is_found_if_it_prints_however_it_is_defined(tmp_path, definition, places):
+    files = source(body="\nWe use more seeds. \\todo{more seeds}", preamble=rf"\newcommand{{\todo}}[1]{{{definition}}}")
+    record = check_record({"source": str(write(tmp_path, files))})
+    assert [each["place"] for each in record["violations"] if each["kind"] == "todo"] == places
+
+
+@needs_tex
+def test_a_paper_that_lacks_a_package_is_still_told_that_it_seems_too_long(tmp_path):
+    files = source(body=r"One.\newpage Two.\newpage Three pages of text.", preamble=r"\usepackage{not-installed}")
+    (record,) = ps.anonymize(write(tmp_path, files), check=True, max_pages=1)
+    assert [each["severity"] for each in record["violations"] if each["kind"] == "length"] == ["warning"]
+
+
+@needs_tex
 def test_one_submission_is_written_plainly_with_the_authors_link_and_replaces_nothing_of_theirs(tmp_path):
     folder = write(tmp_path / "paper", source(body=r"Our code is at \url{https://github.com/qp/x}."))
     write(out := tmp_path / "out", {"paper.pdf": "mine"})

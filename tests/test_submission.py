@@ -17,6 +17,7 @@ from ps_tools.papers.latex.unprinted import Unprinted, definitions, unused_label
 from ps_tools.papers.pdf.figures import bare_figure, cropped_bitmaps, hides_a_layer, text_in
 from ps_tools.papers.preflight.checking import Checking
 from ps_tools.papers.preflight.submission import with_submission
+from ps_tools.papers.preflight.venues import generic_venue
 
 CASES = ROOT / "tests" / "cases" / "latex"
 
@@ -31,7 +32,8 @@ def opened_up(content):
 
 class Submitted:
     def __init__(self, folder, out):
-        record = with_submission({"source": str(folder), "ps:folder": str(out)}, Checking())
+        # The stand-in style keeps to no venue's rules.
+        record = with_submission({"source": str(folder), "ps:folder": str(out)}, Checking(generic_venue()))
         self.findings = [(each["kind"], each["place"]) for each in record["violations"]]
         self.pdf = pymupdf.open(record["submission"]["pdf"])
         self.text = " ".join(" ".join(page.get_text() for page in self.pdf).split())
@@ -44,6 +46,12 @@ class Submitted:
 
 def submit(tmp_path, files):
     return Submitted(write(tmp_path / "paper", files), tmp_path / "out")
+
+
+@needs_tex
+def test_the_venues_paper_id_stays(tmp_path):
+    made = submit(tmp_path, source(body=r"Paper ID \paperID.", preamble=r"\def\paperID{4821}"))
+    assert "Paper ID 4821" in made.text
 
 
 def drawing(*texts):

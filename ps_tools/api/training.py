@@ -10,7 +10,7 @@ from ps_tools.options.declaring import Call, Option, as_names, operand, refuse
 from ps_tools.options.shared import LOCAL_MODEL, TOKENS, VIEWS, Compiled, Device, Input, Jobs, Labels, Seed, Transform
 from ps_tools.options.values import INNER_SHARE, POSITIVE, SHARE, YEAR, Choice, Numbers, Paths, count
 from ps_tools.parallel.processes import is_first_process
-from ps_tools.progress import counted
+from ps_tools.progress import counted, log
 from ps_tools.records.fields import Record
 from ps_tools.records.inputs import count_of, read_labelled, read_secondary
 from ps_tools.records.labels import Skipped
@@ -232,6 +232,10 @@ def train(
         lists = {"allow": as_names(allow), "transform": tuple(as_names(transform))}
         tuning = call.settings(FineTuning, base=str(base), memory=max_memory, **lists)
         trained = fine_tune(records, Path(out_dir), tuning, skipped=skipped)
+    for name in ("out_of_fold", "validation"):
+        if (ends := (trained.card.results.get(name) or {}).get("auc_ci")) and ends[0] <= 0.5:
+            log.warning("on held-out papers the model is not clearly better than a coin. Give it more papers")
+            break
     # Under torchrun, the first process writes for all.
     if predictions and (trained.card.kind == "linear" or is_first_process()):
         save_records(trained.predictions, Path(predictions))

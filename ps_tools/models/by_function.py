@@ -1,11 +1,21 @@
 """A model that is a plain Python function from a paper to its log-odds."""
 
+import hashlib
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Real
 
 from ps_tools.errors import PsError
 from ps_tools.models.card import plain_card
 from ps_tools.models.scorer import Paper, Score, Scorer
+
+
+def _fingerprint(function: object) -> str | None:
+    """Hash a function's code, so that one function's calibration is refused for another of the same name."""
+    if (code := getattr(function, "__code__", None)) is None:
+        return None
+    constants = [value for value in code.co_consts if isinstance(value, str | Real)]
+    return "f" + hashlib.sha256(repr((code.co_code, code.co_names, constants)).encode()).hexdigest()[:11]
 
 
 class FunctionScorer(Scorer):
@@ -14,7 +24,8 @@ class FunctionScorer(Scorer):
     def __init__(self, function: Callable[[Paper], float]) -> None:
         self._function = function
         name = getattr(function, "__name__", type(function).__name__).strip("<>")
-        self.card = plain_card(name, kind="function", view="text", prompt=None)
+        card = plain_card(name, kind="function", view="text", prompt=None)
+        self.card = replace(card, calibration=replace(card.calibration, model_fingerprint=_fingerprint(function)))
 
     def score(self, paper: Paper) -> Score:
         result = self._function(paper)

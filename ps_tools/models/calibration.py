@@ -52,6 +52,8 @@ MIN_PER_CLASS = 10
 _RANGE_DEVIATIONS = 1.645
 """How many standard deviations of the log-odds a 90% range reaches to either side."""
 _FITTING = "With --fit"
+_FLAT_TEMPERATURE = 100
+"""Above this temperature, no usual score moves a chance by a point."""
 _NEAR_BASE_RATE = 0.25
 """How close to the base rate, in log-odds, is too close to call. At a base rate of 31%, from 26% to 37%."""
 
@@ -118,6 +120,11 @@ class Calibration:
         """Return whether this is a fitted calibration, and not the default that only applies the base rate."""
         return self.n > 0 or self.temperature != 1 or (self.method != "temperature" and self.slope != 1)
 
+    @property
+    def is_uninformative(self) -> bool:
+        """Return whether the fit found that a higher score does not mean a likelier accept."""
+        return self.temperature > _FLAT_TEMPERATURE if self.method == "temperature" else self.slope <= 0
+
     def evidence(self, score: float) -> float:
         """Return how far a score moves the log-odds away from the base rate."""
         return score / self.temperature if self.method == "temperature" else self.slope * score + self.intercept
@@ -152,7 +159,9 @@ class Calibration:
             record["untuned_prediction"], accepts = ("accept" if accepts else "reject"), score >= self.threshold
         record["prediction"] = "accept" if accepts else "reject"
         chances = {"p_calibrated": p}
-        if self.score_field == "log_odds" and (spread := parse_number(record.get("log_odds_sd"))) is not None:
+        # A calibration that ignores the score would shrink its range to a point, which would look like certainty.
+        has_range = self.score_field == "log_odds" and not self.is_uninformative
+        if has_range and (spread := parse_number(record.get("log_odds_sd"))) is not None:
             ends = (score + side * _RANGE_DEVIATIONS * spread for side in (-1, 1))
             chances |= zip(RANGE_FIELDS, sorted(sigmoid(self.evidence(end) + logit(rate)) for end in ends), strict=True)
         return withhold_if_doubted(record | chances | {"base_rate": rate, "confidence": p if accepts else 1 - p})
@@ -279,7 +288,7 @@ def fit_calibration(
     """Fit a calibration at the records' own accept rate, to save or to give to `calibrate`."""
     import numpy as np
 
-    from ps_tools.stats.scaling import TEMPERATURE_RANGE, balanced_accuracy, best_threshold, fit_platt, fit_temperature
+    from ps_tools.stats.scaling import balanced_accuracy, best_threshold, fit_platt, fit_temperature
 
     skipped = Skipped()
     score_field = score
@@ -322,18 +331,17 @@ def fit_calibration(
     common = (model, float(accepted.mean()), len(scores), method, str(score_field))
     if method == "platt":
         slope, intercept = fit_platt(scores, accepted)
-        calibration, uninformative = Calibration(*common, slope=slope, intercept=intercept), slope <= 0
+        calibration = Calibration(*common, slope=slope, intercept=intercept)
     else:
         calibration = Calibration(*common, temperature=fit_temperature(scores, accepted))
-        uninformative = calibration.temperature > 0.99 * TEMPERATURE_RANGE[1]
     warnings = [implied_note(implied, len(outcomes) - sum(outcomes))] if implied else []
     if seen:
         warnings.append(training_overlap_note(seen, len(outcomes), model))
-    if uninformative:
+    if calibration.is_uninformative:
         warnings.append("on these papers a higher score does not mean a likelier accept")
     if scores[accepted].min() > scores[~accepted].max():
         warnings.append("the scores separate these papers perfectly; was the model trained on them?")
-    if tune_threshold and uninformative:
+    if tune_threshold and calibration.is_uninformative:
         warnings.append("so no threshold is set")
     elif tune_threshold:
         threshold = best_threshold(scores, accepted)

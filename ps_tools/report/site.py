@@ -119,5 +119,8 @@ def charts(
     sections = build_validity(material, build_leaderboards(material, seed), list(cards.values()), seed)
     drawn = [*(chart for section in sections for chart in section.charts), *of_trainings(cards)]
     if not drawn:
-        raise PsError(f"there is nothing to chart. Give accepts and rejects in {arg('papers')}, or several judges.")
+        raise PsError(
+            f"there is nothing to chart. Give several judges, or accepts and rejects in {arg('papers')}. "
+            "A model's scores of papers that it was trained on do not count."
+        )
     return {chart.name: figure_of(chart.draw) for chart in drawn}

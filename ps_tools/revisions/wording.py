@@ -7,6 +7,7 @@ from statistics import fmean
 from ps_tools.models.answers import NO_CHANGE, change_in_words
 from ps_tools.models.calibration import percent
 from ps_tools.papers.structure.sections import FAMILIES
+from ps_tools.progress import log
 from ps_tools.records.fields import Record, has_failed, lookup
 
 CAVEAT = (
@@ -40,6 +41,8 @@ def as_patch(records: Iterable[Record]) -> str:
     for record in records:
         revision = {} if has_failed(record) else record["revision"]
         lines = [f"{record.get('id')}: {outcome(revision) if revision else lookup(record, 'error.message')}."]
+        if revision:
+            log.info(lines[0].removesuffix("."))
         if revision.get("patch"):
             lines += [*caveats(revision), "To apply it, in the paper's folder: patch -p1 < FILE", ""]
             lines += [

@@ -71,7 +71,7 @@ ANONYMIZED = Table(["Paper", "Removed", "Redacted PDF"], _anonymized_rows)
 VIOLATIONS = Table(
     (),
     _violation_rows,
-    lambda _: ["These are rules, which miss some wordings. Logos and words within bitmaps are not read."],
+    lambda _: ["These rules miss some wordings. They read no logo or bitmap, and measure no space around headings."],
 )
 LABELLED = Table(["Paper", "Template", "Decision"], _label_rows)
 SPLIT = Table(["Paper", "Decision", "Split"], _split_rows)

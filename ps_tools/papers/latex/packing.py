@@ -38,7 +38,7 @@ def cleaned_source(
 
     `link` takes the place of the authors' own links.
     """
-    texts, names = scrubbed(document, own_link=link or PLACEHOLDER_LINK)
+    texts, names = scrubbed(document, own_link=link or PLACEHOLDER_LINK, keeps_number=True)
     name_words = {fold(word) for name in (*authors, *names) for word in name.split() if not is_common(word)}
     name_words = {word for word in name_words if len(word) > 3 and not AFFILIATION.search(word.title())}
     build = compile_texts(document, texts, timeout)

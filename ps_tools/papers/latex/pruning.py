@@ -30,6 +30,7 @@ _NO_LETTER = re.compile(r"(?i)f+[il]?|[\W\d_ˆˇ]")
 _TEX = (".tex", ".sty", ".cls", ".bbl")
 _UNPRINTED_SHARE = 1 / 3
 _WORDS_IN_A_CLAUSE = 5
+_CHARACTERS_OF_A_PART = 7
 _LONGEST_LINE = 200
 _MACRO = re.compile(r"\\[A-Za-z@]+")
 # Saving a JPEG again, or smoothing the edge of a crop, moves a page's mean pixel by less, in levels of 255.
@@ -214,7 +215,8 @@ class Pruning:
             ):
                 # A page break or a float may part a long phrase, so what follows its printed start may be elsewhere.
                 at = bisect_left(range(len(found[0])), True, key=lambda at: not self.prints(found[0][: at + 1]))
-                if len(words) < _WORDS_IN_A_CLAUSE or not self.prints(found[0][at:]):
+                has_long_parts = len(words) > 2 and min(at, len(found[0]) - at) >= _CHARACTERS_OF_A_PART
+                if not ((has_long_parts or len(words) >= _WORDS_IN_A_CLAUSE) and self.prints(found[0][at:])):
                     yield found
 
     def prints(self, text: str) -> bool:

@@ -9,7 +9,7 @@ from ps_tools.papers.identity.detector import Clue, identity_spans, with_masks
 from ps_tools.papers.identity.people import names_in, organizations_in
 from ps_tools.papers.latex.document import INPUTS, Document
 from ps_tools.papers.latex.syntax import as_text, calls, edited, group_end
-from ps_tools.papers.latex.templates import in_review_mode
+from ps_tools.papers.latex.templates import in_review_mode, without_submission_number
 from ps_tools.papers.structure.phrases import section_name
 
 # The first use of each command gets these arguments, and its other uses are deleted.
@@ -61,16 +61,18 @@ _BETWEEN_NAMES = re.compile(
 
 
 def scrubbed(
-    document: Document, *, acknowledgments: bool = True, own_link: str = ""
+    document: Document, *, acknowledgments: bool = True, own_link: str = "", keeps_number: bool = False
 ) -> tuple[dict[str, str], list[str]]:
     """Return the document's texts in review mode and without its authors, and the names found in them.
 
     `own_link` takes the place of the links that seem to be the authors' own, and the others stay. Without it, none does.
+    `keeps_number` keeps the submission number, which a venue asks for and a model must not see.
     """
     texts, names, seen = {}, [], set[str]()
     takes_options = _takes_options(document)
     for name, text in document.texts.items():
         text = in_review_mode(text, takes_options)
+        text = text if keeps_number else without_submission_number(text)
         text = edited(text, _acknowledgment_edits(text, document) if acknowledgments else ())
         for count in (1, 2):
             for commands, neutral in [*_NEUTRAL_ARGUMENTS.items(), (_DELETED_COMMANDS, [""])]:

@@ -13,6 +13,7 @@ _STYLE = re.compile(
     r"[_-]?(\d{4}|\d\d)?(?:[_-]?(?:conference|workshop|submission|preprint|arxiv|data|hlt|camera[_-]?ready|final))*",
     re.IGNORECASE,
 )
+_ID_OPTION = re.compile(r"\bID\s*=[^,\]]*")
 _NAMING_OPTIONS = ("final", "preprint", "accepted", "pagenumbers", "nonanonymous")
 _FINAL_COPY = re.compile(
     r"(?<!\\def)(?<!command)(?<!command\{)(?<!\\let)\\(?!if)(?:[a-z]+final(?:copy|true)|preprintcopy)(?![A-Za-z])"
@@ -55,11 +56,19 @@ def final_copy_switch(text: str) -> int | None:
 
 
 def in_review_mode(text: str, takes_options: bool) -> str:
-    """Switch the venue's style to review mode, and hide the submission number.
+    """Switch the venue's style to review mode.
 
     `takes_options` is false for a style's older edition, which is anonymous until a command says otherwise.
     """
-    text = _FINAL_COPY.sub("", edited(text, _loading_edits(text, takes_options)))
+    return _FINAL_COPY.sub("", edited(text, _loading_edits(text, takes_options)))
+
+
+def without_submission_number(text: str) -> str:
+    """Hide the number that review mode prints, by which a paper could be looked up."""
+    loads = [call for call in calls(text, _LOADS) if any(map(_venue_style, call.arguments[0].split(",")))]
+    text = edited(
+        text, ((call.start, call.end, _ID_OPTION.sub("ID=****", text[call.start : call.end])) for call in loads)
+    )
     ids = calls(text, r"def\\(?:[a-z]+PaperID|paperID|aclpaperid|ECCVSubNumber)")
     return edited(text, ((call.start, call.end, f"\\{call.name}{{****}}") for call in ids))
 
@@ -71,9 +80,7 @@ def _loading_edits(text: str, takes_options: bool) -> Iterator[tuple[int, int, s
         if not any(map(_venue_style, packages)):
             continue
         options = [option.strip() for option in (call.options or "").replace("%", "").split(",")]
-        options = [
-            re.sub(r"^ID\s*=.*", "ID=****", option) for option in options if option and option not in _NAMING_OPTIONS
-        ]
+        options = [option for option in options if option and option not in _NAMING_OPTIONS]
         loads = []
         for package in filter(None, packages):
             package_options, after = options, ""

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+import pymupdf
+
 from ps_tools.errors import PaperError, PsError
 from ps_tools.papers.latex.compiling import CompileError
 from ps_tools.papers.latex.document import Document
@@ -14,8 +16,11 @@ from ps_tools.papers.latex.syntax import as_text, calls, edited
 from ps_tools.papers.latex.templates import final_copy_switch
 from ps_tools.papers.latex.unprinted import Unprinted
 from ps_tools.papers.preflight.findings import Finding
+from ps_tools.papers.structure.layout import Box
+from ps_tools.papers.structure.phrases import fold
 
 _MOST_MISSING_PACKAGES = 6
+_OPENING_WORDS = 3
 _NOT_TEXT = r"label|[a-zA-Z]*ref|includegraphics|input|include|usepackage|bibliography\w*|begin|end|[vh]space"
 
 
@@ -57,7 +62,7 @@ def best_pdf(document: Document, timeout: float | None) -> Built:
             missing.append(error.missing_package)
         else:
             if missing:
-                done = f"It was compiled without {', '.join(missing)}, so its format and length were not checked"
+                done = f"It was compiled without {', '.join(missing)}, so its format was not checked, and its length may differ"
                 return Built(build.pdf, _problem(first_error, done), is_typeset_truly=False)
             return Built(
                 build.pdf, _problem(f"TeX says {build.error}", "It was compiled through that") if build.error else None
@@ -76,6 +81,25 @@ def source_findings(document: Document) -> Iterator[Finding]:
             number = text.count("\n", 0, at)
             line, place = text.split("\n")[number], f"{name}:{number + 1}"
             yield Finding("review_mode", "the style is not in review mode", line, place=place)
+
+
+def todo_findings(document: Document, pdf: bytes) -> Iterator[Finding]:
+    """Yield a finding for each `\\todo` whose words are printed, in whatever way the authors have defined it."""
+    unprinted = Unprinted(document.whole)
+    with pymupdf.open(stream=pdf) as pages:
+        for name, text in document.texts.items():
+            notes = list(calls(text, "(?i:todo|fixme)"))
+            silenced = list(unprinted.spans(text)) if notes else []
+            for call in notes:
+                words = as_text(call.arguments[0])
+                if not fold(words) or any(start < call.end and call.start < end for start, end in silenced):
+                    continue
+                # Line numbers stand between a longer note's lines.
+                opening = " ".join(words.split()[:_OPENING_WORDS])
+                hits = ((page.number + 1, Box(*box)) for page in pages.pages() for box in page.search_for(opening))
+                if hit := next(hits, None):
+                    place = f"{name}:{text.count(chr(10), 0, call.start) + 1}"
+                    yield Finding("todo", f"a \\{call.name} is printed", words, hit[0], boxes=(hit,), place=place)
 
 
 def source_text(document: Document) -> str:

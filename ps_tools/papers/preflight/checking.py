@@ -37,7 +37,6 @@ from ps_tools.records.replacing import write_made_file
 from ps_tools.records.warning_codes import WarningCode, has_warning
 
 _PART_OF_THANKS = ("grant", "institution", "cluster", "ethics", "licence")
-_OF_THE_LAYOUT = ("format", "length")
 PHRASES = "ps:phrases"
 """A temporary field: the `phrase_sketch` of a checked paper's text, by which its duplicates are found."""
 
@@ -137,7 +136,7 @@ def _check_source(record: Record, checking: Checking, pdf: Path, in_files: Seque
     from ps_tools.papers.latex.document import open_document
     from ps_tools.papers.latex.scrubbing import scrubbed
     from ps_tools.papers.places import Places
-    from ps_tools.papers.preflight.building import best_pdf, source_findings, source_text
+    from ps_tools.papers.preflight.building import best_pdf, source_findings, source_text, todo_findings
 
     document = open_document(source_of(record))
     # Review mode hides the author block, whose names are still the ones to look for.
@@ -152,8 +151,17 @@ def _check_source(record: Record, checking: Checking, pdf: Path, in_files: Seque
     if built.pdf:
         pdf.write_bytes(built.pdf)
         result = _check_pdf(str(pdf), names, checking, styled or None)
+        todos = _not_within(
+            todo_findings(document, built.pdf), [each for each in result.findings if each.kind == "todo"]
+        )
+        others = (each for each in result.findings if each.kind != "coloured" or _not_within([each], todos))
+        result.findings = [*others, *without_repeats(todos)]
     if not built.is_typeset_truly:
-        result.findings = [finding for finding in result.findings if finding.kind not in _OF_THE_LAYOUT]
+        result.findings = [
+            finding._replace(severity="warning") if finding.kind == "length" else finding
+            for finding in result.findings
+            if finding.kind != "format"
+        ]
         result.facts.pop("main_pages", None)
     if not built.is_current:
         # TeX may never print what is read from the files alone.

@@ -17,6 +17,7 @@ def marked_pdf(path: str, findings: Sequence[Finding]) -> bytes:
     """Return the PDF with each finding boxed and numbered. One with no place on a page is numbered in a corner."""
     with open_pdf(path) as document:
         in_corner: dict[int, int] = {}
+        tags: dict[int, list[pymupdf.Rect]] = {}
         for number, finding in enumerate(findings, 1):
             colour, places = _COLOURS[finding.level], finding.boxes[:_MOST_BOXES]
             if not places:
@@ -28,6 +29,9 @@ def marked_pdf(path: str, findings: Sequence[Finding]) -> bytes:
                 sheet, frame = document[page_number - 1], pymupdf.Rect(*box.grown(2, 1.5))
                 left = max(0, frame.x0 - _TAG_POINTS - 1)
                 tag = pymupdf.Rect(left, frame.y0, left + _TAG_POINTS, frame.y0 + _TAG_POINTS)
+                while any(tag.intersects(other) for other in tags.setdefault(page_number, [])):
+                    tag += (0, _TAG_POINTS, 0, _TAG_POINTS) if tag.x0 < _TAG_POINTS else (-_TAG_POINTS, 0) * 2
+                tags[page_number].append(tag)
                 if box.width:
                     sheet.draw_rect(frame * sheet.derotation_matrix, colour, width=1.2)
                 sheet.add_freetext_annot(

@@ -2,6 +2,7 @@
 "use strict";
 
 const LONGEST_TITLE = 250;
+const WIDTH_SLACK = 3; // characters
 const SMALL_WORDS = /^(?:and|of|for|at|the|et|al|by|in|de|del|der|den|van|von|da|di|dos|du|la|le|bin|und|y)$/;
 const PROSE_WORDS = /\b(?:we|our|is|are|was|were|this|that|these|which|has|have|can|with|from|to|it|on|an?)\b/;
 const NAME = String.raw`\p{Lu}[\p{L}'’.-]*(?: (?:(?:de|del|der|den|van|von|da|di|dos|la|le|bin) )*\p{Lu}[\p{L}'’.-]*){1,3}`;
@@ -16,7 +17,8 @@ const CONNECTIVE = "of|for|in|on|to|with|without|via|from|through|under|over|as|
 const ENDS_OPEN = new RegExp(String.raw`(?:[:,-]| (?:${CONNECTIVE}|and|using))$`);
 const GOES_ON = new RegExp(String.raw`^(?:${CONNECTIVE}|[Uu]sing|With|Without|Via|From|Through|Under) `);
 const oneLine = (text) => text.replace(/\s+/g, " ").trim();
-const linesOf = (text) => text.replace(/(?<=\p{L}-)[ \t]*\r?\n(?=\p{L})/gu, "").split("\n").map(oneLine).filter(Boolean);
+const unwrapped = (lines) => lines.join("\n").replace(/(?<=\p{L}-)\n(?=\p{L})/gu, "").replaceAll("\n", " ");
+const linesOf = (text) => text.split("\n").map(oneLine).filter(Boolean);
 
 /** Names, institutions and addresses, in any case or script: whatever does not read as a sentence. */
 function isByline(line) {
@@ -28,16 +30,29 @@ function isByline(line) {
   return 2 * lower < words.length || (isList && !/[.!?]$/.test(line));
 }
 
-/** Whether a line breaks off in mid-sentence: it has words of prose, and the next line goes on with more. */
-function isWrapped(line, next) {
+/** Whether a line of a wrapped paragraph is full: it is as wide as the others, or would be with the next word. */
+function isFull(lines, at) {
+  const width = Math.max(...lines.filter((_, other) => other !== at).map((line) => line.length));
+  const [nextWord] = lines[at + 1].split(" ");
+  return lines.length > 3 && lines[at].length <= width + WIDTH_SLACK && lines[at].length + nextWord.length >= width - WIDTH_SLACK;
+}
+
+/** Whether a line breaks off in mid-sentence: it has words of prose, and is full or goes on with more. */
+function isWrapped(lines, at) {
+  const [line, next] = lines.slice(at, at + 2);
+  if (next === undefined || SENTENCE_END.test(line)) return false;
   const lower = (line.match(/(?<!\S)\p{Ll}{2,}(?=[\s,]|$)/gu) ?? []).filter((word) => !SMALL_WORDS.test(word));
-  const goesOn = next !== undefined && !SENTENCE_END.test(line) && !isByline(next);
-  const isProse = /\p{Lu}/u.test(line) && lower.length > (PROSE_WORDS.test(line) ? 1 : 3);
-  return goesOn && (/^\p{Ll}/u.test(next) || isProse);
+  const hasCapital = /\p{Lu}/u.test(line);
+  if (hasCapital && lower.length && !line.includes("@") && isFull(lines, at)) return true;
+  return !isByline(next) && (/^\p{Ll}/u.test(next) || (hasCapital && lower.length > (PROSE_WORDS.test(line) ? 1 : 3)));
 }
 
 /** Whether a title goes on in the next line, as a small word at the break shows. Any other short line may be a name. */
 const isWrappedTitle = (line, next) => (ENDS_OPEN.test(line) || GOES_ON.test(next)) && ![LABEL, ABSTRACT, SEVERAL_NAMES].some((other) => other.test(next));
+
+/** Whether a paragraph's first line is no title, but the start of a sentence that the next line goes on with. */
+const opensSentence = (lines) => isWrapped(lines, 0) && !isTitleCase(lines[0]) && (!/^\p{Lu}\p{Ll}* /u.test(lines[1]) || / (?:\p{Ll}{1,4}|\S+,)$/u.test(lines[0]));
+const isTitleCase = (line) => (line.match(/(?<!\S)\p{Lu}/gu) ?? []).length > 2 * (line.match(/(?<!\S)\p{Ll}{4}/gu) ?? []).length + 1;
 
 function withoutNames(text, names) {
   const known = names.map(oneLine).filter((name) => name.includes(" ")).map((name) => name.toLowerCase());
@@ -57,11 +72,11 @@ function cleanPaper(typedTitle, lines, authors = []) {
   const body = labelled < 0 ? lines : [lines[labelled].replace(ABSTRACT, ""), ...lines.slice(labelled + 1)].filter(Boolean);
   body.forEach((line, at) => {
     // A line that goes on with a sentence, or whose sentence goes on, is prose whatever its capitals.
-    const isInSentence = (kept.length && !SENTENCE_END.test(kept.at(-1))) || (!LABEL.test(line) && isWrapped(line, body[at + 1]));
+    const isInSentence = (kept.length && !SENTENCE_END.test(kept.at(-1))) || (!LABEL.test(line) && isWrapped(body, at));
     if (!isInSentence && isByline(line)) remove(line);
     else kept.push(line);
   });
-  const text = kept.join(" ").replace(LEADING_BYLINE, remove);
+  const text = unwrapped(kept).replace(LEADING_BYLINE, remove);
   const names = removed.flatMap((line) => line.replace(LABEL, "").split(/[,;&()\d*†‡]| and |\b[Bb]y /)).map((name) => name.replace(/[.:]\s*$/, ""));
   const abstract = anonymized(withoutNames(text, [...authors, ...names]));
   if (abstract.length < oneLine(text).length) removed.push("sentences with a name, a link or thanks");
@@ -76,11 +91,11 @@ function pastedPapers(text) {
     const last = papers.at(-1);
     const [first] = lines;
     const isProse = first.length > LONGEST_TITLE || ABSTRACT.test(first) || (lines.length === 1 && first.endsWith("."));
-    const isUntitled = (isProse || isWrapped(first, lines[1])) && lines.join(" ").length > LONGEST_TITLE && !last?.title;
+    const isUntitled = (isProse || opensSentence(lines)) && lines.join(" ").length > LONGEST_TITLE && !last?.title;
     if (isUntitled && !/^title:/i.test(first)) papers.push({ title: "", lines });
     else if (last && (isProse || !cleanPaper(last.title, last.lines).abstract) && !/^title:/i.test(first)) last.lines.push(...lines);
     else if (lines.length > 2 && SEVERAL_NAMES.test(first)) papers.push({ title: lines[1], lines: [`Authors: ${first}`, ...lines.slice(2)] });
-    else if (lines.length > 2 && isWrappedTitle(first, lines[1])) papers.push({ title: `${first} ${lines[1]}`, lines: lines.slice(2) });
+    else if (lines.length > 2 && isWrappedTitle(first, lines[1])) papers.push({ title: unwrapped(lines.slice(0, 2)), lines: lines.slice(2) });
     else papers.push({ title: first, lines: lines.slice(1) });
   }
   return papers.map(({ title, lines }) => cleanPaper(title, lines));
