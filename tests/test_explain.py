@@ -8,6 +8,7 @@ from PIL import Image
 from running import FULL_EXAMPLE, run
 from tiny_models import Plain, load_scorer, planted
 
+import ps_tools as ps
 from ps_tools.models.explaining import explain_records
 from ps_tools.models.scorer import Paper
 from ps_tools.models.scoring import score_records
@@ -55,8 +56,9 @@ def test_a_limitation_of_other_work_does_not_close_the_paper():
 
 
 @pytest.mark.parametrize("view", ["text", "abstract"])
-def test_a_linear_models_contributions_add_up_and_sections_are_really_left_out(rendered_example, view):
-    record = rendered_example if view == "text" else {name: rendered_example[name] for name in ("title", "abstract")}
+def test_a_linear_models_contributions_add_up_and_sections_are_really_left_out(view):
+    paper = ps.render(FULL_EXAMPLE)[0]
+    record = paper if view == "text" else {name: paper[name] for name in ("title", "abstract")}
     result = explained("builtin", record)
     why = result["explanation"]
     listed = sum(each["contribution"] for each in why["features"] + why["words"])

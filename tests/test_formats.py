@@ -211,5 +211,5 @@ def test_a_real_style_passes_until_it_is_marked_up(tmp_path, real_data):
         styled_papers.write_project(tmp_path / str(len(each)), real_data / "styles", "acl2026", each)
         for each in (text, marked)
     ]
-    plain, other = ps.anonymize(folders, check=True)
+    plain, other = (ps.anonymize(folder, check=True)[0] for folder in folders)
     assert plain["verdict"] == "pass" and {each["kind"] for each in other["violations"]} == {"coloured", "todo"}
