@@ -1,4 +1,8 @@
-"""How ps-render does on simulated papers in real classes and word processor layouts. Prints each miss."""
+"""How ps-render does on simulated papers in real classes and word processor layouts. Prints each miss.
+
+It needs LibreOffice Writer, and from Debian latexmk, ghostscript, lmodern, fonts-linuxlibertine, fonts-texgyre, and texlive-
+with latex-extra, publishers, science, xetex, luatex, and lang- German, French, Spanish, Portuguese and Italian.
+"""
 
 import argparse
 import difflib

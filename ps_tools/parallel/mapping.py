@@ -18,6 +18,8 @@ _RESULTS_PER_WORKER = 8
 # Starting the workers takes about as long as this many abstracts do.
 _RECORDS_BEFORE_BATCHES = 400
 _BATCH_RECORDS = 50
+# Full texts fill a batch sooner than abstracts, so that the waiting batches take little memory.
+_BATCH_CHARACTERS = 200_000
 
 BatchWork = Callable[[Iterable[Record]], Iterable[Record]]
 
@@ -58,9 +60,18 @@ def map_batches(work: BatchWork, records: Iterable[Record], stage: str, *, jobs:
     """
     records = iter(records)
     yield from work(records if (jobs or usable_cores()) == 1 else islice(records, _RECORDS_BEFORE_BATCHES))
-    batches = ({"records": batch} for batch in iter(lambda: list(islice(records, _BATCH_RECORDS)), []))
+    batches = ({"records": batch} for batch in iter(partial(_next_batch, records), []))
     for batch in map_records(partial(_on_batch, work), batches, stage, jobs=jobs):
         yield from work(batch["records"]) if has_failed(batch) else batch["records"]
+
+
+def _next_batch(records: Iterator[Record]) -> list[Record]:
+    batch, characters = [], 0
+    for record in islice(records, _BATCH_RECORDS):
+        batch.append(record)
+        if (characters := characters + len(str(record.get("text") or ""))) >= _BATCH_CHARACTERS:
+            break
+    return batch
 
 
 def _on_batch(work: BatchWork, batch: Record) -> Record:

@@ -27,7 +27,6 @@ _THEMES = {
 }
 _UNDATED: dict[str, dict[str, None]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
 _LABEL_CHARACTERS = 32
-_AXIS_CHARACTERS = 26
 _CROWDED_POINTS = 2000
 _CROWDED_LABEL_CHARACTERS = 26
 
@@ -103,9 +102,9 @@ def _percent_axes(axes: Axes, x_label: str, y_label: str, *, diagonal: str | Non
         axes.plot([0, 1], [0, 1], ":", color=matplotlib.rcParams["grid.color"], label=diagonal)
 
 
-def _label(name: str, characters: int = _LABEL_CHARACTERS) -> str:
+def _label(name: str) -> str:
     """Wrap a system's name for a legend or an axis. Nothing is cut, since two names may differ anywhere."""
-    return textwrap.fill(name.lstrip("_")[:200], characters)  # a legend leaves out what starts with "_"
+    return textwrap.fill(name.lstrip("_")[:200], _LABEL_CHARACTERS)  # a legend leaves out what starts with "_"
 
 
 def _plot_bands(axes: Axes, named: Mapping[str, Floats]) -> None:
@@ -199,8 +198,10 @@ def agreement(names: Sequence[str], first: Floats, second: Floats, axes: Axes) -
         linewidths=0,
         rasterized=is_crowded,
     )
-    x_label, y_label = (_label(f"{name}: percentile", _AXIS_CHARACTERS) for name in names)
-    _percent_axes(axes, x_label, y_label, diagonal="")
+    _percent_axes(axes, f"{_label(names[0])}\npercentile", f"{_label(names[1])}\npercentile", diagonal="")
+    if max(map(len, names)) > _CROWDED_LABEL_CHARACTERS:
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.label.set_fontsize("small")
 
 
 def grouped(

@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum, auto
@@ -19,6 +20,7 @@ MAX_CELL_CHARACTERS = 32_767
 _EXACT_INTEGER_LIMIT = 10**15
 _ROWS_MEASURED_FOR_WIDTH = 100
 _MIN_COLUMN_CHARACTERS, _MAX_COLUMN_CHARACTERS = 9, 60
+_LINE_POINTS, _MAX_ROW_LINES = 15, 27  # Excel allows a row 409 points
 _WRITTEN_AT = datetime.datetime(2000, 1, 1)
 """Fixed, so that equal records give equal files."""
 _TIME_KINDS: dict[str, tuple[Callable[[Any], object], str]] = {
@@ -143,11 +145,15 @@ def _fill(
     looks: Mapping[int, Look],
 ) -> None:
     # Beside a wrapped cell, a row is tall, and is read from its top.
-    every_cell = {"valign": "top"} if Look.WRAPPED in looks.values() else {}
+    wrapped = [column for column, look in looks.items() if look is Look.WRAPPED]
+    every_cell = {"valign": "top"} if wrapped else {}
     widths = [len(cell_text(header)) + 4 for header in headers]
     for column, header in enumerate(headers):
         _write(worksheet, 0, column, header, format_for(bold=True, **_number_format(header, {})))
     for number, (cells, styles) in enumerate(rows, 1):
+        if wrapped:  # LibreOffice does not fit a row to its text
+            lines = max(len(textwrap.wrap(cell_text(cells[column]), _MAX_COLUMN_CHARACTERS)) for column in wrapped)
+            worksheet.set_row(number, _LINE_POINTS * min(max(lines, 1), _MAX_ROW_LINES))
         for column, cell in enumerate(cells):
             style, look = styles.get(column, {}), looks.get(column)
             settings = every_cell | _LOOK_FORMATS.get(look, {}) | _number_format(cell, style)
@@ -162,7 +168,8 @@ def _fill(
                 widths[column] = max(widths[column], len(cell_text(cell)) + 2)
     for column, width in enumerate(widths):
         folding = {"level": 1, "hidden": True} if looks.get(column) is Look.FOLDED else {}
-        characters = min(max(width, _MIN_COLUMN_CHARACTERS), _MAX_COLUMN_CHARACTERS)
+        least = _MAX_COLUMN_CHARACTERS if column in wrapped else _MIN_COLUMN_CHARACTERS
+        characters = min(max(width, least), _MAX_COLUMN_CHARACTERS)
         worksheet.set_column(column, column, characters, None, folding)
     if headers:
         worksheet.freeze_panes(1, 1 if looks else 0)
