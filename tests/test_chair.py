@@ -63,7 +63,7 @@ def test_the_recipe_gives_every_row_back_and_checks_again_only_what_changed(conf
     export, pdfs = conference
     settings = [f"PAPERS={export}", f"PDFS={pdfs}", "VENUE=iclr2027", f"WORK={tmp_path / 'work'}"]
     shutil.copy(EXAMPLE, pdfs / "99.pdf")
-    assert "have no row: 99.pdf" in make("chair.mk", *settings).stderr
+    assert f"no row has 1 of the PDFs in {pdfs}: 99.pdf" in make("chair.mk", *settings).stderr
     rows = read_sheet(workbook := tmp_path / "work" / "submissions.xlsx")
     assert list(rows[0])[:10] == [*HEADERS, "verdict", "violations", "error", "main_pages", "p_calibrated"]
     assert [row["Paper ID"] for row in rows] == list(range(1, 8)) and {row["rank"] for row in rows} == {"mine"}
@@ -224,7 +224,11 @@ def test_a_judge_that_answers_at_random_does_not_move_a_sound_judges_ranks_unles
     assert [rating["id"] for rating in ps.fuse(weighed)] == [rating["id"] for rating in weighed] != alone
 
 
-def test_decimal_commas_of_a_csv_become_numbers_in_a_workbook(tmp_path):
-    (sheet := tmp_path / "subs.csv").write_text("id;title;Mean\n1,5;One;7,9\n2;Two;3\n")
+def test_decimal_commas_of_a_csv_become_numbers_in_a_workbook_and_a_total_gets_no_rank(tmp_path):
+    (sheet := tmp_path / "subs.csv").write_text("id;title;Mean\n1,5;One;7,9\n2;Two;3\nTotal;;10,9\n")
     run("ps-fuse", "--papers", sheet, "--score", "Mean", "-o", tmp_path / "ranked.xlsx")
-    assert [(row["id"], row["Mean"]) for row in read_sheet(tmp_path / "ranked.xlsx")] == [("1,5", 7.9), (2, 3)]
+    assert [(row["id"], row["Mean"], row["rank"]) for row in read_sheet(tmp_path / "ranked.xlsx")] == [
+        ("1,5", 7.9, 1),
+        (2, 3, 2),
+        ("Total", 10.9, ""),
+    ]

@@ -1,5 +1,6 @@
 """Connect a chair's own rows with a ranking: a column as one more judge, and the rows back with their ranks."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from ps_tools.errors import PsError, arg
@@ -22,13 +23,20 @@ from ps_tools.records.sheets.cells import read_cell
 from ps_tools.records.spool import Spool
 from ps_tools.records.warning_codes import WarningCode, has_warning, without_warnings
 
+_SUMMARY_ROW = re.compile(r"(?i)(?:grand |sub)?(?:totals?|sum|mean|average|median):?")
+
+
+def _is_a_paper(row: Record) -> bool:
+    """Return whether a row has an id, and is not a sheet's total or mean."""
+    return row.get("id") is not None and bool(row.get("title") or not _SUMMARY_ROW.fullmatch(str(row["id"])))
+
 
 def column_ratings(papers: Spool, column: str) -> Iterator[Record]:
     """Yield a column's numbers as the ratings of a judge of that name. A paper with an empty cell gets none."""
     cells = (
         {"id": paper["id"], column: read_cell("rating", str(value)), AS_READ: paper.get(AS_READ, {})}
         for paper in papers
-        if paper.get("id") is not None and (value := lookup(paper, column)) is not None
+        if _is_a_paper(paper) and (value := lookup(paper, column)) is not None
     )
     filled = [paper for paper in JoinedPapers(cells, [column]).by_id.values() if column in paper]
     if not filled:

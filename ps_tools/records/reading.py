@@ -76,7 +76,7 @@ class Reader:
         for name in names:
             yield from self._read_one(name)
         if self.remembers and self.root and (strays := self._named_pdfs.strays()):
-            alert(f"{len(strays):,} of the PDFs in {self.root} have no row: {', '.join(strays[:_STRAYS_NAMED])}")
+            alert(f"no row has {len(strays):,} of the PDFs in {self.root}: {', '.join(strays[:_STRAYS_NAMED])}")
 
     def take(self, numbered: Iterable[tuple[int, Record]]) -> Iterator[Record]:
         """Yield numbered records from memory, mapped and normalized like those of a file."""
