@@ -92,7 +92,7 @@ def test_every_option_and_recipe_setting_in_a_code_block_exists(page):
     recipes = "".join(path.read_text() for path in (ROOT / "recipes").glob("*.mk"))
     for block in BLOCK.finditer(page.read_text("utf-8")):
         for name, words in re.findall(r"(?:^|\| |--no-python )(ps-[a-z-]+) ([^|#\n]*)", block["code"], re.MULTILINE):
-            command = getattr(commands[name], "commands", {}).get(words.split()[0], commands[name])
+            command = getattr(commands[name], "commands", {}).get(words.partition(" ")[0], commands[name])
             known = {flag for option in command.params for flag in (*option.opts, *option.secondary_opts)}
             assert set(re.findall(r"(?<!\S)--[a-z-]+", words)) <= known, name
         for recipe, words in re.findall(r"make -f (\S+)(.*)", block["code"]):
