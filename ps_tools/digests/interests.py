@@ -86,8 +86,7 @@ def in_reading_order(rated: Sequence[Record]) -> list[Record]:
     """
 
     def blend(paper: Record) -> tuple[float, float]:
-        return (1 - DEFAULT_WEIGHT) * paper.get("relevance", 0) + DEFAULT_WEIGHT * paper["percentile"] / 100, paper[
-            "theta"
-        ]
+        score = (1 - DEFAULT_WEIGHT) * paper.get("relevance", 0) + DEFAULT_WEIGHT * paper["percentile"] / 100
+        return score, paper["theta"]
 
     return [paper | {"rank": rank} for rank, paper in enumerate(sorted(rated, key=blend, reverse=True), 1)]

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from ps_tools.papers.identity.author_fields import Authors, read_authors
-from ps_tools.papers.identity.detector import Clue, identity_spans, with_masks
+from ps_tools.papers.identity.detector import Clue, identity_spans
 from ps_tools.papers.identity.people import organizations_in
 from ps_tools.papers.latex.syntax import as_text, calls, comment_spans
 from ps_tools.papers.preflight.prose import identifying_sentences
 from ps_tools.papers.rules.sentences import sentence_cuts
 from ps_tools.papers.structure.layout import Block
+from ps_tools.papers.structure.markdown_writing import with_masks
 from ps_tools.papers.structure.phrases import fold
 from ps_tools.papers.structure.words import is_common
 

@@ -36,24 +36,28 @@ class RatingTable:
     """The fused θ by paper id, if the records were fused ratings."""
     by_precision: bool
 
+    def _any_rating(self, judge: str) -> Record:
+        """Return one of a judge's ratings, for the fields that all of them share."""
+        return next(iter(self.entries[judge].values()))
+
     def weight_of(self, judge: str) -> float:
         """Return the weight that a judge had when it was fused, or else the default for its kind."""
-        first = next(iter(self.entries[judge].values()))
+        first = self._any_rating(judge)
         default = LINEAR_WEIGHT if self.is_unweighed_linear(judge) else 1
         return float(first["given_weight"] if "given_weight" in first else first.get("weight", default))
 
     def has_weight(self, judge: str) -> bool:
         """Return whether a judge was fused before."""
-        return "weight" in next(iter(self.entries[judge].values()))
+        return "weight" in self._any_rating(judge)
 
     def is_unweighed_linear(self, judge: str) -> bool:
         """Return whether a judge is a linear model's score that has no weight yet."""
-        first = next(iter(self.entries[judge].values()))
+        first = self._any_rating(judge)
         return judge.startswith(_LINEAR_NAMES) and "score_field" in first and not self.has_weight(judge)
 
     def judges_like_chance(self) -> list[str]:
         """Name the judges whose fit found their orderings no better than chance."""
-        warnings = {name: listed(next(iter(ratings.values())), "warnings") for name, ratings in self.entries.items()}
+        warnings = {name: listed(self._any_rating(name), "warnings") for name in self.entries}
         return [name for name in warnings if has_warning(warnings[name], WarningCode.LIKE_CHANCE)]
 
     def matrix(self, name: str) -> Floats:

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ps_tools.errors import PaperError
-from ps_tools.papers.identity.detector import with_masks
 from ps_tools.papers.latex.document import INPUTS, Document, open_document
 from ps_tools.papers.latex.syntax import as_text, calls, comment_spans
 from ps_tools.papers.latex.unprinted import Unprinted
 from ps_tools.papers.render import source_of
+from ps_tools.papers.structure.markdown_writing import with_masks
 from ps_tools.papers.structure.phrases import section_name
 from ps_tools.papers.structure.sections import sections_of
 from ps_tools.records.fields import Record, lookup, text_field

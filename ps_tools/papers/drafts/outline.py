@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from ps_tools.papers.identity.author_fields import Authors
-from ps_tools.papers.identity.detector import MASKS, TRACES, Clue, identity_spans, with_masks
+from ps_tools.papers.identity.detector import MASKS, TRACES, Clue, identity_spans
 from ps_tools.papers.marks import is_clean, without_outdated
 from ps_tools.papers.rules.acknowledgments import acknowledgment_cuts
 from ps_tools.papers.rules.back_matter import bibliography_of
 from ps_tools.papers.rules.removal import Removal
 from ps_tools.papers.structure.layout import Block, Label, Role
 from ps_tools.papers.structure.markdown_reading import read_markdown
+from ps_tools.papers.structure.markdown_writing import with_masks
 from ps_tools.papers.structure.measures import Body
 from ps_tools.papers.structure.mending import Dehyphenator, mend_accents, spell_out
 from ps_tools.papers.structure.opening import KEPT

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ps_tools.papers.identity import funding, institutions, links, mentions, traces, venues
 from ps_tools.papers.identity.author_fields import Authors, read_authors
 from ps_tools.papers.structure.layout import Block
+from ps_tools.papers.structure.markdown_writing import with_masks
 from ps_tools.papers.structure.patterns import lazy
 from ps_tools.papers.structure.phrases import plain_words
 from ps_tools.papers.structure.sentences import sentence_spans
@@ -142,13 +143,3 @@ def masked(text: str, authors: Sequence[str], clues: Collection[Clue] = (Clue.EM
 def masked_title(title: str, authors: Sequence[str]) -> str:
     """Mask a title's addresses and full names. A surname alone stays, since many of a title's words are someone's."""
     return masked(title, authors, (Clue.EMAIL, Clue.FULL_NAME))
-
-
-def with_masks(text: str, masks: Iterable[tuple[int, int, str]]) -> str:
-    """Return the text with each span replaced by its mask. Of two that overlap, the first stands for both."""
-    parts, position = [], 0
-    for start, end, mask in sorted(masks, key=lambda span: (span[0], -span[1])):
-        if start >= position:
-            parts += [text[position:start], mask]
-        position = max(position, end)
-    return "".join([*parts, text[position:]])

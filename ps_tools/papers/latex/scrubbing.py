@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ps_tools.papers.identity.author_fields import Authors
-from ps_tools.papers.identity.detector import Clue, identity_spans, with_masks
+from ps_tools.papers.identity.detector import Clue, identity_spans
 from ps_tools.papers.identity.people import names_in, organizations_in
 from ps_tools.papers.latex.document import INPUTS, Document
 from ps_tools.papers.latex.syntax import as_text, calls, edited, group_end
 from ps_tools.papers.latex.templates import in_review_mode, without_submission_number
+from ps_tools.papers.structure.markdown_writing import with_masks
 from ps_tools.papers.structure.phrases import section_name
 
 # The first use of each command gets these arguments, and its other uses are deleted.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from ps_tools.papers.latex.syntax import calls, edited
+from ps_tools.papers.latex.syntax import Call, calls, edited
 
 _LOADS = "usepackage|RequirePackage"
 _STYLE = re.compile(
@@ -48,9 +48,14 @@ def find_template(text: str) -> Template | None:
     return None
 
 
+def _style_loads(text: str) -> Iterator[Call]:
+    """Yield the commands that load a venue's style."""
+    return (call for call in calls(text, _LOADS) if any(map(_venue_style, call.arguments[0].split(","))))
+
+
 def final_copy_switch(text: str) -> int | None:
     """Return the offset of a command or an option that makes the venue's style name the authors, or None."""
-    loads = (call for call in calls(text, _LOADS) if any(map(_venue_style, call.arguments[0].split(","))))
+    loads = _style_loads(text)
     naming = (call.start for call in loads if any(option in (call.options or "") for option in _NAMING_OPTIONS[:3]))
     return next(chain((found.start() for found in _FINAL_COPY.finditer(text)), naming), None)
 
@@ -65,7 +70,7 @@ def in_review_mode(text: str, takes_options: bool) -> str:
 
 def without_submission_number(text: str) -> str:
     """Hide the number that review mode prints, by which a paper could be looked up."""
-    loads = [call for call in calls(text, _LOADS) if any(map(_venue_style, call.arguments[0].split(",")))]
+    loads = _style_loads(text)
     text = edited(
         text, ((call.start, call.end, _ID_OPTION.sub("ID=****", text[call.start : call.end])) for call in loads)
     )

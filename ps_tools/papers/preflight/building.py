@@ -85,12 +85,15 @@ def source_findings(document: Document) -> Iterator[Finding]:
 
 def todo_findings(document: Document, pdf: bytes) -> Iterator[Finding]:
     """Yield a finding for each `\\todo` whose words are printed, in whatever way the authors have defined it."""
+    notes = {name: found for name, text in document.texts.items() if (found := list(calls(text, "(?i:todo|fixme)")))}
+    if not notes:
+        return
     unprinted = Unprinted(document.whole)
     with pymupdf.open(stream=pdf) as pages:
-        for name, text in document.texts.items():
-            notes = list(calls(text, "(?i:todo|fixme)"))
-            silenced = list(unprinted.spans(text)) if notes else []
-            for call in notes:
+        for name, in_file in notes.items():
+            text = document.texts[name]
+            silenced = list(unprinted.spans(text))
+            for call in in_file:
                 words = as_text(call.arguments[0])
                 if not fold(words) or any(start < call.end and call.start < end for start, end in silenced):
                     continue

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from ps_tools.papers.identity import venues
 from ps_tools.papers.identity.author_fields import Authors
-from ps_tools.papers.identity.detector import MASKS, Clue, identity_spans, with_masks
+from ps_tools.papers.identity.detector import MASKS, Clue, identity_spans
 from ps_tools.papers.identity.venues import is_venue_label, states_venue
 from ps_tools.papers.rules.sentences import FOOTNOTE_SYMBOL, KINDS, cuts_for
 from ps_tools.papers.structure.layout import Block, Cut, Kind
-from ps_tools.papers.structure.markdown_writing import remaining_text
+from ps_tools.papers.structure.markdown_writing import remaining_text, with_masks
 from ps_tools.papers.structure.patterns import lazy
 from ps_tools.papers.structure.phrases import AUTHOR_LABEL, AUTHOR_NOTE, PARTICLES, looks_like_names
 from ps_tools.papers.structure.sentences import sentence_spans

@@ -105,11 +105,17 @@ def _abstract_in(section: str) -> str:
     return " ".join(kept)
 
 
+def with_masks(text: str, masks: Iterable[tuple[int, int, str]]) -> str:
+    """Return the text with each span replaced by its mask. Of two that overlap, the first stands for both."""
+    parts, position = [], 0
+    for start, end, mask in sorted(masks, key=lambda span: (span[0], -span[1])):
+        if start >= position:
+            parts += [text[position:start], mask]
+        position = max(position, end)
+    return "".join([*parts, text[position:]])
+
+
 def remaining_text(block: Block, cuts: Iterable[Cut]) -> str:
     """Return a block's text without the cuts, which may overlap, and with their masks."""
-    kept, position = [], 0
-    for cut in sorted(cuts, key=lambda cut: (cut.start, -cut.end)):
-        if cut.start >= position:
-            kept += [block.text[position : cut.start], cut.mask]
-        position = max(position, cut.end)
-    return "".join([*kept, block.text[position:]]).strip(" \n" if block.role == Role.TABLE else None)
+    kept = with_masks(block.text, ((cut.start, cut.end, cut.mask) for cut in cuts))
+    return kept.strip(" \n" if block.role == Role.TABLE else None)
